@@ -1,0 +1,49 @@
+"""Checks of parameters, with messages that say what is allowed."""
+
+import difflib
+import math
+from collections.abc import Iterable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+Seed = int | np.random.RandomState | None
+
+
+def check_count(name: str, value: Any, minimum: int = 1) -> None:
+    """Require a whole number of at least `minimum`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
+        raise ValueError(f"{name} must be a whole number of at least {minimum}, got {value!r}.")
+
+
+def check_number(name: str, value: Any, *, below: float = math.inf, zero: bool = False) -> None:
+    """Require a positive number under `below`, or zero if that is allowed."""
+    is_real = isinstance(value, Real) and not isinstance(value, bool)
+    if not (is_real and (0 < value < below or (zero and value == 0))):
+        lower = "of at least 0" if zero else "above 0"
+        upper = "" if below == math.inf else f" and below {below:g}"
+        raise ValueError(f"{name} must be a finite number {lower}{upper}, got {value!r}.")
+
+
+def check_option(name: str, value: Any, options: Iterable[str]) -> None:
+    """Require one of `options`."""
+    options = list(options)
+    if not isinstance(value, str) or value not in options:
+        raise ValueError(f"{name} must be one of {listing(options, 20)}, got {value!r}.")
+
+
+def listing(values: Iterable[Any], limit: int = 8) -> str:
+    """Quote the first few values for a message."""
+    items = [repr(v.item() if isinstance(v, np.generic) else v) for v in values]
+    more = f" and {len(items) - limit} more" if len(items) > limit else ""
+    return ", ".join(items[:limit]) + more
+
+
+def suggestion(name: Any, known: Iterable[Any]) -> str:
+    """Say which known name was probably meant, or else list them."""
+    by_text = {str(item).casefold(): item for item in known}
+    close = difflib.get_close_matches(str(name).casefold(), by_text, n=1)
+    if close:
+        return f"Did you mean {by_text[close[0]]!r}?"
+    return f"Choose from {listing(by_text.values(), 20)}."

@@ -1,0 +1,1 @@
+"""What pipeline steps hand each other."""

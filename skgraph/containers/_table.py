@@ -1,0 +1,111 @@
+"""Validation of the patient table that encoders, privatizers and builders take."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from .._validation import listing, suggestion
+
+_NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal"}
+_DATE_KINDS = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "period", "time"}
+
+
+def as_frame(X: Any) -> pd.DataFrame:
+    """Return `X` as a DataFrame of numbers and categories, or say which column is neither."""
+    if not isinstance(X, pd.DataFrame):
+        # Left to NumPy, a list that holds any text would turn its numbers into text too.
+        dtype = object if isinstance(X, list) else None
+        X = pd.DataFrame(check_array(X, dtype=dtype, ensure_all_finite=False)).infer_objects()
+    if 0 in X.shape:
+        raise ValueError(f"X has shape {X.shape}; it needs at least one patient and one column.")
+    if X.columns.has_duplicates:
+        repeated = listing(X.columns[X.columns.duplicated()].unique())
+        raise ValueError(f"X has more than one column named {repeated}. Rename or drop one.")
+    for name, column in X.items():
+        kind = types.infer_dtype(column)
+        if kind in _DATE_KINDS or kind == "complex":
+            raise ValueError(
+                f"Column {name!r} holds {kind} values. Convert it to a number, such as an age or "
+                "days since diagnosis, or drop it."
+            )
+        if kind.startswith("mixed") and not all(map(types.is_hashable, column)):
+            raise TypeError(
+                f"Column {name!r} holds lists or other containers, but each cell of the argument "
+                "must be a string or a number. Split the column or drop it."
+            )
+    return X
+
+
+def check_table(estimator: Any, X: Any, *, reset: bool) -> pd.DataFrame:
+    """Validate `X` for `estimator`, recording its columns if `reset` and else comparing them."""
+    if not reset:
+        check_is_fitted(estimator)
+    frame = as_frame(X)
+    validate_data(estimator, frame, reset=reset, skip_check_array=True)
+    named = isinstance(X, pd.DataFrame)
+    if reset:
+        estimator._columns, estimator._named = list(frame.columns), named
+    elif named and estimator._named and list(frame.columns) != estimator._columns:
+        # scikit-learn compares only names that are strings.
+        raise ValueError(
+            f"X has the columns {listing(frame.columns)}, but fit saw "
+            f"{listing(estimator._columns)}. Pass the same columns in the same order."
+        )
+    return frame.set_axis(estimator._columns, axis="columns")
+
+
+def select_columns(known: Iterable[Hashable], chosen: Any, parameter: str) -> list[Hashable]:
+    """Return the columns that `parameter` names, each once; all of them for None."""
+    known = list(known)
+    if chosen is None:
+        return known
+    names = list(dict.fromkeys(chosen)) if types.is_list_like(chosen) else [chosen]
+    for name in names:
+        if name not in known:
+            raise ValueError(
+                f"{parameter} names the column {name!r}, which the table does not have. "
+                + suggestion(name, known)
+            )
+    return names
+
+
+def is_numeric(column: pd.Series) -> bool:
+    """Tell numbers from categories. A column with no value is neither."""
+    return types.infer_dtype(column.dropna()) in _NUMBER_KINDS and bool(column.notna().any())
+
+
+def is_categorical(column: pd.Series) -> bool:
+    """Tell whether a column holds text, booleans or a pandas category."""
+    return not is_numeric(column) and bool(column.notna().any())
+
+
+def as_numbers(column: pd.Series) -> np.ndarray:
+    """Return a column as floats, with NaN where it is missing."""
+    parsed = pd.to_numeric(column, errors="coerce")
+    numbers = parsed.to_numpy(dtype=float, na_value=np.nan)
+    bad = ~np.isfinite(numbers) & column.notna().to_numpy()
+    if bad.any():
+        raise ValueError(
+            f"Column {column.name!r} must hold finite numbers, but has "
+            f"{listing(column[bad].unique(), 3)}. Correct these values or mark them as missing."
+        )
+    return numbers
+
+
+def require_numbers(X: Any) -> None:
+    """Name the text columns of a table that is about to reach a model of numbers."""
+    if isinstance(X, pd.DataFrame):
+        text = [
+            name
+            for name, column in X.items()
+            if is_categorical(column) and not types.is_numeric_dtype(np.asarray(column))
+        ]
+        if text:
+            raise ValueError(
+                f"This model takes numbers, but the columns {listing(text)} hold categories. Put "
+                "TableEncoder() before it in the pipeline."
+            )

@@ -1,0 +1,1 @@
+"""Readers, the default cohort and a synthetic one."""

@@ -1,0 +1,1 @@
+"""Builders of patient graphs, on NumPy and SciPy alone."""

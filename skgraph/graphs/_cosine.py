@@ -1,0 +1,82 @@
+"""G3: patients linked by cosine similarity."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.preprocessing import normalize
+
+from .._validation import check_count, check_number
+from ..containers._cohort_graph import PATIENT, Reference
+from ._builder import SIMILAR, GraphBuilder, Links
+from ._neighbors import GRID, as_sparse, row_blocks, top_products
+
+
+class CosineGraphBuilder(GraphBuilder):
+    """Link each patient to the training patients whose encoded rows point the same way.
+
+    ``fit_transform`` links the training rows to each other and leaves each row itself out;
+    ``transform`` treats every row as a new patient. So ``fit(X).transform(X)`` differs from
+    ``fit_transform(X)``, and only the latter is fit to train on.
+
+    Parameters
+    ----------
+    threshold : float, default=0.7
+        Patients are linked if their cosine similarity is above this. All links weigh the same.
+    max_neighbors : int or None, default=30
+        Keep only this many of the most similar. None keeps all, as the paper does; memory can
+        then grow with the square of the number of patients.
+    encoder : transformer, optional
+        Turns the table into features; :class:`TableEncoder` by default.
+
+    Attributes
+    ----------
+    encoder_ : transformer
+        The fitted encoder.
+    reference_ : object
+        The graph of the training rows; see :class:`CohortGraph`. It holds those rows, encoded.
+
+    Examples
+    --------
+    >>> import skgraph as sg
+    >>> X, y = sg.make_cohort(200, random_state=0)
+    >>> sg.CosineGraphBuilder(threshold=0.2, max_neighbors=5).fit_transform(X).mean_degree
+    5.0
+    """
+
+    def __init__(
+        self, threshold: float = 0.7, *, max_neighbors: int | None = 30, encoder: Any = None
+    ) -> None:
+        self.threshold = threshold
+        self.max_neighbors = max_neighbors
+        self.encoder = encoder
+
+    def _build(self, frame: pd.DataFrame, features: np.ndarray, y: Any) -> Reference:
+        check_number("threshold", self.threshold, zero=True, below=1)
+        if self.max_neighbors is not None:
+            check_count("max_neighbors", self.max_neighbors)
+        directions = _directions(features)
+        edges = self._similar(directions, directions, own=True)
+        return Reference({PATIENT: features}, {SIMILAR: edges})
+
+    def _link(self, frame: pd.DataFrame, features: np.ndarray) -> Links:
+        reference = _directions(self.reference_.features[PATIENT])
+        return {SIMILAR: self._similar(_directions(features), reference, own=False)}
+
+    def _similar(self, queries: np.ndarray, reference: np.ndarray, own: bool) -> sparse.csr_array:
+        cut = self.threshold * GRID**2
+        if self.max_neighbors is not None:
+            columns, products = top_products(queries, reference, self.max_neighbors, own=own)
+            return as_sparse(columns, (products > cut).astype(np.float32), len(reference))
+        blocks = []
+        for rows in row_blocks(len(queries), len(reference)):
+            linked = queries[rows] @ reference.T > cut
+            if own:
+                np.fill_diagonal(linked[:, rows], False)
+            blocks.append(sparse.csr_array(linked, dtype=np.float32))
+        return sparse.vstack(blocks, format="csr")
+
+
+def _directions(features: np.ndarray) -> np.ndarray:
+    return np.rint(normalize(features.astype(float)) * GRID)

@@ -1,0 +1,134 @@
+"""G2: patients linked by similarity network fusion."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from .._validation import check_count, check_number
+from ..containers._cohort_graph import PATIENT, Reference
+from ..containers._table import select_columns
+from ._builder import SIMILAR, GraphBuilder, Links, as_features
+from ._fusion import View, cross_view, diffuse, with_self
+
+
+class SNFGraphBuilder(GraphBuilder):
+    """Link patients by fusing one similarity network for each view of their columns.
+
+    In each round, every view's network is passed through the neighbourhoods of the others, so
+    that links which several views support grow stronger. A new patient takes the last round
+    against the fitted networks, which do not change. With one view there is nothing to fuse,
+    and the links are that view's nearest neighbours.
+
+    ``fit_transform`` links the training rows to each other and leaves each row itself out;
+    ``transform`` treats every row as a new patient. So ``fit(X).transform(X)`` differs from
+    ``fit_transform(X)``, and only the latter is fit to train on.
+
+    Parameters
+    ----------
+    views : list of lists of column names, optional
+        By default one view of all columns. Columns in no view are still node features.
+    n_neighbors : int, default=20
+        Size of a neighbourhood within a view, and the most links of a patient after fusion.
+    mu : float, default=0.5
+        Width of the exponential kernel, relative to the local distances.
+    n_iter : int, default=5
+        Rounds of fusion. Each halves what is left of the starting networks.
+    n_candidates : int or None, default=100
+        Similarities kept for each patient between rounds, at least `n_neighbors`. None keeps
+        all: the dense algorithm, with memory that grows with the square of the patients.
+    encoder : transformer, optional
+        Turns the table, and each view, into features; :class:`TableEncoder` by default.
+
+    Attributes
+    ----------
+    encoder_ : transformer
+        The fitted encoder.
+    reference_ : object
+        The graph of the training rows; see :class:`CohortGraph`. It holds those rows, encoded.
+
+    Examples
+    --------
+    >>> import skgraph as sg
+    >>> X, y = sg.make_cohort(200, random_state=0)
+    >>> builder = sg.SNFGraphBuilder([["age", "sex"], ["marker", "stage"]], n_neighbors=10)
+    >>> builder.fit(X[:150]).transform(X[150:])
+    <CohortGraph: 50 patients, 1 relations, mean degree 10.0>
+    """
+
+    def __init__(
+        self,
+        views: Sequence[Sequence[Hashable]] | None = None,
+        *,
+        n_neighbors: int = 20,
+        mu: float = 0.5,
+        n_iter: int = 5,
+        n_candidates: int | None = 100,
+        encoder: Any = None,
+    ) -> None:
+        self.views = views
+        self.n_neighbors = n_neighbors
+        self.mu = mu
+        self.n_iter = n_iter
+        self.n_candidates = n_candidates
+        self.encoder = encoder
+
+    def _build(self, frame: pd.DataFrame, features: np.ndarray, y: Any) -> Reference:
+        check_count("n_neighbors", self.n_neighbors)
+        check_count("n_iter", self.n_iter)
+        check_number("mu", self.mu)
+        if self.n_candidates is not None:
+            check_count("n_candidates", self.n_candidates)
+        if len(frame) < 2:
+            raise ValueError("A similarity network needs two patients, but X has 1 sample.")
+
+        self._encoders = [(columns, self._new_encoder()) for columns in self._view_columns(frame)]
+        points = [
+            as_features(encoder.fit_transform(frame[columns], y))
+            for columns, encoder in self._encoders
+        ] or [features]
+        n_kept = self.n_neighbors
+        if len(points) > 1:
+            n_kept = max(n_kept, min(self.n_candidates or len(frame), len(frame)))
+        self._views = [View(view, self.n_neighbors, self.mu, n_kept) for view in points]
+        self._others = self._fuse(n_kept) if len(points) > 1 else []
+        edges = self._last_round([view.kernel for view in self._views], own=True)
+        return Reference({PATIENT: features}, {SIMILAR: edges})
+
+    def _link(self, frame: pd.DataFrame, features: np.ndarray) -> Links:
+        points = [
+            as_features(encoder.transform(frame[columns])) for columns, encoder in self._encoders
+        ] or [features]
+        kernels = [view.kernel_of(rows) for view, rows in zip(self._views, points, strict=True)]
+        return {SIMILAR: self._last_round(kernels, own=False)}
+
+    def _view_columns(self, frame: pd.DataFrame) -> list[list[Hashable]]:
+        if self.views is None:
+            return []
+        views = list(self.views)
+        if not views or not all(pd.api.types.is_list_like(view) and len(view) for view in views):
+            raise ValueError(
+                "views must be a list of lists of columns, such as [['age', 'sex'], ['stage']], "
+                f"got {self.views!r}."
+            )
+        return [select_columns(frame, view, "views") for view in views]
+
+    def _fuse(self, n_kept: int) -> list[sparse.csr_array]:
+        """Run all rounds but the last, and return what each view hears from the others."""
+        others = cross_view([view.first_status for view in self._views])
+        for _ in range(self.n_iter - 1):
+            others = cross_view(
+                [
+                    with_self(diffuse([(view.kernel, status, view.kernel)], n_kept, own=True))
+                    for view, status in zip(self._views, others, strict=True)
+                ]
+            )
+        return others
+
+    def _last_round(self, kernels: list[sparse.csr_array], own: bool) -> sparse.csr_array:
+        if not self._others:
+            return kernels[0]
+        terms = zip(kernels, self._others, (view.kernel for view in self._views), strict=True)
+        return diffuse(list(terms), self.n_neighbors, own=own)

@@ -1,0 +1,1 @@
+"""The survival forest, the graph networks and the baselines."""

@@ -1,0 +1,65 @@
+"""A survival forest of regression trees on log-rank scores.
+
+The log-rank statistic of a split is the sum of the scores on one side. With the scores computed
+once, rather than in every node, a regression tree finds the splits at its usual speed.
+"""
+
+import numpy as np
+from scipy import sparse
+from sklearn.ensemble import RandomForestRegressor
+
+from ..survival._outcome import nelson_aalen
+
+MAX_TIMES = 256
+
+
+def log_rank_scores(event: np.ndarray, time: np.ndarray) -> np.ndarray:
+    """Return each patient's observed less expected events, under the cohort's hazard."""
+    return event - nelson_aalen(event, time).at(time)
+
+
+class ScoreForest:
+    """Trees, and for each leaf a sparse histogram of when its patients had the event or left.
+
+    A patient's curve is the Kaplan-Meier estimate over the leaves they fall in, pooled.
+    """
+
+    def __init__(
+        self, trees: RandomForestRegressor, X: np.ndarray, event: np.ndarray, time: np.ndarray
+    ) -> None:
+        self.trees = trees.fit(X, log_rank_scores(event, time))
+        self.times = np.unique(time[event])
+        if len(self.times) > MAX_TIMES:
+            shares = np.linspace(0, 1, MAX_TIMES)
+            self.times = np.unique(np.quantile(time[event], shares, method="inverted_cdf"))
+        # Slot 2j + 1: an event in (times[j - 1], times[j]]. Slot 2j: censored in that interval.
+        slot = np.where(
+            event,
+            2 * np.searchsorted(self.times, time) + 1,
+            2 * np.searchsorted(self.times, time, side="right"),
+        ).astype(np.int32)
+        histograms = []
+        for tree, drawn in zip(trees.estimators_, trees.estimators_samples_, strict=True):
+            leaf = tree.apply(X)[drawn].astype(np.int32)
+            share = (1 / np.bincount(leaf)[leaf]).astype(np.float32)
+            shape = (tree.tree_.node_count, 2 * len(self.times) + 1)
+            histograms.append(sparse.csr_array((share, (leaf, slot[drawn])), shape=shape))
+        self.first_node = np.cumsum([0] + [part.shape[0] for part in histograms[:-1]])
+        self.histograms = sparse.vstack(histograms, format="csr")
+
+    def curves(self, X: np.ndarray, times: np.ndarray, survival: bool) -> np.ndarray:
+        """Return the survival or cumulative hazard of each row at `times`."""
+        hazards = np.pad(self._hazards(X), ((0, 0), (1, 0)))
+        whole = np.cumprod(1 - hazards, axis=1) if survival else np.cumsum(hazards, axis=1)
+        return whole[:, np.searchsorted(self.times, times, side="right")]
+
+    def _hazards(self, X: np.ndarray) -> np.ndarray:
+        leaves = self.trees.apply(X) + self.first_node
+        n_rows, n_trees = leaves.shape
+        member = sparse.csr_array(
+            (np.ones(leaves.size, np.float32), leaves.ravel(), n_trees * np.arange(n_rows + 1)),
+            shape=(n_rows, self.histograms.shape[0]),
+        )
+        leaving = (member @ self.histograms).toarray().astype(float)
+        at_risk = leaving[:, ::-1].cumsum(axis=1)[:, ::-1][:, 1::2]
+        return leaving[:, 1::2] / np.where(at_risk > 0, at_risk, 1)

@@ -1,0 +1,126 @@
+"""The one adapter through which every torch module is trained by skorch."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from skorch import NeuralNet
+from skorch.callbacks import EarlyStopping
+
+Weights = dict[str, np.ndarray]
+# The module's input, and the criterion's arguments after the module's output.
+Batches = Sequence[tuple[Any, tuple[torch.Tensor, ...]]]
+
+
+def resolve_device(device: Any) -> torch.device:
+    """Return the device that a ``device`` parameter asks for."""
+    if device == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        resolved = torch.device(device)
+    except (RuntimeError, TypeError):
+        resolved = None
+    if resolved is None or resolved.type not in ("cpu", "cuda"):
+        raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N', got {device!r}.")
+    if resolved.type == "cuda" and (resolved.index or 0) >= torch.cuda.device_count():
+        raise ValueError(f"device={device!r}, but torch finds no such GPU. Use device='auto'.")
+    return resolved
+
+
+@contextlib.contextmanager
+def _seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Seed torch for one fit, and leave the caller's streams as they were."""
+    on_gpu = device.type == "cuda"
+    with torch.random.fork_rng(devices=[device] if on_gpu else []):
+        torch.default_generator.manual_seed(seed)
+        if on_gpu:
+            with torch.cuda.device(device):
+                torch.cuda.manual_seed(seed)
+        yield
+
+
+class _Net(NeuralNet):
+    """A net over ready-made batches, which skorch would otherwise try to count and collate."""
+
+    interrupted = False
+
+    def get_split_datasets(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
+        return X
+
+    def get_iterator(self, dataset: Batches, training: bool = False) -> Any:
+        return _Shuffled(dataset) if training else dataset
+
+    def infer(self, x: Any, **fit_params: Any) -> torch.Tensor:
+        return self.module_(x)
+
+    def get_loss(self, y_pred: Any, y_true: Any, X: Any = None, training: bool = False) -> Any:
+        return self.criterion_(y_pred, *y_true)
+
+    def fit_loop(self, *args: Any, **kwargs: Any) -> Any:
+        # skorch stops early by raising KeyboardInterrupt, and so swallows a real Ctrl-C too.
+        try:
+            return super().fit_loop(*args, **kwargs)
+        except KeyboardInterrupt:
+            self.interrupted = not any(stop.misses_ == stop.patience for stop in self.callbacks)
+            raise
+
+
+class _Shuffled:
+    def __init__(self, batches: Batches) -> None:
+        self.batches = batches
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self.batches[i] for i in torch.randperm(len(self.batches)).tolist())
+
+
+def train(
+    module: Callable[[], torch.nn.Module],
+    criterion: type[torch.nn.Module],
+    batches: Batches,
+    validation: Batches | None,
+    *,
+    patience: int,
+    seed: int,
+    device: torch.device,
+    **settings: Any,
+) -> tuple[Weights, list[dict[str, float]]]:
+    """Train a new module with Adam; return its weights and the losses of each epoch.
+
+    With `validation`, training stops after `patience` epochs without gain, at the best epoch.
+    `settings` go to :class:`skorch.NeuralNet`.
+    """
+    stop = [] if validation is None else [EarlyStopping(patience=patience, load_best=True)]
+    net = _Net(
+        module,
+        criterion,
+        optimizer=torch.optim.Adam,
+        optimizer__fused=True,
+        callbacks=stop,
+        device=device,
+        **settings,
+    )
+    with _seeded(seed, device):
+        net.fit((batches, validation))
+    if net.interrupted:
+        raise KeyboardInterrupt
+    weights = {name: value.cpu().numpy() for name, value in net.module_.state_dict().items()}
+    keys = ("epoch", "train_loss", "valid_loss")
+    history = [{key: epoch[key] for key in keys if key in epoch} for epoch in net.history]
+    if not all(np.isfinite(value).all() for value in weights.values()):
+        raise ValueError("Training diverged. Lower learning_rate, or scale the features.")
+    return weights, history
+
+
+def restore(
+    module: Callable[[], torch.nn.Module], weights: Weights, device: torch.device
+) -> torch.nn.Module:
+    """Rebuild a trained module for prediction.
+
+    It works in double precision, so that rounding does not show a patient's batch.
+    """
+    with _seeded(0, torch.device("cpu")):
+        restored = module()
+    restored.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+    return restored.to(device, torch.float64).eval()

@@ -1,0 +1,1 @@
+"""Transformers that protect a patient table."""

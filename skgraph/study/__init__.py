@@ -1,0 +1,1 @@
+"""The study of accuracy against privacy."""

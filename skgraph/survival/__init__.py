@@ -1,0 +1,1 @@
+"""Risk at a horizon, censoring weights, scorers and the splitter."""

@@ -1,0 +1,178 @@
+"""The risk of an event by a horizon, from a classifier or a survival model."""
+
+import inspect
+from typing import Any, Self
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit, logit
+from sklearn import get_config
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags, _safe_indexing, gen_batches, get_tags, indexable
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+
+from ..containers._table import require_numbers
+from ..containers._tags import NUMBERS, takes, with_flow
+from ._metrics import horizon_auc
+from ._outcome import Steps, check_horizon, check_outcome, horizon_labels, make_outcome
+
+# Rows for which a model's whole survival curves are held at once.
+_CURVE_ROWS = 256
+
+
+class HorizonRisk(MetaEstimatorMixin, BaseEstimator):
+    """Predict the probability of the event by a horizon from a censored outcome.
+
+    Around a survival model the risk is ``1 - S(horizon)``. A classifier learns the label "event
+    by the horizon", weighted by the inverse probability of staying uncensored, so that its mean
+    risk matches the Kaplan-Meier estimate. Patients censored earlier carry no weight, but stay
+    in the graph. This assumes that censoring does not depend on the features.
+
+    If the classifier has a ``class_weight``, its log odds are shifted back to the observed
+    event rate.
+
+    Parameters
+    ----------
+    estimator : estimator
+        A classifier with ``predict_proba`` and ``sample_weight``, a model with
+        ``predict_survival_function``, or a pipeline that ends in either.
+    horizon : float
+        In the unit of the times in ``y``.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        The fitted clone.
+    event_rate_ : float
+        The Kaplan-Meier risk by the horizon in the training rows.
+
+    Examples
+    --------
+    >>> import skgraph as sg
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from sklearn.pipeline import make_pipeline
+    >>> X, y = sg.make_cohort(2000, random_state=0)
+    >>> model = sg.HorizonRisk(LogisticRegression(), horizon=1096)
+    >>> risk = make_pipeline(sg.TableEncoder(), model).fit(X, y).predict(X)
+    >>> bool(abs(risk.mean() - model.event_rate_) < 0.01)
+    True
+    """
+
+    def __init__(self, estimator: Any, *, horizon: float) -> None:
+        self.estimator = estimator
+        self.horizon = horizon
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit a clone of the estimator to `X` and the structured array `y` of (event, time)."""
+        event, time = check_outcome(y)
+        X, _ = indexable(X, time)
+        check_horizon(event, time, self.horizon)
+        if takes(self.estimator) == (NUMBERS,) and not get_tags(self).input_tags.categorical:
+            require_numbers(X)
+        case, weight = horizon_labels(event, time, self.horizon)
+        self.event_rate_ = float(np.average(case, weights=weight))
+        self._shift = 0.0
+        model = clone(self.estimator)
+        if is_classifier(model):
+            self._fit_classifier(model, X, case.astype(int), weight)
+        elif hasattr(final_step(model), "predict_survival_function"):
+            model.fit(X, make_outcome(event, time))
+        else:
+            raise TypeError(
+                "HorizonRisk needs a classifier or a model with predict_survival_function, but "
+                f"{type(final_step(model)).__name__} is neither."
+            )
+        self.estimator_ = model
+        return self
+
+    def _fit_classifier(self, model: Any, X: Any, case: np.ndarray, weight: np.ndarray) -> None:
+        if not hasattr(model, "predict_proba"):
+            raise TypeError(
+                f"{type(final_step(model)).__name__} has no predict_proba, so it gives no risk. "
+                "Wrap it in CalibratedClassifierCV."
+            )
+        # A pipeline may build its graph from these rows. Other models are spared the weightless
+        # ones: scikit-learn's MLP fails on a batch that holds nothing else.
+        if not isinstance(model, Pipeline):
+            known = np.flatnonzero(weight)
+            X, case, weight = _safe_indexing(X, known), case[known], weight[known]
+        model.fit(X, case, **{_weight_keyword(model): weight})
+        params = model.get_params()
+        if any(params[name] is not None for name in params if name.endswith("class_weight")):
+            odds = logit(np.clip(model.predict_proba(X)[:, 1], 1e-12, 1 - 1e-12))
+            self._shift = brentq(
+                lambda shift: np.average(expit(odds + shift), weights=weight) - self.event_rate_,
+                -60,
+                60,
+            )
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return each patient's probability of the event by the horizon."""
+        check_is_fitted(self, "estimator_")
+        if not is_classifier(self.estimator_):
+            return survival_risk(self.estimator_, X, self.horizon)
+        risk = self.estimator_.predict_proba(X)[:, 1]
+        return expit(logit(risk) + self._shift) if self._shift else risk
+
+    def score(self, X: Any, y: Any) -> float:
+        """Return the censoring-weighted AUC at the horizon."""
+        return horizon_auc(y, self.predict(X), self.horizon)
+
+    @property
+    def n_features_in_(self) -> int:
+        """Number of features seen in `fit`."""
+        return self.estimator_.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """Names of the features seen in `fit`."""
+        return self.estimator_.feature_names_in_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags = get_tags(self.estimator).input_tags
+        return with_flow(tags, takes=takes(self.estimator))
+
+
+def final_step(estimator: Any) -> Any:
+    """Return the model inside any pipelines and fitted searches."""
+    if isinstance(estimator, Pipeline):
+        return final_step(estimator[-1])
+    if hasattr(estimator, "best_estimator_"):
+        return final_step(estimator.best_estimator_)
+    return estimator
+
+
+def survival_risk(model: Any, X: Any, horizon: float) -> np.ndarray:
+    """Return ``1 - S(horizon)`` of a fitted survival model, in memory linear in the rows."""
+    if isinstance(model, Pipeline):
+        return survival_risk(model[-1], model[:-1].transform(X) if len(model) > 1 else X, horizon)
+    if hasattr(model, "best_estimator_"):
+        return survival_risk(model.best_estimator_, X, horizon)
+    if "times" in inspect.signature(model.predict_survival_function).parameters:
+        return 1 - model.predict_survival_function(X, return_array=True, times=[horizon])[:, 0]
+    (X,) = indexable(X)
+    survival = [
+        Steps(curve.x, np.r_[1.0, curve.a * curve.y + curve.b]).at(horizon)
+        for rows in gen_batches(np.shape(X)[0], _CURVE_ROWS)
+        for curve in model.predict_survival_function(_safe_indexing(X, rows))
+    ]
+    return np.clip(1 - np.array(survival), 0, 1)
+
+
+def _weight_keyword(model: Any) -> str:
+    """Return the name under which `model.fit` takes weights."""
+    if isinstance(model, Pipeline):
+        name, last = model.steps[-1]
+        inner = _weight_keyword(last)
+        return inner if get_config()["enable_metadata_routing"] else f"{name}__{inner}"
+    if hasattr(model, "estimator") and hasattr(model, "refit"):
+        return _weight_keyword(model.estimator)
+    if not has_fit_parameter(model, "sample_weight"):
+        raise TypeError(
+            f"{type(model).__name__} takes no sample_weight, which HorizonRisk needs to allow "
+            "for censoring. Choose a classifier that does."
+        )
+    return "sample_weight"

@@ -1,0 +1,122 @@
+"""Measures of predicted risks against a censored outcome.
+
+Censoring is estimated from the rows that are scored. The conventions for ties are
+scikit-survival's.
+"""
+
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+from sklearn.utils import check_consistent_length
+
+from ._outcome import check_horizon, check_outcome, uncensored_curve
+
+# Risks this close count as tied.
+_TIED = 1e-8
+
+
+def _checked(y: Any, risk: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    event, time = check_outcome(y)
+    risk = np.asarray(risk, dtype=float)
+    check_consistent_length(time, risk)
+    if risk.ndim != 1 or not np.isfinite(risk).all():
+        raise ValueError("The model must predict one finite risk for each patient.")
+    return event, time, risk
+
+
+def scoring_weights(
+    event: np.ndarray, time: np.ndarray, horizon: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return "event by the horizon" and its weight, zero unless a case or followed past it."""
+    check_horizon(event, time, horizon)
+    if not (time > horizon).any():
+        raise ValueError(
+            f"None of these {len(time)} patients is followed beyond the horizon {horizon:g}, so "
+            "there is nobody to compare the events with. Choose a slightly earlier horizon."
+        )
+    case = event & (time <= horizon)
+    uncensored = uncensored_curve(event, time).at(np.minimum(time, horizon))
+    return case, (case | (time > horizon)) / uncensored
+
+
+def horizon_auc(y: Any, risk: Any, horizon: float) -> float:
+    """Return the cumulative/dynamic AUC at the horizon."""
+    event, time, risk = _checked(y, risk)
+    case, weight = scoring_weights(event, time, horizon)
+    order = np.argsort(risk)
+    rank = np.r_[0, np.cumsum(np.diff(risk[order]) > _TIED)]
+    return float(roc_auc_score(case[order], rank, sample_weight=weight[order]))
+
+
+def horizon_brier(y: Any, risk: Any, horizon: float) -> float:
+    """Return the censoring-weighted Brier score of the risks of an event by the horizon."""
+    event, time, risk = _checked(y, risk)
+    if risk.min() < 0 or risk.max() > 1:
+        raise ValueError("The Brier score needs probabilities. Wrap the model in HorizonRisk.")
+    case, weight = scoring_weights(event, time, horizon)
+    return float(np.mean(weight * (case - risk) ** 2))
+
+
+def precision_recall(y: Any, risk: Any, horizon: float, rate: float) -> tuple[float, float]:
+    """Call the top `rate` of the ranking positive, and return its weighted precision and recall.
+
+    Patients tied at the cut share the remaining places, so row order does not matter. Precision
+    is NaN if everyone called positive was censored before the horizon.
+    """
+    event, time, risk = _checked(y, risk)
+    case, weight = scoring_weights(event, time, horizon)
+    n_called = max(round(rate * len(risk)), 1)
+    cut = np.sort(risk)[-n_called]
+    above, tied = risk > cut + _TIED, np.abs(risk - cut) <= _TIED
+    called = weight * (above + tied * (n_called - above.sum()) / tied.sum())
+    hits = called[case].sum()
+    return float(hits / called.sum()) if called.any() else np.nan, float(hits / weight[case].sum())
+
+
+def concordance(y: Any, risk: Any, horizon: float | None = None) -> float:
+    """Return Harrell's concordance, or Uno's over the events before a horizon."""
+    event, time, risk = _checked(y, risk)
+    # An event is compared with all who left later, and with those censored at its own time.
+    leaving = 2 * np.unique(time, return_inverse=True)[1] + ~event
+    n_later = len(time) - np.searchsorted(np.sort(leaving), leaving, side="right")
+    cases = np.flatnonzero(event & (n_later > 0) & (horizon is None or time < horizon))
+    if not len(cases):
+        limit = "" if horizon is None else f" before the horizon {horizon:g}"
+        raise ValueError(
+            f"These {len(time)} patients have no comparable pair: nobody has an event{limit} "
+            "while another is still followed. Split with SurvivalKFold, or use fewer folds."
+        )
+    weight = np.ones(len(cases))
+    if horizon is not None:
+        uncensored = uncensored_curve(event, time).at(time[cases])
+        if not uncensored.all():
+            raise ValueError(
+                f"Follow-up ends at {time.max():g}, before the horizon {horizon:g}. Choose an "
+                "earlier horizon."
+            )
+        weight = uncensored**-2.0
+
+    ranked = np.sort(risk)
+    ranks = np.searchsorted(ranked, risk[np.argsort(-leaving)])
+    bounds = np.r_[
+        np.searchsorted(ranked, risk[cases] - _TIED),
+        np.searchsorted(ranked, risk[cases] + _TIED, side="right"),
+    ]
+    lower, not_higher = _count_below(ranks, np.tile(n_later[cases], 2), bounds).reshape(2, -1)
+    return float(weight @ (lower + not_higher) / 2 / (weight @ n_later[cases]))
+
+
+def _count_below(ranks: np.ndarray, lengths: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """Count ``ranks[:length] < bound`` for each pair, without forming all pairs.
+
+    A prefix is a union of aligned blocks, one for each set bit of its length.
+    """
+    n = len(ranks)
+    counts = np.zeros(len(lengths), dtype=int)
+    for bit in range(n.bit_length()):
+        sorted_blocks = np.sort((np.arange(n) >> bit) * n + ranks)
+        uses = (lengths >> bit) & 1 == 1
+        block = (lengths[uses] >> bit) - 1
+        counts[uses] += np.searchsorted(sorted_blocks, block * n + bounds[uses]) - (block << bit)
+    return counts

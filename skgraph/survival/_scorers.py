@@ -1,0 +1,125 @@
+"""Scorers for scikit-learn's model selection."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sklearn.base import is_classifier
+
+from .._validation import check_number
+from ._horizon_risk import HorizonRisk, final_step, survival_risk
+from ._metrics import concordance, horizon_auc, horizon_brier
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """A picklable ``scorer(estimator, X, y)``; greater is better."""
+
+    metric: str
+    horizon: float | None
+
+    def __post_init__(self) -> None:
+        if self.horizon is not None or self.metric != "concordance":
+            check_number("horizon", self.horizon)
+
+    def __call__(self, estimator: Any, X: Any, y: Any) -> float:
+        if is_classifier(estimator):
+            raise TypeError("A classifier predicts labels, not risks. Wrap it in HorizonRisk.")
+        if self.metric == "concordance" or self.horizon is None:
+            return concordance(y, estimator.predict(X), self.horizon)
+        if self.metric == "auc":
+            return horizon_auc(y, estimator.predict(X), self.horizon)
+        return -horizon_brier(y, _probability(estimator, X, self.horizon), self.horizon)
+
+
+def _probability(estimator: Any, X: Any, horizon: float) -> Any:
+    model = final_step(estimator)
+    if isinstance(model, HorizonRisk) and model.horizon != horizon:
+        raise ValueError(
+            f"The model predicts the risk by {model.horizon:g}, but the Brier scorer's horizon is "
+            f"{horizon:g}. Give both the same horizon."
+        )
+    if hasattr(model, "predict_survival_function"):
+        return survival_risk(estimator, X, horizon)
+    return estimator.predict(X)
+
+
+def horizon_auc_scorer(horizon: float) -> Scorer:
+    """Make a scorer of the censoring-weighted AUC at a horizon.
+
+    It measures how well ``predict`` ranks the patients with an event by the horizon above those
+    followed beyond it, as :func:`sksurv.metrics.cumulative_dynamic_auc` does. Censoring is
+    estimated from the rows that are scored.
+
+    Parameters
+    ----------
+    horizon : float
+        In the unit of the times in ``y``.
+
+    Returns
+    -------
+    callable
+        ``scorer(estimator, X, y)``, for any ``scoring`` parameter.
+
+    Examples
+    --------
+    >>> import skgraph as sg
+    >>> X, y = sg.make_cohort(600, random_state=0)
+    >>> X = X[["age", "marker"]]
+    >>> forest = sg.SurvivalForest(random_state=0).fit(X[:400], y[:400])
+    >>> sg.horizon_auc_scorer(1096)(forest, X[400:], y[400:]) > 0.6
+    True
+    """
+    return Scorer("auc", horizon)
+
+
+def horizon_brier_scorer(horizon: float) -> Scorer:
+    """Make a scorer of the negated, censoring-weighted Brier score at a horizon.
+
+    It is negated so that greater is better, as scikit-learn requires. The estimator is a
+    :class:`HorizonRisk` with the same horizon, or a model with ``predict_survival_function``.
+
+    Parameters
+    ----------
+    horizon : float
+        In the unit of the times in ``y``.
+
+    Returns
+    -------
+    callable
+        ``scorer(estimator, X, y)``, for any ``scoring`` parameter.
+
+    Examples
+    --------
+    >>> import skgraph as sg
+    >>> X, y = sg.make_cohort(600, random_state=0)
+    >>> X = X[["age", "marker"]]
+    >>> forest = sg.SurvivalForest(random_state=0).fit(X[:400], y[:400])
+    >>> -0.25 < sg.horizon_brier_scorer(1096)(forest, X[400:], y[400:]) < 0
+    True
+    """
+    return Scorer("brier", horizon)
+
+
+def concordance_scorer(horizon: float | None = None) -> Scorer:
+    """Make a scorer of Harrell's concordance, or of Uno's up to a horizon.
+
+    Parameters
+    ----------
+    horizon : float, optional
+        If given, only events before it count, weighted for censoring.
+
+    Returns
+    -------
+    callable
+        ``scorer(estimator, X, y)``, for any ``scoring`` parameter.
+
+    Examples
+    --------
+    >>> import skgraph as sg
+    >>> X, y = sg.make_cohort(600, random_state=0)
+    >>> X = X[["age", "marker"]]
+    >>> forest = sg.SurvivalForest(random_state=0).fit(X[:400], y[:400])
+    >>> sg.concordance_scorer()(forest, X[400:], y[400:]) > 0.55
+    True
+    """
+    return Scorer("concordance", horizon)
