@@ -42,7 +42,9 @@ def _brca() -> Cohort:
 
 def _ebmt2() -> Cohort:
     features, deaths = "dissub match tcd age", range(1, 7)
-    return Cohort(*_read("ebmt2.csv", features, time="time", event="status", event_values=deaths), 36)
+    return Cohort(
+        *_read("ebmt2.csv", features, time="time", event="status", event_values=deaths), 36
+    )
 
 
 def _cdr() -> Cohort:

@@ -65,7 +65,7 @@ def is_gdc(path: FilePath) -> bool:
 def read_gdc(
     path: FilePath, *, calendar: bool = False, treatment: bool = False
 ) -> tuple[pd.DataFrame, np.ndarray]:
-    """Read a ``clinical.tsv`` from the Genomic Data Commons, in any of its three layouts.
+    r"""Read a ``clinical.tsv`` from the Genomic Data Commons, in any of its three layouts.
 
     The rows of a case are merged, keeping the primary disease. The event is death, and the time
     is ``days_to_death`` for the dead and ``days_to_last_follow_up`` for the living. Cases without
@@ -97,7 +97,7 @@ def read_gdc(
     ...          "a 61 Dead 420 '--", "a 61 Dead 420 '--", "b 48 Alive '-- 900"]
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     path = pathlib.Path(folder, "clinical.tsv")
-    ...     _ = path.write_text("\\n".join(lines).replace(" ", "\\t"))
+    ...     _ = path.write_text("\n".join(lines).replace(" ", "\t"))
     ...     X, y = read_gdc(path)
     >>> list(X.index), y.tolist()
     (['a', 'b'], [(True, 420.0), (False, 900.0)])
@@ -117,7 +117,9 @@ def read_gdc(
     wanted = ["case_id", *features, *_OUTCOME, *extras]
     if repeated := [name for name in wanted if cells[name].ndim > 1]:
         raise ValueError(f"{file.name} has more than one column {repeated[0]!r}. Remove one.")
-    rows = _primary_rows(pd.DataFrame({name: blank_missing(cells[name], MISSING) for name in wanted}))
+    rows = _primary_rows(
+        pd.DataFrame({name: blank_missing(cells[name], MISSING) for name in wanted})
+    )
     for name in set(_NUMBERS) & set(rows):
         rows[name], unparsed = parse_numbers(rows[name], None)
         require_parsed(unparsed, "Download the file again, or correct them.")

@@ -39,7 +39,7 @@ def read_table(
     na_values: Iterable[Any] = (),
     decimal: str | None = None,
 ) -> tuple[pd.DataFrame, np.ndarray]:
-    """Read a delimited text file with one row for each patient.
+    r"""Read a delimited text file with one row for each patient.
 
     The header is the first line that names `time` and `event`, in any letter case; it also
     shows the separator. Patients without a status or a positive time are left out, and counted
@@ -81,7 +81,7 @@ def read_table(
     >>> from skgraph import read_table
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     path = pathlib.Path(folder, "registry.csv")
-    ...     _ = path.write_text("id;Age;Days;Status\\nA;61,5;420;Dead\\nB;48;900;Alive\\n")
+    ...     _ = path.write_text("id;Age;Days;Status\nA;61,5;420;Dead\nB;48;900;Alive\n")
     ...     X, y = read_table(path, time="days", event="status")
     >>> X["Age"].to_dict(), y.tolist()
     ({'A': 61.5, 'B': 48.0}, [(True, 420.0), (False, 900.0)])
@@ -103,7 +103,9 @@ def read_table(
     columns = _feature_columns(cells, listed, [time, event], key, file.name)
     as_text = find_columns(cells, _as_list(categorical), file.name)
     markers = MISSING | {plain(value) for value in _as_list(na_values)}
-    used = pd.DataFrame({name: blank_missing(cells[name], markers) for name in [*columns, time, event]})
+    used = pd.DataFrame(
+        {name: blank_missing(cells[name], markers) for name in [*columns, time, event]}
+    )
     if key is None:
         _warn_of_copies(cells, file.name)
     else:
@@ -121,12 +123,19 @@ def read_table(
     events = parse_events(used[event], None if event_values is None else _as_list(event_values))
     X = pd.DataFrame(
         {
-            name: used[name].infer_objects() if name in as_text else parse_feature(used[name], decimal)
+            name: used[name].infer_objects()
+            if name in as_text
+            else parse_feature(used[name], decimal)
             for name in columns
         }
     )
     index = pd.RangeIndex(len(X)) if key is None else pd.Index(list(cells[key][X.index]), name=key)
     return with_usable_outcome(X.set_axis(index), events, times, file.name)
+
+
+def is_id(name: str) -> bool:
+    """Tell whether a column's name says that it identifies patients."""
+    return bool(_ID_NAME.fullmatch(plain(name)))
 
 
 def _as_list(values: Any) -> list[Any]:
@@ -137,7 +146,7 @@ def _id_column(
     cells: pd.DataFrame, patient_id: str | None, taken: list[str], file_name: str
 ) -> str | None:
     if patient_id == "auto":
-        named = (name for name in cells if _ID_NAME.fullmatch(plain(name)) and name not in taken)
+        named = (name for name in cells if is_id(name) and name not in taken)
         # Where there are a patient's id and a row's, the patient's is the one that repeats.
         patient_id = min(named, key=lambda name: len(set(np.ravel(cells[name]))), default=None)
     return None if patient_id is None else find_columns(cells, [patient_id], file_name)[0]
@@ -147,9 +156,14 @@ def _feature_columns(
     cells: pd.DataFrame, listed: list[str] | None, outcome: list[str], key: str | None, name: str
 ) -> list[str]:
     if listed is None:
+        others = [column for column in cells if is_id(column) and key not in (None, column)]
+        if others:
+            warnings.warn(f"Left out the identifiers {listing(others)} of {name}.", stacklevel=3)
         if "" in cells and cells[[""]].ne("").any(axis=None):
             warnings.warn(f"Left out the columns of {name} that have no name.", stacklevel=3)
-        listed = find_columns(cells, (c for c in cells if c not in ("", key, *outcome)), name)
+        listed = find_columns(
+            cells, (c for c in cells if c not in ("", key, *others, *outcome)), name
+        )
     if leaked := [column for column in listed if column in outcome]:
         raise ValueError(f"{listing(leaked)} is the outcome, so it cannot be a feature too.")
     if not listed:

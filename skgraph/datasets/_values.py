@@ -25,7 +25,9 @@ _GROUPED = r"[+-]?[1-9]\d{0,2}(?:%s\d{3})+"
 def blank_missing(cells: pd.Series, markers: Iterable[str]) -> pd.Series:
     """Replace the markers of a missing value by NaN."""
     markers = set(markers)
-    return cells.mask(cells.isin([text for text in cells.dropna().unique() if plain(text) in markers]))
+    return cells.mask(
+        cells.isin([text for text in cells.dropna().unique() if plain(text) in markers])
+    )
 
 
 def parse_numbers(cells: pd.Series, decimal: str | None) -> tuple[pd.Series, pd.Series]:
@@ -74,7 +76,7 @@ def parse_feature(cells: pd.Series, decimal: str | None) -> pd.Series:
     numbers, unparsed = parse_numbers(cells, decimal)
     # A few numerals among words, as in grades 1, 2, 3 and X, are categories.
     is_text = len(unparsed) and (numbers.nunique() <= 10 or len(unparsed) > numbers.count())
-    if is_text or numbers.isna().all() and cells.notna().any():
+    if is_text or (numbers.isna().all() and cells.notna().any()):
         return cells.infer_objects()
     require_parsed(
         unparsed,

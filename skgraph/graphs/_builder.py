@@ -19,7 +19,7 @@ Links = dict[Relation, sparse.csr_array]
 SIMILAR = Relation(PATIENT, "similar", PATIENT)
 
 
-class GraphBuilder(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None):
+class GraphBuilder(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Learn a reference graph from the training rows, and link any rows to it."""
 
     _gives: ClassVar[str] = PATIENT_GRAPH

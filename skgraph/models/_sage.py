@@ -25,8 +25,9 @@ _SHARED_DOC = """
     ----------
     hidden_size : int, default=32
         Width of the graph layers and of the dense head.
-    n_layers : int, default=2
-        Graph layers, which is how many hops away a node can be heard.
+    n_layers : int or "auto", default="auto"
+        Graph layers, which is how many hops away a node can be heard. "auto" is enough to hear
+        other patients: one in a graph of patients, two through concepts.
     n_members : int, default=5
         Networks trained side by side, whose probabilities are averaged.
     dropout : float, default=0.0
@@ -82,7 +83,7 @@ class _SageClassifier(ClassifierMixin, BaseEstimator):
         self,
         *,
         hidden_size: int = 32,
-        n_layers: int = 2,
+        n_layers: int | str = "auto",
         n_members: int = 5,
         dropout: float = 0.0,
         alpha: float = 30.0,
@@ -125,10 +126,11 @@ class _SageClassifier(ClassifierMixin, BaseEstimator):
         labels, weight = self._read_labels(X, y, sample_weight)
         prior = np.bincount(labels, weight, len(self.classes_)) / weight.sum()
         self.n_features_in_, self._schema = X.shape[1], Schema.of(X)
-        self._architecture = {
+        auto_layers = 2 if _has_concepts(X) else 1
+        self._architecture: dict[str, Any] = {
             "log_prior": np.log(np.maximum(prior, 1e-12)).tolist(),
             "hidden_size": self.hidden_size,
-            "n_layers": self.n_layers,
+            "n_layers": auto_layers if self.n_layers == "auto" else self.n_layers,
             "n_members": self.n_members,
             "dropout": self.dropout,
         }
@@ -195,7 +197,10 @@ class _SageClassifier(ClassifierMixin, BaseEstimator):
         present = np.unique(labels[known])
         by_class = np.zeros(len(self.classes_))
         by_class[present] = compute_class_weight(
-            self.class_weight, classes=self.classes_[present], y=y[known], sample_weight=weight[known]
+            self.class_weight,
+            classes=self.classes_[present],
+            y=y[known],
+            sample_weight=weight[known],
         )
         return labels, weight * by_class[labels]
 
@@ -208,9 +213,9 @@ class _SageClassifier(ClassifierMixin, BaseEstimator):
         rng: np.random.RandomState,
     ) -> tuple[Any, Any]:
         n = len(graph)
-        size = np.clip(n // 8, 128, 1024) if self.batch_size == "auto" else self.batch_size
+        size = np.clip(n // 8, 128, 1024) if self.batch_size == "auto" else int(self.batch_size)
         chunks = [np.sort(rows) for rows in np.array_split(rng.permutation(n), -(-n // size))]
-        batcher = Batcher(graph, self.n_layers, torch.float32, device)
+        batcher = Batcher(graph, self._architecture["n_layers"], torch.float32, device)
         inputs = [batcher.batch(rows) for rows in chunks]
 
         def weighted(used: np.ndarray) -> list[Any]:
@@ -226,11 +231,12 @@ class _SageClassifier(ClassifierMixin, BaseEstimator):
         return weighted(~held_out), weighted(held_out)
 
     def _check_parameters(self) -> None:
-        for name in ("hidden_size", "n_layers", "n_members", "patience"):
+        for name in ("hidden_size", "n_members", "patience"):
             check_count(name, getattr(self, name))
         check_count("max_epochs", self.max_epochs, 0)
-        if self.batch_size != "auto":
-            check_count("batch_size", self.batch_size)
+        for name in ("n_layers", "batch_size"):
+            if getattr(self, name) != "auto":
+                check_count(name, getattr(self, name))
         check_number("alpha", self.alpha, zero=True)
         check_number("dropout", self.dropout, zero=True, below=1)
         check_number("learning_rate", self.learning_rate)
@@ -244,7 +250,7 @@ class _SageClassifier(ClassifierMixin, BaseEstimator):
             )
         if not len(X):
             raise ValueError("The graph has no patients.")
-        if KNOWLEDGE_GRAPH not in self._takes and any(r.source != PATIENT for r in X.links):
+        if KNOWLEDGE_GRAPH not in self._takes and _has_concepts(X):
             raise TypeError(
                 f"{type(self).__name__} needs links between patients, but this graph links them "
                 "to concepts. Use HinSAGEClassifier, or the SNF or cosine builder."
@@ -252,6 +258,10 @@ class _SageClassifier(ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         return with_flow(super().__sklearn_tags__(), takes=self._takes)
+
+
+def _has_concepts(graph: CohortGraph) -> bool:
+    return any(relation.source != PATIENT for relation in graph.links)
 
 
 def _held_out(

@@ -8,14 +8,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.ensemble import RandomForestRegressor
 
-from ..survival._outcome import nelson_aalen
+from ..survival._outcome import log_rank_scores
 
 MAX_TIMES = 256
-
-
-def log_rank_scores(event: np.ndarray, time: np.ndarray) -> np.ndarray:
-    """Return each patient's observed less expected events, under the cohort's hazard."""
-    return event - nelson_aalen(event, time).at(time)
 
 
 class ScoreForest:

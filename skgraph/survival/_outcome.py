@@ -70,10 +70,10 @@ def kaplan_meier(event: np.ndarray, time: np.ndarray) -> Steps:
     return Steps(times, np.r_[1.0, np.cumprod(1 - events / at_risk)])
 
 
-def nelson_aalen(event: np.ndarray, time: np.ndarray) -> Steps:
-    """Estimate the cumulative hazard."""
+def log_rank_scores(event: np.ndarray, time: np.ndarray) -> np.ndarray:
+    """Return each patient's observed less expected events, under the Nelson-Aalen hazard."""
     times, events, _, at_risk = _life_table(event, time)
-    return Steps(times, np.r_[0.0, np.cumsum(events / at_risk)])
+    return event - np.cumsum(events / at_risk)[np.searchsorted(times, time)]
 
 
 def uncensored_curve(event: np.ndarray, time: np.ndarray) -> Steps:

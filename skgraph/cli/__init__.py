@@ -1,0 +1,55 @@
+"""The ``skgraph`` command."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from ._arguments import parser
+
+__all__ = ["main"]
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line.
+
+    Parameters
+    ----------
+    argv : list of str, optional
+        The arguments; by default the process's.
+
+    Returns
+    -------
+    int
+        0 on success, 1 if a fit failed, 2 for bad input and 130 if interrupted.
+
+    Examples
+    --------
+    >>> from skgraph.cli import main
+    >>> main(["study", "no-such-file.csv"])
+    2
+    """
+    args = parser().parse_args(argv)
+    try:
+        # Imported here so that --help does not wait for pandas and scikit-learn.
+        from ._study import run
+
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", UserWarning)
+            warnings.showwarning = _show_note
+            return run(args)
+    except ValueError as error:
+        return _fail(str(error), 2)
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 2)
+    except KeyboardInterrupt:
+        return _fail("Interrupted.", 130)
+
+
+def _show_note(message: Warning | str, *where: Any, **more: Any) -> None:
+    print(f"Note: {message}", file=sys.stderr)
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"skgraph: error: {message}", file=sys.stderr)
+    return status

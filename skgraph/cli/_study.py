@@ -1,0 +1,140 @@
+"""The ``study`` subcommand."""
+
+import tempfile
+import warnings
+from argparse import Namespace
+from typing import Any
+
+import joblib
+import pandas as pd
+
+from .._validation import check_count, listing
+from ..datasets._cells import TextFile, find_columns, plain
+from ..datasets._cohorts import load_gbsg2
+from ..datasets._gdc import CALENDAR, TREATMENT, is_gdc, read_gdc
+from ..datasets._table import is_id, read_table
+from ..study._fit import stream
+from ..study._plan import PAPER_PRIVACY
+from ..study._run import privacy_study
+from ..survival._split import SurvivalKFold
+
+_THREE_YEARS = 1096
+# Each worker holds its own copy of torch.
+_MOST_WORKERS = 8
+_TABLE_FLAGS = ("time", "event", "event_values", "id", "categorical", "na_values", "decimal")
+
+
+def run(args: Namespace) -> int:
+    """Read the cohort, run the study, print it and write its files."""
+    for flag, least in (("folds", 2), ("repeats", 1), ("seed", 0)):
+        check_count(f"--{flag}", getattr(args, flag), least)
+    with warnings.catch_warnings(record=True) as caught:
+        X, y, source = _read(args)
+    notes = [source, *(str(warning.message) for warning in caught)]
+    for note in notes:
+        warnings.warn(note, stacklevel=1)
+    groups = None
+    if args.groups:
+        (name,) = find_columns(X, [args.groups], "The cohort")
+        groups, X = X[name], X.drop(columns=name)
+    privacy = _privacy(args, X)
+    # Find out now, not after the fits, if the results have nowhere to go.
+    args.out.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=args.out).close()
+
+    study = privacy_study(
+        X,
+        y,
+        horizon=_THREE_YEARS if args.horizon is None else args.horizon,
+        models=args.models,
+        privacy=privacy,
+        cv=SurvivalKFold(
+            args.folds, n_repeats=args.repeats, random_state=stream(args.seed, "folds")
+        ),
+        groups=groups,
+        keep_censoring_predictors=args.keep_censoring_predictors,
+        n_jobs=min(joblib.cpu_count(), _MOST_WORKERS) if args.jobs is None else args.jobs,
+        random_state=args.seed,
+        verbose=not args.quiet,
+    )
+    study.notes[1:1] = notes
+    print(study)
+    study.write(args.out)
+    print(f"\nWrote results.csv, auc.png and study.json to {args.out}")
+    return int(study.results["error"].notna().any())
+
+
+def _read(args: Namespace) -> tuple[pd.DataFrame, Any, str]:
+    """Return the features, with the column of groups among them; the outcome; and their source."""
+    wanted = args.features and [*args.features, *filter(None, [args.groups])]
+    flags = [f"--{flag.replace('_', '-')}" for flag in _TABLE_FLAGS if getattr(args, flag)]
+    if args.file is None:
+        if flags:
+            raise ValueError(f"{flags[0]} describes a file, but no FILE was given.")
+        X, y = load_gbsg2()
+        source = "Data: the GBSG2 breast-cancer trial; the event is recurrence or death, in days."
+    elif is_gdc(args.file):
+        if flags:
+            warnings.warn(f"Ignored {', '.join(flags)}: a GDC file needs none.", stacklevel=1)
+        X, y, source = _read_gdc(args, {plain(name) for name in wanted or [args.groups]})
+    else:
+        return *_read_table(args, wanted), f"Data: {args.file.name}."
+    if wanted:
+        X = X[list(dict.fromkeys(find_columns(X, wanted, "The cohort")))]
+    return X, y, source
+
+
+def _read_gdc(args: Namespace, named: set[str]) -> tuple[pd.DataFrame, Any, str]:
+    calendar = args.keep_censoring_predictors or bool(named & set(CALENDAR))
+    treatment = bool(named & set(TREATMENT))
+    source = f"Data: {args.file.name}, a GDC clinical file; the event is death, in days."
+    if not calendar:
+        source += f" {listing(CALENDAR)} are left out because they predict censoring."
+    if not treatment:
+        source += " Treatments are left out because they are not known at diagnosis."
+    if not (calendar and treatment):
+        source += " --features can name them."
+    return *read_gdc(args.file, calendar=calendar, treatment=treatment), source
+
+
+def _read_table(args: Namespace, features: list[str] | None) -> tuple[pd.DataFrame, Any]:
+    if absent := [flag for flag in ("time", "event", "horizon") if getattr(args, flag) is None]:
+        raise ValueError(
+            f"{args.file.name} is not a GDC file, so it needs --{' and --'.join(absent)}. Its "
+            f"columns are {listing(TextFile(args.file).widest_header(), 40)}."
+        )
+    # Grouping by patient is what allows several rows for one.
+    patient_id = args.id or "auto"
+    if args.groups and (
+        plain(args.groups) == plain(args.id) or (not args.id and is_id(args.groups))
+    ):
+        patient_id = None
+    return read_table(
+        args.file,
+        time=args.time,
+        event=args.event,
+        features=features,
+        event_values=args.event_values,
+        patient_id=patient_id,
+        categorical=[*(args.categorical or ()), *filter(None, [args.groups])],
+        na_values=args.na_values or (),
+        decimal=args.decimal,
+    )
+
+
+def _privacy(args: Namespace, X: pd.DataFrame) -> dict[str, dict[str, Any]]:
+    privacy: dict[str, dict[str, Any]] = {}
+    for given in args.privacy or [PAPER_PRIVACY]:
+        for method, params in given.items():
+            if method in privacy:
+                raise ValueError(f"--privacy names {method} twice. List all its levels in one.")
+            privacy[method] = dict(params)
+    if args.noise or args.noise_columns:
+        if "laplace" not in privacy:
+            raise ValueError("--noise and --noise-columns need --privacy laplace:epsilon=LEVELS.")
+        privacy["laplace"]["noise"] = args.noise or "both"
+    if args.noise_columns == ["all"]:
+        privacy["laplace"]["columns"] = None
+    elif args.noise_columns:
+        privacy["laplace"]["columns"] = find_columns(X, args.noise_columns, "The cohort")
+    return privacy

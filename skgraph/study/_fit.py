@@ -1,0 +1,82 @@
+"""The study's unit of work: every model on one fold at one privacy setting."""
+
+import time
+import warnings
+import zlib
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from ..containers._cohort_graph import CohortGraph
+from ..privacy._privatizer import PrivacyWarning
+from ..survival._metrics import concordance, horizon_auc, horizon_brier, precision_recall
+from ._plan import Setting
+
+
+def stream(seed: int, *names: Any) -> int:
+    """Derive an independent seed from names, so that adding a model changes no other result."""
+    key = [zlib.crc32(str(name).encode()) for name in names]
+    return int(np.random.SeedSequence(seed, spawn_key=key).generate_state(1)[0])
+
+
+def _seeded(estimator: Any, seed: int, *, override: bool) -> Any:
+    names = [
+        name
+        for name, value in estimator.get_params().items()
+        if name.rpartition("__")[2] == "random_state" and (override or value is None)
+    ]
+    return clone(estimator).set_params(**{name: stream(seed, name) for name in names})
+
+
+def run_fold(
+    X: pd.DataFrame,
+    y: np.ndarray,
+    fold: int,
+    split: tuple[np.ndarray, np.ndarray],
+    setting: Setting,
+    models: dict[str, Pipeline],
+    seed: int,
+) -> tuple[list[dict[str, Any]], list[tuple[str, type[Warning]]]]:
+    """Return a row of results for each model, and the warnings that the fits raised."""
+    train, test = split
+    seed = stream(seed, fold, setting.privacy, setting.level)
+    X_train, X_test = X.iloc[train], X.iloc[test]
+    rows = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        # The study's notes say once that its guarantees are simulated.
+        warnings.simplefilter("ignore", PrivacyWarning)
+        if setting.privatizer is not None:
+            privatizer = _seeded(setting.privatizer, seed, override=True)
+            X_train = privatizer.fit_transform(X_train, y[train])
+            X_test = privatizer.transform(X_test)
+        for name, model in models.items():
+            row = {"model": name, "privacy": setting.privacy, "level": setting.level, "fold": fold}
+            model = _seeded(model, stream(seed, name), override=False)
+            try:
+                row |= _measure(model, X_train, y[train], X_test, y[test])
+            except Exception as error:  # One failed fit must not lose the others.
+                row["error"] = f"{type(error).__name__}: {error}"
+            rows.append(row)
+    return rows, [(str(warning.message), warning.category) for warning in caught]
+
+
+def _measure(model: Pipeline, X_train: Any, y_train: Any, X_test: Any, y_test: Any) -> dict:
+    start = time.perf_counter()
+    prepared = model[:-1].fit_transform(X_train, y_train) if len(model) > 1 else X_train
+    last = model[-1].fit(prepared, y_train)
+    seconds = time.perf_counter() - start
+    risk = model.predict(X_test)
+    precision, recall = precision_recall(y_test, risk, last.horizon, last.event_rate_)
+    return {
+        "auc": horizon_auc(y_test, risk, last.horizon),
+        "brier": horizon_brier(y_test, risk, last.horizon),
+        "concordance": concordance(y_test, risk, last.horizon),
+        "precision": precision,
+        "recall": recall,
+        "mean_degree": prepared.mean_degree if isinstance(prepared, CohortGraph) else np.nan,
+        "fit_seconds": seconds,
+    }

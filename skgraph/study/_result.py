@@ -1,0 +1,137 @@
+"""What a study returns, prints and writes."""
+
+import io
+import json
+import os
+import tempfile
+import textwrap
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ._plan import NO_PRIVACY
+
+COLUMNS = [
+    "model",
+    "privacy",
+    "level",
+    "fold",
+    "auc",
+    "brier",
+    "concordance",
+    "precision",
+    "recall",
+    "mean_degree",
+    "fit_seconds",
+    "error",
+]
+FORMAT_VERSION = 1
+_PACKAGES = ("skgraph", "scikit-learn", "scikit-survival", "torch", "numpy", "pandas")
+
+
+@dataclass(eq=False, repr=False)
+class StudyResult:
+    """The outcome of :func:`privacy_study`. It prints as a table of AUC, with its notes.
+
+    Attributes
+    ----------
+    results : DataFrame
+        A row for each model, privacy level and fold: ``model``, ``privacy``, ``level``, ``fold``,
+        ``auc``, ``brier``, ``concordance``, ``precision``, ``recall``, ``mean_degree``,
+        ``fit_seconds`` and ``error``.
+    notes : list of str
+        What was protected and left out, to be passed on with the figures.
+    settings : dict
+        ``horizon``, ``seed``, and in ``parameters`` what each method's ``level`` stands for.
+
+    Examples
+    --------
+    >>> import skgraph as sg
+    >>> X, y = sg.make_cohort(300, random_state=0)
+    >>> study = sg.privacy_study(X, y, horizon=1096, models=["logistic"], privacy={})
+    >>> study.results.shape
+    (5, 12)
+    """
+
+    results: pd.DataFrame
+    notes: list[str]
+    settings: dict[str, Any]
+
+    def summary(self, metric: str = "auc") -> pd.DataFrame:
+        """Return the mean of a metric over the folds, by model and privacy level.
+
+        It is missing where any fold failed, since the rest would not be comparable.
+        """
+        return self._by_level(metric, lambda values: values.mean(skipna=False))
+
+    def plot(self) -> Any:
+        """Return a Matplotlib figure of AUC against privacy, a panel for each method."""
+        from ._plot import plot_auc
+
+        panels = {
+            method: [NO_PRIVACY, *self._labels()[self.results["privacy"] == method].unique()]
+            for method in self.settings["parameters"]
+        }
+        errors = self._by_level("auc", "std")
+        return plot_auc(self.summary(), errors, panels, self.settings["horizon"])
+
+    def write(self, folder: str | os.PathLike[str]) -> None:
+        """Write ``results.csv``, ``auc.png`` and ``study.json``, replacing any earlier ones."""
+        table = self.results.copy()
+        # A spreadsheet would run a name such as "=best" as a formula.
+        table["model"] = table["model"].str.replace(r"^(?=[=+\-@\t\r])", "'", regex=True)
+        picture = io.BytesIO()
+        self.plot().savefig(picture, format="png", dpi=150)
+        record = {
+            "format_version": FORMAT_VERSION,
+            "settings": self.settings,
+            "notes": self.notes,
+            "versions": {name: version(name) for name in _PACKAGES},
+        }
+        files = {
+            "results.csv": table.to_csv(index=False, lineterminator="\n").encode(),
+            "auc.png": picture.getvalue(),
+            "study.json": json.dumps(record, indent=2).encode() + b"\n",
+        }
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder) as staging:
+            for name, content in files.items():
+                Path(staging, name).write_bytes(content)
+            for name in files:
+                Path(staging, name).replace(Path(folder, name))
+
+    def _labels(self) -> pd.Series:
+        names = self.settings["parameters"]
+        if len(set(names.values())) < len(names):
+            names = {method: f"{method} {name}" for method, name in names.items()}
+        pairs = zip(self.results["privacy"], self.results["level"], strict=True)
+        labels = [f"{names[key]}={level:g}" if key in names else key for key, level in pairs]
+        return pd.Series(labels, index=self.results.index)
+
+    def _by_level(self, metric: str, statistic: Any) -> pd.DataFrame:
+        models, labels = self.results["model"], self._labels()
+        table = self.results[metric].groupby([models, labels]).agg(statistic).unstack()
+        return table.reindex(index=models.unique(), columns=labels.unique())
+
+    def __repr__(self) -> str:
+        heading = (
+            f"AUC at {self.settings['horizon']:g}, weighted for censoring; mean of "
+            f"{self.results['fold'].nunique()} folds"
+        )
+        table = self.summary().rename_axis(None).to_string(float_format="%.3f", na_rep="failed")
+        spread = self._by_level("auc", "std").median(axis=None)
+        notes = (
+            [f"The standard deviation between folds is typically {spread:.3f}."]
+            if spread > 0
+            else []
+        )
+        bullets = [
+            textwrap.fill(
+                note, 100, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False
+            )
+            for note in notes + self.notes
+        ]
+        return "\n".join([heading, "", table, "", *bullets])

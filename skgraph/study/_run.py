@@ -1,0 +1,212 @@
+"""The study of what privacy costs each model."""
+
+import warnings
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.model_selection import check_cv
+from sklearn.utils import check_consistent_length, check_random_state
+from sklearn.utils.parallel import Parallel, delayed
+from tqdm.auto import tqdm
+
+from .._validation import Seed, check_count, listing
+from ..containers._encoder import TableEncoder
+from ..containers._table import as_frame
+from ..privacy._laplace import LaplacePrivatizer
+from ..privacy._privatizer import PrivacyWarning
+from ..survival._metrics import scoring_weights
+from ..survival._outcome import check_horizon, check_outcome, kaplan_meier, make_outcome
+from ..survival._split import SurvivalKFold, warn_of_repeats
+from ._censoring import censoring_predictors
+from ._fit import run_fold, stream
+from ._plan import Setting, plan_models, plan_privacy
+from ._result import COLUMNS, StudyResult
+
+Splits = list[tuple[np.ndarray, np.ndarray]]
+
+_SIMULATION = (
+    "This study is a simulation for someone who holds the raw data. Its output is not itself "
+    "private, and it releases no protected table."
+)
+
+
+def privacy_study(
+    X: Any,
+    y: Any,
+    *,
+    horizon: float,
+    models: Any = None,
+    privacy: dict[str, dict[str, Any]] | None = None,
+    cv: Any = 5,
+    groups: Any = None,
+    keep_censoring_predictors: bool = False,
+    n_jobs: int | None = None,
+    random_state: Seed = None,
+    verbose: int = 0,
+) -> StudyResult:
+    """Cross-validate each model at each level of privacy, on the same folds.
+
+    In each fold the privatizer, encoder, graph and model are fitted on the training rows alone.
+    The test rows pass through the fitted privatizer too. A study is a simulation for someone who
+    holds the raw data: its output is not itself private.
+
+    Parameters
+    ----------
+    X : DataFrame
+        Features known at baseline, a row a patient.
+    y : structured array
+        Event and time.
+    horizon : float
+        The time by which the event is predicted, in the unit of `y`.
+    models : list or dict, optional
+        Each is ``"model"``, ``"builder+model"``, an estimator or a pipeline; a dict also names
+        them. By default the paper's six.
+    privacy : dict, optional
+        Privatizer to its parameters. The first that is given numbers lists the levels, and the
+        rest are passed as they are. By default ``{"k-anonymity": {"k": [3, 9, 30]}, "laplace":
+        {"epsilon": [2, 1, 0.5, 0.1]}}``. No privacy is always included. Unless told otherwise,
+        noise covers the numeric columns, or all if there are none, with domains from the
+        training rows.
+    cv : int or splitter, default=5
+        A number of folds for :class:`SurvivalKFold`, or any splitter.
+    groups : array-like, optional
+        Rows of one group, such as a patient or a hospital, stay in one fold.
+    keep_censoring_predictors : bool, default=False
+        Columns that predict censoring, as a year of diagnosis does, flatter every model. They are
+        left out with a warning unless this is set.
+    n_jobs : int, optional
+        Worker processes.
+    random_state : int or RandomState, optional
+        Seeds the folds, noise and models. The seed used is in the result's ``settings``.
+    verbose : int, default=0
+        If not 0, show a progress bar.
+
+    Returns
+    -------
+    StudyResult
+        A row of results for each model, privacy level and fold.
+
+    Examples
+    --------
+    >>> import skgraph as sg
+    >>> X, y = sg.make_cohort(400, random_state=0)
+    >>> study = sg.privacy_study(
+    ...     X, y, horizon=1096, models=["logistic"], privacy={"k-anonymity": {"k": [3, 30]}}
+    ... )
+    >>> study.summary().columns.tolist()
+    ['none', 'k=3', 'k=30']
+    """
+    X = as_frame(X)
+    event, time = check_outcome(y)
+    check_consistent_length(X, time, groups)
+    check_horizon(event, time, horizon)
+    # A cell that no model can take is the user's to fix, not hundreds of failed fits.
+    TableEncoder().fit(X)
+    y = make_outcome(event, time)
+    seed = _seed(random_state)
+    pipelines = plan_models(models, horizon)
+    splits = _splits(X, y, cv, groups, horizon, seed)
+    X, censoring_notes = _screen(X, y, horizon, keep_censoring_predictors)
+    settings = plan_privacy(privacy, X)
+    notes = [
+        _SIMULATION,
+        f"{len(X)} patients, {np.sum(event & (time <= horizon))} with the event by {horizon:g} "
+        f"(Kaplan-Meier risk {1 - kaplan_meier(event, time).at(horizon):.1%}) and "
+        f"{np.sum(~event & (time < horizon))} censored before it.",
+        f"Features, which must all be known at baseline: {listing(X, X.shape[1])}.",
+        *censoring_notes,
+        *_privacy_notes(settings, X, y, min((train for train, _ in splits), key=len)),
+    ]
+
+    tasks = [
+        delayed(run_fold)(X, y, fold, split, setting, pipelines, seed)
+        for setting in settings
+        for fold, split in enumerate(splits)
+    ]
+    rows, raised = [], []
+    with tqdm(total=len(tasks) * len(pipelines), unit="fit", disable=not verbose) as progress:
+        for found, caught in Parallel(n_jobs, return_as="generator")(tasks):
+            rows += found
+            raised += caught
+            progress.update(len(found))
+    for message, category in dict.fromkeys(raised):
+        warnings.warn(message, category, stacklevel=2)
+
+    rows.sort(key=lambda row: list(pipelines).index(row["model"]))
+    results = pd.DataFrame(rows, columns=COLUMNS)
+    if len(errors := results["error"].dropna()):
+        notes.append(f"{len(errors)} of {len(results)} fits failed, first with {errors.iloc[0]}")
+        warnings.warn(notes[-1], stacklevel=2)
+    parameters = {setting.privacy: setting.parameter for setting in settings[1:]}
+    return StudyResult(
+        results, notes, {"horizon": float(horizon), "seed": seed, "parameters": parameters}
+    )
+
+
+def _seed(random_state: Seed) -> int:
+    if isinstance(random_state, Integral):
+        check_count("random_state", random_state, 0)
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31))
+
+
+def _splits(X: Any, y: np.ndarray, cv: Any, groups: Any, horizon: float, seed: int) -> Splits:
+    """Return the folds, once sure that each keeps its groups apart and can be scored."""
+    if cv is None or isinstance(cv, Integral):
+        cv = SurvivalKFold(5 if cv is None else int(cv), random_state=stream(seed, "folds"))
+    if groups is None and not isinstance(cv, SurvivalKFold):
+        warn_of_repeats(X)
+    # Other stratified splitters cannot read (event, time), but can spread the events.
+    target = y["event"] if "Stratified" in type(cv).__name__ else y
+    splits = list(check_cv(cv).split(X, target, groups))
+    units = np.arange(len(y)) if groups is None else pd.factorize(pd.Series(groups))[0]
+    for fold, (train, test) in enumerate(splits):
+        if np.intersect1d(units[train], units[test]).size:
+            raise ValueError(
+                f"Fold {fold} has a patient or group on both sides. Split with SurvivalKFold."
+            )
+        try:
+            for rows in (train, test):
+                scoring_weights(y["event"][rows], y["time"][rows], horizon)
+        except ValueError as error:
+            raise ValueError(f"Fold {fold} of {len(splits)} cannot be scored. {error}") from None
+    return splits
+
+
+def _screen(X: pd.DataFrame, y: np.ndarray, horizon: float, keep: bool) -> tuple[Any, list[str]]:
+    found = censoring_predictors(X, y["event"], y["time"], horizon)
+    if not found:
+        return X, ["No column was found to predict censoring."]
+    named = ", ".join(f"{name!r} (concordance {value:.2f})" for name, value in found.items())
+    note = f"Kept on request, although they predict censoring and so flatter the scores: {named}."
+    if not keep:
+        note = (
+            f"Left out because they predict censoring, which passes for accuracy: {named}. To "
+            "keep them, set keep_censoring_predictors (--keep-censoring-predictors)."
+        )
+        if len(found) == X.shape[1]:
+            raise ValueError(f"No column is left to predict from. {note}")
+        X = X.drop(columns=list(found))
+    warnings.warn(note, stacklevel=3)
+    return X, [note]
+
+
+def _privacy_notes(settings: list[Setting], X: Any, y: np.ndarray, rows: np.ndarray) -> list[str]:
+    """Try each setting on some training rows, so that a bad one fails now, and say its scope."""
+    notes = {}
+    for setting in settings[1:]:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", PrivacyWarning)
+            privatizer = clone(setting.privatizer).fit(X.iloc[rows], y[rows])
+        guarantee = getattr(privatizer, "guarantee_", None)
+        note = f"{setting.privacy}: {getattr(guarantee, 'scope', 'It states no guarantee.')}"
+        if isinstance(privatizer, LaplacePrivatizer):
+            note += " Epsilon is one patient's total; noise is seeded and added to "
+            note += "training and test rows" if privatizer.noise == "both" else "training rows only"
+            from_data = privatizer.domains == "from_data"
+            note += ", with domains from the training rows." if from_data else "."
+        notes[setting.privacy] = note
+    return list(notes.values())

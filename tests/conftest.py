@@ -1,0 +1,23 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import skgraph as sg
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def tables():
+    folder = Path(os.environ.get("SKGRAPH_DATA", ""), "tables")
+    if not folder.is_dir():
+        pytest.skip("SKGRAPH_DATA does not name the data folder")
+    return folder
+
+
+@pytest.fixture
+def cohort():
+    return sg.make_cohort(300, random_state=0)

@@ -1,0 +1,201 @@
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+from sklearn.datasets import make_blobs
+from sklearn.metrics.pairwise import cosine_similarity
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, scale
+
+import skgraph as sg
+
+VIEWS = [[0, 1, 2], [3, 4, 5], [6, 7, 8]]
+
+
+def links(graph):
+    (weights,) = graph.links.values()
+    return weights.toarray()
+
+
+def blobs(n):
+    return make_blobs(n, n_features=9, centers=4, cluster_std=4, random_state=0)[0]
+
+
+def by_row(matrix):
+    return matrix / matrix.sum(axis=1, keepdims=True)
+
+
+def top(matrix, k):
+    return np.where(matrix >= np.sort(matrix, axis=1)[:, [-k]], matrix, 0)
+
+
+@pytest.mark.parametrize("cap", [None, 5])
+def test_cosine_equals_the_dense_rule(cap, monkeypatch):
+    monkeypatch.setattr("skgraph.graphs._neighbors._BLOCK_CELLS", 3000)
+    X = blobs(260)
+    builder = sg.CosineGraphBuilder(0.7, max_neighbors=cap)
+    train, new = builder.fit_transform(X[:200]), builder.transform(X[200:])
+    similarity = cosine_similarity(np.vstack([train.features, new.features]), train.features)
+    np.fill_diagonal(similarity, 0)
+    expected = top(similarity, cap or 200) > 0.7
+    assert_array_equal(np.vstack([links(train), links(new)]), expected)
+    assert (train.mean_degree > 5) == (cap is None)
+
+
+@pytest.mark.parametrize("builder", [sg.CosineGraphBuilder(), sg.SNFGraphBuilder([[0], [1]])])
+def test_a_row_is_left_out_by_position_and_its_twin_is_not(builder):
+    X = np.repeat(blobs(30), 2, axis=0)
+    train = links(builder.fit_transform(X))
+    assert not train.diagonal().any()
+    assert train[np.arange(60), np.arange(60) ^ 1].all()
+    assert links(builder.transform(X)).diagonal().all()
+
+
+@pytest.mark.parametrize(
+    "builder",
+    [
+        sg.CosineGraphBuilder(0.3, max_neighbors=40),
+        sg.SNFGraphBuilder(),
+        sg.SNFGraphBuilder([["sex", "stage"], ["diagnosis"]]),
+    ],
+)
+def test_ties_fall_the_same_way_in_any_batch(builder, cohort):
+    X = cohort[0][["sex", "stage", "diagnosis"]]
+    builder.fit(X[:250])
+    alone = [links(builder.transform(X[row : row + 1])) for row in range(250, 300)]
+    assert_array_equal(np.vstack(alone), links(builder.transform(X[250:])))
+
+
+def test_isolated_and_all_zero_rows_get_finite_predictions():
+    X = np.vstack([np.zeros(9), blobs(80)])
+    builder = sg.CosineGraphBuilder(0.999, encoder=FunctionTransformer())
+    model = make_pipeline(builder, sg.GraphSAGEClassifier(max_epochs=2, n_layers=2))
+    assert builder.fit_transform(X).mean_degree == 0
+    assert np.isfinite(model.fit(X, X[:, 0] > 0).predict_proba(X)).all()
+
+
+def dense_snf(X, n_train, k=20, mu=0.5, n_iter=5):
+    """The equations on full matrices. Rows from `n_train` on are new patients."""
+    kernels, statuses = [], []
+    own = np.eye(len(X), n_train, dtype=bool)
+    for view in VIEWS:
+        points = (X[:, view] - X[:n_train, view].mean(0)) / X[:n_train, view].std(0)
+        distance = cdist(points, points[:n_train])
+        others = np.where(own, np.inf, distance)
+        nearest = np.sort(others, axis=1)[:, :k]
+        radius = nearest.mean(axis=1)
+        width = (radius[:, None] + radius[:n_train] + distance) / 3
+        affinity = np.exp(-(distance**2) / (mu * width)) * ~own
+        kernels.append(by_row(affinity * (others <= nearest[:, [-1]])))
+        statuses.append(by_row(affinity))
+    for _ in range(n_iter):
+        full = [(status[:n_train] + np.eye(n_train)) / 2 for status in statuses]
+        statuses = [
+            by_row((S @ (sum(full) - P) / 2 @ S[:n_train].T) * ~own)
+            for S, P in zip(kernels, full, strict=True)
+        ]
+    return sum(statuses) / 3
+
+
+def fused(X, n_train, **params):
+    builder = sg.SNFGraphBuilder(VIEWS, **params)
+    train = builder.fit_transform(X[:n_train])
+    return np.vstack([links(train), links(builder.transform(X[n_train:]))])
+
+
+@pytest.mark.parametrize("n_iter", [1, 4])
+def test_snf_without_truncation_is_the_dense_algorithm(n_iter, monkeypatch):
+    monkeypatch.setattr("skgraph.graphs._neighbors._BLOCK_CELLS", 5000)
+    X = blobs(150)
+    expected = top(dense_snf(X, 120, n_iter=n_iter), 20)
+    assert_allclose(fused(X, 120, n_candidates=None, n_iter=n_iter), expected, atol=1e-6)
+
+
+def test_default_snf_agrees_with_the_converged_dense_algorithm_at_500():
+    X = blobs(550)
+    expected, found = top(dense_snf(X, 500, n_iter=20), 20) > 0, fused(X, 500) > 0
+    shared = (expected & found).sum(axis=1) / 20
+    assert shared[:500].mean() > 0.9
+    assert shared[500:].mean() > 0.9
+    unfused = top(dense_snf(X, 500, n_iter=0), 20) > 0
+    assert (expected & unfused).sum(axis=1).mean() / 20 < 0.7
+
+
+def test_one_view_gives_the_nearest_neighbours():
+    X = blobs(100)
+    distance = cdist(scale(X), scale(X)) + np.diag(np.full(100, np.inf))
+    expected = distance <= np.sort(distance, axis=1)[:, [6]]
+    assert_array_equal(links(sg.SNFGraphBuilder(n_neighbors=7).fit_transform(X)) > 0, expected)
+
+
+def test_snf_holds_no_square_matrix():
+    X = blobs(6000)
+    tracemalloc.start()
+    sg.SNFGraphBuilder(VIEWS, n_iter=2, n_neighbors=5, n_candidates=20).fit(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 6000**2 * 8 / 3
+
+
+@pytest.fixture
+def diagnoses():
+    mixed = sg.CategorySet({"C91": 3, "C92": 1})
+    return pd.DataFrame({"age": [30, 40, 50, 60, 70], "icd": ["C91", "C91", "C92", mixed, None]})
+
+
+def test_knowledge_links(diagnoses):
+    builder = sg.KnowledgeGraphBuilder()
+    graph = builder.fit_transform(diagnoses)
+    assert builder.concepts_ == {"icd": ["C91", "C92"]}
+    assert_array_equal(links(graph), [[1, 0], [1, 0], [0, 1], [0.75, 0.25], [0, 0]])
+    heard = graph.reference.edges["concept:icd", "seen in", "patient"]
+    assert_array_equal(heard.toarray(), links(graph).T)
+    assert not links(builder.transform(diagnoses.assign(icd="D46"))).any()
+
+
+def test_concept_features_and_parents(diagnoses):
+    builder = sg.KnowledgeGraphBuilder(
+        concept_features={"icd": pd.DataFrame({"acute": [1, -1]}, index=["C92", "C91"])},
+        parents={"icd": {"C91": "lymphoid", "C92": "myeloid", "C93": "myeloid"}},
+    )
+    reference = builder.fit(diagnoses).reference_
+    assert builder.concepts_ == {"icd": ["C91", "C92", "C93"]}
+    assert_array_equal(np.sign(reference.features["concept:icd"][:, 2]), [-1, 1, 0])
+    member = reference.edges["concept:icd", "is a", "group:icd"]
+    assert_array_equal(member.toarray(), [[1, 0], [0, 1], [0, 1]])
+
+
+@pytest.mark.parametrize("knowledge", ["parents", "concept_features"])
+def test_a_code_unseen_in_training_is_predicted_from_what_is_known_of_it(knowledge):
+    group = pd.Series(np.arange(44) % 2, index=[f"C{i}" for i in range(44)])
+    known = group.to_dict() if knowledge == "parents" else group.to_frame("severe")
+    X = pd.DataFrame({"icd": np.tile(group.index[:40], 10)})
+    model = make_pipeline(
+        sg.KnowledgeGraphBuilder(**{knowledge: {"icd": known}}),
+        sg.HinSAGEClassifier(max_epochs=20, random_state=0),
+    ).fit(X, group[X["icd"]])
+    assert model.predict(pd.DataFrame({"icd": group.index[40:]})).tolist() == [0, 1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("builder", "message"),
+    [
+        (sg.KnowledgeGraphBuilder(["ICD"]), "Did you mean 'icd'"),
+        (sg.KnowledgeGraphBuilder(parents={"age": {}}), "Add it to relations"),
+        (sg.KnowledgeGraphBuilder(parents={"icd": {"c91": "x"}}), "none of the values of column"),
+        (sg.SNFGraphBuilder(["age", "icd"]), "list of lists"),
+        (sg.SNFGraphBuilder([["age"], ["stage"]]), "views names the column 'stage'"),
+        (sg.CosineGraphBuilder(1.5), "threshold"),
+    ],
+)
+def test_bad_settings(builder, message, diagnoses):
+    with pytest.raises(ValueError, match=message):
+        builder.fit(diagnoses)
+
+
+def test_a_knowledge_graph_without_relations_says_so():
+    with pytest.warns(UserWarning, match="no edges"):
+        assert sg.KnowledgeGraphBuilder().fit_transform(blobs(20)).mean_degree == 0

@@ -1,0 +1,186 @@
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+from sksurv.nonparametric import kaplan_meier_estimator
+
+import skgraph as sg
+
+CLEAN = """id,age,site,code,days,dead
+a,61.5,Malmö,007,420,1
+b,48,Lund,120,900.5,0
+c,,"Umeå, north",033,35,1
+"""
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, encoding="utf-8", reader=sg.read_table, **params):
+        path = tmp_path / "registry.csv"
+        path.write_bytes(text.encode(encoding))
+        if reader is sg.read_table:
+            params = {"time": "days", "event": "dead"} | params
+        return reader(path, **params)
+
+    return read
+
+
+def test_a_clean_file(read):
+    X, y = read(CLEAN)
+    expected = pd.DataFrame(
+        {
+            "age": [61.5, 48, np.nan],
+            "site": ["Malmö", "Lund", "Umeå, north"],
+            "code": ["007", "120", "033"],
+        },
+        index=pd.Index(list("abc"), name="id"),
+    )
+    assert_frame_equal(X, expected)
+    assert y.tolist() == [(True, 420), (False, 900.5), (True, 35)]
+
+
+SEMICOLONS = CLEAN.replace(",", ";").replace("; north", ", north")
+SAVED = {
+    "semicolons and decimal commas": (SEMICOLONS.replace(".", ","), "utf-8"),
+    "tabs": (SEMICOLONS.replace(";", "\t"), "utf-16"),
+    "byte-order mark": (CLEAN, "utf-8-sig"),
+    "windows": (CLEAN.replace("\n", "\r\n"), "cp1252"),
+    "title": ("Registry export, 2024\n,,,\n\n" + CLEAN, "utf-8"),
+    "empty rows": (CLEAN.replace("\nb", "\n\n,,,,,\nb") + "\n\n", "utf-8"),
+    "trailing separator": (CLEAN.replace("\n", ",\n"), "utf-8"),
+    "case and spaces": (
+        CLEAN.replace("days,dead", " Days ,DEAD").replace("Lund", " Lund "),
+        "utf-8",
+    ),
+    "space before a quote": (CLEAN.replace(",", ", ").replace(",  north", ", north"), "utf-8"),
+    "words": (CLEAN.replace(",1\n", ",Dead\n").replace(",0\n", ",alive\n"), "utf-8"),
+    "float status": (CLEAN.replace(",1\n", ",1.0\n"), "utf-8"),
+    "marker": (CLEAN.replace("c,,", "c,[Not Available],"), "utf-8"),
+    "word for a missing number": (CLEAN.replace("c,,", "c,Unknown,"), "utf-8"),
+}
+
+
+@pytest.mark.parametrize(("text", "encoding"), SAVED.values(), ids=SAVED)
+def test_files_as_people_save_them(text, encoding, read):
+    (X, y), (clean_X, clean_y) = read(text, encoding), read(CLEAN)
+    assert_frame_equal(X, clean_X)
+    assert y.tolist() == clean_y.tolist()
+
+
+def test_unusable_patients_are_counted(read):
+    with pytest.warns(UserWarning, match="Left out 4 of 7 patients") as caught:
+        X, y = read(CLEAN + "d,1,x,1,,0\ne,1,x,1,0,1\nf,1,x,1,-7,0\ng,1,x,1,5,\n")
+    assert (list(X.index), len(y)) == (list("abc"), 3)
+    assert str(caught[0].message).endswith(
+        "1 with no time, 1 with a time of zero, 1 with a negative time, 1 with no status. "
+        "1 of them had the event."
+    )
+
+
+def test_event_codes_are_never_cast_to_boolean(read):
+    text = CLEAN.replace("35,1", "35,2")
+    with pytest.raises(ValueError, match=r"'dead' has the values '0', '1', '2'.*event_values"):
+        read(text)
+    assert read(text, event_values=[2])[1]["event"].tolist() == [False, False, True]
+
+
+def test_one_patient_in_two_rows(read):
+    with pytest.warns(UserWarning, match="Merged 1 rows"):
+        X, _ = read(CLEAN + "c,70,,033,35,1\n")
+    assert X["age"].tolist() == [61.5, 48, 70]
+    conflict = CLEAN + "a,62,Malmö,007,420,1\n"
+    with pytest.raises(ValueError, match=r"id 'a' differs in 'age'.*groups"):
+        read(conflict)
+    assert read(conflict, patient_id=None)[0]["id"].tolist() == list("abca")
+    with pytest.warns(UserWarning, match="1 rows .* equal an earlier row, first on line 4"):
+        assert len(read("age,days,dead\n1,2,1\n5,2,1\n1,2,1\n")[0]) == 3
+
+
+def test_an_ambiguous_comma_needs_the_decimal_mark(read):
+    text = "age;days;dead\n1;1,234;1\n2;900;0\n"
+    with pytest.raises(ValueError, match=r"'days' has '1,234'.*decimal"):
+        read(text)
+    assert read(text, decimal=".")[1]["time"][0] == 1234
+    assert read(text, decimal=",")[1]["time"][0] == 1.234
+
+
+def test_a_stray_word_does_not_turn_numbers_into_categories(read):
+    text = "age,days,dead\n" + "".join(f"{40 + i},9,1\n" for i in range(20)) + ">89,9,1\n"
+    with pytest.raises(ValueError, match=r"'age'.*'>89', first on line 22.*na_values"):
+        read(text)
+    assert read(text, na_values=[">89"])[0]["age"].isna().sum() == 1
+    assert read(text, categorical=["age"])[0]["age"][0] == "40"
+
+
+@pytest.mark.parametrize(
+    ("text", "params", "message"),
+    [
+        (CLEAN, {"time": "day"}, "no column 'day'. Did you mean 'days'"),
+        (CLEAN, {"features": ["stage"]}, "no column 'stage'"),
+        (CLEAN, {"features": ["age", "days"]}, "'days' is the outcome"),
+        (CLEAN, {"event_values": ["died"]}, "List only values that occur"),
+        (CLEAN.replace("420", "2020-01-05"), {}, "'days'.*line 2.*not a date"),
+        (CLEAN.replace("site", "age"), {}, "'age', 'age'. Rename one"),
+        (CLEAN.replace('"', ""), {}, "Line 4 .* 7 cells"),
+        (CLEAN + "d,50,Lund", {}, "Line 5 .* 3 cells"),
+        (CLEAN.replace("Lund", '"Lund'), {}, "Line 3"),
+        (CLEAN.replace("\nb,", "\n,"), {}, "'id' identifies patients, but is empty on line 3"),
+        ("days,dead\n1,1\n", {}, "no column to predict from"),
+        ("age,days,dead\n", {}, "no patients"),
+        ("age,days,dead\n1,,1\n", {}, "No patient"),
+        ("", {}, "empty"),
+        (CLEAN, {"reader": sg.read_gdc}, "not a GDC clinical file"),
+    ],
+)
+def test_bad_files(text, params, message, read):
+    with pytest.raises(ValueError, match=message):
+        read(text, **params)
+
+
+PREFIXED = """cases.case_id cases.submitter_id demographic.vital_status demographic.days_to_death \
+diagnoses.submitter_id diagnoses.days_to_last_follow_up diagnoses.age_at_diagnosis \
+diagnoses.diagnosis_is_primary_disease diagnoses.morphology treatments.treatment_or_therapy \
+treatments.treatment_type
+a A Dead 400 A2 '-- 9000 false 8000/6 yes Surgery
+a A Dead 400 A1 380 7305 true 8140/3 yes Radiation
+a A Dead 400 A1 380 7305 true 8140/3 yes Chemotherapy
+b B Alive '-- B1 900 14610 true '-- no Radiation
+c C Dead '-- C1 26 14610 true 8140/3 no Radiation
+""".replace(" ", "\t")
+
+
+def test_gdc_keeps_the_primary_disease_and_dates_no_death_by_follow_up(read):
+    with pytest.warns(UserWarning, match="Left out 1 of 3 patients"):
+        X, y = read(PREFIXED, reader=sg.read_gdc, treatment=True)
+    assert y.tolist() == [(True, 400), (False, 900)]
+    assert X.loc["a"].tolist() == [20, "8140/3", "yes", "Chemotherapy; Radiation"]
+    assert X.loc["b"].isna().tolist() == [False, True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("name", "cases", "shape", "deaths"),
+    [
+        ("gdc-brca-2025.tsv", 1098, (1075, 16), 149),
+        ("gdc-brca-2019.tsv", 1097, (1080, 9), 151),
+        ("gdc-coad-prefixed.tsv", 458, (434, 16), 95),
+    ],
+)
+def test_the_three_gdc_layouts(name, cases, shape, deaths, tables):
+    with pytest.warns(UserWarning, match=f"Left out {cases - shape[0]} of {cases} patients"):
+        X, y = sg.read_gdc(tables / name)
+    assert (X.shape, y["event"].sum()) == (shape, deaths)
+    assert X.index.is_unique
+    assert X["age_at_diagnosis"].dropna().between(18, 91).all()
+    assert X["ajcc_pathologic_stage"].dropna().str.lower().str.startswith("stage").all()
+
+
+def test_the_generated_risk_is_the_true_one():
+    X, y, risk = sg.make_cohort(
+        40_000, censoring=0.4, missing=0.1, return_risk=True, random_state=0
+    )
+    for rows in np.array_split(np.argsort(risk), 4):
+        times, survival = kaplan_meier_estimator(y["event"][rows], y["time"][rows])
+        assert 1 - survival[times <= 1096][-1] == pytest.approx(risk[rows].mean(), abs=0.015)
+    times, followed = kaplan_meier_estimator(y["event"], y["time"], reverse=True)
+    assert 1 - followed[times <= 1096][-1] == pytest.approx(0.4, abs=0.01)
+    assert X.isna().mean(axis=None) == pytest.approx(0.1, abs=0.005)

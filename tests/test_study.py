@@ -1,0 +1,205 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GroupKFold, KFold, RepeatedStratifiedKFold, cross_validate
+from sklearn.pipeline import make_pipeline
+from sksurv.util import Surv
+
+import skgraph as sg
+
+H = 1096
+K9 = {"k-anonymity": {"k": [9]}}
+
+
+def study(X, y, **params):
+    quick = {"horizon": H, "models": ["logistic"], "privacy": {}, "cv": 2, "random_state": 0}
+    return sg.privacy_study(X, y, **quick | params)
+
+
+def scores(result):
+    return result.results.drop(columns="fit_seconds")
+
+
+def test_results_equal_a_plain_cross_validation(cohort):
+    cv = sg.SurvivalKFold(3)
+    results = study(*cohort, privacy=K9, cv=cv).results
+    assert " ".join(results) == (
+        "model privacy level fold auc brier concordance precision recall mean_degree fit_seconds "
+        "error"
+    )
+    model = make_pipeline(
+        sg.KAnonymizer(9), sg.TableEncoder(), sg.HorizonRisk(sg.create("logistic"), horizon=H)
+    )
+    scoring = {
+        "auc": sg.horizon_auc_scorer(H),
+        "brier": sg.horizon_brier_scorer(H),
+        "concordance": sg.concordance_scorer(H),
+    }
+    expected = cross_validate(model, *cohort, cv=cv, scoring=scoring)
+    for name in scoring:
+        found = results.query("level == 9")[name]
+        assert found.tolist() == pytest.approx(np.abs(expected[f"test_{name}"]))
+
+
+def test_the_default_models_are_the_papers(cohort):
+    results = study(*cohort, models=None).results.groupby("model", sort=False).first()
+    assert " ".join(results.index) == (
+        "survival-forest random-forest mlp knowledge+hinsage snf+graphsage cosine+graphsage"
+    )
+    assert (results["auc"] > 0.6).all()
+    assert results["mean_degree"].fillna(0).tolist()[:5] == [0, 0, 0, 3, 20]
+
+
+def test_the_default_levels_are_the_papers_and_their_scope_is_stated(cohort):
+    result = study(*cohort, privacy=None)
+    assert (
+        " ".join(result.summary())
+        == "none k=3 k=9 k=30 epsilon=2 epsilon=1 epsilon=0.5 epsilon=0.1"
+    )
+    notes = "\n".join(result.notes)
+    assert "simulation" in str(result)
+    assert "k-anonymity: Protected columns: 'age', 'marker', 'noise', 'sex', 'stage'," in notes
+    assert "laplace: Protected columns: 'age', 'marker', 'noise'. Not protected: the outc" in notes
+
+
+def test_without_numbers_every_column_is_noised(cohort):
+    X, y = cohort
+    result = study(X[["sex", "stage"]], y, privacy={"laplace": {"epsilon": [0.01]}})
+    assert "laplace: Protected columns: 'sex', 'stage'." in result.notes[-1]
+    assert result.summary().iloc[0].tolist() == pytest.approx([0.7, 0.5], abs=0.09)
+
+
+def test_a_result_depends_on_the_seed_alone(cohort):
+    noise = {"laplace": {"epsilon": [5], "columns": ["age"]}}
+    first = study(*cohort, models=["random-forest"], privacy=noise, random_state=None)
+    seed = first.settings["seed"]
+    wider = study(
+        *cohort,
+        models=["logistic", "random-forest"],
+        privacy=K9 | noise,
+        random_state=seed,
+        n_jobs=2,
+    )
+    same = scores(wider).query("model == 'random-forest' and level != 9").reset_index(drop=True)
+    assert_frame_equal(same, scores(first))
+    other = study(*cohort, models=["random-forest"], privacy=noise, random_state=seed + 1)
+    assert not scores(other).equals(scores(first))
+
+
+def test_each_fold_and_level_has_its_own_noise(cohort):
+    split = next(sg.SurvivalKFold(2).split(*cohort))
+    result = study(*cohort, cv=[split, split], privacy={"laplace": {"epsilon": [3, 3.000001]}})
+    assert result.results["brier"].round(6).nunique() == 1 + 4
+
+
+def test_models_can_be_estimators(cohort):
+    logistic = sg.create("logistic")
+    models = {
+        "by name": "logistic",
+        "estimator": logistic,
+        "risk": sg.HorizonRisk(logistic, horizon=H),
+        "pipeline": make_pipeline(sg.TableEncoder(), logistic),
+        "inner pipeline": sg.HorizonRisk(make_pipeline(sg.TableEncoder(), logistic), horizon=H),
+    }
+    summary = study(*cohort, models=models).summary()
+    assert list(summary.index) == list(models)
+    assert np.ptp(summary["none"]) < 1e-3
+    assert not hasattr(logistic, "coef_")
+
+
+def test_a_failed_fit_is_reported_and_loses_nothing(cohort):
+    with pytest.warns(UserWarning, match="2 of 4 fits failed"):
+        result = study(*cohort, models={"bad": LogisticRegression(C=-1), "good": "logistic"})
+    assert result.results["error"].notna().tolist() == [True, True, False, False]
+    assert result.summary()["none"].isna().tolist() == [True, False]
+
+
+def test_splitters_and_groups(cohort):
+    groups = np.arange(300) // 10
+    repeated = RepeatedStratifiedKFold(n_splits=2, n_repeats=2, random_state=0)
+    assert study(*cohort, cv=repeated).results["fold"].tolist() == [0, 1, 2, 3]
+    assert len(study(*cohort, cv=GroupKFold(3), groups=groups).results) == 3
+    leaky = list(KFold(2, shuffle=True, random_state=0).split(groups))
+    with pytest.raises(ValueError, match="both sides"):
+        study(*cohort, cv=leaky, groups=groups)
+
+
+@pytest.fixture
+def closed_registry():
+    """Follow-up ends on one date, so the year of entry shows who is censored."""
+    X, y = sg.make_cohort(600, censoring=0, random_state=0)
+    years = np.random.default_rng(0).uniform(0, 5, 600)
+    follow_up = 365 * (5.01 - years)
+    y = Surv.from_arrays(y["time"] <= follow_up, np.minimum(y["time"], follow_up))
+    return X.assign(year=2015 + years.astype(int), form=np.where(years > 3, "new", "old")), y
+
+
+def test_columns_that_predict_censoring_are_left_out(closed_registry):
+    X, y = closed_registry
+    with pytest.warns(UserWarning, match=r"Left out .*: 'year' \([^)]*\), 'form' \([^)]*\)\."):
+        screened = study(X, y)
+    assert_frame_equal(scores(screened), scores(study(X.drop(columns=["year", "form"]), y)))
+    with pytest.warns(UserWarning, match="Kept on request"):
+        kept = study(X, y, keep_censoring_predictors=True)
+    assert kept.summary().iloc[0, 0] > screened.summary().iloc[0, 0] + 0.02
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_prognostic_and_many_valued_columns_are_not_taken_for_censoring(seed):
+    X, y = sg.make_cohort(120, random_state=seed)
+    assert (
+        "No column was found to predict censoring." in study(X.assign(i=X.index.map(str)), y).notes
+    )
+
+
+@pytest.mark.filterwarnings("ignore:Left out 23")
+def test_the_calendar_is_found_in_brca(tables):
+    X, y = sg.read_gdc(tables / "gdc-brca-2025.tsv", calendar=True)
+    with pytest.warns(
+        UserWarning, match=r": 'year_of_diagnosis' [^']*'ajcc_staging_system_edition' [^']*$"
+    ):
+        study(X, y)
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"models": ["hinsage"]}, "needs a builder"),
+        ({"models": ["knowledge+graphsage"]}, "gives a knowledge graph"),
+        ({"models": ["cosine+logistic"]}, "model takes: numbers"),
+        ({"models": ["logistc"]}, "Did you mean 'logistic'"),
+        ({"models": ["logistic", "logistic"]}, "More than one model"),
+        ({"models": [sg.HorizonRisk(LogisticRegression(), horizon=5)]}, "same horizon"),
+        ({"privacy": {"k-anonymity": {"k": [200]}}}, "Lower k"),
+        ({"privacy": {"k-anonymity": {"kk": [2]}}}, "no parameter 'kk'"),
+        ({"privacy": {"laplace": {}}}, "no levels"),
+        ({"privacy": {"laplace": {"epsilon": [1], "columns": ["Age"]}}}, "Did you mean 'age'"),
+        ({"horizon": 1e6}, "earlier horizon"),
+        ({"horizon": 30, "cv": 20}, "cannot be scored.*fewer folds"),
+    ],
+)
+def test_bad_requests_fail_before_any_fit(params, message, cohort, monkeypatch):
+    monkeypatch.setattr("skgraph.study._run.run_fold", None)
+    with pytest.raises(ValueError, match=message):
+        study(*cohort, **params)
+
+
+def test_the_files(cohort, tmp_path):
+    result = study(*cohort, models={r"=$\bad$": "logistic"}, privacy=K9)
+    result.write(tmp_path)
+    assert sorted(path.name for path in tmp_path.iterdir()) == [
+        "auc.png",
+        "results.csv",
+        "study.json",
+    ]
+    written = pd.read_csv(tmp_path / "results.csv")
+    assert set(written["model"]) == {r"'=$\bad$"}
+    assert_frame_equal(written.drop(columns="model"), result.results.drop(columns="model"))
+    record = json.loads((tmp_path / "study.json").read_text())
+    assert (record["format_version"], record["notes"]) == (1, result.notes)
+    plotted = result.plot().axes[0].containers[0][0].get_ydata()
+    assert list(plotted) == result.summary().iloc[0].tolist()
