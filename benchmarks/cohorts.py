@@ -14,7 +14,6 @@ from sksurv.util import Surv
 import skgraph as sg
 
 THREE_YEARS = 1096
-OUT = Path(__file__).parent / "out"
 
 
 class Cohort(NamedTuple):

@@ -55,11 +55,11 @@ def as_outcome(y):
     """The checks pass labels or numbers. Low ones become early events; the rest survive."""
     if y is None:
         return None
-    y = np.asarray(y, dtype=float).ravel()
+    y = np.asarray(y).real.astype(float).ravel()
     early = y <= y.min(initial=np.inf)
     if len(y) > 1 and early.all():
         early[0] = False
-    return Surv.from_arrays(early, np.where(early, 1.0, 3.0) + 0 * y)
+    return Surv.from_arrays(early, np.where(early, 1.0, 3.0))
 
 
 class TakesLabels:

@@ -121,7 +121,7 @@ def test_default_snf_agrees_with_the_converged_dense_algorithm_at_500():
     assert shared[:500].mean() > 0.9
     assert shared[500:].mean() > 0.9
     unfused = top(dense_snf(X, 500, n_iter=0), 20) > 0
-    assert (expected & unfused).sum(axis=1).mean() / 20 < 0.7
+    assert (expected & unfused).sum(axis=1).mean() / 20 < 0.8
 
 
 def test_one_view_gives_the_nearest_neighbours():

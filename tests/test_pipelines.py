@@ -147,7 +147,9 @@ def test_importance_prefers_a_real_binary_column_to_many_valued_noise(name):
     X = pd.DataFrame(
         {"code": rng.integers(60, size=800).astype(str), "real": rng.choice(["no", "yes"], 800)}
     )
-    y = Surv.from_arrays(np.ones(800), rng.exponential(np.where(X["real"] == "yes", 700, 3000)))
+    y = Surv.from_arrays(
+        np.ones(800, bool), rng.exponential(np.where(X["real"] == "yes", 700, 3000))
+    )
     model = pipeline(name).fit(X[:500], y[:500])
     result = permutation_importance(model, X[500:], y[500:], n_repeats=3, random_state=0)
     importance = pd.Series(result.importances_mean, X.columns)

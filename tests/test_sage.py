@@ -94,7 +94,7 @@ def test_graphsage_learns_from_weighted_edges(n_layers):
 
 def test_multiclass_with_text_labels(labelled, cohort):
     graph, y = labelled[0], cohort[0]["stage"]
-    model = sg.HinSAGEClassifier(max_epochs=10, random_state=0).fit(graph[:200], y[:200])
+    model = sg.HinSAGEClassifier(alpha=1, random_state=0).fit(graph[:200], y[:200])
     assert list(model.classes_) == ["I", "II", "III", "IV"]
     assert model.score(graph[200:], y[200:]) == 1
 

@@ -70,7 +70,7 @@ def test_without_numbers_every_column_is_noised(cohort):
     X, y = cohort
     result = study(X[["sex", "stage"]], y, privacy={"laplace": {"epsilon": [0.01]}})
     assert "laplace: Protected columns: 'sex', 'stage'." in result.notes[-1]
-    assert result.summary().iloc[0].tolist() == pytest.approx([0.7, 0.5], abs=0.09)
+    assert result.summary().iloc[0].tolist() == pytest.approx([0.62, 0.5], abs=0.06)
 
 
 def test_a_result_depends_on_the_seed_alone(cohort):

@@ -73,7 +73,7 @@ def test_precision_and_recall_follow_the_ranking():
 )
 def test_a_fold_without_events_names_the_cause(scorer):
     with pytest.raises(ValueError, match="event.*fewer folds"):
-        scorer(Given(), np.zeros(3), Surv.from_arrays([0, 0, 0], [1, 6, 7]))
+        scorer(Given(), np.zeros(3), Surv.from_arrays([False] * 3, [1, 6, 7]))
 
 
 def test_brier_refuses_the_risk_of_another_horizon(cohort):

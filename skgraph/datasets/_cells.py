@@ -23,6 +23,13 @@ def plain(name: object) -> str:
     return " ".join(str(name).split()).casefold()
 
 
+def _split(line: str, separator: str) -> list[str]:
+    # The limit on a line keeps a file that is not a table under csv's limit on a cell.
+    return next(
+        csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True)
+    )
+
+
 class TextFile:
     """A delimited file, whose header and separator are found from the columns it must have."""
 
@@ -41,7 +48,7 @@ class TextFile:
         lines = io.StringIO(self.text, newline="")
         found = []
         for number, line in zip(range(_HEADER_LINES), lines, strict=False):
-            splits = [(number, sep, next(csv.reader([line], delimiter=sep))) for sep in _SEPARATORS]
+            splits = [(number, sep, _split(line, sep)) for sep in _SEPARATORS]
             found += sorted(splits, key=lambda split: -len(split[2]))
         return found
 
@@ -58,7 +65,7 @@ class TextFile:
         skipped, separator, names = header
         names = [name.strip() for name in names]
         lines = io.StringIO(self.text, newline="").readlines()[skipped + 1 :]
-        reader = csv.reader(lines, delimiter=separator, strict=True)
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
         n_named = max(i for i, name in enumerate(names) if name) + 1
         rows, line = {}, skipped + 2
         try:

@@ -8,6 +8,10 @@ from ..containers._cohort_graph import PATIENT
 from ._batches import Batch, Schema
 from ._layers import MemberLinear, RelationalSage
 
+# Multiples of the L2 penalty, by parameter name; the first match counts. Most of it falls where
+# features enter. Spread evenly over a deep path, it would switch the graph off in a small cohort.
+PENALTIES = {"*bias": 0.0, "direct*": 1.0, "first*": 3.0, "*": 0.1}
+
 
 class SageNetwork(nn.Module):
     """An ensemble of networks with weights for each node type and relation.

@@ -15,7 +15,7 @@ from .._validation import Seed, check_count, check_number
 from ..containers._cohort_graph import PATIENT, CohortGraph
 from ..containers._tags import KNOWLEDGE_GRAPH, PATIENT_GRAPH, with_flow
 from ._batches import Batcher, Schema
-from ._network import MemberLoss, SageNetwork
+from ._network import PENALTIES, MemberLoss, SageNetwork
 from ._training import resolve_device, restore, train
 
 _PREDICT_ROWS = 4096
@@ -148,8 +148,10 @@ class _SageClassifier(ClassifierMixin, BaseEstimator):
             max_epochs=self.max_epochs,
             verbose=self.verbose,
             # The loss is a mean over patients and members.
-            optimizer__weight_decay=self.alpha / (len(known) * self.n_members),
-            optimizer__param_groups=[("*bias", {"weight_decay": 0.0})],
+            optimizer__param_groups=[
+                (names, {"weight_decay": factor * self.alpha / (len(known) * self.n_members)})
+                for names, factor in PENALTIES.items()
+            ],
         )
         return self
 

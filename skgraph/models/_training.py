@@ -102,7 +102,9 @@ def train(
         **settings,
     )
     with _seeded(seed, device):
-        net.fit((batches, validation))
+        net.initialize()
+        if net.max_epochs:
+            net.partial_fit((batches, validation))
     if net.interrupted:
         raise KeyboardInterrupt
     weights = {name: value.cpu().numpy() for name, value in net.module_.state_dict().items()}

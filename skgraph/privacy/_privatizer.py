@@ -116,5 +116,7 @@ def replaced(X: Any, frame: pd.DataFrame, new: dict[Hashable, Any]) -> Any:
     table = pd.DataFrame(
         {name: new.get(name, column.array) for name, column in frame.items()}, copy=True
     )
-    table.index, table.columns = frame.index, frame.columns
-    return table if isinstance(X, pd.DataFrame) else table.to_numpy()
+    if not isinstance(X, pd.DataFrame):
+        return table.to_numpy()
+    table.index, table.columns = frame.index, X.columns
+    return table

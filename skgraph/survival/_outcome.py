@@ -16,6 +16,8 @@ def make_outcome(event: Any, time: Any) -> np.ndarray:
 
 def check_outcome(y: Any) -> tuple[np.ndarray, np.ndarray]:
     """Return the events and times of `y`, read by position."""
+    if y is None:
+        raise ValueError("This requires y to be passed, but the target y is None.")
     names = getattr(getattr(y, "dtype", None), "names", None)
     if not names or len(names) < 2 or y.ndim != 1:
         raise ValueError(
@@ -85,6 +87,8 @@ def uncensored_curve(event: np.ndarray, time: np.ndarray) -> Steps:
 def check_horizon(event: np.ndarray, time: np.ndarray, horizon: float) -> None:
     """Require an event by the horizon, and a patient known to reach it without one."""
     check_number("horizon", horizon)
+    if len(time) < 2:
+        raise ValueError(f"A risk needs at least two patients, but n_samples={len(time)}.")
     case = event & (time <= horizon)
     if not case.any():
         first = f"the first is at {time[event].min():g}" if event.any() else "all are censored"
