@@ -63,8 +63,8 @@ def main():
         folds = study.results.pivot(index="fold", columns="model", values="auc")
         gain = folds["knowledge+hinsage"] - folds[auc.loc[BASELINES, name].idxmax()]
         print(
-            f"{name}: HinSAGE leads in {(gain > 0).sum()} of {len(gain)} folds; the lead's standard "
-            f"deviation over folds is {gain.std():.3f}, the AUC's {folds.std().median():.3f}."
+            f"{name}: HinSAGE leads in {(gain > 0).sum()} of {len(gain)} folds; the lead's "
+            f"standard deviation is {gain.std():.3f}, the AUC's {folds.std().median():.3f}."
         )
 
 

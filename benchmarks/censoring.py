@@ -32,9 +32,7 @@ def main():
     # With nobody censored early all weights are one, and the AUC is the plain one of this label.
     short = y["time"] < THREE_YEARS
     naive = Surv.from_arrays(short, np.where(short, 1, 2 * THREE_YEARS))
-    print(
-        f"{short.sum()} of {len(y)} have a time under three years; {y['event'][short].sum()} died.\n"
-    )
+    print(f"{short.sum()} of {len(y)} have under three years; {y['event'][short].sum()} died.\n")
     cases = {
         "short time, all of Table II": (X, naive),
         "short time, year of diagnosis alone": (X[["year_of_diagnosis"]], naive),

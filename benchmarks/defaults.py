@@ -11,7 +11,7 @@ ALTERNATIVES = {
     "logistic": [{"C": 1}, {"C": 0.1}],
     "random-forest": [{"min_samples_leaf": 5}],
     "mlp": [{"hidden_layer_sizes": (64, 32)}],
-    "survival-forest": [{"max_features": 0.3}],
+    "survival-forest": [{"linear_index": False}],
     "knowledge+hinsage": [{"alpha": 10}, {"n_members": 1}],
     "snf+graphsage": [{"n_layers": 2}],
 }

@@ -70,3 +70,15 @@ def test_size_and_memory_are_linear_with_all_distinct_times():
     tracemalloc.stop()
     assert risk.mean() == pytest.approx(model.event_rate_, abs=0.01)
     assert peak < 60e6
+
+
+def test_the_linear_index_adds_up_small_effects_at_any_scale_and_with_gaps():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 40))
+    y = Surv.from_arrays(np.ones(1500, bool), rng.exponential(np.exp(0.25 * X.sum(axis=1))))
+    X = np.where(rng.random(X.shape) < 0.05, np.nan, X * np.logspace(-3, 3, 40))
+    plain, indexed = (
+        sg.SurvivalForest(30, linear_index=on, random_state=0).fit(X[:700], y[:700])
+        for on in (False, True)
+    )
+    assert indexed.score(X[700:], y[700:]) > plain.score(X[700:], y[700:]) + 0.04

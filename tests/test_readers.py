@@ -55,6 +55,7 @@ SAVED = {
     "space before a quote": (CLEAN.replace(",", ", ").replace(",  north", ", north"), "utf-8"),
     "words": (CLEAN.replace(",1\n", ",Dead\n").replace(",0\n", ",alive\n"), "utf-8"),
     "float status": (CLEAN.replace(",1\n", ",1.0\n"), "utf-8"),
+    "separate accents": (CLEAN.replace("ö", "o\N{COMBINING DIAERESIS}"), "utf-8"),
     "marker": (CLEAN.replace("c,,", "c,[Not Available],"), "utf-8"),
     "word for a missing number": (CLEAN.replace("c,,", "c,Unknown,"), "utf-8"),
 }
@@ -104,6 +105,36 @@ def test_an_ambiguous_comma_needs_the_decimal_mark(read):
     assert read(text, decimal=",")[1]["time"][0] == 1.234
 
 
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1,234.5", "7"], [1234.5, 7]),
+        (["1.234,5", "2.000"], [1234.5, 2000]),
+        (["1\N{NO-BREAK SPACE}234,5", "\N{MINUS SIGN}7"], [1234.5, -7]),
+        (["1,234", "0,125"], [1.234, 0.125]),
+        (["7.400", "7.351"], [7.4, 7.351]),
+        (["2.50E-01", "1e3"], [0.25, 1000]),
+    ],
+)
+def test_spellings_of_numbers(cells, expected, read):
+    X, _ = read("x;days;dead\n" + "".join(f"{cell};9;1\n" for cell in cells))
+    assert X["x"].tolist() == expected
+
+
+def test_a_point_that_may_set_off_thousands_is_not_guessed(read):
+    with pytest.raises(ValueError, match=r"'days' has '1\.420'"):
+        read("age;days;dead\n1;1.420;1\n2;900;0\n")
+
+
+def test_categories_are_merged_and_typed_aloud(read):
+    text = "sex,grade,days,dead\nMale,1,1,1\nMALE,2,2,1\nMale,X,3,0\n"
+    with pytest.warns(UserWarning, match="'MALE' as 'Male'|'grade' is read as categ") as caught:
+        X, _ = read(text)
+    assert len(caught) == 2
+    assert X.to_dict("list") == {"sex": ["Male"] * 3, "grade": ["1", "2", "X"]}
+    assert read(text, categorical=["sex", "grade"])[0]["sex"].nunique() == 2
+
+
 def test_a_stray_word_does_not_turn_numbers_into_categories(read):
     text = "age,days,dead\n" + "".join(f"{40 + i},9,1\n" for i in range(20)) + ">89,9,1\n"
     with pytest.raises(ValueError, match=r"'age'.*'>89', first on line 22.*na_values"):
@@ -129,6 +160,7 @@ def test_a_stray_word_does_not_turn_numbers_into_categories(read):
         ("age,days,dead\n", {}, "no patients"),
         ("age,days,dead\n1,,1\n", {}, "No patient"),
         ("", {}, "empty"),
+        ("PK\3\4\x14\0\6\0", {}, "not a text file"),
         (CLEAN, {"reader": sg.read_gdc}, "not a GDC clinical file"),
     ],
 )

@@ -72,7 +72,7 @@ def test_precision_and_recall_follow_the_ranking():
     "scorer", [sg.horizon_auc_scorer(5), sg.horizon_brier_scorer(5), sg.concordance_scorer()]
 )
 def test_a_fold_without_events_names_the_cause(scorer):
-    with pytest.raises(ValueError, match="event.*fewer folds"):
+    with pytest.raises(ValueError, match=r"event.*fewer folds"):
         scorer(Given(), np.zeros(3), Surv.from_arrays([False] * 3, [1, 6, 7]))
 
 

@@ -3,11 +3,12 @@
 import csv
 import io
 import os
+import unicodedata
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-import charset_normalizer
 import pandas as pd
+from bs4.dammit import UnicodeDammit
 
 from .._validation import listing, suggestion
 
@@ -20,7 +21,7 @@ _HEADER_LINES = 50
 
 def plain(name: object) -> str:
     """Return a name without the case and spacing that differ between exports."""
-    return " ".join(str(name).split()).casefold()
+    return " ".join(unicodedata.normalize("NFKC", str(name)).split()).casefold()
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -35,9 +36,10 @@ class TextFile:
 
     def __init__(self, path: FilePath) -> None:
         self.name = Path(path).name
-        decoded = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"])
-        self.text = str(decoded.best() or "")
-        if not self.text.strip():
+        decoded = UnicodeDammit(Path(path).read_bytes() or b" ", user_encodings=["utf-8", "cp1252"])
+        self.text = unicodedata.normalize("NFC", decoded.unicode_markup or "")
+        binary = decoded.contains_replacement_characters or "\0" in self.text[:32]
+        if binary or not self.text.strip():
             raise ValueError(
                 f"{self.name} is empty, or is not a text file. Save the table as CSV or TSV in "
                 "UTF-8, uncompressed."

@@ -6,15 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ._cells import FilePath, TextFile, plain
-from ._values import (
-    MISSING,
-    blank_missing,
-    one_row_each,
-    parse_events,
-    parse_numbers,
-    require_parsed,
-    with_usable_outcome,
-)
+from ._patients import one_row_each, parse_events, with_usable_outcome
+from ._values import MISSING, blank_missing, parse_numbers, require_parsed
 
 # The paper's Table II.
 BASELINE = (

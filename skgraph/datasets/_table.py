@@ -10,16 +10,8 @@ import pandas as pd
 
 from .._validation import check_option, listing, suggestion
 from ._cells import FilePath, TextFile, find_columns, plain
-from ._values import (
-    MISSING,
-    blank_missing,
-    one_row_each,
-    parse_events,
-    parse_feature,
-    parse_numbers,
-    require_parsed,
-    with_usable_outcome,
-)
+from ._patients import one_row_each, parse_events, with_usable_outcome
+from ._values import MISSING, blank_missing, parse_feature, parse_numbers, require_parsed
 
 _ID_NAME = re.compile(
     r"id|pid|mrn|patient|subject|bcr_patient_barcode"

@@ -1,4 +1,4 @@
-"""From text cells to numbers, categories and the outcome."""
+"""From text cells to numbers and categories."""
 
 import warnings
 from collections.abc import Iterable
@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from .._validation import listing
-from ..survival._outcome import make_outcome
 from ._cells import plain
 
 MISSING = frozenset(
@@ -16,9 +15,7 @@ MISSING = frozenset(
     | {"[not available]", "[not applicable]", "[not evaluated]", "[unknown]", "[discrepancy]"}
 )
 # Categories in their own right, but gaps among numbers or statuses.
-_NO_VALUE = frozenset({"-", "none", "unknown", "missing", "not available"})
-_EVENT_WORDS = {"1", "true", "yes", "dead", "died", "death", "deceased", "1:deceased"}
-_CENSORED_WORDS = {"0", "false", "no", "alive", "living", "censored", "0:living"}
+NO_VALUE = frozenset({"-", "none", "unknown", "missing", "not available"})
 _GROUPED = r"[+-]?[1-9]\d{0,2}(?:%s\d{3})+"
 
 
@@ -35,29 +32,35 @@ def parse_numbers(cells: pd.Series, decimal: str | None) -> tuple[pd.Series, pd.
 
     With `decimal` None the column's own cells must show which mark is the decimal one.
     """
-    cells = blank_missing(cells, _NO_VALUE)
-    text = pd.Series(cells.dropna().unique(), dtype=object)
+    cells = blank_missing(cells, NO_VALUE)
+    written = pd.Series(cells.dropna().unique(), dtype=object)
+    text = written.map(plain).astype(object).str.replace("\N{MINUS SIGN}", "-")
     decimal = decimal or _decimal_mark(text, cells.name)
-    thousands = "," if decimal == "." else r"\."
+    thousands = "[, ]" if decimal == "." else "[. ]"
     grouped = text.str.fullmatch(_GROUPED % thousands + rf"(?:\{decimal}\d*)?")
     bare = text.mask(grouped, text.str.replace(thousands, "", regex=True))
     if decimal == ",":
         bare = bare.str.translate(str.maketrans(",.", ".,"))
     values = pd.to_numeric(bare, errors="coerce").astype(float)
-    numbers = cells.map(values.where(np.isfinite(values)).set_axis(text)).astype(float)
+    numbers = cells.map(values.where(np.isfinite(values)).set_axis(written)).astype(float)
     return numbers, cells[numbers.isna() & cells.notna()]
 
 
 def _decimal_mark(text: pd.Series, name: Any) -> str:
-    commas = text[text.str.fullmatch(r"[+-]?[\d.]*,\d+(?:[eE][+-]?\d+)?")]
-    if commas.empty or text.str.fullmatch(r"[+-]?[\d,]+,\d{3}\.\d+").any():
+    numerals = text[text.str.fullmatch(r"[+-]?[\d., ]*\d(?:e[+-]?\d+)?")]
+    for mark, other in (",.", ".,"):
+        marked = numerals[numerals.str.contains(mark, regex=False)]
+        decimals = marked.str.fullmatch(rf"[^{mark}]*[{mark}][^{other}{mark}]+")
+        if (decimals & ~marked.str.fullmatch(_GROUPED % f"[{mark}]")).any():
+            return mark
+    unclear = numerals[numerals.str.fullmatch(_GROUPED % "[.,]")]
+    # A column that is written to three places throughout, as a pH may be, is taken at its word.
+    if unclear.empty or (len(unclear) == len(numerals) and not unclear.str.contains(",").any()):
         return "."
-    if commas.str.fullmatch(_GROUPED % ",").all():
-        raise ValueError(
-            f"Column {name!r} has {commas.iloc[0]!r}, where the comma may mark decimals or "
-            "thousands. Give the decimal mark: decimal=',' or '.' (--decimal)."
-        )
-    return ","
+    raise ValueError(
+        f"Column {name!r} has {unclear.iloc[0]!r}, where the mark may set off decimals or "
+        "thousands. Give the decimal mark: decimal=',' or '.' (--decimal)."
+    )
 
 
 def require_parsed(unparsed: pd.Series, remedy: str) -> None:
@@ -70,86 +73,35 @@ def require_parsed(unparsed: pd.Series, remedy: str) -> None:
 
 
 def parse_feature(cells: pd.Series, decimal: str | None) -> pd.Series:
-    """Return a column as numbers if that is what it holds, and else as text."""
+    """Return a column as numbers if that is what it holds, and else as categories."""
     if cells.dropna().str.fullmatch(r"0\d+(?:\.\d+)?").any():
         return cells.infer_objects()  # Leading zeros mark codes.
     numbers, unparsed = parse_numbers(cells, decimal)
-    # A few numerals among words, as in grades 1, 2, 3 and X, are categories.
-    is_text = len(unparsed) and (numbers.nunique() <= 10 or len(unparsed) > numbers.count())
-    if is_text or (numbers.isna().all() and cells.notna().any()):
-        return cells.infer_objects()
-    require_parsed(
-        unparsed,
-        "Correct them, list them in na_values (--na-values), or name the column in categorical "
-        "(--categorical).",
-    )
+    if numbers.isna().all() and cells.notna().any():
+        return _one_spelling(cells)
+    remedy = "Correct them, list them in na_values (--na-values), or name the column in "
+    remedy += "categorical (--categorical)."
+    are_grades = numbers.nunique() <= 10 and (numbers.dropna() % 1 == 0).all()
+    if len(unparsed) and (are_grades or len(unparsed) > numbers.count()):
+        warnings.warn(
+            f"Column {cells.name!r} is read as categories, because beside numbers it has "
+            f"{listing(unparsed.unique(), 3)}. {remedy}",
+            stacklevel=4,
+        )
+        return _one_spelling(cells)
+    require_parsed(unparsed, remedy)
     return numbers
 
 
-def _status(value: Any) -> str:
-    return plain(value).removesuffix(".0").removesuffix(",0")
-
-
-def parse_events(cells: pd.Series, event_values: Iterable[Any] | None) -> pd.Series:
-    """Return 1 for an event, 0 for censored and NaN for unknown."""
-    status = blank_missing(cells, _NO_VALUE - {"none"}).map(_status, na_action="ignore")
-    found = sorted(status.dropna().unique())
-    if event_values is None:
-        events = _EVENT_WORDS
-        if not set(found) <= _EVENT_WORDS | _CENSORED_WORDS:
-            raise ValueError(
-                f"Column {cells.name!r} has the values {listing(found)}, so it is unclear which "
-                "mean an event. List those in event_values (--event-values); the rest then "
-                "count as censored."
-            )
-    else:
-        events = {_status(value) for value in event_values}
-        if not events or not events <= set(found):
-            raise ValueError(
-                f"event_values lists {listing(sorted(events))}, but column {cells.name!r} has "
-                f"{listing(found)}. List only values that occur."
-            )
-    return status.isin(events).astype(float).mask(status.isna())
-
-
-def with_usable_outcome(
-    X: pd.DataFrame, event: pd.Series, time: pd.Series, file_name: str
-) -> tuple[pd.DataFrame, np.ndarray]:
-    """Return ``(X, y)`` for the patients with a status and a positive time; count the rest."""
-    faults = {
-        "with no time": time.isna(),
-        "with a time of zero": time == 0,
-        "with a negative time": time < 0,
-        "with no status": (time > 0) & event.isna(),
-    }
-    usable = ((time > 0) & event.notna()).to_numpy()
-    counts = ", ".join(f"{rows.sum()} {fault}" for fault, rows in faults.items() if rows.any())
-    if not usable.any():
-        raise ValueError(f"No patient in {file_name} has a usable outcome: {counts}.")
-    if not usable.all():
+def _one_spelling(cells: pd.Series) -> pd.Series:
+    """Merge categories that differ only in case or spacing into their commonest spelling."""
+    usual: dict[str, str] = {}
+    spelling = {text: usual.setdefault(plain(text), text) for text in cells.value_counts().index}
+    if merged := [text for text in spelling if spelling[text] != text]:
         warnings.warn(
-            f"Left out {(~usable).sum()} of {len(X)} patients in {file_name} without a usable "
-            f"time or status: {counts}. {event[~usable].sum():.0f} of them had the event.",
-            stacklevel=3,
+            f"In column {cells.name!r}, read {listing(merged, 3)} as "
+            f"{listing(map(spelling.get, merged), 3)}. To keep them apart, name the column in "
+            "categorical (--categorical).",
+            stacklevel=5,
         )
-    return X[usable], make_outcome(event[usable] == 1, time[usable])
-
-
-def one_row_each(cells: pd.DataFrame, patient: pd.Series, remedy: str) -> pd.DataFrame:
-    """Merge the rows of each patient, which must not contradict each other."""
-    if patient.isna().any():
-        raise ValueError(
-            f"Column {patient.name!r} identifies patients, but is empty on line "
-            f"{patient.index[patient.isna()][0]}. Fill it in or remove the row."
-        )
-    by_patient = cells.groupby(patient.to_numpy(), sort=False)
-    differs = by_patient.nunique() > 1
-    if differs.any(axis=None):
-        conflicts = differs[differs.any(axis=1)]
-        raise ValueError(
-            f"{len(conflicts)} patients have rows that disagree: {patient.name} "
-            f"{conflicts.index[0]!r} differs in {listing(conflicts.columns[conflicts.iloc[0]])}. "
-            + remedy
-        )
-    # Each patient keeps the line number of their first row, for later messages.
-    return by_patient.first().set_axis(patient.index[~patient.duplicated()])
+    return cells.map(spelling).infer_objects()

@@ -38,6 +38,9 @@ class SurvivalForest(BaseEstimator):
         step at up to 256 quantiles of the event times; its size grows linearly with the rows.
         "logrank" is :class:`sksurv.ensemble.RandomSurvivalForest`, which runs the log-rank test
         in every node; its time and size grow with the rows times the distinct times.
+    linear_index : bool, default=True
+        With "scores", let the trees also split on a ridge regression of the scores, which adds up
+        effects too small or rare for a split of their own.
     n_jobs : int, optional
         Trees grown at once.
     random_state : int or RandomState, optional
@@ -70,6 +73,7 @@ class SurvivalForest(BaseEstimator):
         max_features: Any = "sqrt",
         max_depth: int | None = None,
         split: str = "scores",
+        linear_index: bool = True,
         n_jobs: int | None = None,
         random_state: Seed = None,
     ) -> None:
@@ -78,6 +82,7 @@ class SurvivalForest(BaseEstimator):
         self.max_features = max_features
         self.max_depth = max_depth
         self.split = split
+        self.linear_index = linear_index
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -90,11 +95,13 @@ class SurvivalForest(BaseEstimator):
         if not event.any():
             raise ValueError("Every patient is censored, so there is no event to learn from.")
         settings = self.get_params()
-        if settings.pop("split") == "logrank":
+        del settings["split"], settings["linear_index"]
+        if self.split == "logrank":
             self._forest = RandomSurvivalForest(**settings).fit(X, make_outcome(event, time))
             self.unique_times_ = self._forest.unique_times_
         else:
-            self._forest = ScoreForest(RandomForestRegressor(**settings), X, event, time)
+            trees = RandomForestRegressor(**settings)
+            self._forest = ScoreForest(trees, X, event, time, self.linear_index)
             self.unique_times_ = self._forest.times
         self._longest = float(time.max())
         return self

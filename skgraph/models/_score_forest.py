@@ -7,10 +7,38 @@ once, rather than in every node, a regression tree finds the splits at its usual
 import numpy as np
 from scipy import sparse
 from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import RidgeCV
 
 from ..survival._outcome import log_rank_scores
 
 MAX_TIMES = 256
+
+
+class LinearIndex:
+    """A ridge regression of the scores, which the trees get as one more feature.
+
+    Leaves of many patients cannot add up small effects or isolate rare categories. This can.
+    """
+
+    def __init__(self, X: np.ndarray, scores: np.ndarray) -> None:
+        known = np.ma.masked_invalid(X.astype(float))
+        self.centre = known.mean(axis=0).filled(0)
+        # Indicators keep their scale, so that a rare category is shrunk the most.
+        spread = known.std(axis=0).filled(0)
+        indicator = ((known >= 0) & (known <= 1)).filled(True).all(axis=0)
+        self.scale = np.where(indicator | (spread == 0), 1, spread)
+        self.coef = np.zeros(X.shape[1])
+        if scores.any():
+            self.coef = RidgeCV(np.logspace(0, 4, 9)).fit(self._standard(X), scores).coef_
+
+    def appended(self, X: np.ndarray) -> np.ndarray:
+        """Return `X` with the index as a last column."""
+        # Summed row by row: a matrix product would round differently in another batch.
+        index = np.ascontiguousarray(self._standard(X) * self.coef).sum(axis=1)
+        return np.column_stack([X, index.astype(np.float32)])
+
+    def _standard(self, X: np.ndarray) -> np.ndarray:
+        return np.nan_to_num((X - self.centre) / self.scale, copy=False)
 
 
 class ScoreForest:
@@ -20,9 +48,17 @@ class ScoreForest:
     """
 
     def __init__(
-        self, trees: RandomForestRegressor, X: np.ndarray, event: np.ndarray, time: np.ndarray
+        self,
+        trees: RandomForestRegressor,
+        X: np.ndarray,
+        event: np.ndarray,
+        time: np.ndarray,
+        linear_index: bool,
     ) -> None:
-        self.trees = trees.fit(X, log_rank_scores(event, time))
+        scores = log_rank_scores(event, time)
+        self.index = LinearIndex(X, scores) if linear_index else None
+        X = self._features(X)
+        self.trees = trees.fit(X, scores)
         self.times = np.unique(time[event])
         if len(self.times) > MAX_TIMES:
             shares = np.linspace(0, 1, MAX_TIMES)
@@ -48,8 +84,11 @@ class ScoreForest:
         whole = np.cumprod(1 - hazards, axis=1) if survival else np.cumsum(hazards, axis=1)
         return whole[:, np.searchsorted(self.times, times, side="right")]
 
+    def _features(self, X: np.ndarray) -> np.ndarray:
+        return X if self.index is None else self.index.appended(X)
+
     def _hazards(self, X: np.ndarray) -> np.ndarray:
-        leaves = self.trees.apply(X) + self.first_node
+        leaves = self.trees.apply(self._features(X)) + self.first_node
         n_rows, n_trees = leaves.shape
         member = sparse.csr_array(
             (np.ones(leaves.size, np.float32), leaves.ravel(), n_trees * np.arange(n_rows + 1)),

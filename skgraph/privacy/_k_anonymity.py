@@ -17,7 +17,7 @@ from ..containers._categories import (
 )
 from ..containers._table import as_numbers, check_table, is_numeric, select_columns
 from ._mondrian import Partition
-from ._privatizer import Guarantee, Privatizer, replaced
+from ._privatizer import Guarantee, Privatizer
 
 
 class KAnonymizer(Privatizer):
@@ -110,7 +110,9 @@ class KAnonymizer(Privatizer):
         """Give each row of `X` the values of its fitted class."""
         frame = check_table(self, X, reset=False)
         classes = self._partition.apply(self._coordinates(frame))
-        return replaced(X, frame, {name: self.classes_[name].array[classes] for name in self._axes})
+        return self._replaced(
+            X, frame, {name: self.classes_[name].array[classes] for name in self._axes}
+        )
 
     def _coordinates(self, frame: pd.DataFrame) -> np.ndarray:
         return np.column_stack([axis.place(frame[name]) for name, axis in self._axes.items()])

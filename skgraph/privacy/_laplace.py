@@ -12,7 +12,7 @@ from ..containers._table import check_table, select_columns
 from . import _diffprivlib
 from ._domains import Choices, Interval, declared, observed
 from ._noise import Noise
-from ._privatizer import Guarantee, PrivacyWarning, Privatizer, replaced
+from ._privatizer import Guarantee, PrivacyWarning, Privatizer
 
 # Below this, noise in grid steps nears the limit up to which floats hold every whole number.
 _LEAST_COLUMN_EPSILON = 1e-6
@@ -138,7 +138,7 @@ class LaplacePrivatizer(Privatizer):
     def transform(self, X: Any) -> Any:
         """Return `X` with fresh noise, or as it is if ``noise="fit"``."""
         if self.noise == "fit":
-            return replaced(X, check_table(self, X, reset=False), {})
+            return self._replaced(X, check_table(self, X, reset=False), {})
         return self._privatize(X)
 
     def _privatize(self, X: Any) -> Any:
@@ -156,7 +156,7 @@ class LaplacePrivatizer(Privatizer):
                 PrivacyWarning,
                 stacklevel=4,
             )
-        return replaced(X, frame, noised)
+        return self._replaced(X, frame, noised)
 
     def _read_domains(
         self, frame: pd.DataFrame, protected: list[Hashable], mechanism: str

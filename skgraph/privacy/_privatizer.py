@@ -99,6 +99,15 @@ class Privatizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         # scikit-learn would rename integer columns, which later steps refer to.
         return np.array(self._columns, object) if self._named and input_features is None else names
 
+    def _replaced(self, X: Any, frame: pd.DataFrame, new: dict[Hashable, Any]) -> Any:
+        """Return `frame` with the `new` columns, as a DataFrame if one came in."""
+        # Built afresh, so that it shares no block of memory with the raw values it replaces.
+        table = pd.DataFrame(
+            {name: new.get(name, column.array) for name, column in frame.items()}, copy=True
+        )
+        table.index, table.columns = frame.index, frame.columns
+        return table if self._named and isinstance(X, pd.DataFrame) else table.to_numpy()
+
     def _others(self, protected: list[Hashable]) -> tuple[Hashable, ...]:
         if not protected:
             raise ValueError(f"{type(self).__name__} was given no column to protect. Name one.")
@@ -108,15 +117,3 @@ class Privatizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = []
         return with_flow(tags, takes=(TABLE,), gives=TABLE)
-
-
-def replaced(X: Any, frame: pd.DataFrame, new: dict[Hashable, Any]) -> Any:
-    """Return `frame` with the `new` columns, as a DataFrame if `X` is one and else an array."""
-    # Built afresh, so that it shares no block of memory with the raw values it replaces.
-    table = pd.DataFrame(
-        {name: new.get(name, column.array) for name, column in frame.items()}, copy=True
-    )
-    if not isinstance(X, pd.DataFrame):
-        return table.to_numpy()
-    table.index, table.columns = frame.index, X.columns
-    return table

@@ -1,0 +1,85 @@
+"""From the rows of a file to patients, each once and with a usable outcome."""
+
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._validation import listing
+from ..survival._outcome import make_outcome
+from ._cells import plain
+from ._values import NO_VALUE, blank_missing
+
+_EVENT_WORDS = {"1", "true", "yes", "dead", "died", "death", "deceased", "1:deceased"}
+_CENSORED_WORDS = {"0", "false", "no", "alive", "living", "censored", "0:living"}
+
+
+def _status(value: Any) -> str:
+    return plain(value).removesuffix(".0").removesuffix(",0")
+
+
+def parse_events(cells: pd.Series, event_values: Iterable[Any] | None) -> pd.Series:
+    """Return 1 for an event, 0 for censored and NaN for unknown."""
+    status = blank_missing(cells, NO_VALUE - {"none"}).map(_status, na_action="ignore")
+    found = sorted(status.dropna().unique())
+    if event_values is None:
+        events = _EVENT_WORDS
+        if not set(found) <= _EVENT_WORDS | _CENSORED_WORDS:
+            raise ValueError(
+                f"Column {cells.name!r} has the values {listing(found)}, so it is unclear which "
+                "mean an event. List those in event_values (--event-values); the rest then "
+                "count as censored."
+            )
+    else:
+        events = {_status(value) for value in event_values}
+        if not events or not events <= set(found):
+            raise ValueError(
+                f"event_values lists {listing(sorted(events))}, but column {cells.name!r} has "
+                f"{listing(found)}. List only values that occur."
+            )
+    return status.isin(events).astype(float).mask(status.isna())
+
+
+def with_usable_outcome(
+    X: pd.DataFrame, event: pd.Series, time: pd.Series, file_name: str
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """Return ``(X, y)`` for the patients with a status and a positive time; count the rest."""
+    faults = {
+        "with no time": time.isna(),
+        "with a time of zero": time == 0,
+        "with a negative time": time < 0,
+        "with no status": (time > 0) & event.isna(),
+    }
+    usable = ((time > 0) & event.notna()).to_numpy()
+    counts = ", ".join(f"{rows.sum()} {fault}" for fault, rows in faults.items() if rows.any())
+    if not usable.any():
+        raise ValueError(f"No patient in {file_name} has a usable outcome: {counts}.")
+    if not usable.all():
+        warnings.warn(
+            f"Left out {(~usable).sum()} of {len(X)} patients in {file_name} without a usable "
+            f"time or status: {counts}. {event[~usable].sum():.0f} of them had the event.",
+            stacklevel=3,
+        )
+    return X[usable], make_outcome(event[usable] == 1, time[usable])
+
+
+def one_row_each(cells: pd.DataFrame, patient: pd.Series, remedy: str) -> pd.DataFrame:
+    """Merge the rows of each patient, which must not contradict each other."""
+    if patient.isna().any():
+        raise ValueError(
+            f"Column {patient.name!r} identifies patients, but is empty on line "
+            f"{patient.index[patient.isna()][0]}. Fill it in or remove the row."
+        )
+    by_patient = cells.groupby(patient.to_numpy(), sort=False)
+    differs = by_patient.nunique() > 1
+    if differs.any(axis=None):
+        conflicts = differs[differs.any(axis=1)]
+        raise ValueError(
+            f"{len(conflicts)} patients have rows that disagree: {patient.name} "
+            f"{conflicts.index[0]!r} differs in {listing(conflicts.columns[conflicts.iloc[0]])}. "
+            + remedy
+        )
+    # Each patient keeps the line number of their first row, for later messages.
+    return by_patient.first().set_axis(patient.index[~patient.duplicated()])
