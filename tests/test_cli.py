@@ -104,6 +104,8 @@ def test_a_gdc_file_needs_no_flags(run, tables):
         (f"{FILE} --noise-columns weight", "no column 'weight'"),
         (f"{FILE} --privacy laplace:epsilon=0", "epsilon must be"),
         (f"{FILE} --privacy none --noise fit", "need --privacy laplace"),
+        (f"{FILE} --jobs 0", "--jobs must be"),
+        (f"{FILE} --groups hospital --features hospital", "no feature is left"),
         (f"{FILE} --folds 1", "--folds must be"),
         (f"{FILE} --out registry.csv", "registry.csv"),
     ],

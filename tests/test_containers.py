@@ -32,6 +32,14 @@ def test_encoder_fills_with_the_training_median():
     assert (filled[0], filled[1], median[1]) == (median[0], 1, 0)
 
 
+def test_encoder_reports_a_column_that_it_cannot_use_as_meant(cohort):
+    X, _ = cohort
+    with pytest.warns(UserWarning, match="'stage' has none of the categories seen in fit"):
+        sg.TableEncoder().fit(X).transform(X.assign(stage=X["stage"].str.lower()))
+    with pytest.warns(UserWarning, match="'age' is encoded as categories"):
+        sg.TableEncoder().fit(pd.DataFrame({"age": [40, 50, "?"]}))
+
+
 def test_encoder_pools_rare_categories():
     X = pd.DataFrame({"code": list("aaabbcde")})
     encoded = sg.TableEncoder(max_categories=3).set_output(transform="pandas").fit_transform(X)
@@ -43,6 +51,7 @@ def test_encoder_pools_rare_categories():
     ("values", "message"),
     [
         (np.inf, "'bad' must hold finite numbers"),
+        (1e300, "'bad' must hold finite numbers"),
         (pd.Timestamp("2020-01-01"), "'bad' holds datetime.*Convert it"),
     ],
 )

@@ -93,7 +93,7 @@ def test_one_patient_in_two_rows(read):
     with pytest.raises(ValueError, match=r"id 'a' differs in 'age'.*groups"):
         read(conflict)
     assert read(conflict, patient_id=None)[0]["id"].tolist() == list("abca")
-    with pytest.warns(UserWarning, match="1 rows .* equal an earlier row, first on line 4"):
+    with pytest.warns(UserWarning, match=r"1 rows .* equal an earlier row .* first on line 4"):
         assert len(read("age,days,dead\n1,2,1\n5,2,1\n1,2,1\n")[0]) == 3
 
 
@@ -133,6 +133,34 @@ def test_categories_are_merged_and_typed_aloud(read):
     assert len(caught) == 2
     assert X.to_dict("list") == {"sex": ["Male"] * 3, "grade": ["1", "2", "X"]}
     assert read(text, categorical=["sex", "grade"])[0]["sex"].nunique() == 2
+
+
+def test_markers_are_compared_as_numbers(read):
+    text = "age,days,dead\n999.0,1,1\n999,2,1\n50,3,1\n"
+    for marker in (999, 999.0, "999"):
+        assert read(text, na_values=[marker])[0]["age"].count() == 1
+    with pytest.warns(UserWarning, match=r"No cell .* is '99'"):
+        read(text, na_values=[99])
+
+
+def test_visits_of_one_patient_are_noticed_under_other_names(read):
+    text = "study_id,site_id,visit,age,days,dead\n1,a,1,50,9,1\n1,a,2,50,9,1\n2,a,1,60,7,0\n"
+    with pytest.warns(UserWarning, match="Merged 1 rows that repeat a study_id"):
+        assert len(read(text, features=["age", "site_id"])[0]) == 2
+    with pytest.warns(UserWarning, match=r"1 rows .* equal an earlier row"):
+        read(text.replace("study_id", "who"), features=["age"])
+
+
+def test_a_leading_zero_among_measurements_is_reported(read):
+    with pytest.warns(UserWarning, match=r"'age' is read as codes.*'09'"):
+        read("age,days,dead\n" + "".join(f"{i:02},9,1\n" for i in range(9, 30)))
+
+
+def test_a_status_named_for_the_opposite_is_reported(read):
+    text = CLEAN.replace("dead", "censored")
+    with pytest.warns(UserWarning, match="suggests the opposite"):
+        read(text, event="censored")
+    assert read(text, event="censored", event_values=[0])[1]["event"].tolist() == [0, 1, 0]
 
 
 def test_a_stray_word_does_not_turn_numbers_into_categories(read):

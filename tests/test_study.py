@@ -5,7 +5,13 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GroupKFold, KFold, RepeatedStratifiedKFold, cross_validate
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    KFold,
+    RepeatedStratifiedKFold,
+    cross_validate,
+)
 from sklearn.pipeline import make_pipeline
 from sksurv.util import Surv
 
@@ -111,6 +117,39 @@ def test_models_can_be_estimators(cohort):
     assert not hasattr(logistic, "coef_")
 
 
+def test_a_model_can_be_tuned_inside_each_fold(cohort):
+    def search(model, grid):
+        return GridSearchCV(model, grid, scoring=sg.horizon_auc_scorer(H), cv=sg.SurvivalKFold(2))
+
+    risk = sg.HorizonRisk(sg.create("logistic", C=1e-9), horizon=H)
+    models = {
+        "plain": "logistic",
+        "pipeline": search(
+            make_pipeline(sg.TableEncoder(), risk), {"horizonrisk__estimator__C": [0.3]}
+        ),
+        "risk": search(risk, {"estimator__C": [0.3]}),
+        "forest": search(sg.SurvivalForest(10), {"max_depth": [1, 4]}),
+    }
+    brier = study(*cohort, models=models).summary("brier")["none"]
+    assert brier["plain"] == brier["pipeline"] == brier["risk"]
+    assert brier["forest"] < 0.25
+
+
+def test_a_column_that_gives_away_the_event_is_named():
+    X, y = sg.make_cohort(300, censoring=0, random_state=0)
+    y = Surv.from_arrays(y["time"] < 2000, np.minimum(y["time"], 2000))
+    with pytest.warns(UserWarning, match=r"who had the event: 'cause' \(AUC 1.00\)\."):
+        result = study(X.assign(cause=np.where(y["event"], "relapse", None)), y)
+    assert "give away" in str(result)
+
+
+def test_values_outside_given_domains_are_reported(cohort):
+    noise = {"columns": [0], "domains": {0: (0, 1)}, "epsilon": [1]}
+    with pytest.warns(sg.PrivacyWarning, match="150 in column 0"):
+        result = study(cohort[0].set_axis(range(6), axis=1), cohort[1], privacy={"laplace": noise})
+    assert result.plot().axes[0].get_title() == "laplace on 1 of 6 columns:\n0"
+
+
 def test_a_failed_fit_is_reported_and_loses_nothing(cohort):
     with pytest.warns(UserWarning, match="2 of 4 fits failed"):
         result = study(*cohort, models={"bad": LogisticRegression(C=-1), "good": "logistic"})
@@ -152,7 +191,7 @@ def test_columns_that_predict_censoring_are_left_out(closed_registry):
 def test_prognostic_and_many_valued_columns_are_not_taken_for_censoring(seed):
     X, y = sg.make_cohort(120, random_state=seed)
     assert (
-        "No column was found to predict censoring." in study(X.assign(i=X.index.map(str)), y).notes
+        "No feature was found to predict censoring." in study(X.assign(i=X.index.map(str)), y).notes
     )
 
 

@@ -6,7 +6,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import BaseEstimator
 from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sksurv import metrics
@@ -116,6 +118,20 @@ def test_the_prior_is_corrected_after_class_balancing(name):
     model = make_pipeline(first, risk).fit(X[:2000], y[:2000])
     assert risk.estimator_.predict_proba(first.transform(X))[:, 1].mean() > 0.3
     assert model.predict(X[2000:]).mean() == pytest.approx(truth.mean(), abs=0.025)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        RandomForestClassifier(50, class_weight="balanced", random_state=0),
+        GridSearchCV(LogisticRegression(), {"class_weight": ["balanced"]}, cv=2),
+    ],
+)
+def test_the_prior_is_corrected_for_an_overfit_or_a_searched_model(model):
+    X, y = sg.make_cohort(4000, horizon=200, censoring=0.1, random_state=0)
+    pipeline = make_pipeline(sg.TableEncoder(), sg.HorizonRisk(model, horizon=200))
+    risk = pipeline.fit(X[:1500], y[:1500]).predict(X[1500:])
+    assert risk.mean() == pytest.approx(pipeline[-1].event_rate_, abs=0.015)
 
 
 def test_the_risk_of_any_survival_model(cohort):

@@ -65,7 +65,7 @@ def parser() -> argparse.ArgumentParser:
     add("--event-values", **values, help="the statuses that count as the event")
     add("--id", metavar="COL", help="identifies patients (default: a name such as patient_id)")
     add("--categorical", **columns, help="codes that look like numbers")
-    add("--na-values", **values, help="more markers of a missing value")
+    add("--na-values", **values, help="more markers of a missing value, as --na-values=-9,999")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
 
     add = study.add_argument_group("the study").add_argument

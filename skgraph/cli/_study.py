@@ -11,7 +11,7 @@ import pandas as pd
 from .._validation import check_count, listing
 from ..datasets._cells import TextFile, find_columns, plain
 from ..datasets._cohorts import load_gbsg2
-from ..datasets._gdc import CALENDAR, TREATMENT, is_gdc, read_gdc
+from ..datasets._gdc import BASELINE, CALENDAR, TREATMENT, is_gdc, read_gdc
 from ..datasets._table import is_id, read_table
 from ..study._fit import stream
 from ..study._plan import PAPER_PRIVACY
@@ -28,6 +28,8 @@ def run(args: Namespace) -> int:
     """Read the cohort, run the study, print it and write its files."""
     for flag, least in (("folds", 2), ("repeats", 1), ("seed", 0)):
         check_count(f"--{flag}", getattr(args, flag), least)
+    if args.jobs == 0:
+        raise ValueError("--jobs must be a number of processes, or -1 for every core.")
     with warnings.catch_warnings(record=True) as caught:
         X, y, source = _read(args)
     notes = [source, *(str(warning.message) for warning in caught)]
@@ -37,6 +39,8 @@ def run(args: Namespace) -> int:
     if args.groups:
         (name,) = find_columns(X, [args.groups], "The cohort")
         groups, X = X[name], X.drop(columns=name)
+        if X.columns.empty:
+            raise ValueError(f"{name!r} forms the groups, so no feature is left. List others.")
     privacy = _privacy(args, X)
     # Find out now, not after the fits, if the results have nowhere to go.
     args.out.mkdir(parents=True, exist_ok=True)
@@ -76,9 +80,12 @@ def _read(args: Namespace) -> tuple[pd.DataFrame, Any, str]:
     elif is_gdc(args.file):
         if flags:
             warnings.warn(f"Ignored {', '.join(flags)}: a GDC file needs none.", stacklevel=1)
-        X, y, source = _read_gdc(args, {plain(name) for name in wanted or [args.groups]})
+        X, y, source = _read_gdc(args, {plain(name) for name in wanted or [args.groups] if name})
     else:
-        return *_read_table(args, wanted), f"Data: {args.file.name}."
+        source = f"Data: {args.file.name}; the event is given by {args.event!r}."
+        if not wanted:
+            source += " With no --features, every other column is taken to be known at baseline."
+        return *_read_table(args, wanted), source
     if wanted:
         X = X[list(dict.fromkeys(find_columns(X, wanted, "The cohort")))]
     return X, y, source
@@ -87,9 +94,15 @@ def _read(args: Namespace) -> tuple[pd.DataFrame, Any, str]:
 def _read_gdc(args: Namespace, named: set[str]) -> tuple[pd.DataFrame, Any, str]:
     calendar = args.keep_censoring_predictors or bool(named & set(CALENDAR))
     treatment = bool(named & set(TREATMENT))
+    offered = BASELINE + CALENDAR + TREATMENT
+    if others := sorted(named - set(offered)):
+        raise ValueError(
+            f"A GDC file offers the paper's features, and {listing(others)} is not one of them: "
+            f"{listing(offered, len(offered))}."
+        )
     source = f"Data: {args.file.name}, a GDC clinical file; the event is death, in days."
     if not calendar:
-        source += f" {listing(CALENDAR)} are left out because they predict censoring."
+        source += f" {listing(CALENDAR)} are left out, as calendar columns predict censoring."
     if not treatment:
         source += " Treatments are left out because they are not known at diagnosis."
     if not (calendar and treatment):

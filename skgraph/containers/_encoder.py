@@ -1,5 +1,7 @@
 """From a mixed patient table to numbers."""
 
+import warnings
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +11,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Tags
 
-from .._validation import check_count
+from .._validation import check_count, listing
 from ._categories import category_counts, category_weights, in_order, label
 from ._table import as_numbers, check_table, is_categorical, is_numeric
 from ._tags import NUMBERS, TABLE, with_flow
@@ -93,13 +95,31 @@ class _Numbers:
 class _Categories:
     def __init__(self, column: pd.Series, limit: int) -> None:
         ranked = list(category_counts(column))
+        words = [key for key in ranked if isinstance(key, str)]
+        if words and sum(isinstance(key, Real) for key in ranked) > len(words):
+            warnings.warn(
+                f"Column {column.name!r} is encoded as categories, because beside numbers it has "
+                f"{listing(words, 3)}. Mark those as missing if it is a measurement.",
+                stacklevel=5,
+            )
+        # In a column of near-unique values it is no surprise that new rows have other ones.
+        self.expects_known = 2 * len(ranked) < len(column)
         n_own = len(ranked) if len(ranked) <= limit else limit - 1
         own, pooled = in_order(ranked[:n_own]), ranked[n_own:]
         self.positions = {key: i for i, key in enumerate(own)} | dict.fromkeys(pooled, n_own)
         self.endings = [f"_{label(key)}" for key in own] + ["_infrequent"] * bool(pooled)
 
     def encode(self, column: pd.Series) -> np.ndarray:
-        return category_weights(column, self.positions, len(self.endings)).toarray()
+        encoded = category_weights(column, self.positions, len(self.endings)).toarray()
+        present = column.notna().to_numpy()
+        if self.expects_known and present.sum() >= 10 and not encoded[present].any():
+            warnings.warn(
+                f"Column {column.name!r} has none of the categories seen in fit: "
+                f"{listing(column[present].unique(), 3)} against {listing(self.positions, 3)}. It "
+                "is ignored. Spell the values as in the training rows.",
+                stacklevel=5,
+            )
+        return encoded
 
 
 class _Empty:

@@ -11,6 +11,8 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from .._validation import listing, suggestion
 
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal"}
+# Beyond this a variance overflows, so a value is as good as infinite.
+_LARGEST = 1e150
 _DATE_KINDS = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "period", "time"}
 
 
@@ -87,7 +89,7 @@ def as_numbers(column: pd.Series) -> np.ndarray:
     """Return a column as floats, with NaN where it is missing."""
     parsed = pd.to_numeric(column, errors="coerce")
     numbers = parsed.to_numpy(dtype=float, na_value=np.nan)
-    bad = ~np.isfinite(numbers) & column.notna().to_numpy()
+    bad = ~(np.abs(numbers) < _LARGEST) & column.notna().to_numpy()
     if bad.any():
         raise ValueError(
             f"Column {column.name!r} must hold finite numbers, but has "

@@ -29,10 +29,17 @@ def with_flow(tags: Tags, *, takes: tuple[str, ...], gives: str | None = None) -
     return FlowTags(**stock, takes=takes, gives=gives)
 
 
+def is_search(estimator: Any) -> bool:
+    """Tell whether `estimator` is a search over another's parameters, such as GridSearchCV."""
+    return hasattr(estimator, "estimator") and hasattr(estimator, "refit")
+
+
 def takes(estimator: Any) -> tuple[str, ...]:
     """Return the containers that `estimator` accepts. A pipeline prepares its own input."""
     if isinstance(estimator, Pipeline):
         return (TABLE,)
+    if is_search(estimator):
+        return takes(estimator.estimator)
     return getattr(get_tags(estimator), "takes", (NUMBERS,))
 
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -22,6 +23,11 @@ _HEADER_LINES = 50
 def plain(name: object) -> str:
     """Return a name without the case and spacing that differ between exports."""
     return " ".join(unicodedata.normalize("NFKC", str(name)).split()).casefold()
+
+
+def bare(value: object) -> str:
+    """Return a code as `plain` does, and without the ".0" that a column of floats adds."""
+    return re.sub(r"(?<=\d)[.,]0+$", "", plain(value))
 
 
 def _split(line: str, separator: str) -> list[str]:

@@ -1,5 +1,6 @@
 """From the rows of a file to patients, each once and with a usable outcome."""
 
+import re
 import warnings
 from collections.abc import Iterable
 from typing import Any
@@ -9,20 +10,16 @@ import pandas as pd
 
 from .._validation import listing
 from ..survival._outcome import make_outcome
-from ._cells import plain
+from ._cells import bare, plain
 from ._values import NO_VALUE, blank_missing
 
 _EVENT_WORDS = {"1", "true", "yes", "dead", "died", "death", "deceased", "1:deceased"}
 _CENSORED_WORDS = {"0", "false", "no", "alive", "living", "censored", "0:living"}
 
 
-def _status(value: Any) -> str:
-    return plain(value).removesuffix(".0").removesuffix(",0")
-
-
 def parse_events(cells: pd.Series, event_values: Iterable[Any] | None) -> pd.Series:
     """Return 1 for an event, 0 for censored and NaN for unknown."""
-    status = blank_missing(cells, NO_VALUE - {"none"}).map(_status, na_action="ignore")
+    status = blank_missing(cells, NO_VALUE - {"none"}).map(bare, na_action="ignore")
     found = sorted(status.dropna().unique())
     if event_values is None:
         events = _EVENT_WORDS
@@ -32,8 +29,17 @@ def parse_events(cells: pd.Series, event_values: Iterable[Any] | None) -> pd.Ser
                 "mean an event. List those in event_values (--event-values); the rest then "
                 "count as censored."
             )
+        if re.search("censor|alive|living|survived", plain(cells.name)) and (
+            taken := {"1", "true", "yes"} & set(found)
+        ):
+            warnings.warn(
+                f"Took {listing(taken)} in column {cells.name!r} for the event, although the name "
+                "suggests the opposite. Say which value is the event in event_values "
+                "(--event-values).",
+                stacklevel=3,
+            )
     else:
-        events = {_status(value) for value in event_values}
+        events = {bare(value) for value in event_values}
         if not events or not events <= set(found):
             raise ValueError(
                 f"event_values lists {listing(sorted(events))}, but column {cells.name!r} has "

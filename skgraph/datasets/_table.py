@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .._validation import check_option, listing, suggestion
-from ._cells import FilePath, TextFile, find_columns, plain
+from ._cells import FilePath, TextFile, bare, find_columns, plain
 from ._patients import one_row_each, parse_events, with_usable_outcome
 from ._values import MISSING, blank_missing, parse_feature, parse_numbers, require_parsed
 
@@ -17,6 +17,7 @@ _ID_NAME = re.compile(
     r"id|pid|mrn|patient|subject|bcr_patient_barcode"
     r"|(patient|pat|subject|case|person|participant|record)[ _.-]?(id|no|nr|number)"
 )
+_ANY_ID = re.compile(r"[ _.-](?i:id)$|[a-z]I[dD]$|^(?i:usubjid|subjid|studyid)$")
 
 
 def read_table(
@@ -52,7 +53,8 @@ def read_table(
         For any other coding, the statuses that count as the event. The rest are censored.
     patient_id : str or None, default="auto"
         The column that becomes the index. A patient's rows are merged if they agree, and
-        refused if not. "auto" takes a column with a name such as ``id`` or ``patient_id``.
+        refused if not. "auto" takes a column with a name such as ``patient_id``, or any ``*_id``
+        whose rows share their time.
     categorical : list of str, optional
         Columns of codes to keep as text although they look like numbers.
     na_values : list, optional
@@ -91,15 +93,18 @@ def read_table(
 
     time, event = find_columns(cells, [time, event], file.name)
     listed = None if features is None else find_columns(cells, _as_list(features), file.name)
-    key = _id_column(cells, patient_id, [time, event, *(listed or [])], file.name)
-    columns = _feature_columns(cells, listed, [time, event], key, file.name)
+    ids = [name for name in _identifiers(cells, time) if name != event]
+    if patient_id == "auto":
+        patient_id = next((name for name in ids if name not in (listed or [])), None)
+    key = None if patient_id is None else find_columns(cells, [patient_id], file.name)[0]
+    columns = _feature_columns(cells, listed, [time, event], key, ids, file.name)
     as_text = find_columns(cells, _as_list(categorical), file.name)
-    markers = MISSING | {plain(value) for value in _as_list(na_values)}
+    markers = MISSING | _markers(cells, _as_list(na_values), file.name)
     used = pd.DataFrame(
         {name: blank_missing(cells[name], markers) for name in [*columns, time, event]}
     )
     if key is None:
-        _warn_of_copies(cells, file.name)
+        _warn_of_copies(used, file.name)
     else:
         used = one_row_each(
             used,
@@ -134,22 +139,39 @@ def _as_list(values: Any) -> list[Any]:
     return list(values) if pd.api.types.is_list_like(values) else [values]
 
 
-def _id_column(
-    cells: pd.DataFrame, patient_id: str | None, taken: list[str], file_name: str
-) -> str | None:
-    if patient_id == "auto":
-        named = (name for name in cells if is_id(name) and name not in taken)
-        # Where there are a patient's id and a row's, the patient's is the one that repeats.
-        patient_id = min(named, key=lambda name: len(set(np.ravel(cells[name]))), default=None)
-    return None if patient_id is None else find_columns(cells, [patient_id], file_name)[0]
+def _identifiers(cells: pd.DataFrame, time: str) -> list[str]:
+    """Return the columns that identify patients or rows. A patient's repeats, so it comes first."""
+    found = {}
+    for name, column in cells.items():
+        # A hospital_id spans many times of follow-up; a study_id that means a patient has one.
+        if is_id(name) or (
+            _ANY_ID.search(name) and cells[time].groupby(column.to_numpy()).nunique().max() == 1
+        ):
+            found[name] = column.nunique()
+    return sorted(found, key=found.__getitem__)
+
+
+def _markers(cells: pd.DataFrame, na_values: list[Any], file_name: str) -> set[str]:
+    markers = set(map(bare, na_values))
+    if markers and (unused := markers - set(map(bare, pd.unique(cells.to_numpy().ravel())))):
+        warnings.warn(
+            f"No cell of {file_name} is {listing(sorted(unused))}, which na_values lists.",
+            stacklevel=3,
+        )
+    return markers
 
 
 def _feature_columns(
-    cells: pd.DataFrame, listed: list[str] | None, outcome: list[str], key: str | None, name: str
+    cells: pd.DataFrame,
+    listed: list[str] | None,
+    outcome: list[str],
+    key: str | None,
+    ids: list[str],
+    name: str,
 ) -> list[str]:
     if listed is None:
-        others = [column for column in cells if is_id(column) and key not in (None, column)]
-        if others:
+        # Without a key the caller groups by the patient's id, so that one stays.
+        if others := [column for column in ids if column != (key or ids[0])]:
             warnings.warn(f"Left out the identifiers {listing(others)} of {name}.", stacklevel=3)
         if "" in cells and cells[[""]].ne("").any(axis=None):
             warnings.warn(f"Left out the columns of {name} that have no name.", stacklevel=3)
@@ -166,8 +188,8 @@ def _feature_columns(
 def _warn_of_copies(cells: pd.DataFrame, file_name: str) -> None:
     if (copies := cells.index[cells.duplicated()]).size:
         warnings.warn(
-            f"{len(copies)} rows of {file_name} equal an earlier row, first on line {copies[0]}. "
-            "They are kept as other patients. If they are not, remove them or name the column "
-            "that identifies patients in patient_id (--id).",
+            f"{len(copies)} rows of {file_name} equal an earlier row in features and outcome, "
+            f"first on line {copies[0]}. They are kept as other patients. If they are not, the "
+            "scores will flatter: name the column that identifies patients in patient_id (--id).",
             stacklevel=3,
         )

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._validation import listing
-from ._cells import plain
+from ._cells import bare, plain
 
 MISSING = frozenset(
     {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?", ".", "--", "'--", "not reported"}
@@ -16,6 +16,8 @@ MISSING = frozenset(
 )
 # Categories in their own right, but gaps among numbers or statuses.
 NO_VALUE = frozenset({"-", "none", "unknown", "missing", "not available"})
+# More distinct numerals than this look like a measurement.
+_MOST_GRADES = 10
 _GROUPED = r"[+-]?[1-9]\d{0,2}(?:%s\d{3})+"
 
 
@@ -23,7 +25,7 @@ def blank_missing(cells: pd.Series, markers: Iterable[str]) -> pd.Series:
     """Replace the markers of a missing value by NaN."""
     markers = set(markers)
     return cells.mask(
-        cells.isin([text for text in cells.dropna().unique() if plain(text) in markers])
+        cells.isin([text for text in cells.dropna().unique() if bare(text) in markers])
     )
 
 
@@ -38,10 +40,10 @@ def parse_numbers(cells: pd.Series, decimal: str | None) -> tuple[pd.Series, pd.
     decimal = decimal or _decimal_mark(text, cells.name)
     thousands = "[, ]" if decimal == "." else "[. ]"
     grouped = text.str.fullmatch(_GROUPED % thousands + rf"(?:\{decimal}\d*)?")
-    bare = text.mask(grouped, text.str.replace(thousands, "", regex=True))
+    digits = text.mask(grouped, text.str.replace(thousands, "", regex=True))
     if decimal == ",":
-        bare = bare.str.translate(str.maketrans(",.", ".,"))
-    values = pd.to_numeric(bare, errors="coerce").astype(float)
+        digits = digits.str.translate(str.maketrans(",.", ".,"))
+    values = pd.to_numeric(digits, errors="coerce").astype(float)
     numbers = cells.map(values.where(np.isfinite(values)).set_axis(written)).astype(float)
     return numbers, cells[numbers.isna() & cells.notna()]
 
@@ -74,14 +76,22 @@ def require_parsed(unparsed: pd.Series, remedy: str) -> None:
 
 def parse_feature(cells: pd.Series, decimal: str | None) -> pd.Series:
     """Return a column as numbers if that is what it holds, and else as categories."""
-    if cells.dropna().str.fullmatch(r"0\d+(?:\.\d+)?").any():
-        return cells.infer_objects()  # Leading zeros mark codes.
+    written = cells.dropna()
+    if len(padded := written[written.str.fullmatch(r"0\d+(?:\.\d+)?")]):
+        if written.nunique() > _MOST_GRADES:
+            warnings.warn(
+                f"Column {cells.name!r} is read as codes, because of the leading zero in "
+                f"{padded.iloc[0]!r}. If it is a measurement, remove such zeros; if not, name it "
+                "in categorical (--categorical).",
+                stacklevel=4,
+            )
+        return cells.infer_objects()
     numbers, unparsed = parse_numbers(cells, decimal)
     if numbers.isna().all() and cells.notna().any():
         return _one_spelling(cells)
     remedy = "Correct them, list them in na_values (--na-values), or name the column in "
     remedy += "categorical (--categorical)."
-    are_grades = numbers.nunique() <= 10 and (numbers.dropna() % 1 == 0).all()
+    are_grades = numbers.nunique() <= _MOST_GRADES and (numbers.dropna() % 1 == 0).all()
     if len(unparsed) and (are_grades or len(unparsed) > numbers.count()):
         warnings.warn(
             f"Column {cells.name!r} is read as categories, because beside numbers it has "

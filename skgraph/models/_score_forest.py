@@ -25,7 +25,7 @@ class LinearIndex:
         self.centre = known.mean(axis=0).filled(0)
         # Indicators keep their scale, so that a rare category is shrunk the most.
         spread = known.std(axis=0).filled(0)
-        indicator = ((known >= 0) & (known <= 1)).filled(True).all(axis=0)
+        indicator = ~((X < 0) | (X > 1)).any(axis=0)
         self.scale = np.where(indicator | (spread == 0), 1, spread)
         self.coef = np.zeros(X.shape[1])
         if scores.any():

@@ -64,7 +64,9 @@ class Choices:
     @property
     def rule(self) -> str:
         """How values outside the domain are mapped into it."""
-        return "set to missing" if self.nullable else f"set to {self.categories[0]!r}"
+        rule = "set to missing" if self.nullable else f"set to {self.categories[0]!r}"
+        like_bounds = len(self.categories) == 2 and isinstance(self.categories[0], Real)
+        return rule + "; a list gives categories, and a tuple bounds" * like_bounds
 
     def privatize(self, column: pd.Series, epsilon: float, noise: Noise) -> tuple[Any, int]:
         """Return the noised column, and how many values were first mapped into the domain."""

@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 
 from ..containers._cohort_graph import CohortGraph
 from ..privacy._privatizer import PrivacyWarning
+from ..survival._horizon_risk import final_step
 from ..survival._metrics import concordance, horizon_auc, horizon_brier, precision_recall
 from ._plan import Setting
 
@@ -47,8 +48,9 @@ def run_fold(
     rows = []
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
-        # The study's notes say once that its guarantees are simulated.
-        warnings.simplefilter("ignore", PrivacyWarning)
+        # The notes say that such domains void the guarantee; test rows are bound to exceed them.
+        if getattr(setting.privatizer, "domains", None) == "from_data":
+            warnings.simplefilter("ignore", PrivacyWarning)
         if setting.privatizer is not None:
             privatizer = _seeded(setting.privatizer, seed, override=True)
             X_train = privatizer.fit_transform(X_train, y[train])
@@ -67,7 +69,7 @@ def run_fold(
 def _measure(model: Pipeline, X_train: Any, y_train: Any, X_test: Any, y_test: Any) -> dict:
     start = time.perf_counter()
     prepared = model[:-1].fit_transform(X_train, y_train) if len(model) > 1 else X_train
-    last = model[-1].fit(prepared, y_train)
+    last = final_step(model[-1].fit(prepared, y_train))
     seconds = time.perf_counter() - start
     risk = model.predict(X_test)
     precision, recall = precision_recall(y_test, risk, last.horizon, last.event_rate_)

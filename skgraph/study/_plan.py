@@ -12,10 +12,10 @@ from sklearn.pipeline import Pipeline
 from .._validation import listing, suggestion
 from ..containers._encoder import TableEncoder
 from ..containers._table import is_numeric
-from ..containers._tags import NUMBERS, TABLE, gives, takes
+from ..containers._tags import NUMBERS, TABLE, gives, is_search, takes
 from ..privacy._laplace import LaplacePrivatizer
 from ..registry import _factory
-from ..survival._horizon_risk import HorizonRisk
+from ..survival._horizon_risk import HorizonRisk, final_step
 
 PAPER_MODELS = (
     "survival-forest",
@@ -62,7 +62,7 @@ def plan_models(models: Any, horizon: float) -> dict[str, Pipeline]:
 def _name(model: Any) -> str:
     if isinstance(model, Pipeline):
         return "+".join(_name(step) for _, step in model.steps)
-    if isinstance(model, HorizonRisk):
+    if isinstance(model, HorizonRisk) or is_search(model):
         return _name(model.estimator)
     return model if isinstance(model, str) else type(model).__name__
 
@@ -73,11 +73,11 @@ def _pipeline(given: Any, horizon: float) -> Pipeline:
     else:
         builder, model = _resolve(given) if isinstance(given, str) else (None, clone(given))
         steps = _steps_before(model, builder, _name(given))
-    if not isinstance(model, HorizonRisk):
+    if not isinstance(inner := final_step(model), HorizonRisk):
         model = HorizonRisk(model, horizon=horizon)
-    elif model.horizon != horizon:
+    elif inner.horizon != horizon:
         raise ValueError(
-            f"The model {_name(given)} predicts the risk by {model.horizon:g}, but the study's "
+            f"The model {_name(given)} predicts the risk by {inner.horizon:g}, but the study's "
             f"horizon is {horizon:g}. Give both the same horizon."
         )
     return Pipeline([*steps, ("horizon risk", model)])
@@ -137,8 +137,8 @@ def plan_privacy(privacy: Any, X: pd.DataFrame) -> list[Setting]:
 
 
 def _levels(method: str, params: Mapping[str, Any]) -> tuple[str, list[Any]]:
-    """Find the first parameter that is given numbers; the others are passed as they are."""
-    for name, value in params.items():
+    """Find k, epsilon, or else the first parameter that is given numbers."""
+    for name, value in sorted(params.items(), key=lambda item: item[0] not in ("k", "epsilon")):
         values = list(value) if pd.api.types.is_list_like(value) else [value]
         if values and all(isinstance(level, Real) for level in values):
             return name, list(dict.fromkeys(values))

@@ -20,7 +20,7 @@ def plot_auc(
     figure = Figure(figsize=(2.5 + 4.5 * len(panels), 4.6), layout="constrained")
     axes = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
     shifts = 0.3 * (np.arange(len(means)) - (len(means) - 1) / 2) / len(means)
-    for ax, (method, levels) in zip(axes, panels.items(), strict=True):
+    for ax, (title, levels) in zip(axes, panels.items(), strict=True):
         lines = [
             ax.errorbar(
                 np.arange(len(levels)) + shift,
@@ -34,7 +34,7 @@ def plot_auc(
         ]
         ax.axhline(0.5, color="grey", linestyle=":", linewidth=1)
         ax.set_xticks(range(len(levels)), levels)
-        ax.set_title(method)
+        ax.set_title(title, fontsize="medium")
         ax.spines[["top", "right"]].set_visible(False)
     axes[0].set_ylabel(f"AUC at {horizon:g}, weighted for censoring")
     figure.legend(lines, means.index.tolist(), loc="outside right center", frameon=False)

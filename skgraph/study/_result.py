@@ -12,6 +12,7 @@ from typing import Any
 
 import pandas as pd
 
+from .._validation import check_option
 from ._plan import NO_PRIVACY
 
 COLUMNS = [
@@ -45,7 +46,8 @@ class StudyResult:
     notes : list of str
         What was protected and left out, to be passed on with the figures.
     settings : dict
-        ``horizon``, ``seed``, and in ``parameters`` what each method's ``level`` stands for.
+        ``horizon``, ``seed`` and ``features``; and by privacy method, the ``parameters`` that
+        ``level`` stands for and the ``protected`` columns.
 
     Examples
     --------
@@ -65,6 +67,7 @@ class StudyResult:
 
         It is missing where any fold failed, since the rest would not be comparable.
         """
+        check_option("metric", metric, COLUMNS[4:-1])
         return self._by_level(metric, lambda values: values.mean(skipna=False))
 
     def plot(self) -> Any:
@@ -72,7 +75,10 @@ class StudyResult:
         from ._plot import plot_auc
 
         panels = {
-            method: [NO_PRIVACY, *self._labels()[self.results["privacy"] == method].unique()]
+            self._title(method): [
+                NO_PRIVACY,
+                *self._labels()[self.results["privacy"] == method].unique(),
+            ]
             for method in self.settings["parameters"]
         }
         errors = self._by_level("auc", "std")
@@ -102,6 +108,16 @@ class StudyResult:
                 Path(staging, name).write_bytes(content)
             for name in files:
                 Path(staging, name).replace(Path(folder, name))
+
+    def _title(self, method: str) -> str:
+        """Say what a method covers: the panels cannot be compared without it."""
+        covered, features = self.settings["protected"].get(method), self.settings["features"]
+        if covered is None:
+            return method
+        if len(covered) == len(features):
+            return f"{method} on all {len(features)} columns"
+        names = textwrap.fill(", ".join(covered), 60, max_lines=2, placeholder=" ...")
+        return f"{method} on {len(covered)} of {len(features)} columns:\n{names}"
 
     def _labels(self) -> pd.Series:
         names = self.settings["parameters"]

@@ -15,15 +15,16 @@ from tqdm.auto import tqdm
 from .._validation import Seed, check_count, listing
 from ..containers._encoder import TableEncoder
 from ..containers._table import as_frame
+from ..privacy._k_anonymity import KAnonymizer
 from ..privacy._laplace import LaplacePrivatizer
 from ..privacy._privatizer import PrivacyWarning
 from ..survival._metrics import scoring_weights
 from ..survival._outcome import check_horizon, check_outcome, kaplan_meier, make_outcome
 from ..survival._split import SurvivalKFold, warn_of_repeats
-from ._censoring import censoring_predictors
 from ._fit import run_fold, stream
 from ._plan import Setting, plan_models, plan_privacy
 from ._result import COLUMNS, StudyResult
+from ._screen import screen
 
 Splits = list[tuple[np.ndarray, np.ndarray]]
 
@@ -65,11 +66,11 @@ def privacy_study(
         Each is ``"model"``, ``"builder+model"``, an estimator or a pipeline; a dict also names
         them. By default the paper's six.
     privacy : dict, optional
-        Privatizer to its parameters. The first that is given numbers lists the levels, and the
-        rest are passed as they are. By default ``{"k-anonymity": {"k": [3, 9, 30]}, "laplace":
-        {"epsilon": [2, 1, 0.5, 0.1]}}``. No privacy is always included. Unless told otherwise,
-        noise covers the numeric columns, or all if there are none, with domains from the
-        training rows.
+        Privatizer to its parameters; by default ``{"k-anonymity": {"k": [3, 9, 30]}, "laplace":
+        {"epsilon": [2, 1, 0.5, 0.1]}}``. ``k``, ``epsilon`` or else the first that is given
+        numbers lists the levels, and the rest are passed as they are. No privacy is always
+        included. Unless told otherwise, noise covers the numeric columns, or all if there are
+        none, with domains from the training rows.
     cv : int or splitter, default=5
         A number of folds for :class:`SurvivalKFold`, or any splitter.
     groups : array-like, optional
@@ -101,6 +102,8 @@ def privacy_study(
     """
     X = as_frame(X)
     event, time = check_outcome(y)
+    if isinstance(groups, str):
+        raise ValueError(f"groups takes a value for each row, such as X[{groups!r}], not a name.")
     check_consistent_length(X, time, groups)
     check_horizon(event, time, horizon)
     # A cell that no model can take is the user's to fix, not hundreds of failed fits.
@@ -109,16 +112,18 @@ def privacy_study(
     seed = _seed(random_state)
     pipelines = plan_models(models, horizon)
     splits = _splits(X, y, cv, groups, horizon, seed)
-    X, censoring_notes = _screen(X, y, horizon, keep_censoring_predictors)
+    X, screen_notes = screen(X, event, time, horizon, keep_censoring_predictors)
     settings = plan_privacy(privacy, X)
+    smallest = min((train for train, _ in splits), key=len)
+    fitted = _try_settings(settings, X.iloc[smallest], y[smallest])
     notes = [
         _SIMULATION,
         f"{len(X)} patients, {np.sum(event & (time <= horizon))} with the event by {horizon:g} "
         f"(Kaplan-Meier risk {1 - kaplan_meier(event, time).at(horizon):.1%}) and "
         f"{np.sum(~event & (time < horizon))} censored before it.",
         f"Features, which must all be known at baseline: {listing(X, X.shape[1])}.",
-        *censoring_notes,
-        *_privacy_notes(settings, X, y, min((train for train, _ in splits), key=len)),
+        *screen_notes,
+        *(_privacy_note(method, privatizer) for method, privatizer in fitted.items()),
     ]
 
     tasks = [
@@ -140,10 +145,18 @@ def privacy_study(
     if len(errors := results["error"].dropna()):
         notes.append(f"{len(errors)} of {len(results)} fits failed, first with {errors.iloc[0]}")
         warnings.warn(notes[-1], stacklevel=2)
-    parameters = {setting.privacy: setting.parameter for setting in settings[1:]}
-    return StudyResult(
-        results, notes, {"horizon": float(horizon), "seed": seed, "parameters": parameters}
-    )
+    record = {
+        "horizon": float(horizon),
+        "seed": seed,
+        "features": list(map(str, X)),
+        "parameters": {setting.privacy: setting.parameter for setting in settings[1:]},
+        "protected": {
+            method: list(map(str, privatizer.guarantee_.protected))
+            for method, privatizer in fitted.items()
+            if hasattr(privatizer, "guarantee_")
+        },
+    }
+    return StudyResult(results, notes, record)
 
 
 def _seed(random_state: Seed) -> int:
@@ -176,37 +189,28 @@ def _splits(X: Any, y: np.ndarray, cv: Any, groups: Any, horizon: float, seed: i
     return splits
 
 
-def _screen(X: pd.DataFrame, y: np.ndarray, horizon: float, keep: bool) -> tuple[Any, list[str]]:
-    found = censoring_predictors(X, y["event"], y["time"], horizon)
-    if not found:
-        return X, ["No column was found to predict censoring."]
-    named = ", ".join(f"{name!r} (concordance {value:.2f})" for name, value in found.items())
-    note = f"Kept on request, although they predict censoring and so flatter the scores: {named}."
-    if not keep:
-        note = (
-            f"Left out because they predict censoring, which passes for accuracy: {named}. To "
-            "keep them, set keep_censoring_predictors (--keep-censoring-predictors)."
-        )
-        if len(found) == X.shape[1]:
-            raise ValueError(f"No column is left to predict from. {note}")
-        X = X.drop(columns=list(found))
-    warnings.warn(note, stacklevel=3)
-    return X, [note]
-
-
-def _privacy_notes(settings: list[Setting], X: Any, y: np.ndarray, rows: np.ndarray) -> list[str]:
-    """Try each setting on some training rows, so that a bad one fails now, and say its scope."""
-    notes = {}
+def _try_settings(settings: list[Setting], X: pd.DataFrame, y: np.ndarray) -> dict[str, Any]:
+    """Fit each setting to one training fold, so that a bad one fails now. Keep one a method."""
+    fitted = {}
     for setting in settings[1:]:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", PrivacyWarning)
-            privatizer = clone(setting.privatizer).fit(X.iloc[rows], y[rows])
-        guarantee = getattr(privatizer, "guarantee_", None)
-        note = f"{setting.privacy}: {getattr(guarantee, 'scope', 'It states no guarantee.')}"
-        if isinstance(privatizer, LaplacePrivatizer):
-            note += " Epsilon is one patient's total; noise is seeded and added to "
-            note += "training and test rows" if privatizer.noise == "both" else "training rows only"
-            from_data = privatizer.domains == "from_data"
-            note += ", with domains from the training rows." if from_data else "."
-        notes[setting.privacy] = note
-    return list(notes.values())
+            try:
+                fitted[setting.privacy] = clone(setting.privatizer).fit(X, y)
+            except ValueError as error:
+                raise ValueError(f"{setting.privacy} fails on a training fold. {error}") from None
+    return fitted
+
+
+def _privacy_note(method: str, privatizer: Any) -> str:
+    guarantee = getattr(privatizer, "guarantee_", None)
+    note = f"{method}: {getattr(guarantee, 'scope', 'It states no guarantee.')}"
+    if isinstance(privatizer, KAnonymizer):
+        note += " Test rows take the values of a training class, which is part of the cost."
+    if isinstance(privatizer, LaplacePrivatizer):
+        note += " Epsilon is one patient's total; noise is seeded and added to "
+        note += "training and test rows" if privatizer.noise == "both" else "training rows only"
+        note += (
+            ", with domains from the training rows." if privatizer.domains == "from_data" else "."
+        )
+    return note

@@ -8,12 +8,13 @@ from scipy.optimize import brentq
 from scipy.special import expit, logit
 from sklearn import get_config
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, _safe_indexing, gen_batches, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from ..containers._table import require_numbers
-from ..containers._tags import NUMBERS, takes, with_flow
+from ..containers._tags import NUMBERS, is_search, takes, with_flow
 from ._metrics import horizon_auc
 from ._outcome import Steps, check_horizon, check_outcome, horizon_labels, make_outcome
 
@@ -30,7 +31,7 @@ class HorizonRisk(MetaEstimatorMixin, BaseEstimator):
     in the graph. This assumes that censoring does not depend on the features.
 
     If the classifier has a ``class_weight``, its log odds are shifted back to the observed
-    event rate.
+    event rate, by an amount found in five more fits.
 
     Parameters
     ----------
@@ -98,14 +99,9 @@ class HorizonRisk(MetaEstimatorMixin, BaseEstimator):
             known = np.flatnonzero(weight)
             X, case, weight = _safe_indexing(X, known), case[known], weight[known]
         model.fit(X, case, **{_weight_keyword(model): weight})
-        params = model.get_params()
+        params = final_step(model).get_params()
         if any(params[name] is not None for name in params if name.endswith("class_weight")):
-            odds = logit(np.clip(model.predict_proba(X)[:, 1], 1e-12, 1 - 1e-12))
-            self._shift = brentq(
-                lambda shift: np.average(expit(odds + shift), weights=weight) - self.event_rate_,
-                -60,
-                60,
-            )
+            self._shift = _prior_shift(getattr(model, "best_estimator_", model), X, case, weight)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return each patient's probability of the event by the horizon."""
@@ -137,11 +133,11 @@ class HorizonRisk(MetaEstimatorMixin, BaseEstimator):
 
 
 def final_step(estimator: Any) -> Any:
-    """Return the model inside any pipelines and fitted searches."""
+    """Return the model inside any pipelines and searches."""
     if isinstance(estimator, Pipeline):
         return final_step(estimator[-1])
-    if hasattr(estimator, "best_estimator_"):
-        return final_step(estimator.best_estimator_)
+    if is_search(estimator):
+        return final_step(getattr(estimator, "best_estimator_", estimator.estimator))
     return estimator
 
 
@@ -162,13 +158,26 @@ def survival_risk(model: Any, X: Any, horizon: float) -> np.ndarray:
     return np.clip(1 - np.array(survival), 0, 1)
 
 
+def _prior_shift(model: Any, X: Any, case: np.ndarray, weight: np.ndarray) -> float:
+    """Return the change of log odds that brings the mean risk back to the event rate."""
+    # On its own training rows a flexible model hides how much it overstates new patients' risk.
+    if (n_folds := min(5, *np.bincount(case))) > 1:
+        folds = StratifiedKFold(n_folds, shuffle=True, random_state=0)
+        params = {_weight_keyword(model): weight}
+        risk = cross_val_predict(model, X, case, cv=folds, method="predict_proba", params=params)
+    else:
+        risk = model.predict_proba(X)
+    odds = logit(np.clip(risk[:, 1], 1e-12, 1 - 1e-12))
+    return brentq(lambda shift: weight @ (expit(odds + shift) - case), -60, 60)
+
+
 def _weight_keyword(model: Any) -> str:
     """Return the name under which `model.fit` takes weights."""
     if isinstance(model, Pipeline):
         name, last = model.steps[-1]
         inner = _weight_keyword(last)
         return inner if get_config()["enable_metadata_routing"] else f"{name}__{inner}"
-    if hasattr(model, "estimator") and hasattr(model, "refit"):
+    if is_search(model):
         return _weight_keyword(model.estimator)
     if not has_fit_parameter(model, "sample_weight"):
         raise TypeError(
