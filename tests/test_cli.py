@@ -69,13 +69,17 @@ def test_flags(flags, said, run):
     assert said in out
 
 
-def test_a_repeated_patient_needs_groups(run):
-    table = pd.read_csv("registry.csv")
-    pd.concat([table, table.assign(age=table["age"] + 1)]).to_csv("registry.csv", index=False)
+@pytest.mark.parametrize("name", ["patient_id", "study_id"])
+def test_a_repeated_patient_needs_groups(name, run):
+    table = pd.read_csv("registry.csv").rename(columns={"patient_id": name})
+    visits = pd.concat([table, table.assign(age=table["age"] + 1)], ignore_index=True)
+    visits.to_csv("registry.csv", index_label="visit_id")
     status, _, err = run(FILE)
     assert status == 2
     assert "--groups" in err
-    assert run(f"{FILE} --privacy none --groups patient_id")[0] == 0
+    status, out, _ = run(f"{FILE} --privacy none --groups {name}")
+    assert status == 0
+    assert "at baseline: 'age', 'marker', 'noise', 'sex', 'stage', 'diagnosis', 'hospital'." in out
 
 
 def test_a_gdc_file_needs_no_flags(run, tables):

@@ -12,7 +12,7 @@ from .._validation import check_count, listing
 from ..datasets._cells import TextFile, find_columns, plain
 from ..datasets._cohorts import load_gbsg2
 from ..datasets._gdc import BASELINE, CALENDAR, TREATMENT, is_gdc, read_gdc
-from ..datasets._table import is_id, read_table
+from ..datasets._table import read_table
 from ..study._fit import stream
 from ..study._plan import PAPER_PRIVACY
 from ..study._run import privacy_study
@@ -116,12 +116,8 @@ def _read_table(args: Namespace, features: list[str] | None) -> tuple[pd.DataFra
             f"{args.file.name} is not a GDC file, so it needs --{' and --'.join(absent)}. Its "
             f"columns are {listing(TextFile(args.file).widest_header(), 40)}."
         )
-    # Grouping by patient is what allows several rows for one.
-    patient_id = args.id or "auto"
-    if args.groups and (
-        plain(args.groups) == plain(args.id) or (not args.id and is_id(args.groups))
-    ):
-        patient_id = None
+    # Grouping by patient is what allows several rows for one, so that column is not merged on.
+    patient_id = args.id if args.id and plain(args.id) != plain(args.groups) else "auto"
     return read_table(
         args.file,
         time=args.time,

@@ -93,12 +93,13 @@ def read_table(
 
     time, event = find_columns(cells, [time, event], file.name)
     listed = None if features is None else find_columns(cells, _as_list(features), file.name)
-    ids = [name for name in _identifiers(cells, time) if name != event]
+    as_text = find_columns(cells, _as_list(categorical), file.name)
+    asked_for = [event, *as_text, *(listed or [])]
+    ids = [name for name in _identifiers(cells, time) if name not in asked_for]
     if patient_id == "auto":
-        patient_id = next((name for name in ids if name not in (listed or [])), None)
+        patient_id = next(iter(ids), None)
     key = None if patient_id is None else find_columns(cells, [patient_id], file.name)[0]
     columns = _feature_columns(cells, listed, [time, event], key, ids, file.name)
-    as_text = find_columns(cells, _as_list(categorical), file.name)
     markers = MISSING | _markers(cells, _as_list(na_values), file.name)
     used = pd.DataFrame(
         {name: blank_missing(cells[name], markers) for name in [*columns, time, event]}
@@ -130,11 +131,6 @@ def read_table(
     return with_usable_outcome(X.set_axis(index), events, times, file.name)
 
 
-def is_id(name: str) -> bool:
-    """Tell whether a column's name says that it identifies patients."""
-    return bool(_ID_NAME.fullmatch(plain(name)))
-
-
 def _as_list(values: Any) -> list[Any]:
     return list(values) if pd.api.types.is_list_like(values) else [values]
 
@@ -144,7 +140,7 @@ def _identifiers(cells: pd.DataFrame, time: str) -> list[str]:
     found = {}
     for name, column in cells.items():
         # A hospital_id spans many times of follow-up; a study_id that means a patient has one.
-        if is_id(name) or (
+        if _ID_NAME.fullmatch(plain(name)) or (
             _ANY_ID.search(name) and cells[time].groupby(column.to_numpy()).nunique().max() == 1
         ):
             found[name] = column.nunique()

@@ -62,10 +62,11 @@ def cross_view(statuses: Sequence[sparse.csr_array]) -> list[sparse.csr_array]:
 Factors = tuple[sparse.csr_array, sparse.csr_array, sparse.csr_array]
 
 
-def diffuse(terms: Sequence[Factors], n_kept: int, *, own: bool) -> sparse.csr_array:
-    """Average ``rows @ P @ S.T`` over the (rows, P, S) in `terms`; keep the largest of each row.
+def diffuse(terms: Sequence[Factors], n_kept: int, n_out: int, *, own: bool) -> sparse.csr_array:
+    """Average ``rows @ P @ S.T`` over the (rows, P, S) in `terms`; keep `n_out` in each row.
 
-    Each product is first scaled to add up to one by row, without the diagonal if `own`.
+    ``rows @ P`` keeps its `n_kept` largest, or the product would be nearly dense. Each product is
+    scaled to add up to one by row, without the diagonal if `own`.
     """
     n_rows, n_columns = terms[0][0].shape
     terms = [(rows, status, kernel.T.tocsr()) for rows, status, kernel in terms]
@@ -73,14 +74,14 @@ def diffuse(terms: Sequence[Factors], n_kept: int, *, own: bool) -> sparse.csr_a
     for block in row_blocks(n_rows, n_columns):
         total = 0
         for rows, status, transposed in terms:
-            product = rows[block] @ status @ transposed
+            product = _keep_largest(rows[block] @ status, n_kept) @ transposed
             row = np.repeat(np.arange(product.shape[0]), np.diff(product.indptr))
             if own:
                 product.data[product.indices == row + block.start] = 0
             mass = np.bincount(row, weights=product.data)
             product.data /= np.where(mass > 0, mass, 1)[row] * len(terms)
             total = total + product
-        blocks.append(_keep_largest(total, n_kept))
+        blocks.append(_keep_largest(total, n_out))
     return sparse.vstack(blocks, format="csr")
 
 

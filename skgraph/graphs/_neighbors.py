@@ -61,8 +61,10 @@ def top_products(
 def as_sparse(columns: np.ndarray, weights: np.ndarray, n_columns: int) -> sparse.csr_array:
     """Turn equally long lists of neighbours into a sparse array, without the zero weights."""
     n_rows, k = columns.shape
+    index = sparse.get_index_dtype(maxval=max(columns.size, n_columns))
+    starts = k * np.arange(n_rows + 1, dtype=index)
     matrix = sparse.csr_array(
-        (weights.flatten(), columns.flatten(), k * np.arange(n_rows + 1)), shape=(n_rows, n_columns)
+        (weights.flatten(), columns.astype(index).ravel(), starts), shape=(n_rows, n_columns)
     )
     matrix.eliminate_zeros()
     matrix.sort_indices()

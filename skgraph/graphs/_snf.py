@@ -92,6 +92,7 @@ class SNFGraphBuilder(GraphBuilder):
         n_kept = self.n_neighbors
         if len(points) > 1:
             n_kept = max(n_kept, min(self.n_candidates or len(frame), len(frame)))
+        self._n_kept = n_kept
         self._views = [View(view, self.n_neighbors, self.mu, n_kept) for view in points]
         self._others = self._fuse(n_kept) if len(points) > 1 else []
         edges = self._last_round([view.kernel for view in self._views], own=True)
@@ -121,7 +122,9 @@ class SNFGraphBuilder(GraphBuilder):
         for _ in range(self.n_iter - 1):
             others = cross_view(
                 [
-                    with_self(diffuse([(view.kernel, status, view.kernel)], n_kept, own=True))
+                    with_self(
+                        diffuse([(view.kernel, status, view.kernel)], n_kept, n_kept, own=True)
+                    )
                     for view, status in zip(self._views, others, strict=True)
                 ]
             )
@@ -131,4 +134,4 @@ class SNFGraphBuilder(GraphBuilder):
         if not self._others:
             return kernels[0]
         terms = zip(kernels, self._others, (view.kernel for view in self._views), strict=True)
-        return diffuse(list(terms), self.n_neighbors, own=own)
+        return diffuse(list(terms), self._n_kept, self.n_neighbors, own=own)

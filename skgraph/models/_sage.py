@@ -1,6 +1,7 @@
 """GraphSAGE and HinSAGE as scikit-learn classifiers."""
 
 import functools
+import inspect
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -72,7 +73,8 @@ _SHARED_DOC = """
 
 
 def _documented(cls: Any) -> Any:
-    cls.__doc__ = (cls.__doc__ or "").replace("Examples\n    --------", _SHARED_DOC.lstrip())
+    own = inspect.cleandoc(cls.__doc__ or "")
+    cls.__doc__ = own.replace("Examples\n--------", inspect.cleandoc(_SHARED_DOC))
     return cls
 
 

@@ -33,7 +33,7 @@ def plot_auc(
             for model, shift, marker in zip(means.index, shifts, itertools.cycle("os^DvPX"))
         ]
         ax.axhline(0.5, color="grey", linestyle=":", linewidth=1)
-        ax.set_xticks(range(len(levels)), levels)
+        ax.set_xticks(range(len(levels)), levels, fontsize="small")
         ax.set_title(title, fontsize="medium")
         ax.spines[["top", "right"]].set_visible(False)
     axes[0].set_ylabel(f"AUC at {horizon:g}, weighted for censoring")
