@@ -82,6 +82,15 @@ def test_a_repeated_patient_needs_groups(name, run):
     assert "at baseline: 'age', 'marker', 'noise', 'sex', 'stage', 'diagnosis', 'hospital'." in out
 
 
+def test_a_closed_pipe_does_not_lose_the_results(run, monkeypatch):
+    def closed(*text):
+        raise BrokenPipeError
+
+    monkeypatch.setattr("skgraph.cli._study.print", closed, raising=False)
+    run("--privacy none")
+    assert len(pd.read_csv("out/results.csv")) == 2
+
+
 def test_a_gdc_file_needs_no_flags(run, tables):
     status, out, _ = run("--privacy none", str(tables / "gdc-brca-2025.tsv"))
     assert status == 0

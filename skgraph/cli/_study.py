@@ -62,8 +62,11 @@ def run(args: Namespace) -> int:
         verbose=not args.quiet,
     )
     study.notes[1:1] = notes
-    print(study)
-    study.write(args.out)
+    # A full disk must not cost the table, nor a closed pipe the files.
+    try:
+        study.write(args.out)
+    finally:
+        print(study)
     print(f"\nWrote results.csv, auc.png and study.json to {args.out}")
     return int(study.results["error"].notna().any())
 
