@@ -121,7 +121,7 @@ def read_gdc(
     ).set_index("case_id")
     cases.index = cases.index.infer_objects()
 
-    X = cases[features].fillna(np.nan).infer_objects()
+    X = cases[features].infer_objects()
     if "age_at_diagnosis" in X:
         X["age_at_diagnosis"] /= _DAYS_A_YEAR
     if treatment and set(TREATMENT) <= set(rows):
