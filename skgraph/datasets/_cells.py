@@ -91,8 +91,7 @@ class TextFile:
             ) from None
         if not rows:
             raise ValueError(f"{self.name} has a header but no patients.")
-        cells = pd.DataFrame(list(rows.values()), index=list(rows), columns=names, dtype=object)
-        return cells
+        return pd.DataFrame(list(rows.values()), index=list(rows), columns=names, dtype=object)
 
 
 def find_columns(cells: pd.DataFrame, wanted: Iterable[str], file_name: str) -> list[str]:

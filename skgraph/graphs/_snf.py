@@ -89,12 +89,11 @@ class SNFGraphBuilder(GraphBuilder):
             as_features(encoder.fit_transform(frame[columns], y))
             for columns, encoder in self._encoders
         ] or [features]
-        n_kept = self.n_neighbors
+        self._n_kept = self.n_neighbors
         if len(points) > 1:
-            n_kept = max(n_kept, min(self.n_candidates or len(frame), len(frame)))
-        self._n_kept = n_kept
-        self._views = [View(view, self.n_neighbors, self.mu, n_kept) for view in points]
-        self._others = self._fuse(n_kept) if len(points) > 1 else []
+            self._n_kept = max(self._n_kept, min(self.n_candidates or len(frame), len(frame)))
+        self._views = [View(view, self.n_neighbors, self.mu, self._n_kept) for view in points]
+        self._others = self._fuse() if len(points) > 1 else []
         edges = self._last_round([view.kernel for view in self._views], own=True)
         return Reference({PATIENT: features}, {SIMILAR: edges})
 
@@ -116,8 +115,9 @@ class SNFGraphBuilder(GraphBuilder):
             )
         return [select_columns(frame, view, "views") for view in views]
 
-    def _fuse(self, n_kept: int) -> list[sparse.csr_array]:
+    def _fuse(self) -> list[sparse.csr_array]:
         """Run all rounds but the last, and return what each view hears from the others."""
+        n_kept = self._n_kept
         others = cross_view([view.first_status for view in self._views])
         for _ in range(self.n_iter - 1):
             others = cross_view(

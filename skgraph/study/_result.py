@@ -74,11 +74,9 @@ class StudyResult:
         """Return a Matplotlib figure of AUC against privacy, a panel for each method."""
         from ._plot import plot_auc
 
+        labels, methods = self._labels(), self.results["privacy"]
         panels = {
-            self._title(method): [
-                NO_PRIVACY,
-                *self._labels()[self.results["privacy"] == method].unique(),
-            ]
+            self._title(method): [NO_PRIVACY, *labels[methods == method].unique()]
             for method in self.settings["parameters"]
         }
         errors = self._by_level("auc", "std")

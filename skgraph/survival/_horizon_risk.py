@@ -145,7 +145,7 @@ def survival_risk(model: Any, X: Any, horizon: float) -> np.ndarray:
     """Return ``1 - S(horizon)`` of a fitted survival model, in memory linear in the rows."""
     if isinstance(model, Pipeline):
         return survival_risk(model[-1], model[:-1].transform(X) if len(model) > 1 else X, horizon)
-    if hasattr(model, "best_estimator_"):
+    if is_search(model):
         return survival_risk(model.best_estimator_, X, horizon)
     if "times" in inspect.signature(model.predict_survival_function).parameters:
         return 1 - model.predict_survival_function(X, return_array=True, times=[horizon])[:, 0]
