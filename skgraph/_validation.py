@@ -26,6 +26,12 @@ def check_number(name: str, value: Any, *, below: float = math.inf, zero: bool =
         raise ValueError(f"{name} must be a finite number {lower}{upper}, got {value!r}.")
 
 
+def check_flag(name: str, value: Any) -> None:
+    """Require True or False, since the text "false" would count as true."""
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, got {value!r}.")
+
+
 def check_option(name: str, value: Any, options: Iterable[str]) -> None:
     """Require one of `options`."""
     options = list(options)

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 from scipy import sparse
 
+from ._rows import selected_rows
+
 PATIENT = "patient"
 
 
@@ -76,11 +78,7 @@ class CohortGraph:
         return len(self.features)
 
     def __getitem__(self, key: Any) -> "CohortGraph":
-        if isinstance(key, tuple):
-            if len(key) != 2 or not (key[1] is ... or str(key[1]) == str(slice(None))):
-                raise IndexError("A CohortGraph is sliced by row only. Choose columns before it.")
-            key = key[0]
-        rows = np.atleast_1d(np.arange(len(self))[key])
+        rows = selected_rows(self, key)
         links = {relation: weights[rows] for relation, weights in self.links.items()}
         return CohortGraph(self.features[rows], links, self.reference)
 

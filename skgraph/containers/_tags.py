@@ -10,6 +10,8 @@ TABLE = "table"
 NUMBERS = "numbers"
 PATIENT_GRAPH = "patient graph"
 KNOWLEDGE_GRAPH = "knowledge graph"
+HISTORIES = "set of histories"
+GRAPH_SET = "set of graphs"
 
 
 @dataclass(slots=True)

@@ -1,0 +1,210 @@
+"""The container of patients and their events."""
+
+import copy
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from .._validation import listing, suggestion
+from ._rows import selected_rows
+
+_OLDEST = 150
+
+
+class Histories:
+    """Patients and their events, one patient a row.
+
+    It slices by row as an array does, so scikit-learn can split it into folds.
+
+    Parameters
+    ----------
+    patients : DataFrame
+        ``patient_id`` and, where known, ``sex``, ``age`` in years and ``index_time``: the time
+        of the prediction, after which nothing enters a graph. A patient without one is taken
+        whole. Other columns, such as labels, ride along and never enter a graph.
+    events : DataFrame
+        ``patient_id``, ``time`` and ``code``, and optionally ``end`` and ``kind`` (diagnosis,
+        drug and so on). Times are dates, or else days from any origin. Dates with a time zone
+        are converted to UTC.
+
+    Attributes
+    ----------
+    patients, events : DataFrame
+        The checked tables. They may be edited, for example to set ``index_time``.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import skgraph as sg
+    >>> patients = pd.DataFrame({"patient_id": ["a", "b"], "age": [61, 47]})
+    >>> events = pd.DataFrame(
+    ...     {"patient_id": "a", "time": ["2019-02-18", "2019-03-01"], "code": ["E78.5", "J13"]}
+    ... )
+    >>> histories = sg.Histories(patients, events)
+    >>> histories, histories[1]
+    (<Histories: 2 patients, 2 events>, <Histories: 1 patients, 0 events>)
+    """
+
+    def __init__(self, patients: pd.DataFrame, events: pd.DataFrame) -> None:
+        self.patients = _with_columns("patients", patients, ["patient_id"])
+        self.events = _with_columns("events", events, ["patient_id", "time", "code"])
+        _check_ids(self.patients["patient_id"], self.events["patient_id"])
+        _convert_times(self.patients, self.events)
+        if "age" in self.patients:
+            self.patients["age"] = _as_ages(self.patients["age"])
+        for name in self.events.columns.intersection(["code", "kind"]):
+            self.events[name] = _as_labels(self.events[name])
+
+    @property
+    def shape(self) -> tuple[int]:
+        """The number of patients."""
+        return (len(self),)
+
+    def known(self) -> "Histories":
+        """Return what was known at each ``index_time``: no later event, and no later ``end``.
+
+        Use it for any other features, such as counts of codes, to give them the same limit.
+        """
+        known, rows = distinct(self)
+        if "index_time" in known.patients:
+            limit = known.patients["index_time"].to_numpy()[patient_rows(known)]
+            if "end" in known.events:
+                known.events["end"] = known.events["end"].mask(known.events["end"] > limit)
+            if (later := known.events["time"] > limit).any():
+                known.events = known.events[~later].reset_index(drop=True)
+        known.patients = known.patients.iloc[rows].reset_index(drop=True)
+        return known
+
+    def __len__(self) -> int:
+        return len(self.patients)
+
+    def __getitem__(self, key: Any) -> "Histories":
+        part = copy.copy(self)
+        part.patients = self.patients.iloc[selected_rows(self, key)].reset_index(drop=True)
+        theirs = self.events["patient_id"].isin(part.patients["patient_id"])
+        part.events = self.events[theirs].reset_index(drop=True)
+        return part
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
+        raise TypeError(
+            "Histories is not an array. EHRGraphBuilder and then GKIEmbedder turn each patient "
+            "into numbers."
+        )
+
+    def __repr__(self) -> str:
+        return f"<Histories: {len(self)} patients, {len(self.events)} events>"
+
+
+def distinct(histories: Histories) -> tuple[Histories, np.ndarray]:
+    """Check the tables again, with each patient once; also return each row's place among them.
+
+    A slice may repeat a patient, as a bootstrap does, and the tables may have been edited.
+    """
+    patients = histories.patients
+    used = patients.columns.intersection(["patient_id", "sex", "age", "index_time"])
+    once = Histories(patients[~patients.duplicated(used)], histories.events)
+    return once, pd.Index(once.patients["patient_id"]).get_indexer(patients["patient_id"])
+
+
+def patient_rows(histories: Histories) -> np.ndarray:
+    """Return the row of each event's patient, in histories that list each patient once."""
+    return pd.Index(histories.patients["patient_id"]).get_indexer(histories.events["patient_id"])
+
+
+def _with_columns(name: str, table: Any, required: list[str]) -> pd.DataFrame:
+    if not isinstance(table, pd.DataFrame):
+        raise TypeError(f"{name} must be a pandas DataFrame, got {type(table).__name__}.")
+    if table.columns.has_duplicates:
+        raise ValueError(f"{name} repeats {listing(table.columns[table.columns.duplicated()])}.")
+    for column in table:
+        # Left to ride along, a misspelt index_time would let the future into the graphs.
+        meant = "_".join(str(column).casefold().split())
+        if meant in ("index_time", "sex", "age", "end", "kind") and meant not in table:
+            raise ValueError(f"{name} has a column {column!r}. Rename it to {meant!r}.")
+    for column in required:
+        if column not in table:
+            raise ValueError(f"{name} has no column {column!r}. {suggestion(column, table)}")
+        if (empty := table[column].isna()).any():
+            raise ValueError(
+                f"{empty.sum()} of the {name} have no {column}, the first in row "
+                f"{table.index[empty][0]}. Fill it in, or remove them."
+            )
+    table = table.copy(deep=False)
+    table.index = pd.RangeIndex(len(table))
+    return table
+
+
+def _check_ids(listed: pd.Series, referred: pd.Series) -> None:
+    if len(repeated := listed[listed.duplicated()].unique()):
+        raise ValueError(
+            f"patients has more than one row for {listing(repeated)}. Keep one row for each, so "
+            "that nobody falls in two folds."
+        )
+    if len(unknown := referred[~referred.isin(listed)]):
+        raise ValueError(
+            f"{len(unknown)} events belong to a patient_id that patients lacks: "
+            f"{listing(unknown.unique(), 3)}. Its own look like {listing(listed[:3])}."
+        )
+
+
+def _convert_times(patients: pd.DataFrame, events: pd.DataFrame) -> None:
+    """Give every column of times one type: naive dates, or floats."""
+    columns = [(events, "time"), (events, "end"), (patients, "index_time")]
+    columns = [(table, name) for table, name in columns if name in table]
+    times = {name: _as_times(table[name]) for table, name in columns if table[name].notna().any()}
+    forms = {name: _form(values) for name, values in times.items()}
+    if len(set(forms.values())) > 1:
+        found = ", ".join(f"{name} has {form}" for name, form in forms.items())
+        raise ValueError(f"The times cannot be compared: {found}. Give all the same form.")
+    dtype = float if "numbers" in forms.values() else "datetime64[us]"
+    for table, name in columns:
+        values = times.get(name, pd.Series(index=table.index, dtype=dtype))
+        if isinstance(values.dtype, pd.DatetimeTZDtype):
+            values = values.dt.tz_convert(None)
+        if table[name].dtype != dtype:
+            table[name] = values.astype(dtype)
+
+
+def _form(times: pd.Series) -> str:
+    if types.is_numeric_dtype(times):
+        return "numbers"
+    return "dates" if times.dt.tz is None else "dates with a time zone"
+
+
+def _as_times(values: pd.Series) -> pd.Series:
+    if types.is_datetime64_any_dtype(values):
+        return values
+    values = values.infer_objects()
+    if types.is_timedelta64_dtype(values):
+        return values / pd.Timedelta(days=1)
+    if types.is_numeric_dtype(values):
+        if np.isinf(values.astype(float)).any():
+            raise ValueError(f"{values.name} has infinite values. Leave an unknown time empty.")
+        return values
+    dates = pd.to_datetime(values.astype(object), format="ISO8601", errors="coerce", utc=True)
+    if len(wrong := values[dates.isna() & values.notna()]):
+        raise ValueError(
+            f"{values.name} has {listing(wrong.unique(), 3)}, which is not a date such as "
+            "2019-02-18. Convert the column with pandas.to_datetime, or use read_events."
+        )
+    return dates if pd.Timestamp(values.dropna().iloc[0]).tz else dates.dt.tz_convert(None)
+
+
+def _as_ages(values: pd.Series) -> pd.Series:
+    ages = pd.to_numeric(values, errors="coerce").astype(float)
+    if len(wrong := values[values.notna() & ~ages.between(0, _OLDEST)]):
+        raise ValueError(
+            f"age must be in years, from 0 to {_OLDEST}, but has {listing(wrong.unique(), 3)}."
+        )
+    return ages
+
+
+def _as_labels(values: pd.Series) -> pd.Series:
+    """Return categories of text, in which the code 7 is the same as 7.0 and "7"."""
+    labels = values.astype("category")
+    if types.is_string_dtype(labels.cat.categories):
+        return labels
+    text = {x: str(x).removesuffix(".0" * isinstance(x, float)) for x in labels.cat.categories}
+    return labels.map(text, na_action="ignore").astype("category")

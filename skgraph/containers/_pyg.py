@@ -1,0 +1,83 @@
+"""Between packed graphs and PyG's ``Data``."""
+
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import torch
+from torch_geometric.data import Data, Dataset
+
+from ._rows import offsets_of
+
+
+def pack(graphs: Iterable[Any]) -> dict[str, Any]:
+    """Return the arguments of the GraphSet that holds `graphs`."""
+    listed = list(graphs) if isinstance(graphs, list | tuple | Dataset) else [None]
+    if not all(isinstance(graph, Data) for graph in listed):
+        raise TypeError(
+            "Expected a GraphSet, a list of PyG Data or a PyG dataset, got "
+            f"{type(graphs).__name__}. EHRGraphBuilder turns Histories into a GraphSet."
+        )
+    if not listed:
+        raise ValueError("There are no graphs.")
+    parts = [_arrays(graph) for graph in listed]
+    layouts = [{name: array.shape[1:] for name, array in part.items()} for part in parts]
+    if odd := [i for i, layout in enumerate(layouts) if layout != layouts[0]]:
+        raise ValueError(
+            f"Graphs 0 and {odd[0]} differ in their node features: {listed[0]} and "
+            f"{listed[odd[0]]}. Give all the same."
+        )
+    packed = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    if (packed["weights"] == 1).all():
+        del packed["weights"]
+    return packed
+
+
+def _arrays(graph: Data) -> dict[str, np.ndarray]:
+    given = {key: value.numpy(force=True) for key, value in graph if torch.is_tensor(value)}
+    if "adj_t" in graph or "adj" in graph:
+        raise ValueError("Give the edges as edge_index, not as an adjacency matrix.")
+    edges = given.get("edge_index", np.empty((2, 0), int)).reshape(2, -1).T
+    weights = given.get("edge_weight", given.get("edge_attr", np.ones(len(edges))))
+    if weights.size > len(edges) and "edge_weight" not in given:
+        warnings.warn(
+            "Ignored edge_attr, which has several columns. For weights, set edge_weight.",
+            stacklevel=1,
+        )
+        weights = np.ones(len(edges))
+    n_nodes = graph.num_nodes or 0
+    arrays = {"edges": edges, "weights": weights.ravel()}
+    if (x := given.get("x")) is not None:
+        x = x[:, None] if x.ndim == 1 else x
+        if x.dtype.kind in "iu" and x.shape[1] == 1 and "code" not in given:
+            arrays["codes"] = x.ravel()
+        elif x.shape[1]:
+            arrays["features"] = x
+    if "code" in given:
+        arrays["codes"] = given["code"].ravel()
+    for name, array in arrays.items():
+        if len(array) != (len(edges) if name in ("edges", "weights") else n_nodes):
+            raise ValueError(f"The {name} of {graph} do not match its size.")
+    return {"n_nodes": np.array([n_nodes]), "n_edges": np.array([len(edges)]), **arrays}
+
+
+def unpack(graphs: Any) -> list[Data]:
+    """Return each graph of a GraphSet as a ``Data``."""
+    if graphs.features is None:
+        by_node = {"x": graphs.codes}
+    else:
+        by_node = {"x": graphs.features, "code": graphs.codes}
+    nodes, links = offsets_of(graphs.n_nodes), offsets_of(graphs.n_edges)
+    unpacked = []
+    for i in range(len(graphs)):
+        own, edges = slice(*nodes[i : i + 2]), slice(*links[i : i + 2])
+        data = Data(
+            edge_index=torch.tensor(graphs.edges[edges].T, dtype=torch.long).contiguous(),
+            num_nodes=int(graphs.n_nodes[i]),
+            **{name: torch.tensor(x[own]) for name, x in by_node.items() if x is not None},
+        )
+        if graphs.weights is not None:
+            data.edge_weight = torch.tensor(graphs.weights[edges])
+        unpacked.append(data)
+    return unpacked
