@@ -38,11 +38,16 @@ def _split(line: str, separator: str) -> list[str]:
 
 
 class TextFile:
-    """A delimited file, whose header and separator are found from the columns it must have."""
+    """A delimited file, whose header and separator are found from the columns it must have.
 
-    def __init__(self, path: FilePath) -> None:
+    `head`, the first lines, stands in for a file that is too large to hold as text.
+    """
+
+    def __init__(self, path: FilePath, head: bytes | None = None) -> None:
         self.name = Path(path).name
-        decoded = UnicodeDammit(Path(path).read_bytes() or b" ", user_encodings=["utf-8", "cp1252"])
+        content = Path(path).read_bytes() if head is None else head
+        decoded = UnicodeDammit(content or b" ", user_encodings=["utf-8", "cp1252"])
+        self.encoding = decoded.original_encoding
         self.text = unicodedata.normalize("NFC", decoded.unicode_markup or "")
         binary = decoded.contains_replacement_characters or "\0" in self.text[:32]
         if binary or not self.text.strip():

@@ -1,0 +1,102 @@
+"""Histories from a plain table of events."""
+
+import pandas as pd
+
+from .._validation import check_option
+from ..containers._histories import Histories
+from ._assembly import as_histories, event_table, patient_table, warn
+from ._cells import FilePath
+from ._columns import read_columns, whole_numbers
+from ._dates import parse_times
+from ._values import MISSING, blank_missing, parse_numbers, require_parsed
+
+
+def read_events(
+    events: FilePath,
+    patients: FilePath | None = None,
+    *,
+    dayfirst: bool | None = None,
+    decimal: str | None = None,
+) -> Histories:
+    """Read histories from a table of events and a table of patients.
+
+    Each is a CSV or TSV file, which may be gzipped. Separators, the letter case of names, empty
+    rows and a title above the header make no difference. Events without a patient, a time or a
+    code are left out, with a warning. For DataFrames, use :class:`Histories` itself.
+
+    Parameters
+    ----------
+    events : path
+        Has ``patient_id``, ``time`` and ``code``, and optionally ``end`` and ``kind``. Times are
+        dates, or else days from any origin. A date without a time of day means midnight.
+    patients : path, optional
+        Has ``patient_id`` and, where known, ``sex``, ``age`` in years and ``index_time``. Its
+        other columns ride along. Without this file, the patients are those who have events.
+    dayfirst : bool, optional
+        Whether 01/02/2024 is in February. Needed only if no date in a file shows it.
+    decimal : {".", ","}, optional
+        The decimal mark. Needed only if a column does not show it.
+
+    Returns
+    -------
+    Histories
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import skgraph as sg
+    >>> text = "Patient ID;Time;Code\\n007;18.02.2019;E78.5\\n007;01.03.2019;J13"
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = pathlib.Path(folder, "events.csv").write_text(text)
+    ...     sg.read_events(pathlib.Path(folder, "events.csv")).events
+      patient_id       time   code
+    0        007 2019-02-18  E78.5
+    1        007 2019-03-01    J13
+    """
+    if isinstance(events, pd.DataFrame) or isinstance(patients, pd.DataFrame):
+        raise TypeError("read_events takes paths. For DataFrames, use Histories(patients, events).")
+    if decimal is not None:
+        check_option("decimal", decimal, (".", ","))
+    cells = read_columns(events, ["patient_id", "time", "code"], ["end", "kind"])
+    times = parse_times(cells, ["time", "end"], dayfirst=dayfirst, decimal=decimal)
+    labels = {name: cells[name] for name in ("kind", "code") if name in cells}
+    table = event_table(cells, "patient_id", **times, **labels)
+    if table.empty:
+        raise ValueError(f"{cells.attrs['file']} has no usable event.")
+    if patients is None:
+        return as_histories(table[["patient_id"]].drop_duplicates(), table)
+    return as_histories(_read_patients(patients, dayfirst, decimal), table)
+
+
+def _read_patients(path: FilePath, dayfirst: bool | None, decimal: str | None) -> pd.DataFrame:
+    cells = read_columns(path, ["patient_id"], ["sex", "age", "index_time"], rest=True)
+    cells = patient_table(cells, "patient_id")
+    columns = {"patient_id": cells["patient_id"]}
+    columns |= parse_times(cells, ["index_time"], dayfirst=dayfirst, decimal=decimal)
+    for name in cells.columns.difference(list(columns)):
+        text = blank_missing(cells[name].astype(object), MISSING)
+        if name == "age":
+            columns[name], unparsed = parse_numbers(text, decimal)
+            require_parsed(unparsed, "Give ages in years.")
+        else:
+            columns[name] = _typed(text, decimal)
+    if "index_time" in columns and (unlimited := columns["index_time"].isna().sum()):
+        warn(
+            f"{unlimited} patients in {cells.attrs['file']} have no index_time, so all their "
+            "events count as known, even those that give away an outcome."
+        )
+    return pd.DataFrame(columns)[cells.columns]
+
+
+def _typed(text: pd.Series, decimal: str | None) -> pd.Series:
+    """Return a column that rides along as numbers or booleans, if all of it is such."""
+    if (whole := whole_numbers(text)) is not None:
+        return whole
+    if text.str.lower().isin(["true", "false"]).all():
+        return text.str.lower() == "true"
+    written = text.dropna()
+    # Leading zeros, or more digits than a float holds, mark a code.
+    if written.str.match(r"0\d|-?\d{16}").any() or not written.str.fullmatch(r"[-+\d.,eE]+").all():
+        return text.infer_objects()
+    numbers, unparsed = parse_numbers(text, decimal)
+    return text.infer_objects() if len(unparsed) else numbers
