@@ -1,0 +1,175 @@
+"""One directed graph for each patient's history."""
+
+import warnings
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._validation import check_count, check_option
+from ..containers._graph_set import GraphSet
+from ..containers._histories import Histories, distinct, patient_rows
+from ..containers._rows import blocks, offsets_of
+from ..containers._tags import GRAPH_SET, HISTORIES, with_flow
+from ._timeline import Timeline
+from ._vocabulary import OTHER, event_names, patient_name
+
+# Events whose edges are worked out at once.
+_BLOCK_EVENTS = 200_000
+_TYPICAL_AGE = 50.0
+_AGE_SPREAD = 20.0
+
+
+class _Events(NamedTuple):
+    """A block's events, sorted by patient, time, name and end. Times are in days."""
+
+    patient: np.ndarray
+    time: np.ndarray
+    name: np.ndarray
+    end: np.ndarray
+
+
+class EHRGraphBuilder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """DOC"""
+
+    def __init__(
+        self,
+        *,
+        min_patients: int = 3,
+        roll_up: bool = False,
+        max_links: int = 4,
+        weights: str = "scaled",
+        age_feature: bool = True,
+    ) -> None:
+        self.min_patients = min_patients
+        self.roll_up = roll_up
+        self.max_links = max_links
+        self.weights = weights
+        self.age_feature = age_feature
+
+    def fit(self, X: Histories, y: Any = None) -> Self:
+        """Learn the vocabulary and the typical gap from the histories `X`. `y` is ignored."""
+        check_count("min_patients", self.min_patients)
+        check_count("max_links", self.max_links)
+        check_option("weights", self.weights, ["scaled", "raw"])
+        known, _ = _known(X)
+        name, names = event_names(known.events, self.roll_up)
+        if self.roll_up and not names["rolled"].any():
+            warnings.warn("roll_up changed nothing: no code is a detailed ICD code.", stacklevel=2)
+        n_patients, gaps = np.zeros(len(names), int), []
+        for _, events in _in_blocks(known, name):
+            pairs = pd.unique(events.patient * len(names) + events.name)
+            n_patients += np.bincount(pairs % len(names), minlength=len(names))
+            gap = np.diff(events.time)
+            gaps.append(gap[(gap > 0) & (np.diff(events.patient) == 0)])
+        common = names["name"][n_patients >= self.min_patients]
+        rare = names["rare"]
+        self.vocabulary_ = [OTHER, *sorted({*_patient_names(known), *common, *rare} - {OTHER})]
+        all_gaps, ages = np.concatenate(gaps), _ages(known).dropna()
+        self.typical_gap_ = float(np.median(all_gaps)) if len(all_gaps) else 1.0
+        self.typical_age_ = float(ages.median()) if len(ages) else _TYPICAL_AGE
+        return self
+
+    def transform(self, X: Histories) -> GraphSet:
+        """Return a graph for each patient in the histories `X`, in their order."""
+        check_is_fitted(self)
+        known, rows = _known(X)
+        name, names = event_names(known.events, self.roll_up)
+        vocabulary = pd.Index(self.vocabulary_)
+        exact, rare = vocabulary.get_indexer(names["name"]), vocabulary.get_indexer(names["rare"])
+        code = np.where(exact >= 0, exact, rare.clip(0))
+        patient_code = vocabulary.get_indexer(_patient_names(known)).clip(0)
+        ages = _ages(known).fillna(self.typical_age_).to_numpy()
+        parts = [
+            self._graphs(events, code[events.name], patient_code[block], ages[block])
+            for block, events in _in_blocks(known, name)
+        ]
+        arrays = {key: np.concatenate([part.pop(key) for part in parts]) for key in list(parts[0])}
+        if self.age_feature:
+            features = np.zeros((len(arrays["codes"]), 1), np.float32)
+            features[offsets_of(arrays["n_nodes"])[:-1], 0] = (ages - _TYPICAL_AGE) / _AGE_SPREAD
+            arrays["features"] = features
+        graphs = GraphSet(**arrays, vocabulary=self.vocabulary_)
+        return graphs if len(rows) == len(graphs) else graphs[rows]
+
+    def _graphs(
+        self, events: _Events, code: np.ndarray, patient_code: np.ndarray, age: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """Return the arrays of a block's graphs, in each of which node 0 is the patient."""
+        timeline = Timeline(events.patient, events.time)
+        first = timeline.first_events()
+        source, target = np.hstack(
+            [timeline.to_next(self.max_links), timeline.past_end(events.end, self.max_links)]
+        )
+        gap = events.time[target] - events.time[source]
+        if self.weights == "scaled":
+            gap, age = gap / (gap + self.typical_gap_), age / 100
+        n_events = np.bincount(events.patient, minlength=len(age))
+        starts = offsets_of(n_events)[:-1]
+        node = np.arange(len(code)) - starts[events.patient] + 1
+        target = np.r_[first, target]
+        edges = np.c_[np.r_[np.zeros_like(first), node[source]], node[target]].astype(np.int32)
+        weights = np.r_[age[events.patient[first]], gap].astype(np.float32)
+        order = np.argsort(target, kind="stable")
+        return {
+            "n_nodes": n_events + 1,
+            "n_edges": np.bincount(events.patient[target], minlength=len(age)),
+            "edges": edges[order],
+            "weights": weights[order],
+            "codes": np.insert(code, starts, patient_code),
+        }
+
+    def set_output(self, *, transform: Any = None) -> Self:
+        """Do nothing: the output is always a :class:`GraphSet`."""
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = []
+        tags.input_tags.two_d_array = False
+        return with_flow(tags, takes=(HISTORIES,), gives=GRAPH_SET)
+
+
+def _known(X: Any) -> tuple[Histories, np.ndarray]:
+    if not isinstance(X, Histories):
+        raise TypeError(
+            f"EHRGraphBuilder takes Histories, got {type(X).__name__}. Make them with "
+            "Histories(patients, events), or with a reader such as read_events."
+        )
+    if not len(X):
+        raise ValueError("The histories hold no patient.")
+    return distinct(X.known())
+
+
+def _patient_names(histories: Histories) -> list[str]:
+    return [patient_name(sex) for sex in histories.patients.get("sex", [None] * len(histories))]
+
+
+def _ages(histories: Histories) -> pd.Series:
+    return histories.patients.get("age", pd.Series(np.nan, index=range(len(histories))))
+
+
+def _in_blocks(histories: Histories, name: np.ndarray) -> Iterator[tuple[slice, _Events]]:
+    """Yield blocks of patients, with their events in an order that the table's cannot change."""
+    patient = patient_rows(histories)
+    by_patient = np.argsort(patient, kind="stable")
+    n_events = np.bincount(patient, minlength=len(histories))
+    starts = offsets_of(n_events)
+    time = histories.events["time"].to_numpy()
+    end = histories.events["end"].to_numpy() if "end" in histories.events else time
+    for block in blocks(n_events, _BLOCK_EVENTS):
+        rows = by_patient[starts[block.start] : starts[block.stop]]
+        began, ended = _days(time[rows]), _days(end[rows])
+        events = _Events(patient[rows] - block.start, began, name[rows], np.fmax(began, ended))
+        order = np.lexsort(events[::-1])
+        yield block, _Events(*(column[order] for column in events))
+
+
+def _days(times: np.ndarray) -> np.ndarray:
+    if times.dtype.kind == "M":
+        return (times - np.datetime64(0, "D")) / np.timedelta64(1, "D")
+    return times
