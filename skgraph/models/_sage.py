@@ -17,7 +17,7 @@ from ..containers._cohort_graph import PATIENT, CohortGraph
 from ..containers._tags import KNOWLEDGE_GRAPH, PATIENT_GRAPH, with_flow
 from ._batches import Batcher, Schema
 from ._network import PENALTIES, MemberLoss, SageNetwork
-from ._training import resolve_device, restore, train
+from ._training import Shuffled, resolve_device, restore, train
 
 _PREDICT_ROWS = 4096
 
@@ -141,7 +141,7 @@ class _SageClassifier(ClassifierMixin, BaseEstimator):
         self.weights_, self.history_ = train(
             self._module(),
             MemberLoss,
-            batches,
+            Shuffled(batches),
             validation,
             patience=self.patience,
             seed=rng.randint(2**31),

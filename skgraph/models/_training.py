@@ -2,16 +2,38 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
 from skorch import NeuralNet
-from skorch.callbacks import EarlyStopping
+from skorch.callbacks import Callback, EarlyStopping
+from tqdm.auto import tqdm
 
 Weights = dict[str, np.ndarray]
 # The module's input, and the criterion's arguments after the module's output.
-Batches = Sequence[tuple[Any, tuple[torch.Tensor, ...]]]
+Step = tuple[Any, tuple[Any, ...]]
+
+
+class Batches(Protocol):
+    """The steps of an epoch, which can be gone through again and again."""
+
+    def __len__(self) -> int: ...
+
+    def __iter__(self) -> Iterator[Step]: ...
+
+
+class Shuffled:
+    """Fixed batches, in a new order on each pass."""
+
+    def __init__(self, batches: Sequence[Step]) -> None:
+        self.batches = batches
+
+    def __len__(self) -> int:
+        return len(self.batches)
+
+    def __iter__(self) -> Iterator[Step]:
+        return (self.batches[i] for i in torch.randperm(len(self.batches)).tolist())
 
 
 def resolve_device(device: Any) -> torch.device:
@@ -50,66 +72,90 @@ class _Net(NeuralNet):
         return X
 
     def get_iterator(self, dataset: Batches, training: bool = False) -> Any:
-        return _Shuffled(dataset) if training else dataset
+        return dataset
 
     def infer(self, x: Any, **fit_params: Any) -> torch.Tensor:
         return self.module_(x)
 
     def get_loss(self, y_pred: Any, y_true: Any, X: Any = None, training: bool = False) -> Any:
-        return self.criterion_(y_pred, *y_true)
+        loss = self.criterion_(y_pred, *y_true)
+        if not isinstance(loss, dict):
+            return loss
+        self.history.record_batch("terms", {name: term.detach() for name, term in loss.items()})
+        return sum(loss.values())
 
     def fit_loop(self, *args: Any, **kwargs: Any) -> Any:
         # skorch stops early by raising KeyboardInterrupt, and so swallows a real Ctrl-C too.
         try:
             return super().fit_loop(*args, **kwargs)
         except KeyboardInterrupt:
-            self.interrupted = not any(stop.misses_ == stop.patience for stop in self.callbacks)
+            stops = [item for item in self.callbacks if isinstance(item, EarlyStopping)]
+            self.interrupted = not any(stop.misses_ == stop.patience for stop in stops)
             raise
 
 
-class _Shuffled:
-    def __init__(self, batches: Batches) -> None:
-        self.batches = batches
+class _Progress(Callback):
+    """One bar over all the epochs."""
 
-    def __iter__(self) -> Iterator[Any]:
-        return (self.batches[i] for i in torch.randperm(len(self.batches)).tolist())
+    def __init__(self, bar: tqdm) -> None:
+        self.bar = bar
+
+    def on_batch_end(self, net: NeuralNet, training: bool = False, **kwargs: Any) -> None:
+        self.bar.update(training)
+
+    def on_epoch_end(self, net: NeuralNet, **kwargs: Any) -> None:
+        self.bar.set_postfix(epoch=len(net.history), loss=net.history[-1, "train_loss"])
+
+
+def _losses(epoch: dict[str, Any]) -> dict[str, float]:
+    """Return an epoch's losses, with the mean of each term if the criterion gives terms."""
+    losses = {key: epoch[key] for key in ("epoch", "train_loss", "valid_loss") if key in epoch}
+    steps = [step for step in epoch["batches"] if "terms" in step and "train_loss" in step]
+    sizes = [step["train_batch_size"] for step in steps]
+    for name in steps[0]["terms"] if steps else ():
+        terms = [float(step["terms"][name]) for step in steps]
+        losses[name] = float(np.average(terms, weights=sizes))
+    return losses
 
 
 def train(
     module: Callable[[], torch.nn.Module],
     criterion: type[torch.nn.Module],
     batches: Batches,
-    validation: Batches | None,
+    validation: Batches | None = None,
     *,
-    patience: int,
+    patience: int = 0,
     seed: int,
     device: torch.device,
+    progress: bool = False,
     **settings: Any,
 ) -> tuple[Weights, list[dict[str, float]]]:
     """Train a new module with Adam; return its weights and the losses of each epoch.
 
     With `validation`, training stops after `patience` epochs without gain, at the best epoch.
-    `settings` go to :class:`skorch.NeuralNet`.
+    The criterion returns the loss, or a dict of its terms. `settings` go to
+    :class:`skorch.NeuralNet`.
     """
     stop = [] if validation is None else [EarlyStopping(patience=patience, load_best=True)]
+    steps = settings["max_epochs"] * len(batches)
+    bar = tqdm(desc="Training", total=steps, unit="batch", disable=not (progress and steps))
     net = _Net(
         module,
         criterion,
         optimizer=torch.optim.Adam,
         optimizer__fused=True,
-        callbacks=stop,
+        callbacks=[*stop, _Progress(bar)],
         device=device,
         **settings,
     )
-    with _seeded(seed, device):
+    with bar, _seeded(seed, device):
         net.initialize()
         if net.max_epochs:
             net.partial_fit((batches, validation))
     if net.interrupted:
         raise KeyboardInterrupt
     weights = {name: value.cpu().numpy() for name, value in net.module_.state_dict().items()}
-    keys = ("epoch", "train_loss", "valid_loss")
-    history = [{key: epoch[key] for key in keys if key in epoch} for epoch in net.history]
+    history = [_losses(epoch) for epoch in net.history]
     if not all(np.isfinite(value).all() for value in weights.values()):
         raise ValueError("Training diverged. Lower learning_rate, or scale the features.")
     return weights, history

@@ -1,0 +1,1 @@
+"""Graph Kernel Infomax. Equation numbers are those of the paper."""

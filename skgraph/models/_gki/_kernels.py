@@ -1,0 +1,85 @@
+"""Equations 2 to 9: clustering, and the kernel feature maps on its landmarks."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+# Both distances have an infinite slope where a node sits on a landmark, so they stop short of it.
+_NEAREST = 1e-6
+
+
+def sparsemax(scores: Tensor) -> Tensor:
+    """Project each row onto the probability simplex."""
+    with torch.no_grad():
+        # Michelot's iteration: the support only shrinks. It is many times faster than a sort.
+        shifted = scores - scores.amax(1, keepdim=True)
+        threshold = shifted.new_full((len(scores), 1), -1.0)
+        size = None
+        while True:
+            excess = (shifted - threshold).clamp_(min=0)
+            total = excess.sum(1, keepdim=True)
+            support = excess.sign_()
+            before, size = size, support.sum(1, keepdim=True)
+            if before is not None and torch.equal(before, size):
+                break
+            threshold += ((total - 1) / size).clamp_(min=0)
+    kept = scores * support
+    return kept - support * ((kept.sum(1, keepdim=True) - 1) / size)
+
+
+def clustering_errors(rows: Tensor, landmarks: Tensor) -> Tensor:
+    """Equations 2 and 3: each row's squared distance from its mix of landmarks."""
+    return (rows - sparsemax(rows @ landmarks.T) @ landmarks).square().sum(1)
+
+
+class _Kernels(torch.autograd.Function):
+    """Equations 6, 7 and 9, with the gradient by hand: autograd takes twice the passes."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, landmarks: Tensor, gamma: float) -> tuple[Tensor, Tensor]:
+        row_norms, norms = (x.norm(dim=1, keepdim=True).clamp_(_NEAREST) for x in (rows, landmarks))
+        products = rows @ landmarks.T
+        squared = torch.add(row_norms.square(), products, alpha=-2).add_(norms.square().T)
+        distances = squared.clamp_(min=_NEAREST).sqrt_()
+        cosines = products.mul_(1 / row_norms).mul_(1 / norms.T).clamp_(_NEAREST - 1, 1 - _NEAREST)
+        maps = (distances * -gamma).exp_(), cosines.acos().mul_(-gamma).exp_()
+        ctx.save_for_backward(rows, landmarks, row_norms, norms, distances, cosines, *maps)
+        ctx.gamma = gamma
+        return maps
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None]:
+        rows, landmarks, row_norms, norms, distances, cosines, *maps = ctx.saved_tensors
+        # Each is the slope along a product, or a cosine, over gamma.
+        flat = (gradients[0] * maps[0]).div_(distances)
+        sines = torch.addcmul(cosines.new_ones(()), cosines, cosines, value=-1).sqrt_()
+        curved = (gradients[1] * maps[1]).div_(sines)
+        along = torch.mul(curved, cosines, out=sines)
+        row_pull = flat.sum(1, keepdim=True) + along.sum(1, keepdim=True) / row_norms.square()
+        pull = flat.sum(0)[:, None] + along.sum(0)[:, None] / norms.square()
+        slopes = flat.addcmul_(curved.mul_(1 / row_norms), 1 / norms.T)
+        scale = {"alpha": ctx.gamma, "beta": -ctx.gamma}
+        return (
+            (rows * row_pull).addmm_(slopes, landmarks, **scale),
+            (landmarks * pull).addmm_(slopes.T, rows, **scale),
+            None,
+        )
+
+
+def kernels(rows: Tensor, landmarks: Tensor, gamma: float) -> list[Tensor]:
+    """Return exp(-gamma d), for the Euclidean distance and for that on the unit sphere."""
+    return list(_Kernels.apply(rows, landmarks, gamma))
+
+
+def feature_maps(
+    rows: Tensor, landmarks: Tensor, gamma: float, pseudo_inverse: bool
+) -> list[Tensor]:
+    """Equation 4, for both kernels."""
+    maps = kernels(rows, landmarks, gamma)
+    if not pseudo_inverse:
+        return maps
+    grams = kernels(landmarks, landmarks, gamma)
+    # A fixed cut-off, as the default one differs between training and double precision.
+    inverses = [torch.linalg.pinv(gram, rtol=1e-5, hermitian=True) for gram in grams]
+    return [values @ inverse for values, inverse in zip(maps, inverses, strict=True)]

@@ -1,0 +1,57 @@
+"""Equations 14 to 17: the contrastive losses, and their sum with the clustering loss."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ._batch import Bags, Batch
+from ._network import Projections
+
+
+def similarities(anchors: Tensor, candidates: Tensor, temperature: float) -> Tensor:
+    """Return the exponents of equation 14."""
+    return functional.normalize(anchors) @ (functional.normalize(candidates) / temperature).T
+
+
+def node_graph_loss(nodes: Tensor, graphs: Tensor, counts: Bags, temperature: float) -> Tensor:
+    """Half of equation 15, for each graph: its nodes must pick it out in the other view."""
+    log_shares = similarities(nodes, graphs, temperature).log_softmax(1)
+    graph = counts.rows()
+    losses = -counts.values * log_shares.flatten().gather(0, counts.columns * len(graphs) + graph)
+    return losses.new_zeros(len(graphs)).index_add(0, graph, losses)
+
+
+def graph_graph_loss(euclidean: Tensor, spherical: Tensor, temperature: float) -> Tensor:
+    """Equation 16, for each graph: a view must pick out its other among all views but itself."""
+    views = torch.cat([euclidean, spherical])
+    own = torch.arange(len(views), device=views.device)
+    logits = similarities(views, views, temperature).masked_fill(own == own[:, None], -torch.inf)
+    losses = functional.cross_entropy(logits, own.roll(len(euclidean)), reduction="none")
+    return losses.view(2, -1).sum(0)
+
+
+class InfomaxLoss(nn.Module):
+    """Equation 17, by term, as a mean over the graphs."""
+
+    def __init__(self, temperature: float, balance: bool, clustering_weight: float) -> None:
+        super().__init__()
+        self.temperature = temperature
+        self.balance = balance
+        self.clustering_weight = clustering_weight
+
+    def forward(self, output: Projections, batch: Batch) -> dict[str, Tensor]:
+        n_nodes = batch.n_nodes if self.balance else 1
+        node_graph = [
+            node_graph_loss(nodes, graphs, level.scored_counts, self.temperature) / n_nodes
+            for views, level in output.nodes
+            for nodes, graphs in zip(views, reversed(output.graphs), strict=True)
+        ]
+        clustering = [
+            ((level.scored_counts @ errors[:, None])[:, 0] / n_nodes).clamp(min=1e-12).sqrt()
+            for errors, level in output.clustering_errors
+        ]
+        return {
+            "node_graph": torch.stack(node_graph).sum(0).mean() / len(output.nodes),
+            "graph_graph": graph_graph_loss(*output.graphs, self.temperature).mean(),
+            "clustering": self.clustering_weight * torch.stack(clustering).sum(0).mean(),
+        }

@@ -1,0 +1,152 @@
+"""Equations 5 and 10 to 13: from a batch to its two views, and the heads that training adds."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from ._batch import Architecture, Batch, Level
+from ._kernels import clustering_errors, feature_maps
+from ._layers import ENCODERS, Inputs, Standardize
+
+# Sums of kernel values well above one over this are pooled as their logarithm.
+_LOG_SCALE = 100
+
+
+class Layer(nn.Module):
+    """Equation 1, and the layer's landmarks. Layer 0 passes no messages."""
+
+    def __init__(self, spec: Architecture, depth: int) -> None:
+        super().__init__()
+        size = spec.hidden_size
+        # Inputs has already applied the first layer's linear map.
+        self.linear = nn.Linear(size, size, bias=False) if depth > spec.depths[0] else nn.Identity()
+        self.convolution = ENCODERS[spec.encoder](size) if depth else None
+        self.activation = nn.PReLU() if depth else nn.Identity()
+        self.standardize = Standardize(size) if spec.normalize else None
+        self.landmarks = nn.Parameter(torch.randn(spec.n_landmarks, size) / size**0.5)
+
+    def forward(self, rows: Tensor, level: Level, calibrate: bool) -> Tensor:
+        if self.convolution is not None:
+            rows = self.activation(self.convolution(self.linear(rows), level))
+        if self.standardize is None:
+            return rows
+        if calibrate:
+            self.standardize.observe(rows, level.shares, momentum=1)
+        return self.standardize(rows, level.shares)
+
+
+class Encoder(nn.Module):
+    """The part that is kept: graphs to vectors."""
+
+    def __init__(self, spec: Architecture, dropout: float = 0) -> None:
+        super().__init__()
+        self.spec = spec
+        self.inputs = Inputs(spec.n_codes, spec.n_features, spec.hidden_size)
+        self.dropout = nn.Dropout(dropout)
+        self.layers = nn.ModuleList(Layer(spec, depth) for depth in spec.depths)
+
+    def embeddings(
+        self, batch: Batch, calibrate: bool = False
+    ) -> Iterator[tuple[Tensor, Tensor, Level]]:
+        """Yield each layer's node embeddings, landmarks and level."""
+        rows = self.dropout(self.inputs(batch))
+        for layer, depth in zip(self.layers, self.spec.depths, strict=True):
+            rows = layer(rows, batch.levels[depth], calibrate)
+            yield rows, layer.landmarks, batch.levels[depth]
+
+    def node_views(self, rows: Tensor, landmarks: Tensor) -> list[Tensor]:
+        """Equations 10 and 11."""
+        return feature_maps(rows, landmarks, self.spec.gamma, self.spec.pseudo_inverse)
+
+    def graph_views(self, sums: list[list[Tensor]], n_nodes: Tensor) -> list[Tensor]:
+        """Equations 12 and 13, of shape (graphs, layers, landmarks), from the layers' sums."""
+        views = [torch.stack(layers, dim=1) for layers in zip(*sums, strict=True)]
+        if self.spec.pooling == "log":
+            # The pseudo-inverse gives negative sums, which asinh takes and a logarithm does not.
+            return [(view * _LOG_SCALE).asinh() for view in views]
+        if self.spec.pooling == "mean":
+            return [view / n_nodes[:, None, None] for view in views]
+        return views
+
+    def forward(self, batch: Batch) -> Tensor:
+        """Return both views side by side, of shape (graphs, layers, 2 * landmarks)."""
+        sums = [
+            [level.counts @ view for view in self.node_views(rows, landmarks)]
+            for rows, landmarks, level in self.embeddings(batch)
+        ]
+        return torch.cat(self.graph_views(sums, batch.n_nodes), dim=2)
+
+    @torch.no_grad()
+    def calibrate(self, batch: Batch, place_landmarks: bool) -> None:
+        """Take the layers' moments from `batch`, and perhaps start the landmarks at its nodes."""
+        self.eval()
+        for rows, landmarks, level in self.embeddings(batch, calibrate=True):
+            if place_landmarks:
+                n_landmarks = len(landmarks)
+                chosen = torch.multinomial(level.shares, n_landmarks, n_landmarks > len(rows))
+                # The jitter parts landmarks that start at one node.
+                landmarks.copy_(rows[chosen] + 0.1 * landmarks * rows.square().sum(1).mean().sqrt())
+
+
+class Projections(NamedTuple):
+    """What the loss compares. A pair of views is the Euclidean and then the spherical."""
+
+    nodes: list[tuple[list[Tensor], Level]]
+    graphs: list[Tensor]
+    clustering_errors: list[tuple[Tensor, Level]]
+
+
+class Infomax(nn.Module):
+    """The encoder, with the projection heads."""
+
+    def __init__(self, spec: Architecture, dropout: float, every_layer: bool) -> None:
+        super().__init__()
+        self.encoder = Encoder(spec, dropout)
+        self.every_layer = every_layer
+        self.node_heads = nn.ModuleList(_head(spec.n_landmarks, spec) for _ in spec.depths)
+        self.graph_head = _head(spec.n_landmarks * len(spec.depths), spec)
+
+    def forward(self, batch: Batch) -> Projections:
+        normalize = self.encoder.spec.normalize
+        sums, errors, nodes = [], [], []
+        layers = zip(self.node_heads, self.encoder.embeddings(batch), strict=True)
+        for head, (rows, landmarks, level) in layers:
+            views = self.encoder.node_views(rows, landmarks)
+            sums.append([level.counts @ view for view in views])
+            errors.append((clustering_errors(_scored(rows, level), landmarks), level))
+            if self.every_layer or level is batch.levels[-1]:
+                views = [_scored(view, level) for view in views]
+                if normalize:
+                    counts = level.scored_counts
+                    shares = torch.bincount(counts.columns, counts.values) / counts.values.sum()
+                    views = [_standardized(view, shares) for view in views]
+                nodes.append(([head(view) for view in views], level))
+        graphs = self.encoder.graph_views(sums, batch.n_nodes)
+        if normalize:
+            # Size shifts all of a graph's values alike, and would alone tell graphs apart.
+            equal = batch.n_nodes.new_full((len(batch),), 1 / len(batch))
+            graphs = [view.flatten(1) for view in graphs]
+            graphs = [_standardized(view - view.mean(1, keepdim=True), equal) for view in graphs]
+        return Projections(nodes, [self.graph_head(view.flatten(1)) for view in graphs], errors)
+
+
+def _head(n_inputs: int, spec: Architecture) -> nn.Sequential:
+    size = spec.hidden_size
+    return nn.Sequential(
+        nn.Linear(n_inputs, size),
+        nn.PReLU(),
+        nn.Linear(size, size),
+        nn.PReLU(),
+        nn.Linear(size, size),
+    )
+
+
+def _scored(rows: Tensor, level: Level) -> Tensor:
+    return rows if len(level.scored) == len(rows) else rows.index_select(0, level.scored)
+
+
+def _standardized(rows: Tensor, shares: Tensor) -> Tensor:
+    centered = rows - shares @ rows
+    return centered * (shares @ centered.square() + 1e-8).rsqrt()
