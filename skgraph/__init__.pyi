@@ -17,12 +17,14 @@ from .datasets._tu import read_tu as read_tu
 from .graphs._cosine import CosineGraphBuilder as CosineGraphBuilder
 from .graphs._ehr import EHRGraphBuilder as EHRGraphBuilder
 from .graphs._knowledge import KnowledgeGraphBuilder as KnowledgeGraphBuilder
+from .graphs._plot import plot_history as plot_history
 from .graphs._snf import SNFGraphBuilder as SNFGraphBuilder
 from .hookspecs import hookimpl as hookimpl
 from .models._forest import SurvivalForest as SurvivalForest
 from .models._gki._embedder import GKIEmbedder as GKIEmbedder
 from .models._sage import GraphSAGEClassifier as GraphSAGEClassifier
 from .models._sage import HinSAGEClassifier as HinSAGEClassifier
+from .models._search import PatientSearch as PatientSearch
 from .privacy._k_anonymity import KAnonymizer as KAnonymizer
 from .privacy._laplace import LaplacePrivatizer as LaplacePrivatizer
 from .privacy._privatizer import Guarantee as Guarantee

@@ -23,11 +23,12 @@ def skgraph_privatizers() -> Factories:
 
 @hookimpl
 def skgraph_graph_builders() -> Factories:
-    """Return the paper's G1, G2 and G3."""
+    """Return the builders of cohort graphs (G1, G2 and G3), and of patients' own graphs."""
     return {
         "knowledge": _lazy("skgraph:KnowledgeGraphBuilder"),
         "snf": _lazy("skgraph:SNFGraphBuilder"),
         "cosine": _lazy("skgraph:CosineGraphBuilder"),
+        "ehr": _lazy("skgraph:EHRGraphBuilder"),
     }
 
 
@@ -37,6 +38,7 @@ def skgraph_models() -> Factories:
     return {
         "graphsage": _lazy("skgraph:GraphSAGEClassifier"),
         "hinsage": _lazy("skgraph:HinSAGEClassifier"),
+        "gki": _lazy("skgraph:GKIEmbedder"),
         "survival-forest": _lazy("skgraph:SurvivalForest"),
         "random-forest": _lazy("skgraph.models._baselines:random_forest"),
         "mlp": _lazy("skgraph.models._baselines:mlp"),
@@ -46,5 +48,6 @@ def skgraph_models() -> Factories:
 
 @hookimpl
 def skgraph_readers() -> Factories:
-    """Return the readers of patient tables."""
-    return {"table": _lazy("skgraph:read_table"), "gdc": _lazy("skgraph:read_gdc")}
+    """Return the readers of patient tables and of histories."""
+    names = ("table", "gdc", "events", "mimic", "meds", "omop", "synthea")
+    return {name: _lazy(f"skgraph:read_{name}") for name in names}

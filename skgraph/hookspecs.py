@@ -23,12 +23,12 @@ def skgraph_privatizers() -> Factories:  # type: ignore[empty-body]
 
 @_hookspec
 def skgraph_graph_builders() -> Factories:  # type: ignore[empty-body]
-    """Return transformers from a table to a graph."""
+    """Return transformers from a table, or from histories, to graphs."""
 
 
 @_hookspec
 def skgraph_models() -> Factories:  # type: ignore[empty-body]
-    """Return classifiers and survival models."""
+    """Return classifiers, survival models and embedders."""
 
 
 @_hookspec

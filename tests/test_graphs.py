@@ -34,7 +34,7 @@ def top(matrix, k):
 
 @pytest.mark.parametrize("cap", [None, 5])
 def test_cosine_equals_the_dense_rule(cap, monkeypatch):
-    monkeypatch.setattr("skgraph.graphs._neighbors._BLOCK_CELLS", 3000)
+    monkeypatch.setattr("skgraph.containers._neighbors._BLOCK_CELLS", 3000)
     X = blobs(260)
     builder = sg.CosineGraphBuilder(0.7, max_neighbors=cap)
     train, new = builder.fit_transform(X[:200]), builder.transform(X[200:])
@@ -108,7 +108,7 @@ def fused(X, n_train, **params):
 
 @pytest.mark.parametrize("n_iter", [1, 4])
 def test_snf_without_truncation_is_the_dense_algorithm(n_iter, monkeypatch):
-    monkeypatch.setattr("skgraph.graphs._neighbors._BLOCK_CELLS", 5000)
+    monkeypatch.setattr("skgraph.containers._neighbors._BLOCK_CELLS", 5000)
     X = blobs(150)
     expected = top(dense_snf(X, 120, n_iter=n_iter), 20)
     assert_allclose(fused(X, 120, n_candidates=None, n_iter=n_iter), expected, atol=1e-6)

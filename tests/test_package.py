@@ -66,9 +66,9 @@ def test_every_built_in_estimator_can_be_created():
     table = sg.components().query("distribution == 'skgraph'")
     assert table.groupby("kind")["name"].agg(" ".join).to_dict() == {
         "privatizer": "k-anonymity laplace",
-        "graph_builder": "knowledge snf cosine",
-        "model": "graphsage hinsage survival-forest random-forest mlp logistic",
-        "reader": "table gdc",
+        "graph_builder": "knowledge snf cosine ehr",
+        "model": "graphsage hinsage gki survival-forest random-forest mlp logistic",
+        "reader": "table gdc events mimic meds omop synthea",
     }
     assert all(hasattr(sg.create(name), "fit") for name in table.query("kind != 'reader'")["name"])
     assert sg.create("logistic", C=5).C == 5

@@ -1,5 +1,6 @@
 """The ``skgraph`` command."""
 
+import importlib
 import sys
 import warnings
 from collections.abc import Sequence
@@ -32,7 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser().parse_args(argv)
     try:
         # Imported here so that --help does not wait for pandas and scikit-learn.
-        from ._study import run
+        run = importlib.import_module(f"._{args.command}", __name__).run
 
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)

@@ -2,9 +2,13 @@
 
 import argparse
 import csv
+import functools
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+
+AddParser = Callable[..., argparse.ArgumentParser]
 
 
 def _list(text: str) -> list[str]:
@@ -28,16 +32,23 @@ def _privacy(text: str) -> dict[str, dict[str, list[float]]]:
 def parser() -> argparse.ArgumentParser:
     """Build the parser."""
     main = argparse.ArgumentParser(
-        prog="skgraph", description="Survival prediction on patient graphs under privacy."
+        prog="skgraph",
+        description="Survival prediction under privacy, and vectors from patient histories.",
     )
     main.add_argument("--version", action="version", version=f"skgraph {version('skgraph')}")
-    study = main.add_subparsers(dest="command", required=True).add_parser(
+    commands = main.add_subparsers(dest="command", required=True)
+    for add_command in (_study, _embed, _similar):
+        # An abbreviation that works today would break when a later flag shares its start.
+        add_command(functools.partial(commands.add_parser, allow_abbrev=False))
+    return main
+
+
+def _study(add_parser: AddParser) -> None:
+    study = add_parser(
         "study",
         help="measure what privacy costs each model",
         description="Cross-validate each model at each level of privacy. This is a simulation for "
         "someone who holds the raw data. Lists are separated by commas.",
-        # An abbreviation that works today would break when a later flag shares its start.
-        allow_abbrev=False,
     )
     columns: dict[str, Any] = {"type": _list, "metavar": "COLS"}
     values: dict[str, Any] = {"type": _list, "metavar": "VALUES"}
@@ -101,4 +112,82 @@ def parser() -> argparse.ArgumentParser:
     add("--seed", type=int, default=0, metavar="N", help="default: %(default)s")
     add("--jobs", type=int, metavar="N", help="worker processes (default: one a core, up to 8)")
     add("--quiet", action="store_true", help="show no progress bar")
-    return main
+
+
+def _embed(add_parser: AddParser) -> None:
+    embed = add_parser(
+        "embed",
+        help="turn each patient's history into a vector",
+        description="Train Graph Kernel Infomax on unlabelled histories, or reuse a trained model, "
+        "and write a vector for each patient. Nothing after a patient's index_time is used.",
+    )
+    file: dict[str, Any] = {"type": Path, "metavar": "FILE"}
+
+    add = embed.add_argument
+    add(
+        "source",
+        nargs="?",
+        type=Path,
+        metavar="SOURCE",
+        help="a table of patient_id, time and code, or a dataset's folder (default: generated)",
+    )
+    add(
+        "--out",
+        **file,
+        default="skgraph-vectors.csv",
+        help=".csv or .parquet (default: %(default)s)",
+    )
+    add("--model", **file, help="reuse this model in place of training")
+    add("--save-model", **file, help="keep the trained model, to embed later patients alike")
+    add(
+        "--device",
+        default="auto",
+        metavar="NAME",
+        help="cpu or cuda (default: cuda if there is one)",
+    )
+    add("--quiet", action="store_true", help="show no progress bar")
+
+    add = embed.add_argument_group("reading the histories").add_argument
+    add("--format", choices=["events", "mimic", "meds", "omop", "synthea"], help="default: events")
+    add("--patients", **file, help="for events: a table of patient_id, sex, age and index_time")
+    add(
+        "--index-time",
+        metavar="WHEN",
+        help="for a folder: last_visit (the default), none for the whole history, or a date",
+    )
+    add(
+        "--dayfirst",
+        action=argparse.BooleanOptionalAction,
+        help="whether 01/02/2024 is in February, if no date shows it",
+    )
+    add("--decimal", choices=[".", ","], metavar="MARK", help="for events: the decimal mark")
+    add(
+        "--kinds",
+        type=_list,
+        metavar="NAMES",
+        help="for meds: keep these, as in DIAGNOSIS,PROCEDURE",
+    )
+    add("--admission", metavar="CODE", help="for meds: how the codes that start a visit begin")
+
+    add = embed.add_argument_group("training").add_argument
+    add("--epochs", type=int, metavar="N", help="0 for the untrained control (default: by size)")
+    add("--roll-up", action="store_true", default=None, help="cut ICD codes to their category")
+    add("--seed", type=int, metavar="N", help="default: 0")
+
+
+def _similar(add_parser: AddParser) -> None:
+    add = add_parser(
+        "similar",
+        help="list the patients nearest to one",
+        description="Print, as CSV, the patients whose vectors are nearest to one patient's.",
+    ).add_argument
+    add(
+        "vectors",
+        nargs="?",
+        type=Path,
+        metavar="VECTORS",
+        help="a file that skgraph embed wrote (default: embed generated histories)",
+    )
+    add("--patient", metavar="ID", help="whose nearest to list")
+    add("-k", "--neighbors", type=int, default=10, metavar="N", help="default: %(default)s")
+    add("--quiet", action="store_true", help="show no progress bar")

@@ -1,6 +1,7 @@
 """The container of patients and their events."""
 
 import copy
+import re
 from typing import Any, NoReturn
 
 import numpy as np
@@ -11,6 +12,11 @@ from .._validation import listing, suggestion
 from ._rows import selected_rows
 
 _OLDEST = 150
+_INDEX_NAMES = ("indextime", "indexdate", "indexdatetime", "predictiontime")
+_MEANT = {
+    "patients": {"sex": "sex", "age": "age"} | dict.fromkeys(_INDEX_NAMES, "index_time"),
+    "events": {"end": "end", "kind": "kind"},
+}
 
 
 class Histories:
@@ -32,7 +38,8 @@ class Histories:
     Attributes
     ----------
     patients, events : DataFrame
-        The checked tables. They may be edited, for example to set ``index_time``.
+        The checked tables. They may be edited, for example to set ``index_time``. Then set
+        ``age`` too: an age at death or at the last contact gives away the future.
 
     Examples
     --------
@@ -50,6 +57,8 @@ class Histories:
     def __init__(self, patients: pd.DataFrame, events: pd.DataFrame) -> None:
         self.patients = _with_columns("patients", patients, ["patient_id"])
         self.events = _with_columns("events", events, ["patient_id", "time", "code"])
+        if "index_time" in self.events and "index_time" not in self.patients:
+            raise ValueError("index_time is a column of events. Move it to patients.")
         _check_ids(self.patients["patient_id"], self.events["patient_id"])
         _convert_times(self.patients, self.events)
         if "age" in self.patients:
@@ -120,8 +129,8 @@ def _with_columns(name: str, table: Any, required: list[str]) -> pd.DataFrame:
         raise ValueError(f"{name} repeats {listing(table.columns[table.columns.duplicated()])}.")
     for column in table:
         # Left to ride along, a misspelt index_time would let the future into the graphs.
-        meant = "_".join(str(column).casefold().split())
-        if meant in ("index_time", "sex", "age", "end", "kind") and meant not in table:
+        meant = _MEANT[name].get(re.sub(r"[\W_]", "", str(column).casefold()))
+        if meant and meant not in table:
             raise ValueError(f"{name} has a column {column!r}. Rename it to {meant!r}.")
     for column in required:
         if column not in table:

@@ -1,12 +1,13 @@
 """Row selection, and runs of items packed end to end."""
 
+import itertools
 from typing import Any
 
 import numpy as np
 
 
 def selected_rows(container: Any, key: Any) -> np.ndarray:
-    """Return the positions that ``container[key]`` asks for. scikit-learn writes ``[rows, ...]``."""
+    """Return the rows that ``container[key]`` asks for. scikit-learn writes ``[rows, ...]``."""
     if isinstance(key, tuple):
         if len(key) != 2 or not (key[1] is ... or str(key[1]) == str(slice(None))):
             raise IndexError(f"{type(container).__name__} is sliced by row only.")
@@ -34,4 +35,4 @@ def blocks(sizes: np.ndarray, limit: int) -> list[slice]:
     """Slice runs into blocks of about `limit` items, without dividing a run."""
     block = offsets_of(sizes)[:-1] // limit
     cuts = np.r_[np.flatnonzero(np.diff(block, prepend=-1)), len(sizes)].tolist()
-    return [slice(*ends) for ends in zip(cuts[:-1], cuts[1:], strict=True)]
+    return [slice(*ends) for ends in itertools.pairwise(cuts)]

@@ -67,7 +67,7 @@ def read_columns(
     path = Path(path)
     path.open("rb").close()  # Arrow's own errors for a missing file do not carry its name.
     try:
-        file, (line, separator, names) = _header(path, required)
+        file, (line, separator, names) = find_header(path, required)
         chosen = {}
         for i, name in enumerate(names):
             is_known = column_key(name) in (*required, *optional)
@@ -96,7 +96,8 @@ def read_columns(
     return cells
 
 
-def _header(path: Path, required: Sequence[str]) -> tuple[TextFile, tuple[int, str, list[str]]]:
+def find_header(path: Path, required: Sequence[str]) -> tuple[TextFile, tuple[int, str, list[str]]]:
+    """Return the top of a file, and the line, separator and names of its header."""
     with pa.input_stream(path) as stream:
         head = stream.read(_HEAD_BYTES)
     # A cut in the middle of a character would hide the encoding.

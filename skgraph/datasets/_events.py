@@ -18,7 +18,7 @@ def read_events(
     dayfirst: bool | None = None,
     decimal: str | None = None,
 ) -> Histories:
-    """Read histories from a table of events and a table of patients.
+    r"""Read histories from a table of events and a table of patients.
 
     Each is a CSV or TSV file, which may be gzipped. Separators, the letter case of names, empty
     rows and a title above the header make no difference. Events without a patient, a time or a
@@ -45,7 +45,7 @@ def read_events(
     --------
     >>> import pathlib, tempfile
     >>> import skgraph as sg
-    >>> text = "Patient ID;Time;Code\\n007;18.02.2019;E78.5\\n007;01.03.2019;J13"
+    >>> text = "Patient ID;Time;Code\n007;18.02.2019;E78.5\n007;01.03.2019;J13"
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     _ = pathlib.Path(folder, "events.csv").write_text(text)
     ...     sg.read_events(pathlib.Path(folder, "events.csv")).events
@@ -57,15 +57,22 @@ def read_events(
         raise TypeError("read_events takes paths. For DataFrames, use Histories(patients, events).")
     if decimal is not None:
         check_option("decimal", decimal, (".", ","))
-    cells = read_columns(events, ["patient_id", "time", "code"], ["end", "kind"])
+    cells = read_columns(events, ["patient_id", "time", "code"], ["end", "kind", "index_time"])
     times = parse_times(cells, ["time", "end"], dayfirst=dayfirst, decimal=decimal)
     labels = {name: cells[name] for name in ("kind", "code") if name in cells}
     table = event_table(cells, "patient_id", **times, **labels)
     if table.empty:
         raise ValueError(f"{cells.attrs['file']} has no usable event.")
     if patients is None:
-        return as_histories(table[["patient_id"]].drop_duplicates(), table)
-    return as_histories(_read_patients(patients, dayfirst, decimal), table)
+        people = table[["patient_id"]].drop_duplicates()
+    else:
+        people = _read_patients(patients, dayfirst, decimal)
+    if "index_time" in cells and "index_time" not in people:
+        raise ValueError(
+            f"{cells.attrs['file']} has an index_time, which would be ignored there. Put it in the "
+            "table of patients."
+        )
+    return as_histories(people, table)
 
 
 def _read_patients(path: FilePath, dayfirst: bool | None, decimal: str | None) -> pd.DataFrame:

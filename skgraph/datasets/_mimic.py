@@ -35,7 +35,7 @@ _ICD = ("icd_code", "icd_version")
 def read_mimic(
     path: FilePath, *, index_time: IndexTime = LAST_VISIT, dayfirst: bool | None = None
 ) -> Histories:
-    """Read diagnoses, procedures and prescriptions from MIMIC-IV.
+    r"""Read diagnoses, procedures and prescriptions from MIMIC-IV.
 
     Diagnoses are coded at discharge, and take that time. A procedure takes the end of its day.
     Nothing that was recorded under an admission is dated before that admission began.
@@ -64,13 +64,13 @@ def read_mimic(
     >>> import pathlib, tempfile
     >>> import skgraph as sg
     >>> files = {
-    ...     "patients": "subject_id,gender,anchor_age,anchor_year\\n1,F,60,2150",
-    ...     "admissions": "subject_id,hadm_id,admittime,dischtime,hospital_expire_flag\\n"
-    ...     "1,10,2150-01-02,2150-01-05,0\\n1,11,2152-03-01,2152-03-09,1",
-    ...     "diagnoses_icd": "subject_id,hadm_id,seq_num,icd_code,icd_version\\n"
-    ...     "1,10,1,E119,10\\n1,11,1,Z515,10",
-    ...     "procedures_icd": "subject_id,hadm_id,chartdate,icd_code,icd_version\\n",
-    ...     "prescriptions": "subject_id,hadm_id,starttime,stoptime,drug\\n",
+    ...     "patients": "subject_id,gender,anchor_age,anchor_year\n1,F,60,2150",
+    ...     "admissions": "subject_id,hadm_id,admittime,dischtime,hospital_expire_flag\n"
+    ...     "1,10,2150-01-02,2150-01-05,0\n1,11,2152-03-01,2152-03-09,1",
+    ...     "diagnoses_icd": "subject_id,hadm_id,seq_num,icd_code,icd_version\n"
+    ...     "1,10,1,E119,10\n1,11,1,Z515,10",
+    ...     "procedures_icd": "subject_id,hadm_id,chartdate,icd_code,icd_version\n",
+    ...     "prescriptions": "subject_id,hadm_id,starttime,stoptime,drug\n",
     ... }
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     for name, text in files.items():

@@ -34,7 +34,7 @@ _VISIT = "visit_occurrence_id"
 def read_omop(
     path: FilePath, *, index_time: IndexTime = LAST_VISIT, dayfirst: bool | None = None
 ) -> Histories:
-    """Read conditions, procedures and drugs from an export in the OMOP Common Data Model.
+    r"""Read conditions, procedures and drugs from an export in the OMOP Common Data Model.
 
     A code is the standard concept, as in ``OMOP:201826``, or the source value of an unmapped
     event. A condition from a billing record takes the end of its visit, when it was coded.
@@ -61,9 +61,9 @@ def read_omop(
     >>> import pathlib, tempfile, warnings
     >>> import skgraph as sg
     >>> files = {
-    ...     "person": "person_id,gender_concept_id,year_of_birth\\n1,8532,1960",
-    ...     "visit_occurrence": "visit_occurrence_id,person_id,visit_start_date\\n7,1,2020-05-01",
-    ...     "drug_exposure": "person_id,drug_concept_id,drug_exposure_start_date\\n"
+    ...     "person": "person_id,gender_concept_id,year_of_birth\n1,8532,1960",
+    ...     "visit_occurrence": "visit_occurrence_id,person_id,visit_start_date\n7,1,2020-05-01",
+    ...     "drug_exposure": "person_id,drug_concept_id,drug_exposure_start_date\n"
     ...     "1,1503297,2019-02-18",
     ... }
     >>> with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):

@@ -30,7 +30,7 @@ _DEATH_CERTIFICATION = "308646001"
 def read_synthea(
     path: FilePath, *, index_time: IndexTime = LAST_VISIT, dayfirst: bool | None = None
 ) -> Histories:
-    """Read conditions, procedures and medications from Synthea's CSV files.
+    r"""Read conditions, procedures and medications from Synthea's CSV files.
 
     Nothing that was recorded under an encounter is dated before that encounter began. The
     encounter that certifies a death is not a visit.
@@ -55,9 +55,9 @@ def read_synthea(
     >>> import pathlib, tempfile, warnings
     >>> import skgraph as sg
     >>> files = {
-    ...     "patients": "Id,BIRTHDATE,DEATHDATE,GENDER\\na,1960-07-20,,F",
-    ...     "encounters": "Id,START,STOP,PATIENT\\ne,2020-05-01T07:13:55Z,2020-05-01T08:00:00Z,a",
-    ...     "conditions": "START,STOP,PATIENT,ENCOUNTER,CODE\\n2020-05-01,,a,e,44054006",
+    ...     "patients": "Id,BIRTHDATE,DEATHDATE,GENDER\na,1960-07-20,,F",
+    ...     "encounters": "Id,START,STOP,PATIENT\ne,2020-05-01T07:13:55Z,2020-05-01T08:00:00Z,a",
+    ...     "conditions": "START,STOP,PATIENT,ENCOUNTER,CODE\n2020-05-01,,a,e,44054006",
     ... }
     >>> with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
     ...     for name, text in files.items():

@@ -16,7 +16,7 @@ _EDGES = "_A.txt"
 
 
 def read_tu(path: FilePath, *, attributes: bool = False) -> tuple[GraphSet, np.ndarray]:
-    """Read a set of graphs in the format of TUDataset.
+    r"""Read a set of graphs in the format of TUDataset.
 
     An edge that is listed twice counts once, and self-loops are left out, as in PyG's reader.
     Node labels become the codes. Edge labels are not read.
@@ -38,7 +38,7 @@ def read_tu(path: FilePath, *, attributes: bool = False) -> tuple[GraphSet, np.n
     --------
     >>> import pathlib, tempfile
     >>> import skgraph as sg
-    >>> files = {"A": "1, 2\\n2, 1", "graph_indicator": "1\\n1\\n2", "graph_labels": "-1\\n1"}
+    >>> files = {"A": "1, 2\n2, 1", "graph_indicator": "1\n1\n2", "graph_labels": "-1\n1"}
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     for name, text in files.items():
     ...         _ = pathlib.Path(folder, f"TOY_{name}.txt").write_text(text)

@@ -1,7 +1,7 @@
 """What the sources with visits share: the last visit, the index time, and death at that visit."""
 
 import datetime
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from ._assembly import as_histories, patient_rows, rows_of, typed_ids, warn
 from ._columns import id_text
 
 LAST_VISIT = "last_visit"
-IndexTime = str | datetime.date | np.datetime64 | pd.Series | None
+IndexTime: TypeAlias = str | datetime.date | np.datetime64 | pd.Series | None
 SECOND = np.timedelta64(1, "s")
 _DAY = np.timedelta64(1, "D")
 

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._validation import check_count, check_option
+from .._validation import check_count, check_flag, check_option
 from ..containers._graph_set import GraphSet
 from ..containers._histories import Histories, distinct, patient_rows
 from ..containers._rows import blocks, offsets_of
@@ -34,7 +34,58 @@ class _Events(NamedTuple):
 
 
 class EHRGraphBuilder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
-    """DOC"""
+    """Turn each patient's history into a directed graph.
+
+    Node 0 is the patient, coded by sex. It links to the first events, weighted by age. Each event
+    is a node, which links to the events of the next moment, weighted by the time between. An event
+    with an ``end`` also links to the first events at or after it, so what happens in between forms
+    a branch. An end before the start counts as none. Nothing after ``index_time`` enters, an
+    ``end`` included, and a patient with no events is a single node.
+
+    Parameters
+    ----------
+    min_patients : int, default=3
+        A code that fewer training patients have becomes "(other)" of its kind, as does a code that
+        `fit` never met.
+    roll_up : bool, default=False
+        Cut ICD-9 and ICD-10 codes to their category, so that E78.5 becomes E78.
+    max_links : int, default=4
+        Between two moments, each event of the larger links to at most this many of the smaller.
+        Small moments are thus linked in full, and edges stay linear in events.
+    weights : {"scaled", "raw"}, default="scaled"
+        "scaled" gives gap / (gap + `typical_gap_`), and age / 100. "raw" gives the paper's days
+        and years, whose range swamps a network's inputs.
+    age_feature : bool, default=True
+        Also give node 0 its age as a continuous feature, which is zero at the other nodes.
+
+    Attributes
+    ----------
+    vocabulary_ : list of str
+        The name of each node code.
+    typical_gap_ : float
+        The median days between a training patient's moments.
+    typical_age_ : float
+        The median age, which stands in for a missing one.
+
+    See Also
+    --------
+    plot_history : Draw one patient's graph.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import skgraph as sg
+    >>> patients = pd.DataFrame({"patient_id": [1], "sex": ["F"], "age": [61]})
+    >>> events = pd.DataFrame(
+    ...     {"patient_id": 1, "time": [0, 9, 40], "end": [30, None, None], "code": list("abc")}
+    ... )
+    >>> builder = sg.EHRGraphBuilder(min_patients=1, weights="raw")
+    >>> graph = builder.fit_transform(sg.Histories(patients, events))
+    >>> [graph.vocabulary[code] for code in graph.codes]
+    ['patient: female', 'a', 'b', 'c']
+    >>> graph.edges.tolist(), graph.weights.tolist()
+    ([[0, 1], [1, 2], [2, 3], [1, 3]], [61.0, 9.0, 31.0, 40.0])
+    """
 
     def __init__(
         self,
@@ -56,6 +107,8 @@ class EHRGraphBuilder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
         check_count("min_patients", self.min_patients)
         check_count("max_links", self.max_links)
         check_option("weights", self.weights, ["scaled", "raw"])
+        check_flag("roll_up", self.roll_up)
+        check_flag("age_feature", self.age_feature)
         known, _ = _known(X)
         name, names = event_names(known.events, self.roll_up)
         if self.roll_up and not names["rolled"].any():

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
-from ._neighbors import GRID, as_sparse, row_blocks, top_products
+from ..containers._neighbors import GRID, as_sparse, row_blocks, top_products
 
 
 class View:

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import torch
@@ -10,9 +10,11 @@ from skorch import NeuralNet
 from skorch.callbacks import Callback, EarlyStopping
 from tqdm.auto import tqdm
 
+Module = TypeVar("Module", bound=torch.nn.Module)
 Weights = dict[str, np.ndarray]
 # The module's input, and the criterion's arguments after the module's output.
 Step = tuple[Any, tuple[Any, ...]]
+_RECORDED: tuple[str, ...] = ("epoch", "train_loss", "valid_loss")
 
 
 class Batches(Protocol):
@@ -109,7 +111,7 @@ class _Progress(Callback):
 
 def _losses(epoch: dict[str, Any]) -> dict[str, float]:
     """Return an epoch's losses, with the mean of each term if the criterion gives terms."""
-    losses = {key: epoch[key] for key in ("epoch", "train_loss", "valid_loss") if key in epoch}
+    losses = {key: epoch[key] for key in _RECORDED if key in epoch}
     steps = [step for step in epoch["batches"] if "terms" in step and "train_loss" in step]
     sizes = [step["train_batch_size"] for step in steps]
     for name in steps[0]["terms"] if steps else ():
@@ -161,9 +163,7 @@ def train(
     return weights, history
 
 
-def restore(
-    module: Callable[[], torch.nn.Module], weights: Weights, device: torch.device
-) -> torch.nn.Module:
+def restore(module: Callable[[], Module], weights: Weights, device: torch.device) -> Module:
     """Rebuild a trained module for prediction.
 
     It works in double precision, so that rounding does not show a patient's batch.

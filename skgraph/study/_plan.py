@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from .._validation import listing, suggestion
 from ..containers._encoder import TableEncoder
 from ..containers._table import is_numeric
-from ..containers._tags import NUMBERS, TABLE, gives, is_search, takes
+from ..containers._tags import GRAPH_SET, HISTORIES, NUMBERS, TABLE, gives, is_search, takes
 from ..privacy._laplace import LaplacePrivatizer
 from ..registry import _factory
 from ..survival._horizon_risk import HorizonRisk, final_step
@@ -90,6 +90,11 @@ def _resolve(name: str) -> tuple[Any, Any]:
 
 def _steps_before(model: Any, builder: Any, name: str) -> list[tuple[str, Any]]:
     accepted = takes(model)
+    if GRAPH_SET in accepted or (builder is not None and HISTORIES in takes(builder)):
+        raise ValueError(
+            f"{name!r} works on patients' histories, and a study on a table. Score it with "
+            "cross_val_score, in a Pipeline that ends in HorizonRisk."
+        )
     if builder is not None:
         if gives(builder) not in accepted:
             raise ValueError(

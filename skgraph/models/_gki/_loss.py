@@ -21,12 +21,12 @@ def node_graph_loss(nodes: Tensor, graphs: Tensor, counts: Bags, temperature: fl
     return losses.new_zeros(len(graphs)).index_add(0, graph, losses)
 
 
-def graph_graph_loss(euclidean: Tensor, spherical: Tensor, temperature: float) -> Tensor:
+def graph_graph_loss(pair: list[Tensor], temperature: float) -> Tensor:
     """Equation 16, for each graph: a view must pick out its other among all views but itself."""
-    views = torch.cat([euclidean, spherical])
+    views = torch.cat(pair)
     own = torch.arange(len(views), device=views.device)
     logits = similarities(views, views, temperature).masked_fill(own == own[:, None], -torch.inf)
-    losses = functional.cross_entropy(logits, own.roll(len(euclidean)), reduction="none")
+    losses = functional.cross_entropy(logits, own.roll(len(pair[0])), reduction="none")
     return losses.view(2, -1).sum(0)
 
 
@@ -52,6 +52,6 @@ class InfomaxLoss(nn.Module):
         ]
         return {
             "node_graph": torch.stack(node_graph).sum(0).mean() / len(output.nodes),
-            "graph_graph": graph_graph_loss(*output.graphs, self.temperature).mean(),
+            "graph_graph": graph_graph_loss(output.graphs, self.temperature).mean(),
             "clustering": self.clustering_weight * torch.stack(clustering).sum(0).mean(),
         }

@@ -54,7 +54,7 @@ class Encoder(nn.Module):
         rows = self.dropout(self.inputs(batch))
         for layer, depth in zip(self.layers, self.spec.depths, strict=True):
             rows = layer(rows, batch.levels[depth], calibrate)
-            yield rows, layer.landmarks, batch.levels[depth]
+            yield rows, layer.get_parameter("landmarks"), batch.levels[depth]
 
     def node_views(self, rows: Tensor, landmarks: Tensor) -> list[Tensor]:
         """Equations 10 and 11."""

@@ -1,0 +1,164 @@
+"""The ``embed`` subcommand."""
+
+import contextlib
+import tempfile
+import warnings
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline, make_pipeline
+
+from .._validation import check_count
+from ..containers._graph_set import GraphSet
+from ..containers._histories import Histories
+from ..datasets._synthetic import make_histories
+from ..graphs._ehr import EHRGraphBuilder
+from ..graphs._vocabulary import OTHER
+from ..models._gki._embedder import GKIEmbedder
+from ..registry import _factory
+from ._model_file import read_model, write_model
+from ._vectors import SUFFIXES, write_vectors
+
+_GENERATED_PATIENTS, _GENERATED_EPOCHS = 500, 10
+_TRAINING_FLAGS = ("epochs", "seed", "roll_up", "save_model")
+_READER_FLAGS = {
+    "events": ("patients", "dayfirst", "decimal"),
+    "meds": ("index_time", "kinds", "admission"),
+    **dict.fromkeys(["mimic", "omop", "synthea"], ("index_time", "dayfirst")),
+}
+
+
+def run(args: Namespace) -> int:
+    """Read histories, fit a model or open one, and write each patient's vector."""
+    _check(args)
+    model = read_model(args.model) if args.model else None
+    # Opened first, to find out before training if the results have nowhere to go.
+    with _staged(args.out) as out, _staged(args.save_model) as saved:
+        histories = generated() if args.source is None else _read(args)
+        _describe(histories)
+        if model is None:
+            epochs = _GENERATED_EPOCHS if args.source is None else "auto"
+            model = new_model(epochs if args.epochs is None else args.epochs, args.seed or 0)
+            model[0].set_params(roll_up=bool(args.roll_up)).fit(histories)
+        builder, embedder = model
+        embedder.set_params(device=args.device, verbose=int(not args.quiet))
+        graphs = builder.transform(histories)
+        _check_known(graphs, is_reused=bool(args.model))
+        if not args.model:
+            embedder.fit(graphs)
+        vectors = as_table(embedder, graphs, histories)
+        write_vectors(vectors, out)
+        if saved:
+            write_model(model, saved)
+    print(f"Wrote {len(vectors)} vectors of {vectors.shape[1]} numbers to {args.out}")
+    if args.save_model:
+        print(f"Wrote the model to {args.save_model}")
+    return 0
+
+
+def generated() -> Histories:
+    """Return the histories that stand in when there is no input."""
+    warnings.warn("Data: generated histories, as no input was given.", stacklevel=1)
+    return make_histories(_GENERATED_PATIENTS, random_state=0)[0]
+
+
+def new_model(epochs: int | str = _GENERATED_EPOCHS, seed: int = 0) -> Pipeline:
+    """Return an unfitted builder and embedder."""
+    return make_pipeline(EHRGraphBuilder(), GKIEmbedder(max_epochs=epochs, random_state=seed))
+
+
+def as_table(embedder: GKIEmbedder, graphs: GraphSet, histories: Histories) -> pd.DataFrame:
+    """Return the vectors, indexed by patient_id."""
+    ids = pd.Index(histories.patients["patient_id"])
+    return pd.DataFrame(
+        embedder.transform(graphs), ids, embedder.get_feature_names_out(), copy=False
+    )
+
+
+def _given(args: Namespace, names: Any) -> list[str]:
+    return [name for name in names if getattr(args, name) is not None]
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _check(args: Namespace) -> None:
+    for name in _given(args, ["epochs", "seed"]):
+        check_count(_flag(name), getattr(args, name), 0)
+    if args.model and (flags := _given(args, _TRAINING_FLAGS)):
+        raise ValueError(f"{_flag(flags[0])} is for training, and --model is already trained.")
+    if args.out.suffix.lower() not in SUFFIXES:
+        raise ValueError(f"--out must end in {' or '.join(SUFFIXES)}, got {args.out.name!r}.")
+    files = [args.source, args.patients, args.model, args.out, args.save_model]
+    paths = [path.resolve() for path in files if path]
+    if repeated := [path for path in paths if paths.count(path) > 1]:
+        raise ValueError(f"{repeated[0].name} is named twice. Give each file a name of its own.")
+    described = _given(args, ["format", *sorted(set().union(*_READER_FLAGS.values()))])
+    if args.source is None and described:
+        raise ValueError(f"{_flag(described[0])} describes the input, but no SOURCE was given.")
+    name = args.format or "events"
+    if wrong := [flag for flag in described if flag not in ("format", *_READER_FLAGS[name])]:
+        hint = " Give index_time as a column of --patients." * (wrong[0] == "index_time")
+        raise ValueError(f"{_flag(wrong[0])} does not apply to --format {name}.{hint}")
+
+
+def _read(args: Namespace) -> Histories:
+    name = args.format or "events"
+    if name == "events" and args.source.is_dir():
+        raise ValueError(
+            f"{args.source} is a folder. Say what it holds with --format mimic, meds, omop or "
+            "synthea, or name a table of events."
+        )
+    options = {flag: getattr(args, flag) for flag in _given(args, _READER_FLAGS[name])}
+    if options.get("index_time") == "none":
+        options["index_time"] = None
+    return _factory(name, "reader")(
+        **{"events" if name == "events" else "path": args.source}, **options
+    )
+
+
+def _describe(histories: Histories) -> None:
+    n_events = len(histories.events)
+    note = f"{len(histories)} patients and {n_events} events."
+    if "index_time" in histories.patients:
+        n_later = n_events - len(histories.known().events)
+        note += f" Left out {n_later} events that come after their patient's index_time."
+    else:
+        note += (
+            " There is no index_time, so the vectors hold whole histories: do not use them to "
+            "predict what those histories record."
+        )
+    warnings.warn(note, stacklevel=1)
+
+
+def _check_known(graphs: GraphSet, is_reused: bool) -> None:
+    """Say how much of the histories the vocabulary cannot name."""
+    is_rare = np.array([name.endswith(OTHER) for name in graphs.vocabulary or ()])
+    is_event = np.ones(len(graphs.codes), bool)
+    is_event[graphs.n_nodes.cumsum() - graphs.n_nodes] = False
+    if not is_event.any():
+        raise ValueError(
+            "No patient has an event by their index_time, so there is nothing to embed."
+        )
+    if (share := is_rare[graphs.codes[is_event]].mean()) >= 0.1:
+        cause = "that the model does not know" if is_reused else "too rare to learn"
+        warnings.warn(f"{share:.0%} of the events have a code {cause}.", stacklevel=1)
+
+
+@contextlib.contextmanager
+def _staged(path: Path | None) -> Iterator[Any]:
+    """Yield a place to write, which becomes `path` only if all goes well."""
+    if path is None:
+        yield None
+        return
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder. Name a file.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".skgraph-") as folder:
+        yield Path(folder, path.name)
+        Path(folder, path.name).replace(path)

@@ -1,0 +1,78 @@
+"""The file of patient vectors that ``embed`` writes and ``similar`` reads."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from .._validation import listing
+from ..datasets._columns import column_key, find_header
+
+SUFFIXES = (".csv", ".parquet")
+_VALUE = r"gkiembedder\d+"
+# A spreadsheet would run these as formulas. A negative whole number is safe, and OMOP has them.
+_FORMULA = r"(?!-\d+$)(?='*[=+\-@\t\r])"
+
+
+def as_text(ids: pd.Index) -> pd.Index:
+    """Return identifiers that a spreadsheet shows as they are."""
+    return ids.astype(str).str.replace("^" + _FORMULA, "'", regex=True)
+
+
+def write_vectors(vectors: pd.DataFrame, path: Path) -> None:
+    """Write vectors that are indexed by patient_id."""
+    if path.suffix.lower() == ".parquet":
+        vectors.reset_index().to_parquet(path, index=False)
+    else:
+        vectors.set_axis(as_text(vectors.index)).to_csv(path, lineterminator="\n")
+
+
+def read_vectors(path: Path) -> pd.DataFrame:
+    """Return the vectors, indexed by patient_id as text. Columns that were added are ignored."""
+    path.open("rb").close()
+    try:
+        is_parquet = path.suffix.lower() == ".parquet"
+        table = pd.read_parquet(path) if is_parquet else _read_csv(path)
+    except (pa.ArrowException, pd.errors.ParserError, UnicodeError, OSError) as error:
+        raise ValueError(f"{path.name} cannot be read: {error}") from None
+    table.columns = table.columns.astype(str).map(column_key)
+    values = table.loc[:, table.columns.str.fullmatch(_VALUE)]
+    if values.empty or "patient_id" not in table:
+        raise ValueError(f"{path.name} holds no vectors. Make them with skgraph embed.")
+    ids = table["patient_id"].astype(str).str.strip()
+    if not is_parquet:
+        ids = ids.str.replace("^'" + _FORMULA, "", regex=True)
+    if len(repeated := ids[ids.duplicated()].unique()):
+        raise ValueError(
+            f"{path.name} has more than one row for {listing(repeated, 3)}. A spreadsheet may have "
+            "rounded long identifiers."
+        )
+    vectors = values.apply(_numbers).set_axis(pd.Index(ids))
+    if len(wrong := vectors.index[~np.isfinite(vectors).all(axis=1)]):
+        raise ValueError(f"{path.name} lacks a number in the row of {listing(wrong, 3)}.")
+    return vectors
+
+
+def _read_csv(path: Path) -> pd.DataFrame:
+    file, (line, separator, names) = find_header(path, ["patient_id"])
+    table = pd.read_csv(
+        path,
+        sep=separator,
+        skiprows=line,
+        encoding=file.encoding,
+        dtype={name: str for name in names if column_key(name) == "patient_id"},
+        keep_default_na=False,
+        na_values=[""],
+        skipinitialspace=True,
+        index_col=False,
+        low_memory=False,
+    )
+    return table.dropna(how="all")
+
+
+def _numbers(column: pd.Series) -> pd.Series:
+    # No value reaches a thousand, so a comma can only be the decimal mark.
+    if not pd.api.types.is_numeric_dtype(column):
+        column = column.astype(str).str.replace(",", ".").str.replace("\N{MINUS SIGN}", "-")
+    return pd.to_numeric(column, errors="coerce").astype(np.float32)
