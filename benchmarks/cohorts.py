@@ -24,11 +24,16 @@ class Cohort(NamedTuple):
     horizon: float
 
 
-def table(name: str) -> Path:
+def data(*parts: str) -> Path:
     """Return the path of a data file."""
     if "SKGRAPH_DATA" not in os.environ:
-        sys.exit("Set SKGRAPH_DATA to the folder that holds tables/ (see docs/benchmarks.md).")
-    return Path(os.environ["SKGRAPH_DATA"], "tables", name)
+        sys.exit(f"Set SKGRAPH_DATA to the folder that holds {parts[0]}/ (see docs/benchmarks.md).")
+    return Path(os.environ["SKGRAPH_DATA"], *parts)
+
+
+def table(name: str) -> Path:
+    """Return the path of a patient table."""
+    return data("tables", name)
 
 
 def _read(name: str, features: str, **options: object) -> tuple[pd.DataFrame, np.ndarray]:

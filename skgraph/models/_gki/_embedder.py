@@ -87,7 +87,7 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         "auto" is enough epochs for 260 batches, and at most 50. 0 gives the untrained control.
     batch_size : int, default=128
         Graphs in a training step. Memory grows with their nodes.
-    learning_rate : float, default=0.01
+    learning_rate : float, default=0.005
     warm_start : bool, default=False
         Go on from the last fit, with its codes and a fresh optimiser.
     device : str, default="auto"
@@ -139,7 +139,7 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         dropout: float = 0.2,
         max_epochs: int | str = "auto",
         batch_size: int = 128,
-        learning_rate: float = 0.01,
+        learning_rate: float = 0.005,
         warm_start: bool = False,
         device: str = "auto",
         verbose: int = 0,

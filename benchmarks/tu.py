@@ -1,0 +1,104 @@
+"""The GKI paper's Table 2: a linear SVM on frozen vectors. Arguments: the sets, by default all."""
+
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+from cohorts import data
+from common import markdown
+from joblib import Parallel, delayed
+from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedKFold
+from sklearn.preprocessing import StandardScaler, normalize
+from sklearn.svm import SVC
+
+import skgraph as sg
+
+PAPER = {
+    "REDDIT-BINARY": 86.8,
+    "COLLAB": 80.4,
+    "NCI1": 79.3,
+    "PROTEINS": 76.5,
+    "IMDB-MULTI": 51.6,
+    "IMDB-BINARY": 74.5,
+    "PTC_MR": 64.0,
+}
+SETTING = {"encoder": "gin", "n_layers": 4, "degree": True, "layer_decay": 1, "random_state": 0}
+DEPTHS, COSTS = (1, 2, 4), (0.1, 1, 10, 100)
+MOST_GRAPHS_TO_REPEAT = 2000
+
+
+def standardized(values):
+    """Scale columns alike, and rows to a mean squared length of one."""
+    return StandardScaler().fit_transform(values) / np.sqrt(values.shape[1])
+
+
+def forms(graphs, max_epochs):
+    """Return the vectors up to each depth, whitened and not, from one training."""
+    embedder = sg.GKIEmbedder(**SETTING, max_epochs=max_epochs)
+    white = embedder.fit_transform(graphs)
+    pooled = embedder.set_params(warm_start=True, max_epochs=0, whiten=False).fit_transform(graphs)
+    widths = [2 * embedder.n_landmarks * (depth + 1) for depth in DEPTHS]
+    return [normalize(white[:, :n]) for n in widths] + [standardized(pooled[:, :n]) for n in widths]
+
+
+def counts(graphs):
+    """Return the simple baseline: the logged counts of each node label and each degree."""
+    graph = np.repeat(np.arange(len(graphs)), graphs.n_nodes)
+    first = np.repeat(graphs.n_nodes.cumsum() - graphs.n_nodes, graphs.n_edges)
+    degree = np.bincount(graphs.edges[:, 1] + first, minlength=len(graph))
+    labels = [degree] if graphs.codes is None else [degree, graphs.codes]
+    logged = np.log1p(np.hstack([pd.crosstab(graph, label) for label in labels]))
+    logged -= logged.mean(axis=0)
+    return [logged / np.sqrt(logged.var(axis=0).sum())]
+
+
+def accuracy(candidates, y, n_repeats):
+    """Return the mean accuracy of ten folds, with the candidate and C chosen inside each."""
+    grams = [vectors @ vectors.T for vectors in candidates]
+
+    def scores(gram, costs, train, test):
+        seen, unseen = gram[np.ix_(train, train)].astype(float), gram[np.ix_(test, train)]
+        return [
+            SVC(C=C, kernel="precomputed").fit(seen, y[train]).score(unseen, y[test]) for C in costs
+        ]
+
+    outer = []
+    for train, test in RepeatedStratifiedKFold(
+        n_splits=10, n_repeats=n_repeats, random_state=0
+    ).split(y, y):
+        folds = StratifiedKFold(3 if n_repeats == 1 else 5, shuffle=True, random_state=0)
+        inner = [
+            [scores(gram, COSTS, train[fit], train[held]) for gram in grams]
+            for fit, held in folds.split(train, y[train])
+        ]
+        form, cost = divmod(np.mean(inner, axis=0).argmax(), len(COSTS))
+        outer += scores(grams[form], [COSTS[cost]], train, test)
+    return 100 * np.mean(outer)
+
+
+def measure(name):
+    """Return one set's row."""
+    start = time.perf_counter()
+    graphs, y = sg.read_tu(data("tu", f"{name}.zip"))
+    n_repeats = 5 if len(y) <= MOST_GRAPHS_TO_REPEAT else 1
+    row = {
+        "paper": PAPER.get(name, np.nan),
+        "GKI": accuracy(forms(graphs, "auto"), y, n_repeats),
+        "untrained": accuracy(forms(graphs, 0), y, n_repeats),
+        "counts": accuracy(counts(graphs), y, n_repeats),
+    }
+    print(name, row, f"{n_repeats} x 10 folds, {time.perf_counter() - start:.0f} s", flush=True)
+    return row
+
+
+def main():
+    """Run the sets, one on each core."""
+    names = sys.argv[1:] or list(PAPER)
+    table = pd.DataFrame(Parallel(-1)(delayed(measure)(name) for name in names), index=names)
+    table.loc["mean"] = table.mean()
+    print(markdown(table.map("{:.1f}".format)))
+
+
+if __name__ == "__main__":
+    main()
