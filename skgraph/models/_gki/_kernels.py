@@ -42,8 +42,9 @@ class _Kernels(torch.autograd.Function):
         products = rows @ landmarks.T
         squared = torch.add(row_norms.square(), products, alpha=-2).add_(norms.square().T)
         distances = squared.clamp_(min=_NEAREST).sqrt_()
-        cosines = products.mul_(1 / row_norms).mul_(1 / norms.T).clamp_(_NEAREST - 1, 1 - _NEAREST)
-        maps = (distances * -gamma).exp_(), cosines.acos().mul_(-gamma).exp_()
+        cosines = products.mul_(1 / row_norms).mul_(1 / norms.T)
+        angles = cosines.clamp(_NEAREST - 1, 1 - _NEAREST).acos_()
+        maps = (distances * -gamma).exp_(), angles.mul_(-gamma).exp_()
         ctx.save_for_backward(rows, landmarks, row_norms, norms, distances, cosines, *maps)
         ctx.gamma = gamma
         return maps
@@ -53,7 +54,8 @@ class _Kernels(torch.autograd.Function):
         rows, landmarks, row_norms, norms, distances, cosines, *maps = ctx.saved_tensors
         # Each is the slope along a product, or a cosine, over gamma.
         flat = (gradients[0] * maps[0]).div_(distances)
-        sines = torch.addcmul(cosines.new_ones(()), cosines, cosines, value=-1).sqrt_()
+        sines = torch.addcmul(cosines.new_ones(()), cosines, cosines, value=-1)
+        sines.clamp_(min=2 * _NEAREST).sqrt_()
         curved = (gradients[1] * maps[1]).div_(sines)
         along = torch.mul(curved, cosines, out=sines)
         row_pull = flat.sum(1, keepdim=True) + along.sum(1, keepdim=True) / row_norms.square()
