@@ -112,7 +112,9 @@ def expected_failures(estimator):
 
 
 @estimator_checks.parametrize_with_checks(
-    TRANSFORMERS + MODELS, expected_failed_checks=expected_failures, xfail_strict=True
+    [*TRANSFORMERS, *MODELS, sg.PatientSearch(2)],
+    expected_failed_checks=expected_failures,
+    xfail_strict=True,
 )
 def test_estimator(estimator, check):
     check(estimator)
@@ -123,7 +125,11 @@ def test_builder_api(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("estimator", [sg.GraphSAGEClassifier(), sg.HinSAGEClassifier()], ids=str)
+@pytest.mark.parametrize(
+    "estimator",
+    [sg.GraphSAGEClassifier(), sg.HinSAGEClassifier(), sg.EHRGraphBuilder(), sg.GKIEmbedder()],
+    ids=str,
+)
 @pytest.mark.parametrize(
     "check",
     [
@@ -134,7 +140,7 @@ def test_builder_api(estimator, check):
         estimator_checks.check_mixin_order,
     ],
 )
-def test_classifier_constructor(estimator, check):
+def test_constructor(estimator, check):
     check(type(estimator).__name__, estimator)
 
 
