@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
+BENCHMARKS ?= accuracy privacy censoring defaults scale eicu order ablations tu mimic speed memory
 
 .PHONY: demo test lint benchmarks
 
@@ -16,7 +17,7 @@ lint: $(READY)
 	$(BIN)/mypy
 
 benchmarks: $(READY)
-	for name in accuracy privacy censoring defaults scale; do \
+	for name in $(BENCHMARKS); do \
 		$(BIN)/python benchmarks/$$name.py || exit; \
 	done
 

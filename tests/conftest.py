@@ -11,11 +11,16 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
-def tables():
-    folder = Path(os.environ.get("SKGRAPH_DATA", ""), "tables")
-    if not folder.is_dir():
+def data():
+    folder = Path(os.environ.get("SKGRAPH_DATA", ""))
+    if not (folder / "tables").is_dir():
         pytest.skip("SKGRAPH_DATA does not name the data folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def tables(data):
+    return data / "tables"
 
 
 @pytest.fixture

@@ -25,7 +25,7 @@ def make_histories(
     patient's chronic condition. An episode has a test and a treatment. The risk of death is
     higher for patients who tend to be treated before they are tested, and for those with weeks
     between the two in place of a day. Neither habit changes which codes a patient has, so counts
-    of codes predict no better than chance. The best possible AUROC is about 0.87.
+    of codes predict no better than chance. Knowing both would give an AUROC of 0.85.
 
     Parameters
     ----------
