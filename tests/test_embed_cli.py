@@ -73,6 +73,18 @@ def test_a_model_of_format_1_still_gives_its_vectors(run):
     assert len(read_model(folder / "model.npz")[-1].history_) == 3
 
 
+def test_vectors_that_went_through_a_spreadsheet(tmp_path):
+    expected, path = read_vectors(STORED / "embedding-1" / "vectors.csv"), tmp_path / "saved.csv"
+    table = expected.set_axis(expected.index.astype(float)).assign(Notes="seen")
+    path.write_text("Vectors\n\n" + table.to_csv(sep=";"))
+    pd.testing.assert_frame_equal(read_vectors(path), expected)
+    expected.to_csv(path, sep=";", decimal=",")
+    pd.testing.assert_frame_equal(read_vectors(path), expected)
+    pd.concat([expected, expected.sum().to_frame("Total").T]).to_csv(path, index_label="patient_id")
+    with pytest.raises(ValueError, match="'Total' does not have length one"):
+        read_vectors(path)
+
+
 def test_a_newer_or_damaged_model_is_refused(run):
     whole = (STORED / "embedding-1" / "model.npz").read_bytes()
     record = np.frombuffer(json.dumps({"format_version": 99}).encode(), np.uint8)

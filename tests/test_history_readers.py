@@ -12,7 +12,7 @@ from torch_geometric.io import read_tu_data
 import skgraph as sg
 
 EVENTS = """patient_id,time,end,kind,code
-007,2019-02-18,2019-03-05,drug,café
+007,2019-02-18,2019-03-05,drug,café au lait
 007,2019-03-01,,diagnosis,250.00
 7,2019-03-02,,diagnosis,NA
 """
@@ -48,8 +48,8 @@ def test_identifiers_and_codes_stay_as_written(tmp_path):
     histories = read(tmp_path)
     assert histories.patients["patient_id"].tolist() == ["007", "7", "8"]
     assert histories.patients["died"].tolist() == [1, 0, 0]
-    assert histories.events["code"].tolist() == ["café", "250.00", "NA"]
-    assert known_codes(histories) == [("007", "café"), ("7", "NA")]
+    assert histories.events["code"].tolist() == ["café au lait", "250.00", "NA"]
+    assert known_codes(histories) == [("007", "café au lait"), ("7", "NA")]
     assert len(sg.read_events(tmp_path / "events.csv")) == 2
 
 
@@ -68,6 +68,7 @@ def dated(text, spelling):
         lambda text: "Export of March\n\n" + text.replace("\n", "\n,,,,\n\n"),
         lambda text: text.replace("patient_id", "Patient ID").replace("time", "TIME"),
         lambda text: text.replace(",", " , ").replace("é", "e\u0301"),
+        lambda text: text.replace(" ", "\N{NO-BREAK SPACE}"),
         lambda text: dated(text, "%d.%m.%Y"),
         lambda text: dated(text, "%m/%d/%Y 00:00"),
         lambda text: dated(text, "%d %b %Y"),
@@ -187,6 +188,12 @@ def test_an_admission_after_death_does_not_bring_the_fatal_one_into_view(tmp_pat
     donation = MIMIC["admissions"] + "1,12,2152-03-09 09:00,2152-03-10 09:00,1\n"
     histories = sg.read_mimic(write(tmp_path, **MIMIC | {"admissions": donation}))
     assert histories.patients["index_time"][0] == Timestamp("2152-03-01 10:00")
+
+
+def test_an_unknown_outcome_is_not_survival(tmp_path):
+    admissions = MIMIC["admissions"].replace("08:00,1", "08:00,")
+    with pytest.raises(ValueError, match="hospital_expire_flag must be 0 or 1.*line 2"):
+        sg.read_mimic(write(tmp_path, **MIMIC | {"admissions": admissions}))
 
 
 def test_absent_tables(tmp_path):

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from .._validation import listing
-from ..datasets._columns import column_key, find_header
+from ..datasets._columns import column_key, find_header, without_point
 
 SUFFIXES = (".csv", ".parquet")
 _VALUE = r"gkiembedder\d+"
@@ -40,7 +40,7 @@ def read_vectors(path: Path) -> pd.DataFrame:
     values = table.loc[:, table.columns.str.fullmatch(_VALUE)]
     if values.empty or "patient_id" not in table:
         raise ValueError(f"{path.name} holds no vectors. Make them with skgraph embed.")
-    ids = table["patient_id"].astype(str).str.strip()
+    ids = without_point(table["patient_id"].astype(str).str.strip())
     if not is_parquet:
         ids = ids.str.replace("^'" + _FORMULA, "", regex=True)
     if len(repeated := ids[ids.duplicated()].unique()):
@@ -51,6 +51,13 @@ def read_vectors(path: Path) -> pd.DataFrame:
     vectors = values.apply(_numbers).set_axis(pd.Index(ids))
     if len(wrong := vectors.index[~np.isfinite(vectors).all(axis=1)]):
         raise ValueError(f"{path.name} lacks a number in the row of {listing(wrong, 3)}.")
+    # A row of totals would be everybody's nearest patient.
+    lengths = np.linalg.norm(vectors, axis=1)
+    if len(wrong := vectors.index[(np.abs(lengths - 1) > 0.01) & (lengths > 0)]):
+        raise ValueError(
+            f"In {path.name}, the vector of {listing(wrong, 3)} does not have length one, as "
+            "skgraph embed wrote it. Remove totals, and keep every column."
+        )
     return vectors
 
 

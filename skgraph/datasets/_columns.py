@@ -143,7 +143,7 @@ def _stream(path: Path, options: csv.ReadOptions, separator: str, names: list[st
 
 
 def _stripped(text: pd.Series) -> pd.Series:
-    text = text.str.strip()
+    text = text.str.replace("\N{NO-BREAK SPACE}", " ").str.strip()
     accented = text.str.contains(r"[^\x00-\x7f]")
     if accented.any():
         text[accented] = text[accented].map(lambda cell: unicodedata.normalize("NFC", cell))
@@ -170,7 +170,12 @@ def recode(cells: pd.Series, change: Callable[[pd.Series], pd.Series]) -> pd.Ser
 
 def id_text(cells: pd.Series) -> pd.Series:
     """Return identifiers without the ".0" that a column of floats adds."""
-    return recode(cells, lambda text: text.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True))
+    return recode(cells, without_point)
+
+
+def without_point(text: pd.Series) -> pd.Series:
+    """Return text in which 7.0 is 7."""
+    return text.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
 
 
 def whole_numbers(text: pd.Series) -> pd.Series | None:

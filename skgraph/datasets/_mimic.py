@@ -98,7 +98,13 @@ def read_mimic(
     visits = visit_table(cells["hadm_id"], cells["subject_id"], start, end)
     # A time of death is sometimes entered as before its own admission.
     death = pd.concat([death.fillna(end), start], axis=1).max(axis=1)
-    is_fatal = numbers_in(cells, "hospital_expire_flag") == 1
+    flag = numbers_in(cells, "hospital_expire_flag")
+    if len(unclear := flag.index[~flag.isin([0, 1])]):
+        raise ValueError(
+            f"hospital_expire_flag must be 0 or 1, and is not on line {unclear[0]} of "
+            f"{cells.attrs['file']}."
+        )
+    is_fatal = flag == 1
     in_hospital = earliest(people, id_text(cells["subject_id"])[is_fatal], death[is_fatal])
     people["death_time"] = in_hospital.fillna(date_of_death)
     people["died"] = in_hospital.notna()
