@@ -169,6 +169,15 @@ def test_bad_parameters(params):
         sg.EHRGraphBuilder(**params).fit(histories_of([]))
 
 
+def test_histories_unlike_the_training_ones_are_pointed_out():
+    histories, _ = sg.make_histories(20, random_state=0)
+    builder, patients, events = sg.EHRGraphBuilder().fit(histories), *vars(histories).values()
+    with pytest.warns(UserWarning, match="lack 'age', which the training"):
+        builder.transform(sg.Histories(patients.drop(columns="age"), events))
+    with pytest.warns(UserWarning, match="None of these .* codes was learnt"):
+        builder.transform(sg.Histories(patients, events.assign(code=events["code"].str.upper())))
+
+
 def test_a_table_is_not_histories():
     with pytest.raises(TypeError, match=r"Histories\(patients, events\)"):
         sg.EHRGraphBuilder().fit(pd.DataFrame({"code": ["a"]}))

@@ -14,7 +14,7 @@ from skgraph.cli._vectors import read_vectors
 
 STORED = Path(__file__).parent / "stored"
 FILES = "embed events.csv --patients patients.csv --quiet"
-IDS = ["=1+1", "'=quoted", "007", "7", "-12", "NA", "a,b", *(f"p{i}" for i in range(23))]
+IDS = ["=1+1", "'=quoted", "007", "7", "-12", "Na", "a,b", *(f"p{i}" for i in range(23))]
 
 
 @pytest.fixture
@@ -80,7 +80,9 @@ def test_vectors_that_went_through_a_spreadsheet(tmp_path):
     pd.testing.assert_frame_equal(read_vectors(path), expected)
     expected.to_csv(path, sep=";", decimal=",")
     pd.testing.assert_frame_equal(read_vectors(path), expected)
-    pd.concat([expected, expected.sum().to_frame("Total").T]).to_csv(path, index_label="patient_id")
+    pd.concat([expected, expected.abs().sum().to_frame("Total").T]).to_csv(
+        path, index_label="patient_id"
+    )
     with pytest.raises(ValueError, match="'Total' does not have length one"):
         read_vectors(path)
 
@@ -110,6 +112,7 @@ def test_without_input_both_run_on_generated_histories(run, monkeypatch):
 def test_whole_histories_and_unknown_codes_are_pointed_out(run):
     _, _, err = run(f"embed events.csv --model {STORED / 'embedding-1' / 'model.npz'}")
     assert "no index_time" in err
+    assert "lack 'sex', 'age'" in err
     assert "have a code that the model does not know" in err
 
 
@@ -119,9 +122,9 @@ def test_a_failure_leaves_earlier_files_alone(run, monkeypatch):
         raise OSError("No space left on device")
 
     monkeypatch.setattr(_embed, "write_model", full_disk)
-    Path("out.csv").write_text("earlier")
-    assert run(f"{FILES} --epochs 0 --out out.csv --save-model model")[0] == 2
-    assert Path("out.csv").read_text() == "earlier"
+    Path("out.csv").write_text("patient_id,gkiembedder0")
+    assert run(f"{FILES} --epochs 0 --out out.csv --save-model model")[2].endswith("on device\n")
+    assert Path("out.csv").read_text() == "patient_id,gkiembedder0"
     assert sorted(path.name for path in Path().iterdir()) == [
         "events.csv",
         "out.csv",
@@ -133,6 +136,8 @@ def test_a_failure_leaves_earlier_files_alone(run, monkeypatch):
     ("arguments", "said"),
     [
         (f"{FILES} --out events.csv", "named twice"),
+        ("embed events.csv --out patients.csv", "not an earlier output"),
+        ("embed events.csv --save-model patients.csv", "not an earlier output"),
         (f"{FILES} --out vectors.xlsx", "must end in .csv or .parquet"),
         (f"{FILES} --model m --epochs 3", "--epochs is for training"),
         (f"{FILES} --index-time 2020-01-01", "as a column of --patients"),

@@ -175,6 +175,13 @@ def test_pyg_graphs_give_what_a_graph_set_gives(parts):
         np.testing.assert_array_equal(small().fit_transform(given_graphs), expected)
 
 
+def test_the_control_without_edges_does_not_read_degrees():
+    graphs = random_graphs(["features"])
+    embedder = small(n_layers=0).fit(graphs)
+    bare = changed(graphs, n_edges=[0] * 7, edges=[])
+    np.testing.assert_array_equal(embedder.transform(bare), embedder.transform(graphs))
+
+
 def test_unseen_codes_count_as_one_and_as_none_of_the_known():
     graphs = random_graphs()
     embedder = small().fit(graphs)
@@ -277,6 +284,7 @@ def test_the_papers_settings_and_pandas_output(generated):
     embedder = small(**PAPER_EMBEDDER | {"max_epochs": 1})
     pipe = make_pipeline(sg.EHRGraphBuilder(**PAPER_BUILDER), embedder)
     vectors = pipe.set_output(transform="pandas").fit_transform(generated[0])
+    assert list(vectors) == list(pipe.get_feature_names_out())
     assert list(vectors) == [f"gkiembedder{i}" for i in range(2 * 2 * 6)]
     assert (vectors >= 0).all(axis=None)
 

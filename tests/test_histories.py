@@ -47,6 +47,10 @@ def test_an_edited_index_time_takes_effect():
     histories = sg.Histories(PATIENTS, EVENTS)
     histories.patients["index_time"] = [1, 4, 0]
     assert histories.known().events["code"].tolist() == ["w"]
+    # A Series by patient_id aligns with no row.
+    histories.patients["index_time"] = pd.Series({"a": 1, "b": 4, "c": 0})
+    with pytest.warns(UserWarning, match="2 patients have events but no index_time"):
+        assert len(histories.known().events) == 4
 
 
 def test_zones_are_compared_in_utc():
@@ -72,6 +76,10 @@ def test_a_code_is_the_same_as_a_number_and_as_text():
         (PATIENTS[["patient_id"]], EVENTS.assign(index_time=1), "Move it to patients"),
         (PATIENTS.assign(index_time="2020-01-01"), EVENTS, "cannot be compared"),
         (PATIENTS.assign(index_time="01/02/2020"), EVENTS, "not a date such as"),
+        (PATIENTS[["patient_id"]], EVENTS.assign(prediction_time=1), "Move it to patients"),
+        (PATIENTS, EVENTS.assign(time=20191231), "look like dates"),
+        (PATIENTS, EVENTS.assign(time=201912312300), "look like dates"),
+        (PATIENTS, EVENTS.assign(time=["2020-01-01 10:00", "2020-01-01 10:00Z"] * 2), "to none"),
         (PATIENTS.assign(age=22_000), EVENTS, "age must be in years"),
         (PATIENTS, EVENTS.assign(time=[1, None, 2, 3]), "1 of the events have no time"),
         (PATIENTS, EVENTS.assign(time=np.inf), "infinite"),
@@ -154,6 +162,8 @@ def test_what_pyg_attributes_mean():
     assert packed(num_nodes=2, edge_attr=torch.tensor([[3.0]])).weights.tolist() == [3]
     with pytest.warns(UserWarning, match="Ignored edge_attr"):
         assert packed(num_nodes=2, edge_attr=torch.ones(1, 4)).weights is None
+    with pytest.raises(ValueError, match="edge_index must have the shape"):
+        sg.GraphSet.from_pyg([Data(edge_index=torch.zeros(3, 2, dtype=int), num_nodes=1)])
     with pytest.raises(ValueError, match="differ in their node features"):
         sg.GraphSet.from_pyg([Data(x=torch.ones(1, 2)), Data(x=torch.ones(1, 3))])
 

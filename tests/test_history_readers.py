@@ -14,7 +14,7 @@ import skgraph as sg
 EVENTS = """patient_id,time,end,kind,code
 007,2019-02-18,2019-03-05,drug,café au lait
 007,2019-03-01,,diagnosis,250.00
-7,2019-03-02,,diagnosis,NA
+7,2019-03-02,,diagnosis,Na
 """
 PATIENTS = """patient_id,sex,age,index_time,died
 007,F,61.5,2019-02-28,1
@@ -48,8 +48,8 @@ def test_identifiers_and_codes_stay_as_written(tmp_path):
     histories = read(tmp_path)
     assert histories.patients["patient_id"].tolist() == ["007", "7", "8"]
     assert histories.patients["died"].tolist() == [1, 0, 0]
-    assert histories.events["code"].tolist() == ["café au lait", "250.00", "NA"]
-    assert known_codes(histories) == [("007", "café au lait"), ("7", "NA")]
+    assert histories.events["code"].tolist() == ["café au lait", "250.00", "Na"]
+    assert known_codes(histories) == [("007", "café au lait"), ("7", "Na")]
     assert len(sg.read_events(tmp_path / "events.csv")) == 2
 
 
@@ -79,6 +79,11 @@ def test_files_as_people_save_them(tmp_path, save):
     assert_same(read(tmp_path, save(EVENTS), save(PATIENTS)), read(tmp_path))
 
 
+def test_a_quoted_cell_may_span_lines(tmp_path):
+    events = read(tmp_path, EVENTS.replace("250.00", '"two,\nlines"').replace("Na", '5" nail'))
+    assert events.events["code"].tolist()[1:] == ["two,\nlines", '5" nail']
+
+
 def test_gzip_whole_and_cut_short(tmp_path):
     expected, path = read(tmp_path), tmp_path / "events.csv.gz"
     path.write_bytes(gzip.compress(EVENTS.encode()))
@@ -99,6 +104,8 @@ def test_an_unclear_order_of_day_and_month_must_be_given(tmp_path):
 def test_what_is_left_out_or_merged_is_reported(tmp_path):
     with pytest.warns(UserWarning, match="Left out 2 of 5 events.*1 with no time.*line 5"):
         assert len(read(tmp_path, EVENTS + "7,,,drug,a\n7,2019-01-01,,drug,\n").events) == 3
+    with pytest.warns(UserWarning, match="'NULL' as a code, which is taken as written"):
+        assert len(read(tmp_path, EVENTS.replace("250.00", "NULL")).events) == 3
     with pytest.warns(UserWarning, match="Merged 1 rows"):
         assert len(read(tmp_path, patients=PATIENTS + "8,M,40,2019-03-30,0\n")) == 3
     with pytest.warns(UserWarning, match="1 patients.*no index_time"):
@@ -119,6 +126,13 @@ def test_what_is_left_out_or_merged_is_reported(tmp_path):
         ({"events": EVENTS.replace("2019-03-01", "2019-03-01 10:00Z")}, "time zone"),
         ({"events": EVENTS + "Total,3\n"}, "Line 5 of events.csv does not fit"),
         ({"events": EVENTS.splitlines()[0] + "\n"}, "events.csv"),
+        ({"events": EVENTS.replace("café", '"café')}, "Line 2 of events.csv opens a quote"),
+        ({"events": EVENTS.replace("250.00", '"').replace("Na", '"')}, "Line 3 .* opens a quote"),
+        ({"events": EVENTS.replace("250.00", '"2').rstrip()}, "Line 3 .* opens a quote"),
+        (
+            {"events": EVENTS.replace("kind", "Index date"), "patients": "patient_id\n007\n7"},
+            "Put it",
+        ),
         ({"events": ""}, "events.csv"),
     ],
 )
@@ -173,7 +187,8 @@ def test_mimic_hides_the_last_admission_even_where_it_is_dated_early(tmp_path):
 def test_other_index_times(tmp_path):
     folder = write(tmp_path, **MIMIC)
     assert len(sg.read_mimic(folder, index_time=None).known().events) == 9
-    early = sg.read_mimic(folder, index_time="2150-01-03")
+    with pytest.warns(UserWarning, match="1 patients had died and 0 were not yet born"):
+        early = sg.read_mimic(folder, index_time="2150-01-03")
     assert known_codes(early) == [(1, "insulin"), (2, "ICD10:E785"), (2, "ICD10:J13")]
     assert early.patients["age"].tolist() == [60, 40, 60]
     own = pd.Series({3: "2141-01-01", 2: "2140-01-01", 1: "2150-01-03"})
@@ -192,7 +207,7 @@ def test_an_admission_after_death_does_not_bring_the_fatal_one_into_view(tmp_pat
 
 def test_an_unknown_outcome_is_not_survival(tmp_path):
     admissions = MIMIC["admissions"].replace("08:00,1", "08:00,")
-    with pytest.raises(ValueError, match="hospital_expire_flag must be 0 or 1.*line 2"):
+    with pytest.raises(ValueError, match=r"hospital_expire_flag must be 0 or 1.*line 2"):
         sg.read_mimic(write(tmp_path, **MIMIC | {"admissions": admissions}))
 
 
@@ -234,6 +249,10 @@ def test_meds(tmp_path):
         sg.read_meds(tmp_path, kinds=["labs"])
     with pytest.raises(ValueError, match="No code begins with 'VISIT'"):
         sg.read_meds(tmp_path, admission="VISIT")
+    table.loc[3, ["time", "code"]] = [Timestamp("2020-05-01"), "PROCEDURE//ICD//9//9672"]
+    table.drop(columns="hadm_id").to_parquet(tmp_path / "plain.parquet")
+    plain = sg.read_meds(tmp_path / "plain.parquet").events.set_index("code")
+    assert plain["time"]["PROCEDURE//ICD//9//9672"] == Timestamp("2020-05-01 23:59:59")
     (tmp_path / "data" / "1.parquet").write_text("not parquet")
     with pytest.raises(ValueError, match="cannot be read as MEDS"):
         sg.read_meds(tmp_path)
@@ -250,7 +269,7 @@ def test_omop_joins_overlapping_visits_and_dates_billing_at_discharge(tmp_path):
         death="person_id,death_date\n-9223372036854775807,2020-05-20\n",
         condition_occurrence="person_id,condition_concept_id,condition_start_date,"
         "condition_type_concept_id,condition_source_value,visit_occurrence_id\n"
-        "-9223372036854775807,201826,2019-01-01,32821,E119,1\n"
+        "-9223372036854775807,201826,2019-01-01,32810,E119,1\n"
         "-9223372036854775807,0,2019-01-03,32817,X1,1\n"
         "-9223372036854775807,4,2020-05-01,32817,,\n"
         "-9223372036854775807,5,2020-05-05,32817,,2\n",
@@ -265,9 +284,29 @@ def test_omop_joins_overlapping_visits_and_dates_billing_at_discharge(tmp_path):
         True,
     ]
     assert histories.known().events.set_index("code")["time"].to_dict() == {
-        "OMOP:201826": Timestamp("2019-01-09"),
+        "OMOP:201826": Timestamp("2019-01-09 23:59:59"),
         "source:X1": Timestamp("2019-01-03"),
     }
+
+
+@pytest.mark.filterwarnings("ignore:.*so that is left out")
+def test_omop_does_not_guess_at_a_death(tmp_path):
+    def read_with(death):
+        return sg.read_omop(write(tmp_path, death="person_id,death_date\n" + death))
+
+    write(
+        tmp_path,
+        person="person_id,gender_concept_id,year_of_birth\n1,8507,1960\n2,8507,1960",
+        visit_occurrence="visit_occurrence_id,person_id,visit_start_date,visit_end_date\n"
+        "1,1,2020-05-01,\n2,2,2020-05-01,2020-05-02",
+        drug_exposure="person_id,drug_concept_id,drug_exposure_start_date\n1,5,2019-01-01",
+    )
+    with pytest.warns(UserWarning, match="1 patients died after a last visit that has no end"):
+        assert read_with("1,2023-01-01\n2,2020-05-02").patients["died"].tolist() == [False, True]
+    with pytest.raises(ValueError, match="has no death_date"):
+        read_with("1,\n")
+    with pytest.raises(ValueError, match="1 deaths belong to patients that"):
+        read_with("01,2020-05-01")
 
 
 def test_synthea_does_not_take_a_death_certificate_for_the_last_visit(tmp_path):

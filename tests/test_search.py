@@ -45,5 +45,7 @@ def test_bad_input():
         search.precision_at_k()
     with pytest.raises(ValueError, match="1 labels are missing"):
         search.fit(VECTORS[:3], ["a", None, "b"])
+    with pytest.raises(ValueError, match="labels like '1', but fit had 1"):
+        search.fit(VECTORS[:3], [1, 2, 3]).score(VECTORS[:1], ["1"])
     with pytest.raises(ValueError, match="both X and y"):
         search.fit(VECTORS[:3], list("abc")).precision_at_k(VECTORS[:3])

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from .._validation import check_count
+from .._validation import check_count, listing
 from ..containers._graph_set import GraphSet
 from ..containers._histories import Histories
 from ..datasets._synthetic import make_histories
@@ -21,7 +21,7 @@ from ..graphs._vocabulary import OTHER
 from ..models._gki._embedder import GKIEmbedder
 from ..registry import _factory
 from ._model_file import read_model, write_model
-from ._vectors import SUFFIXES, write_vectors
+from ._vectors import SUFFIXES, require_vectors, write_vectors
 
 _GENERATED_PATIENTS, _GENERATED_EPOCHS = 500, 10
 _TRAINING_FLAGS = ("epochs", "seed", "roll_up", "save_model")
@@ -98,6 +98,14 @@ def _check(args: Namespace) -> None:
     paths = [path.resolve() for path in files if path]
     if repeated := [path for path in paths if paths.count(path) > 1]:
         raise ValueError(f"{repeated[0].name} is named twice. Give each file a name of its own.")
+    for path, require in ((args.out, require_vectors), (args.save_model, read_model)):
+        try:
+            if path and path.is_file() and path.stat().st_size:
+                require(path)
+        except ValueError:
+            raise ValueError(
+                f"{path} exists, and is not an earlier output of this kind. Choose another name."
+            ) from None
     described = _given(args, ["format", *sorted(set().union(*_READER_FLAGS.values()))])
     if args.source is None and described:
         raise ValueError(f"{_flag(described[0])} describes the input, but no SOURCE was given.")
@@ -115,7 +123,7 @@ def _read(args: Namespace) -> Histories:
             "synthea, or name a table of events."
         )
     options = {flag: getattr(args, flag) for flag in _given(args, _READER_FLAGS[name])}
-    if options.get("index_time") == "none":
+    if options.get("index_time", "").lower() == "none":
         options["index_time"] = None
     return _factory(name, "reader")(
         **{"events" if name == "events" else "path": args.source}, **options
@@ -123,16 +131,20 @@ def _read(args: Namespace) -> Histories:
 
 
 def _describe(histories: Histories) -> None:
-    n_events = len(histories.events)
+    n_events, known = len(histories.events), histories.known().events
     note = f"{len(histories)} patients and {n_events} events."
     if "index_time" in histories.patients:
-        n_later = n_events - len(histories.known().events)
+        n_later = n_events - len(known)
         note += f" Left out {n_later} events that come after their patient's index_time."
     else:
         note += (
             " There is no index_time, so the vectors hold whole histories: do not use them to "
             "predict what those histories record."
         )
+    if n_empty := len(histories) - known["patient_id"].nunique():
+        note += f" {n_empty} patients have no known event, so only age and sex tell them apart."
+    if absent := sorted({"sex", "age", "kind", "end"} - {*histories.patients, *known}):
+        note += f" Found none of the optional columns {listing(absent)}."
     warnings.warn(note, stacklevel=1)
 
 

@@ -19,7 +19,7 @@ from ..models._gki._fitted import Fitted
 
 FORMAT = "skgraph embedding model"
 FORMAT_VERSION = 1
-_LEARNT = ("vocabulary_", "typical_gap_", "typical_age_")
+_LEARNT = ("vocabulary_", "columns_", "typical_gap_", "typical_age_")
 
 
 def write_model(model: Pipeline, path: Path) -> None:

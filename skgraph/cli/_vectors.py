@@ -5,12 +5,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pyarrow import parquet
 
 from .._validation import listing
 from ..datasets._columns import column_key, find_header, without_point
 
 SUFFIXES = (".csv", ".parquet")
-_VALUE = r"gkiembedder\d+"
+_VALUE, _FIRST = r"gkiembedder\d+", "gkiembedder0"
 # A spreadsheet would run these as formulas. A negative whole number is safe, and OMOP has them.
 _FORMULA = r"(?!-\d+$)(?='*[=+\-@\t\r])"
 
@@ -26,6 +27,14 @@ def write_vectors(vectors: pd.DataFrame, path: Path) -> None:
         vectors.reset_index().to_parquet(path, index=False)
     else:
         vectors.set_axis(as_text(vectors.index)).to_csv(path, lineterminator="\n")
+
+
+def require_vectors(path: Path) -> None:
+    """Raise a ValueError unless the file's columns are those of vectors."""
+    if path.suffix.lower() != ".parquet":
+        find_header(path, ["patient_id", _FIRST])
+    elif _FIRST not in parquet.read_schema(path).names:
+        raise ValueError(f"{path.name} holds no vectors.")
 
 
 def read_vectors(path: Path) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import copy
 import re
+import warnings
 from typing import Any, NoReturn
 
 import numpy as np
@@ -11,10 +12,16 @@ from pandas.api import types
 from .._validation import listing, suggestion
 from ._rows import selected_rows
 
-_OLDEST = 150
-_INDEX_NAMES = ("indextime", "indexdate", "indexdatetime", "predictiontime")
+OLDEST = 150
+INDEX_NAMES = [
+    f"{stem}_{unit}"
+    for stem in ("index", "indx", "idx", "prediction", "cutoff", "landmark")
+    for unit in ("time", "date", "datetime", "dt", "day")
+]
+ZONE = r":\d\d(?:\.\d+)? ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$"
+_INDEX_KEYS = {name.replace("_", ""): "index_time" for name in INDEX_NAMES}
 _MEANT = {
-    "patients": {"sex": "sex", "age": "age"} | dict.fromkeys(_INDEX_NAMES, "index_time"),
+    "patients": {"sex": "sex", "age": "age"} | _INDEX_KEYS,
     "events": {"end": "end", "kind": "kind"},
 }
 
@@ -29,7 +36,8 @@ class Histories:
     patients : DataFrame
         ``patient_id`` and, where known, ``sex``, ``age`` in years and ``index_time``: the time
         of the prediction, after which nothing enters a graph. A patient without one is taken
-        whole. Other columns, such as labels, ride along and never enter a graph.
+        whole, with a warning if the column is there. Other columns, such as labels, ride along and
+        never enter a graph.
     events : DataFrame
         ``patient_id``, ``time`` and ``code``, and optionally ``end`` and ``kind`` (diagnosis,
         drug and so on). Times are dates, or else days from any origin. Dates with a time zone
@@ -57,10 +65,15 @@ class Histories:
     def __init__(self, patients: pd.DataFrame, events: pd.DataFrame) -> None:
         self.patients = _with_columns("patients", patients, ["patient_id"])
         self.events = _with_columns("events", events, ["patient_id", "time", "code"])
-        if "index_time" in self.events and "index_time" not in self.patients:
-            raise ValueError("index_time is a column of events. Move it to patients.")
+        misplaced = [name for name in self.events if _key(name) in _INDEX_KEYS]
+        if misplaced and "index_time" not in self.patients:
+            raise ValueError(
+                f"{misplaced[0]} is a column of events. Move it to patients, as index_time."
+            )
         _check_ids(self.patients["patient_id"], self.events["patient_id"])
         _convert_times(self.patients, self.events)
+        if "index_time" in self.patients:
+            _report_unlimited(self.patients, self.events)
         if "age" in self.patients:
             self.patients["age"] = _as_ages(self.patients["age"])
         for name in self.events.columns.intersection(["code", "kind"]):
@@ -122,6 +135,20 @@ def patient_rows(histories: Histories) -> np.ndarray:
     return pd.Index(histories.patients["patient_id"]).get_indexer(histories.events["patient_id"])
 
 
+def _key(column: Any) -> str:
+    return re.sub(r"[\W_]", "", str(column).casefold())
+
+
+def _report_unlimited(patients: pd.DataFrame, events: pd.DataFrame) -> None:
+    ids = patients["patient_id"][patients["index_time"].isna()]
+    if len(ids) and (n_whole := ids.isin(events["patient_id"]).sum()):
+        warnings.warn(
+            f"{n_whole} patients have events but no index_time, so all their events count as "
+            "known, even those that give away an outcome.",
+            stacklevel=1,
+        )
+
+
 def _with_columns(name: str, table: Any, required: list[str]) -> pd.DataFrame:
     if not isinstance(table, pd.DataFrame):
         raise TypeError(f"{name} must be a pandas DataFrame, got {type(table).__name__}.")
@@ -129,7 +156,7 @@ def _with_columns(name: str, table: Any, required: list[str]) -> pd.DataFrame:
         raise ValueError(f"{name} repeats {listing(table.columns[table.columns.duplicated()])}.")
     for column in table:
         # Left to ride along, a misspelt index_time would let the future into the graphs.
-        meant = _MEANT[name].get(re.sub(r"[\W_]", "", str(column).casefold()))
+        meant = _MEANT[name].get(_key(column))
         if meant and meant not in table:
             raise ValueError(f"{name} has a column {column!r}. Rename it to {meant!r}.")
     for column in required:
@@ -191,6 +218,11 @@ def _as_times(values: pd.Series) -> pd.Series:
     if types.is_numeric_dtype(values):
         if np.isinf(values.astype(float)).any():
             raise ValueError(f"{values.name} has infinite values. Leave an unknown time empty.")
+        if _are_digits_of_dates(values.dropna().to_numpy(float)):
+            raise ValueError(
+                f"{values.name} has numbers such as {values.dropna().iloc[0]:.0f}, which look like "
+                "dates and would be read as days. Write them as 2019-02-18 14:30."
+            )
         return values
     dates = pd.to_datetime(values.astype(object), format="ISO8601", errors="coerce", utc=True)
     if len(wrong := values[dates.isna() & values.notna()]):
@@ -198,14 +230,23 @@ def _as_times(values: pd.Series) -> pd.Series:
             f"{values.name} has {listing(wrong.unique(), 3)}, which is not a date such as "
             "2019-02-18. Convert the column with pandas.to_datetime, or use read_events."
         )
-    return dates if pd.Timestamp(values.dropna().iloc[0]).tz else dates.dt.tz_convert(None)
+    zoned = pd.Series(values.dropna().unique()).astype(str).str.contains(ZONE)
+    if zoned.any() != zoned.all():
+        raise ValueError(f"Some of {values.name} has a time zone. Give one to all or to none.")
+    return dates if zoned.all() else dates.dt.tz_convert(None)
+
+
+def _are_digits_of_dates(numbers: np.ndarray) -> bool:
+    """Tell whether all are like 20190218, perhaps with the digits of a time of day."""
+    low, high = numbers.min(), numbers.max()
+    return any(1800e4 * scale < low and high < 2300e4 * scale for scale in (1, 1e4, 1e6))
 
 
 def _as_ages(values: pd.Series) -> pd.Series:
     ages = pd.to_numeric(values, errors="coerce").astype(float)
-    if len(wrong := values[values.notna() & ~ages.between(0, _OLDEST)]):
+    if len(wrong := values[values.notna() & ~ages.between(0, OLDEST)]):
         raise ValueError(
-            f"age must be in years, from 0 to {_OLDEST}, but has {listing(wrong.unique(), 3)}."
+            f"age must be in years, from 0 to {OLDEST}, but has {listing(wrong.unique(), 3)}."
         )
     return ages
 

@@ -38,7 +38,10 @@ def _arrays(graph: Data) -> dict[str, np.ndarray]:
     given = {key: value.numpy(force=True) for key, value in graph if torch.is_tensor(value)}
     if "adj_t" in graph or "adj" in graph:
         raise ValueError("Give the edges as edge_index, not as an adjacency matrix.")
-    edges = given.get("edge_index", np.empty((2, 0), int)).reshape(2, -1).T
+    index = given.get("edge_index", np.empty((2, 0), int))
+    if index.size and (index.ndim != 2 or len(index) != 2):
+        raise ValueError(f"edge_index must have the shape (2, n_edges), got {index.shape}.")
+    edges = index.reshape(2, -1).T
     weights = given.get("edge_weight", given.get("edge_attr", np.ones(len(edges))))
     if weights.size > len(edges) and "edge_weight" not in given:
         warnings.warn(

@@ -14,6 +14,7 @@ from pyarrow import csv
 
 from .._validation import listing
 from ._cells import FilePath, TextFile, plain
+from ._quotes import check_quotes
 
 _HEAD_BYTES = 2**20
 _BLOCK_BYTES = 2**22
@@ -66,6 +67,11 @@ def read_columns(
     """
     path = Path(path)
     path.open("rb").close()  # Arrow's own errors for a missing file do not carry its name.
+    if path.suffix.lower() == ".parquet":
+        raise ValueError(
+            f"{path.name} is Parquet, not CSV. Read MEDS with read_meds (--format meds), and any "
+            "other table with pandas, for Histories(patients, events)."
+        )
     try:
         file, (line, separator, names) = find_header(path, required)
         chosen = {}
@@ -84,6 +90,7 @@ def read_columns(
             use_threads=False,
         )
         cells = _stream(path, options, separator, list(chosen))
+        check_quotes(path, options.encoding, separator, line + 1, len(cells))
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise ValueError(
             f"{path.name} cannot be read: {error}. It must be a whole CSV or TSV file, in UTF-8, "

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from ..containers._histories import ZONE
 from ._columns import distinct_cells, recode, spread
 from ._values import MISSING, NO_VALUE, parse_numbers
 
@@ -11,7 +12,6 @@ _YEAR_FIRST = r"\d{4}(?:[-/.]\d\d?[-/.]\d\d?|\d{4})"
 _YEAR_LAST = r"^(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4})"
 _MONTH_NAMED = r"(?:[A-Za-z]+,? )?(?:\d\d?\w{0,2}[-. ]*[A-Za-z]{3,}|[A-Za-z]{3,}\.? \d\d?\w{0,2})"
 _MONTH_NAMED += r"[-., ]*\d{4}"
-_ZONE = r":\d\d(?:\.\d+)? ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$"
 _NUMBER = "[-+\N{MINUS SIGN}]?" + r"\d*[.,]?\d+(?:[eE][-+]?\d+)?"
 _NO_TIME = MISSING | NO_VALUE | {"nat"}
 
@@ -86,7 +86,7 @@ def _day_order(text: pd.Series, file_name: str) -> bool | None:
 
 
 def _dates(text: pd.Series, dayfirst: bool | None, file_name: str) -> pd.Series:
-    zoned = text.str.contains(_ZONE)
+    zoned = text.str.contains(ZONE)
     if zoned.any() and not zoned.all():
         raise ValueError(
             f"Column {text.name!r} of {file_name} has {text[zoned].iloc[0]!r}, with a time zone, "

@@ -2,13 +2,16 @@
 
 import pandas as pd
 
-from .._validation import check_option
-from ..containers._histories import Histories
+from .._validation import check_option, listing
+from ..containers._histories import INDEX_NAMES, Histories
 from ._assembly import as_histories, event_table, patient_table, warn
 from ._cells import FilePath
 from ._columns import read_columns, whole_numbers
 from ._dates import parse_times
 from ._values import MISSING, blank_missing, parse_numbers, require_parsed
+
+# How R, SQL and spreadsheets write a missing value. NA is also sodium.
+_NULLS = {"NA", "N/A", "#N/A", "NULL", "NaN", "\\N"}
 
 
 def read_events(
@@ -57,7 +60,13 @@ def read_events(
         raise TypeError("read_events takes paths. For DataFrames, use Histories(patients, events).")
     if decimal is not None:
         check_option("decimal", decimal, (".", ","))
-    cells = read_columns(events, ["patient_id", "time", "code"], ["end", "kind", "index_time"])
+    cells = read_columns(events, ["patient_id", "time", "code"], ["end", "kind", *INDEX_NAMES])
+    for name in ("patient_id", "code"):
+        if found := sorted(_NULLS.intersection(cells[name].cat.categories)):
+            warn(
+                f"{cells.attrs['file']} has {listing(found)} as a {name}, which is taken as "
+                "written. If it means missing, empty those cells."
+            )
     times = parse_times(cells, ["time", "end"], dayfirst=dayfirst, decimal=decimal)
     labels = {name: cells[name] for name in ("kind", "code") if name in cells}
     table = event_table(cells, "patient_id", **times, **labels)
@@ -67,10 +76,10 @@ def read_events(
         people = table[["patient_id"]].drop_duplicates()
     else:
         people = _read_patients(patients, dayfirst, decimal)
-    if "index_time" in cells and "index_time" not in people:
+    if (found := [name for name in INDEX_NAMES if name in cells]) and "index_time" not in people:
         raise ValueError(
-            f"{cells.attrs['file']} has an index_time, which would be ignored there. Put it in the "
-            "table of patients."
+            f"{cells.attrs['file']} has a column {found[0]}, which would be ignored there. Put it "
+            "in the table of patients, as index_time."
         )
     return as_histories(people, table)
 
@@ -87,11 +96,6 @@ def _read_patients(path: FilePath, dayfirst: bool | None, decimal: str | None) -
             require_parsed(unparsed, "Give ages in years.")
         else:
             columns[name] = _typed(text, decimal)
-    if "index_time" in columns and (unlimited := columns["index_time"].isna().sum()):
-        warn(
-            f"{unlimited} patients in {cells.attrs['file']} have no index_time, so all their "
-            "events count as known, even those that give away an outcome."
-        )
     return pd.DataFrame(columns)[cells.columns]
 
 

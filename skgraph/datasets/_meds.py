@@ -13,12 +13,21 @@ from ..containers._histories import Histories
 from ._assembly import rows_of, stack, warn
 from ._cells import FilePath
 from ._columns import distinct_cells, recode
-from ._visits import LAST_VISIT, IndexTime, check_index_time, earliest, with_visits, within_visit
+from ._visits import (
+    LAST_VISIT,
+    IndexTime,
+    by_then,
+    check_index_time,
+    earliest,
+    with_visits,
+    within_visit,
+)
 
 _COLUMNS = ["subject_id", "time", "code"]
 _VISIT = "hadm_id"
 _SEX = r"(?i)(?:gender|sex)/+"
 _BIRTH, _DEATH = "MEDS_BIRTH", "MEDS_DEATH"
+_BILLING = r"\b(?:ICD|HCPCS|CPT)"
 _BATCH_ROWS = 1_000_000
 
 
@@ -35,6 +44,7 @@ def read_meds(
     An event's kind is its code up to the first slash. Values, such as a laboratory result, are
     not read. Birth, death and sex describe the patient and are not events. Where there is a
     column ``hadm_id``, nothing recorded under an admission is dated before that admission began.
+    An ICD, HCPCS or CPT code that bears only a date takes the end of that day.
 
     Parameters
     ----------
@@ -102,8 +112,11 @@ def read_meds(
             f"No code begins with {admission!r}, so the last visit is unknown. Name the code that "
             "starts a visit in admission, or give another index_time."
         )
+    text = distinct_cells(table["code"])
+    is_billed = table["code"].isin(text[text.str.contains(_BILLING)])
+    table.loc[is_billed, "time"] = by_then(table["time"][is_billed])
     starts = visits.groupby(_VISIT)["start"].min()
-    table = within_visit(table, table.pop(_VISIT).map(starts).astype(starts.dtype))
+    table = within_visit(table, starts.reindex(table.pop(_VISIT)).set_axis(table.index))
     table["code"] = table["code"].cat.remove_unused_categories()
     people = _people(stack(patients).drop_duplicates(), described)
     return with_visits(people, visits, table, index_time)
@@ -161,5 +174,5 @@ def _people(people: pd.DataFrame, facts: pd.DataFrame) -> pd.DataFrame:
     people["sex"] = sex.groupby(theirs).first()
     for name, prefix in (("birth", _BIRTH), ("death_time", _DEATH)):
         rows = _starting(facts, prefix)
-        people[name] = earliest(people, rows["patient_id"], rows["time"])
+        people[name] = earliest(people, rows["patient_id"], rows["time"], name)
     return people

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ..containers._histories import Histories
-from ._assembly import constant, event_table, labelled, numbers_in, patient_table, stack
+from ._assembly import constant, event_table, labelled, numbers_in, patient_table, stack, warn
 from ._cells import FilePath
 from ._columns import Folder, id_text
 from ._dates import parse_dates
@@ -12,6 +12,7 @@ from ._visits import (
     LAST_VISIT,
     IndexTime,
     birth_dates,
+    by_then,
     check_index_time,
     earliest,
     of_visit,
@@ -27,7 +28,8 @@ _TABLES = {
     "drug": ("drug_exposure", "drug", "drug_exposure_start", "drug_exposure_end"),
 }
 _SEXES = {8507: "male", 8532: "female"}
-_BILLING_RECORD = "32821"
+# The types "EHR", "EHR problem list" and its older form. Claims and the like are coded afterwards.
+_CHARTED = ("32817", "32840", "38000245")
 _VISIT = "visit_occurrence_id"
 
 
@@ -37,8 +39,9 @@ def read_omop(
     r"""Read conditions, procedures and drugs from an export in the OMOP Common Data Model.
 
     A code is the standard concept, as in ``OMOP:201826``, or the source value of an unmapped
-    event. A condition from a billing record takes the end of its visit, when it was coded.
-    Nothing that was recorded under a visit is dated before that visit began.
+    event. A condition takes the end of its visit, when bills and discharge notes are coded, unless
+    its type is "EHR" or "EHR problem list". Nothing that was recorded under a visit is dated
+    before that visit began.
 
     Parameters
     ----------
@@ -83,6 +86,9 @@ def read_omop(
     people["birth"] = birth_dates(*(numbers_in(cells, name) for name in born))
     for cells in folder.read_if_there("death", ["person_id", "death_date"], ["death_datetime"]):
         (death,) = _times(cells, dayfirst, "death")
+        if death.hasnans:
+            line = death.index[death.isna()][0]
+            raise ValueError(f"Line {line} of {cells.attrs['file']} has no death_date.")
         people["death_time"] = earliest(people, id_text(cells["person_id"]), death)
 
     needed = [_VISIT, "person_id", "visit_start_date"]
@@ -96,11 +102,9 @@ def read_omop(
         optional = [_VISIT, f"{code}_source_value", "condition_type_concept_id"]
         for cells in folder.read_if_there(table, needed, optional + _time_columns(start, end)):
             began, ended = _times(cells, dayfirst, start, end)
-            if {_VISIT, "condition_type_concept_id"} <= set(cells):
-                coded = of_visit(cells[_VISIT], visits, "end")
-                is_billed = id_text(cells["condition_type_concept_id"]) == _BILLING_RECORD
-                is_billed &= coded > began
-                began, ended = began.mask(is_billed, coded), ended.mask(is_billed)
+            if kind == "diagnosis" and _VISIT in cells:
+                coded = _time_of_coding(cells, visits)
+                began, ended = began.mask(coded > began, coded), ended.mask(coded > began)
             labels = {"kind": constant(kind, cells.index), "code": _codes(cells, code)}
             events = event_table(cells, "person_id", time=began, end=ended, **labels)
             if _VISIT in cells:
@@ -109,6 +113,16 @@ def read_omop(
     if not tables:
         raise ValueError(f"{path} has no table of conditions, procedures or drugs.")
     return with_visits(people, visits, stack(tables), index_time)
+
+
+def _time_of_coding(cells: pd.DataFrame, visits: pd.DataFrame) -> pd.Series:
+    """Return the end of each condition's visit, or NaT if it was charted as it was found."""
+    start, end = (of_visit(cells[_VISIT], visits, name) for name in ("start", "end"))
+    types = cells.get("condition_type_concept_id", constant("", cells.index))
+    is_charted = id_text(types).isin(_CHARTED)
+    if n_open := (start.notna() & end.isna() & ~is_charted).sum():
+        warn(f"{n_open} conditions keep their own date, as their visit has no end to code them at.")
+    return by_then(end).mask(is_charted)
 
 
 def _time_columns(*stems: str) -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._validation import listing
-from ..containers._histories import Histories
+from ..containers._histories import OLDEST, Histories
 from ._assembly import as_histories, patient_rows, rows_of, typed_ids, warn
 from ._columns import id_text
 
@@ -20,6 +20,11 @@ _DAY = np.timedelta64(1, "D")
 def end_of_day(dates: pd.Series) -> pd.Series:
     """Return the last second of each day, by when what bears only that date has happened."""
     return dates.dt.normalize() + (_DAY - SECOND)
+
+
+def by_then(times: pd.Series) -> pd.Series:
+    """Move each midnight, which is a date whose time is unknown, to the end of its day."""
+    return times.mask(times == times.dt.normalize(), end_of_day(times))
 
 
 def visit_table(
@@ -51,9 +56,11 @@ def within_visit(events: pd.DataFrame, visit_start: pd.Series) -> pd.DataFrame:
     return events.assign(time=events["time"].mask(events["time"] < earliest, earliest))
 
 
-def earliest(people: pd.DataFrame, ids: pd.Series, times: pd.Series) -> pd.Series:
-    """Return the first of each patient's times."""
-    first = times.groupby(rows_of(ids, people["patient_id"])).min()
+def earliest(
+    people: pd.DataFrame, ids: pd.Series, times: pd.Series, what: str = "death"
+) -> pd.Series:
+    """Return the first of each patient's times, which are of a `what`."""
+    first = times.groupby(patient_rows(ids, people, f"{what}s")).min()
     return first.reindex(range(len(people))).set_axis(people.index)
 
 
@@ -88,28 +95,40 @@ def with_visits(
     events = events.assign(time=np.where(unsure, start + SECOND, time))
 
     limit = _limits(people, last["start"], index_time)
-    if limit is not None and (whole := np.intersect1d(patient, np.flatnonzero(limit.isna()))).size:
-        warn(
-            f"{len(whole)} patients have events but no visit, so they have no index_time and all "
-            "their events count as known."
-        )
+    if limit is not None and not isinstance(index_time, str):
+        _report_not_alive(people, limit)
     patients = people.drop(columns="birth")
     patients["sex"] = patients["sex"].astype(object).infer_objects()
     patients.insert(2, "age", _ages(people["birth"], last["start"] if limit is None else limit))
     if limit is not None:
         patients.insert(3, "index_time", limit)
     if "death_time" in people and "died" not in people and last["end"].notna().any():
-        outlived = people["death_time"] > end_of_day(last["end"])
-        patients["died"] = people["death_time"].notna() & last["start"].notna() & ~outlived
+        patients["died"] = _died(people["death_time"], last)
     return as_histories(patients, events)
+
+
+def _report_not_alive(people: pd.DataFrame, limit: pd.Series) -> None:
+    n_dead = (people["death_time"] <= limit).sum() if "death_time" in people else 0
+    n_unborn = (people["birth"] > limit).sum()
+    if n_dead or n_unborn:
+        warn(
+            f"By their index_time, {n_dead} patients had died and {n_unborn} were not yet born. "
+            "Leave them out before you predict: a death that is already known flatters any model."
+        )
+
+
+def _died(death: pd.Series, last: pd.DataFrame) -> pd.Series:
+    died = death <= end_of_day(last["end"].fillna(last["start"]))
+    if n_unclear := (death.notna() & last["start"].notna() & last["end"].isna() & ~died).sum():
+        warn(f"{n_unclear} patients died after a last visit that has no end, so died is False.")
+    return died
 
 
 def _last_visits(people: pd.DataFrame, visits: pd.DataFrame) -> pd.DataFrame:
     """Return the start and end of each patient's last visit. Overlapping visits are one."""
     visits = visits.assign(row=patient_rows(visits["patient_id"], people, "visits"))
     if "death_time" in people:
-        death = people["death_time"]
-        death = death.mask(death == death.dt.normalize(), end_of_day(death))
+        death = by_then(people["death_time"])
         # A visit after death, as for organ donation, would put the fatal one in the past.
         visits = visits[~(visits["start"] > death.to_numpy()[visits["row"]])]
     visits = visits.sort_values(["row", "start", "end"], ignore_index=True)
@@ -138,10 +157,10 @@ def _limits(people: pd.DataFrame, last_start: pd.Series, index_time: Any) -> pd.
 
 
 def _ages(birth: pd.Series, time: pd.Series) -> pd.Series:
-    """Return completed years, or NaN for someone not yet born."""
+    """Return completed years, or NaN for someone who cannot be alive."""
     is_early = time.dt.month * 100 + time.dt.day < birth.dt.month * 100 + birth.dt.day
     ages = (time.dt.year - birth.dt.year - is_early).astype(float)
-    return ages.mask(ages < 0)
+    return ages.where(ages.between(0, OLDEST))
 
 
 def birth_dates(year: pd.Series, month: Any = 1, day: Any = 1) -> pd.Series:

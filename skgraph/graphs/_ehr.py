@@ -10,16 +10,18 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._validation import check_count, check_flag, check_option
+from .._validation import check_count, check_flag, check_option, listing
 from ..containers._graph_set import GraphSet
 from ..containers._histories import Histories, distinct, patient_rows
 from ..containers._rows import blocks, offsets_of
 from ..containers._tags import GRAPH_SET, HISTORIES, with_flow
 from ._timeline import Timeline
-from ._vocabulary import OTHER, event_names, patient_name
+from ._vocabulary import OTHER, PATIENT, event_names, patient_name
 
 # Events whose edges are worked out at once.
 _BLOCK_EVENTS = 200_000
+# One patient may well have only rare codes, but not this many.
+_SUSPECT_CODES = 20
 _TYPICAL_AGE = 50.0
 _AGE_SPREAD = 20.0
 
@@ -48,7 +50,9 @@ class EHRGraphBuilder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
         A code that fewer training patients have becomes "(other)" of its kind, as does a code that
         `fit` never met.
     roll_up : bool, default=False
-        Cut ICD-9 and ICD-10 codes to their category, so that E78.5 becomes E78.
+        Cut ICD-9 and ICD-10 codes to their category, so that E78.5 becomes E78. This takes codes
+        that name their system, as ICD10:E785 does, and any of that shape whose kind is missing or
+        begins with diag, condition, dx, icd or problem. Give other systems a kind of their own.
     max_links : int, default=4
         Between two moments, each event of the larger links to at most this many of the smaller.
         Small moments are thus linked in full, and edges stay linear in events.
@@ -62,6 +66,8 @@ class EHRGraphBuilder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
     ----------
     vocabulary_ : list of str
         The name of each node code.
+    columns_ : list of str
+        Those of ``sex``, ``age``, ``kind`` and ``end`` that the training histories had.
     typical_gap_ : float
         The median days between a training patient's moments.
     typical_age_ : float
@@ -122,6 +128,7 @@ class EHRGraphBuilder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
         common = names["name"][n_patients >= self.min_patients]
         rare = names["rare"]
         self.vocabulary_ = [OTHER, *sorted({*_patient_names(known), *common, *rare} - {OTHER})]
+        self.columns_ = _optional_columns(known)
         all_gaps, ages = np.concatenate(gaps), _ages(known).dropna()
         self.typical_gap_ = float(np.median(all_gaps)) if len(all_gaps) else 1.0
         self.typical_age_ = float(ages.median()) if len(ages) else _TYPICAL_AGE
@@ -134,6 +141,7 @@ class EHRGraphBuilder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
         name, names = event_names(known.events, self.roll_up)
         vocabulary = pd.Index(self.vocabulary_)
         exact, rare = vocabulary.get_indexer(names["name"]), vocabulary.get_indexer(names["rare"])
+        self._report_mismatch(known, exact)
         code = np.where(exact >= 0, exact, rare.clip(0))
         patient_code = vocabulary.get_indexer(_patient_names(known)).clip(0)
         ages = _ages(known).fillna(self.typical_age_).to_numpy()
@@ -148,6 +156,21 @@ class EHRGraphBuilder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
             arrays["features"] = features
         graphs = GraphSet(**arrays, vocabulary=self.vocabulary_)
         return graphs if len(rows) == len(graphs) else graphs[rows]
+
+    def _report_mismatch(self, known: Histories, exact: np.ndarray) -> None:
+        if absent := [name for name in self.columns_ if name not in _optional_columns(known)]:
+            warnings.warn(
+                f"These histories lack {listing(absent)}, which the training histories had, so "
+                "their graphs are not comparable.",
+                stacklevel=3,
+            )
+        names = (name for name in self.vocabulary_ if not name.startswith(PATIENT))
+        has_codes = any(not name.endswith(OTHER) for name in names)
+        if has_codes and len(exact) >= _SUSPECT_CODES and (exact < 0).all():
+            warnings.warn(
+                f"None of these {len(exact)} codes was learnt in fit. Are they spelt another way?",
+                stacklevel=3,
+            )
 
     def _graphs(
         self, events: _Events, code: np.ndarray, patient_code: np.ndarray, age: np.ndarray
@@ -176,6 +199,11 @@ class EHRGraphBuilder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
             "codes": np.insert(code, starts, patient_code),
         }
 
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return ``["graph"]``, so that a pipeline can name the columns of a later step."""
+        check_is_fitted(self)
+        return np.array(["graph"], object)
+
     def set_output(self, *, transform: Any = None) -> Self:
         """Do nothing: the output is always a :class:`GraphSet`."""
         return self
@@ -196,6 +224,12 @@ def _known(X: Any) -> tuple[Histories, np.ndarray]:
     if not len(X):
         raise ValueError("The histories hold no patient.")
     return distinct(X.known())
+
+
+def _optional_columns(histories: Histories) -> list[str]:
+    return [name for name in ("sex", "age") if name in histories.patients] + [
+        name for name in ("kind", "end") if name in histories.events
+    ]
 
 
 def _patient_names(histories: Histories) -> list[str]:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 OTHER = "(other)"
+PATIENT = "patient: "
 
 _SEXES = {"f": "female", "woman": "female", "m": "male", "man": "male"}
 # A code that names its system, as in "ICD10:E78.5" or "DIAGNOSIS//ICD//10//E785".
@@ -25,7 +26,7 @@ def icd_category(kind: str, code: str) -> str:
         elif version == "9" and digits[0] in "Ee":
             length = 4
         return label + digits.replace(".", "")[:length]
-    if kind.startswith(("diagnos", "condition", "dx")) or not kind:
+    if kind.startswith(("diag", "condition", "dx", "icd", "problem")) or not kind:
         bare = _BARE.fullmatch(code)
         return next(filter(None, bare.groups())) if bare else code
     return code
@@ -54,4 +55,4 @@ def event_names(events: pd.DataFrame, roll_up: bool) -> tuple[np.ndarray, pd.Dat
 def patient_name(sex: Any) -> str:
     """Return the name of a patient's demographic node."""
     text = "" if pd.isna(sex) else str(sex).strip().casefold().removesuffix(".0")
-    return f"patient: {_SEXES.get(text, text) or OTHER}"
+    return PATIENT + (_SEXES.get(text, text) or OTHER)

@@ -90,6 +90,8 @@ class PatientSearch(BaseEstimator):
             raise ValueError("Give both X and y, or neither to search among the fitted patients.")
         _, rows = self.kneighbors(X, k)
         labels = self.labels_ if y is None else _labels(y, len(rows))
+        if isinstance(labels[0], str) != isinstance(self.labels_[0], str):
+            raise ValueError(f"y has labels like {labels[0]!r}, but fit had {self.labels_[0]!r}.")
         return float(np.mean(self.labels_[rows] == labels[:, None]))
 
     def score(self, X: Any, y: Any) -> float:

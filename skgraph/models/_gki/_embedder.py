@@ -70,7 +70,7 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         structure matters as much as the codes.
     degree : bool or "auto", default="auto"
         Give each node its in-degree, one-hot, with degrees above 16 in bands. "auto" does so if the
-        nodes have no codes.
+        nodes have no codes and `n_layers` is not 0.
     temperature : float, default=0.2
         Of the contrastive losses.
     balance_loss : bool, default=True
@@ -283,7 +283,8 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         check_number("dropout", self.dropout, below=1, zero=True)
 
     def _architecture(self, coding: NodeCoding) -> Architecture:
-        degree = not len(coding.codes) if self.degree == "auto" else bool(self.degree)
+        wanted = self.n_layers > 0 and not len(coding.codes)
+        degree = bool(wanted if self.degree == "auto" else self.degree)
         shared = {name: getattr(self, name) for name in Architecture._fields[3:]}
         return Architecture(len(coding.codes), len(coding.scale), degree, **shared)
 
