@@ -24,7 +24,7 @@ PAPER = {
     "PTC_MR": 64.0,
 }
 SETTING = {"encoder": "gin", "n_layers": 4, "degree": True, "layer_decay": 1, "random_state": 0}
-DEPTHS, COSTS = (1, 2, 4), (0.1, 1, 10, 100)
+LANDMARKS, DEPTHS, COSTS = (128, 512), (1, 2, 4), (0.1, 1, 10, 100)
 MOST_GRAPHS_TO_REPEAT = 2000
 
 
@@ -33,12 +33,12 @@ def standardized(values):
     return StandardScaler().fit_transform(values) / np.sqrt(values.shape[1])
 
 
-def forms(graphs, max_epochs):
+def forms(graphs, n_landmarks, max_epochs):
     """Return the vectors up to each depth, whitened and not, from one training."""
-    embedder = sg.GKIEmbedder(**SETTING, max_epochs=max_epochs)
+    embedder = sg.GKIEmbedder(**SETTING, n_landmarks=n_landmarks, max_epochs=max_epochs)
     white = embedder.fit_transform(graphs)
     pooled = embedder.set_params(warm_start=True, max_epochs=0, whiten=False).fit_transform(graphs)
-    widths = [2 * embedder.n_landmarks * (depth + 1) for depth in DEPTHS]
+    widths = [2 * n_landmarks * (depth + 1) for depth in DEPTHS]
     return [normalize(white[:, :n]) for n in widths] + [standardized(pooled[:, :n]) for n in widths]
 
 
@@ -82,12 +82,11 @@ def measure(name):
     start = time.perf_counter()
     graphs, y = sg.read_tu(data("tu", f"{name}.zip"))
     n_repeats = 5 if len(y) <= MOST_GRAPHS_TO_REPEAT else 1
-    row = {
-        "paper": PAPER.get(name, np.nan),
-        "GKI": accuracy(forms(graphs, "auto"), y, n_repeats),
-        "untrained": accuracy(forms(graphs, 0), y, n_repeats),
-        "counts": accuracy(counts(graphs), y, n_repeats),
-    }
+    row = {"paper": PAPER.get(name, np.nan)}
+    for column, max_epochs in (("GKI", "auto"), ("untrained", 0)):
+        candidates = [form for n in LANDMARKS for form in forms(graphs, n, max_epochs)]
+        row[column] = accuracy(candidates, y, n_repeats)
+    row["counts"] = accuracy(counts(graphs), y, n_repeats)
     print(name, row, f"{n_repeats} x 10 folds, {time.perf_counter() - start:.0f} s", flush=True)
     return row
 
