@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
-BENCHMARKS ?= accuracy privacy censoring defaults scale eicu order ablations tu mimic speed memory
+PLUGINS := $(dir $(wildcard plugins/*/pyproject.toml))
+BENCHMARKS ?= accuracy privacy microaggregation censoring defaults scale eicu order ablations tu mimic speed memory
 
 .PHONY: demo test lint benchmarks
 
@@ -21,7 +22,7 @@ benchmarks: $(READY)
 		$(BIN)/python benchmarks/$$name.py || exit; \
 	done
 
-$(READY): pyproject.toml requirements-dev.txt
+$(READY): pyproject.toml requirements-dev.txt $(PLUGINS:%=%pyproject.toml)
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -r requirements-dev.txt -e .
+	$(BIN)/pip install -r requirements-dev.txt -e . $(PLUGINS:%=-e %)
 	touch $@

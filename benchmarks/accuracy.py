@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 import skgraph as sg
 
 BASELINES = ["logistic", "random-forest"]
+TABLE_MODELS = ["mlp", "survival-forest", "xgboost-cox", "xgboost-aft"]
 GRAPH_MODELS = ["knowledge+hinsage", "snf+graphsage", "cosine+graphsage"]
 
 
@@ -40,7 +41,7 @@ class Rewired(TransformerMixin, BaseEstimator):
 
 def models():
     """Return every model and control by name."""
-    found = {name: name for name in [*BASELINES, "mlp", "survival-forest"]}
+    found = {name: name for name in [*BASELINES, *TABLE_MODELS]}
     for name in GRAPH_MODELS:
         builder, network = map(sg.create, name.split("+"))
         found[name] = name

@@ -12,6 +12,7 @@ from vectors import (
     is_admission_entry,
     logistic,
     read_eicu,
+    rivals,
     search_scores,
     with_controls,
     without,
@@ -21,8 +22,8 @@ from vectors import (
 def held_out_risks(model, histories, y, train, test, seed):
     """Fit everything, the embedding included, on the training rows alone."""
     model = clone(model)
-    if "gkiembedder" in model.named_steps:
-        model.set_params(gkiembedder__random_state=seed)
+    seeded = [name for name in model.get_params() if name.endswith("embedder__random_state")]
+    model.set_params(**dict.fromkeys(seeded, seed))
     classifier = logistic().fit(model.fit_transform(histories[train]), y[train])
     return classifier.predict_proba(model.transform(histories[test]))[:, 1]
 
@@ -31,7 +32,7 @@ def deaths(histories):
     """Return each model's AUROC over ten folds, and GKI's lead with a 95% interval."""
     y = histories.patients["died"].to_numpy()
     folds = list(StratifiedKFold(10, shuffle=True, random_state=0).split(y, y))
-    models = with_controls() | {"age": baseline(codes=False)}
+    models = with_controls() | rivals() | {"age": baseline(codes=False)}
     aucs = {}
     for name, model in models.items():
         risks = Parallel(-1)(
@@ -51,7 +52,7 @@ def deaths(histories):
 def search(histories, left_out):
     """Return each model's precision for the admission diagnosis, without some events."""
     histories, labels = without(histories, left_out), histories.patients["admission_diagnosis"]
-    models = with_controls() | {"TF-IDF": baseline(age=False)}
+    models = with_controls() | {"TF-IDF": baseline(age=False)} | rivals()
     vectors = Parallel(-1)(delayed(model.fit_transform)(histories) for model in models.values())
     table = pd.DataFrame([search_scores(found, labels) for found in vectors], index=list(models))
     sizes = labels.value_counts()

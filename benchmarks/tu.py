@@ -1,6 +1,7 @@
-"""The GKI paper's Table 2: a linear SVM on frozen vectors. Arguments: the sets, by default all."""
+"""The GKI paper's Table 2: a linear SVM on frozen vectors."""
 
-import sys
+import argparse
+import functools
 import time
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from cohorts import data
 from common import markdown
 from joblib import Parallel, delayed
+from scipy import sparse
 from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedKFold
 from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.svm import SVC
@@ -42,6 +44,29 @@ def forms(graphs, n_landmarks, max_epochs):
     return [normalize(white[:, :n]) for n in widths] + [standardized(pooled[:, :n]) for n in widths]
 
 
+def gki(graphs, max_epochs):
+    """Return GKI's forms with each number of landmarks."""
+    return [form for n in LANDMARKS for form in forms(graphs, n, max_epochs)]
+
+
+def infograph(graphs, **params):
+    """Return InfoGraph's standardised vectors up to each depth, also scaled to length one."""
+    embedder = sg.create("infograph", n_layers=max(DEPTHS), random_state=0, **params)
+    vectors = embedder.fit_transform(graphs)
+    scaled = [standardized(vectors[:, : embedder.hidden_size * depth]) for depth in DEPTHS]
+    return scaled + [normalize(form) for form in scaled]
+
+
+def wl(graphs):
+    """Return the counts of every subtree up to each depth, logged and not."""
+    whole = functools.partial(sg.create, "wl", max_features=None, sparse_output=True)
+    return [
+        whole(n_iterations=depth, scaling=scaling).fit_transform(graphs)
+        for depth in DEPTHS
+        for scaling in ("l2", "log")
+    ]
+
+
 def counts(graphs):
     """Return the simple baseline: the logged counts of each node label and each degree."""
     graph = np.repeat(np.arange(len(graphs)), graphs.n_nodes)
@@ -56,6 +81,7 @@ def counts(graphs):
 def accuracy(candidates, y, n_repeats):
     """Return the mean accuracy of ten folds, with the candidate and C chosen inside each."""
     grams = [vectors @ vectors.T for vectors in candidates]
+    grams = [gram.toarray() if sparse.issparse(gram) else gram for gram in grams]
 
     def scores(gram, costs, train, test):
         seen, unseen = gram[np.ix_(train, train)].astype(float), gram[np.ix_(test, train)]
@@ -77,24 +103,35 @@ def accuracy(candidates, y, n_repeats):
     return 100 * np.mean(outer)
 
 
-def measure(name):
+MODELS = {
+    "GKI": functools.partial(gki, max_epochs="auto"),
+    "GKI, untrained": functools.partial(gki, max_epochs=0),
+    "InfoGraph": infograph,
+    "InfoGraph, untrained": functools.partial(infograph, max_epochs=0),
+    "WL": wl,
+    "counts": counts,
+}
+
+
+def measure(name, models):
     """Return one set's row."""
     start = time.perf_counter()
     graphs, y = sg.read_tu(data("tu", f"{name}.zip"))
     n_repeats = 5 if len(y) <= MOST_GRAPHS_TO_REPEAT else 1
     row = {"paper": PAPER.get(name, np.nan)}
-    for column, max_epochs in (("GKI", "auto"), ("untrained", 0)):
-        candidates = [form for n in LANDMARKS for form in forms(graphs, n, max_epochs)]
-        row[column] = accuracy(candidates, y, n_repeats)
-    row["counts"] = accuracy(counts(graphs), y, n_repeats)
+    row |= {model: accuracy(MODELS[model](graphs), y, n_repeats) for model in models}
     print(name, row, f"{n_repeats} x 10 folds, {time.perf_counter() - start:.0f} s", flush=True)
     return row
 
 
 def main():
     """Run the sets, one on each core."""
-    names = sys.argv[1:] or list(PAPER)
-    table = pd.DataFrame(Parallel(-1)(delayed(measure)(name) for name in names), index=names)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sets", nargs="*", default=list(PAPER))
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    args = parser.parse_args()
+    rows = Parallel(-1)(delayed(measure)(name, args.models) for name in args.sets)
+    table = pd.DataFrame(rows, index=args.sets)
     table.loc["mean"] = table.mean()
     print(markdown(table.map("{:.1f}".format)))
 

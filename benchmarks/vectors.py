@@ -14,8 +14,8 @@ from sklearn.model_selection import (
     RepeatedStratifiedKFold,
     cross_validate,
 )
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import FunctionTransformer, Normalizer, StandardScaler
 
 import skgraph as sg
 
@@ -83,6 +83,25 @@ def with_controls(**params):
         "GKI, untrained": gki(**params | {"max_epochs": 0}),
         "GKI, no edges": gki(**params | {"n_layers": 0}),
         "TF-IDF and age": baseline(),
+    }
+
+
+def rivals():
+    """Return the embedders of skgraph-baselines. WL reads no continuous feature, so gets age."""
+
+    def on_graphs(name, **params):
+        return make_pipeline(sg.EHRGraphBuilder(), sg.create(name, **params))
+
+    def infograph(**params):
+        # Its sums grow with a history's length; GKI's and WL's vectors have length one.
+        steps = on_graphs("infograph", random_state=0, **params)
+        return make_pipeline(*steps, StandardScaler(), Normalizer())
+
+    return {
+        "InfoGraph": infograph(),
+        "InfoGraph, untrained": infograph(max_epochs=0),
+        "WL and age": make_pipeline(make_union(on_graphs("wl"), baseline(codes=False))),
+        "WL": on_graphs("wl"),
     }
 
 

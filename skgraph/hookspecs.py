@@ -1,14 +1,15 @@
 """The hooks through which components register.
 
 Each returns a dict from a name to a factory: a class or function that takes keyword parameters.
+A factory may be given as ``"module:Name"``, which is imported only when the name is used.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import pluggy
 
-Factories = dict[str, Callable[..., Any]]
+Factories = Mapping[str, Callable[..., Any] | str]
 
 _hookspec = pluggy.HookspecMarker("skgraph")
 
@@ -33,4 +34,4 @@ def skgraph_models() -> Factories:  # type: ignore[empty-body]
 
 @_hookspec
 def skgraph_readers() -> Factories:  # type: ignore[empty-body]
-    """Return functions that read a file."""
+    """Return functions from a path, their first argument, to ``(X, y)`` or to histories."""

@@ -1,63 +1,117 @@
 """Components by name, from the built-ins and from installed plugins."""
 
-import functools
-from collections.abc import Callable
-from typing import Any, NamedTuple
+import inspect
+import pkgutil
+import threading
+import warnings
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import pandas as pd
-import pluggy
 
-from . import _builtins, hookspecs
-from ._validation import suggestion
+from ._discovery import SWITCH, Catalogue, Component, is_autoload_off
+from ._notation import Spec
+from ._validation import listing, suggestion
 
-__all__ = ["components", "create"]
+__all__ = ["PluginWarning", "components", "create"]
 
-_HOOKS = {
-    "privatizer": "skgraph_privatizers",
-    "graph_builder": "skgraph_graph_builders",
-    "model": "skgraph_models",
-    "reader": "skgraph_readers",
-}
+_lock = threading.RLock()
+_loaded: Catalogue | None = None
 
 
-class _Component(NamedTuple):
-    name: str
-    kind: str
-    distribution: str
-    factory: Callable[..., Any]
+class PluginWarning(UserWarning):
+    """Names an installed plugin that has a fault. The other plugins keep working.
+
+    Examples
+    --------
+    >>> import warnings, skgraph as sg
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", sg.PluginWarning)
+    ...     table = sg.components()
+    """
 
 
-@functools.cache
-def _manager() -> pluggy.PluginManager:
-    manager = pluggy.PluginManager("skgraph")
-    manager.add_hookspecs(hookspecs)
-    manager.register(_builtins, "skgraph")
-    manager.load_setuptools_entrypoints("skgraph")
-    return manager
+def _catalogue() -> Catalogue:
+    global _loaded
+    with _lock:
+        if _loaded is None:
+            # Kept before it is filled: a plugin may call create() as it is imported.
+            _loaded = Catalogue()
+            try:
+                if not is_autoload_off():
+                    _loaded.load_installed()
+            except BaseException:
+                _loaded = None
+                raise
+            for distribution, faults in _loaded.faults.items():
+                message = f"The plugin {distribution} has a fault: {' '.join(faults)}"
+                warnings.warn(message, PluginWarning, stacklevel=3)
+        return _loaded
 
 
-def _registered() -> list[_Component]:
-    manager = _manager()
-    owners = {id(plugin): dist.project_name for plugin, dist in manager.list_plugin_distinfo()}
-    return [
-        _Component(name, kind, owners.get(id(hook.plugin), hook.plugin_name), factory)
-        for kind, hook_name in _HOOKS.items()
-        for hook in getattr(manager.hook, hook_name).get_hookimpls()
-        for name, factory in hook.function().items()
-    ]
+def _find(name: str, kind: str | None = None) -> Component:
+    known = _catalogue().components
+    matches = [item for item in known if item.name == name and kind in (None, item.kind)]
+    if not matches:
+        raise ValueError(_unknown(name, kind))
+    if len(matches) > 1:
+        owners = " and ".join(component.distribution for component in matches)
+        raise ValueError(f"{owners} both register {name!r}. Uninstall one, or rename it.")
+    return matches[0]
+
+
+def _unknown(name: str, kind: str | None) -> str:
+    catalogue, noun = _catalogue(), (kind or "component").replace("_", " ")
+    for other in catalogue.components:
+        if other.name == name:
+            return f"{name!r} is a {other.kind.replace('_', ' ')}, where a {noun} is needed."
+    names = [item.name for item in catalogue.components if kind in (None, item.kind)]
+    message = f"There is no {noun} named {name!r}. {suggestion(name, names)}"
+    if is_autoload_off():
+        return f"{message} Plugins are turned off by {SWITCH}."
+    if catalogue.faults:
+        return f"{message} It may be in a plugin that has a fault: {listing(catalogue.faults)}."
+    return message
 
 
 def _factory(name: str, kind: str | None = None) -> Callable[..., Any]:
-    known = [component for component in _registered() if kind in (None, component.kind)]
-    matches = [component for component in known if component.name == name]
-    if not matches:
-        noun = (kind or "component").replace("_", " ")
-        hint = suggestion(name, (component.name for component in known))
-        raise ValueError(f"There is no {noun} named {name!r}. {hint}")
-    if len(matches) > 1:
-        owners = " and ".join(component.distribution for component in matches)
-        raise ValueError(f"{owners} both register {name!r}. Uninstall one.")
-    return matches[0].factory
+    component = _find(name, kind)
+    if not isinstance(component.factory, str):
+        return component.factory
+    try:
+        return pkgutil.resolve_name(component.factory)
+    except Exception as error:
+        raise ImportError(
+            f"{name!r}, from {component.distribution}, failed to load. "
+            f"{type(error).__name__}: {error}"
+        ) from error
+
+
+def _made(spec: Spec, kind: str | None, *args: Any) -> Any:
+    """Call a factory with parameters that a user typed, so that a mistake is a ValueError."""
+    factory = _factory(spec.name, kind)
+    signature = inspect.signature(factory)
+    is_open = any(item.kind is item.VAR_KEYWORD for item in signature.parameters.values())
+    if not is_open:
+        _require_known(spec, list(signature.parameters)[len(args) :])
+    try:
+        signature.bind(*args, **spec.params)
+    except TypeError as error:
+        raise ValueError(f"{spec.name}: {error}. Write {spec.name}:parameter=value.") from None
+    try:
+        return factory(*args, **spec.params)
+    except (TypeError, ValueError):
+        if is_open and not args and spec.params:
+            _require_known(spec, [*signature.parameters, *factory().get_params()])
+        raise
+
+
+def _require_known(spec: Spec, known: Iterable[str]) -> None:
+    known = list(known)
+    for name in spec.params:
+        if name not in known:
+            hint = suggestion(name, known) if known else "It takes none."
+            raise ValueError(f"{spec.name} has no parameter {name!r}. {hint}") from None
 
 
 def create(name: str, /, **params: Any) -> Any:
@@ -87,6 +141,9 @@ def create(name: str, /, **params: Any) -> Any:
 def components() -> pd.DataFrame:
     """List the registered components.
 
+    Plugins load at the first use of a name, once in a process, unless the environment variable
+    ``SKGRAPH_DISABLE_PLUGIN_AUTOLOAD`` is 1.
+
     Returns
     -------
     DataFrame
@@ -100,4 +157,4 @@ def components() -> pd.DataFrame:
     0  k-anonymity  privatizer      skgraph
     1      laplace  privatizer      skgraph
     """
-    return pd.DataFrame(_registered()).drop(columns="factory")
+    return pd.DataFrame(_catalogue().components).drop(columns="factory")

@@ -1,10 +1,13 @@
 import os
+import sys
+import textwrap
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 import skgraph as sg
+from skgraph import registry
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -21,6 +24,25 @@ def data():
 @pytest.fixture(scope="session")
 def tables(data):
     return data / "tables"
+
+
+@pytest.fixture
+def install(tmp_path_factory, monkeypatch):
+    """Return a function that lays out a distribution of one module, as pip would."""
+    site, modules = tmp_path_factory.mktemp("site"), []
+
+    def install(name, source, entry="plugin"):
+        modules.append(module := name.replace("-", "_"))
+        (site / f"{module}.py").write_text("import skgraph as sg\n" + textwrap.dedent(source))
+        (info := site / f"{module}-1.0.dist-info").mkdir()
+        (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n")
+        (info / "entry_points.txt").write_text(f"[skgraph]\n{entry} = {module}\n")
+        monkeypatch.syspath_prepend(site)
+        monkeypatch.setattr(registry, "_loaded", None)
+
+    yield install
+    for module in modules:
+        sys.modules.pop(module, None)
 
 
 @pytest.fixture

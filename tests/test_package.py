@@ -2,25 +2,26 @@
 
 import ast
 import inspect
+import re
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
 import skgraph as sg
-from skgraph import registry
+from skgraph import hookspecs, testing
 
 LAYERS = [
-    {"_validation", "hookspecs"},
+    {"_validation", "_notation", "hookspecs"},
     {"containers"},
     {"survival"},
     {"datasets", "privacy", "graphs", "models"},
     {"_builtins"},
+    {"_discovery"},
     {"registry"},
     {"study"},
-    {"cli"},
+    {"cli", "testing"},
     {"__main__", "__init__"},
 ]
 
@@ -42,7 +43,7 @@ def test_imports_run_one_way():
         ("from skgraph.cli import parser; parser().format_help()", "torch sksurv sklearn pandas"),
         (
             "import skgraph as sg; sg.components(); sg.SNFGraphBuilder, sg.privacy_study",
-            "torch sksurv",
+            "torch sksurv xgboost",
         ),
     ],
 )
@@ -53,11 +54,11 @@ def test_heavy_packages_load_only_when_needed(code, absent):
     assert not set(absent.split()) & set(loaded)
 
 
-@pytest.mark.parametrize("name", [name for name in sg.__all__ if name != "hookimpl"])
+@pytest.mark.parametrize("name", sorted({*sg.__all__, *testing.__all__} - {"hookimpl", "testing"}))
 def test_public_names_have_an_example_and_describe_their_parameters(name):
-    item = getattr(sg, name)
+    item = getattr(testing if name in testing.__all__ else sg, name)
     assert ">>>" in item.__doc__
-    if name != "PrivacyWarning":
+    if not name.endswith("Warning"):
         section = item.__doc__.split("Examples")[0]
         assert all(parameter in section for parameter in inspect.signature(item).parameters)
 
@@ -74,14 +75,25 @@ def test_every_built_in_estimator_can_be_created():
     assert sg.create("logistic", C=5).C == 5
 
 
-def test_a_plugin_joins_through_the_hooks(cohort):
-    models = {"stump": lambda: sg.create("random-forest", max_depth=1), "mlp": dict}
-    plugin = SimpleNamespace(skgraph_models=sg.hookimpl(lambda: models))
-    registry._manager().register(plugin, "extra")
-    try:
-        study = sg.privacy_study(*cohort, horizon=1096, models=["stump"], privacy={}, cv=2)
-        assert study.summary().loc["stump", "none"] > 0.6
-        with pytest.raises(ValueError, match="skgraph and extra both register 'mlp'"):
-            sg.create("mlp")
-    finally:
-        registry._manager().unregister(name="extra")
+def test_the_plugins_use_only_public_names():
+    sources = list(Path(__file__).parents[1].glob("plugins/*/**/*.py"))
+    assert len(sources) > 10
+    for path in sources:
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom | ast.Import):
+                modules = [getattr(node, "module", None) or alias.name for alias in node.names]
+                ours = {name for name in modules if name.split(".")[0] == "skgraph"}
+                assert ours <= {"skgraph", "skgraph.testing"}, path
+            if isinstance(node, ast.Attribute) and getattr(node.value, "id", "") == "sg":
+                assert node.attr in sg.__all__, path
+
+
+def test_the_docs_name_every_hook_check_and_public_name():
+    root = Path(__file__).parents[1]
+    guide = (root / "docs" / "plugins.md").read_text()
+    sources = [Path(hookspecs.__file__), *Path(testing.__file__).parent.glob("*.py")]
+    names = re.findall(r"^def ((?:skgraph|check)_\w+)", "".join(map(Path.read_text, sources)), re.M)
+    assert len(names) > 15
+    assert [name for name in names if name not in guide] == []
+    manual = guide + (root / "docs" / "pipelines.md").read_text()
+    assert [name for name in sg.__all__ if name not in manual] == []

@@ -1,4 +1,4 @@
-"""The command's arguments. This module imports only the standard library."""
+"""The command's arguments. This module imports nothing heavy."""
 
 import argparse
 import csv
@@ -8,6 +8,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from .._notation import Spec, parse_spec, split
+
 AddParser = Callable[..., argparse.ArgumentParser]
 
 
@@ -15,18 +17,25 @@ def _list(text: str) -> list[str]:
     return [item.strip() for item in next(csv.reader([text])) if item.strip()]
 
 
-def _privacy(text: str) -> dict[str, dict[str, list[float]]]:
-    if text == "none":
-        return {}
-    method, _, assignment = text.partition(":")
-    parameter, _, values = assignment.partition("=")
+def _explained(parse: Callable[[str], Any], text: str) -> Any:
     try:
-        levels = [int(value) if value.isdigit() else float(value) for value in values.split(",")]
-    except ValueError:
-        raise argparse.ArgumentTypeError(
-            f"expected none, or a method and its levels such as k-anonymity:k=3,9, got {text!r}"
-        ) from None
-    return {method: {parameter: levels}}
+        return parse(text)
+    except ValueError as error:  # argparse would replace its message.
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def _spec(text: str) -> Spec:
+    return _explained(parse_spec, text)
+
+
+def _models(text: str) -> list[str]:
+    if ":" not in text:
+        return _list(text)
+    return [item for item in _explained(lambda text: split(text, ","), text) if item]
+
+
+def _privacy(text: str) -> dict[str, dict[str, Any]]:
+    return {} if text == "none" else dict([_spec(text)])
 
 
 def parser() -> argparse.ArgumentParser:
@@ -37,7 +46,7 @@ def parser() -> argparse.ArgumentParser:
     )
     main.add_argument("--version", action="version", version=f"skgraph {version('skgraph')}")
     commands = main.add_subparsers(dest="command", required=True)
-    for add_command in (_study, _embed, _similar):
+    for add_command in (_study, _embed, _similar, _plugins):
         # An abbreviation that works today would break when a later flag shares its start.
         add_command(functools.partial(commands.add_parser, allow_abbrev=False))
     return main
@@ -48,7 +57,8 @@ def _study(add_parser: AddParser) -> None:
         "study",
         help="measure what privacy costs each model",
         description="Cross-validate each model at each level of privacy. This is a simulation for "
-        "someone who holds the raw data. Lists are separated by commas.",
+        "someone who holds the raw data. Lists are separated by commas. skgraph plugins lists the "
+        "names, and each takes parameters as NAME:PARAM=VALUE:PARAM=VALUE.",
     )
     columns: dict[str, Any] = {"type": _list, "metavar": "COLS"}
     values: dict[str, Any] = {"type": _list, "metavar": "VALUES"}
@@ -72,6 +82,7 @@ def _study(add_parser: AddParser) -> None:
     )
 
     add = study.add_argument_group("reading the file").add_argument
+    add("--format", type=_spec, metavar="READER", help="a reader's name (default: table or gdc)")
     add("--features", **columns, help="the columns known at baseline (default: all the rest)")
     add("--event-values", **values, help="the statuses that count as the event")
     add("--id", metavar="COL", help="identifies patients (default: a name such as patient_id)")
@@ -82,18 +93,18 @@ def _study(add_parser: AddParser) -> None:
     add = study.add_argument_group("the study").add_argument
     add(
         "--models",
-        type=_list,
+        type=_models,
         metavar="NAMES",
-        help="such as logistic,knowledge+hinsage (default: survival-forest, random-forest, mlp, "
-        "knowledge+hinsage, snf+graphsage, cosine+graphsage)",
+        help="such as logistic:C=1,knowledge:relations=[stage,sex]+hinsage (default: "
+        "survival-forest, random-forest, mlp, knowledge+hinsage, snf+graphsage, cosine+graphsage)",
     )
     add(
         "--privacy",
         type=_privacy,
         action="append",
         metavar="METHOD:PARAM=LEVELS",
-        help="may be repeated; none for no privacy alone (default: k-anonymity:k=3,9,30 and "
-        "laplace:epsilon=2,1,0.5,0.1)",
+        help="may be repeated, and take more :PARAM=VALUE; none for no privacy alone (default: "
+        "k-anonymity:k=3,9,30 and laplace:epsilon=2,1,0.5,0.1)",
     )
     add(
         "--noise-columns",
@@ -148,7 +159,12 @@ def _embed(add_parser: AddParser) -> None:
     add("--quiet", action="store_true", help="show no progress bar")
 
     add = embed.add_argument_group("reading the histories").add_argument
-    add("--format", choices=["events", "mimic", "meds", "omop", "synthea"], help="default: events")
+    add(
+        "--format",
+        type=_spec,
+        metavar="READER",
+        help="events (the default), mimic, meds, omop, synthea or a plugin's",
+    )
     add("--patients", **file, help="for events: a table of patient_id, sex, age and index_time")
     add(
         "--index-time",
@@ -170,6 +186,8 @@ def _embed(add_parser: AddParser) -> None:
     add("--admission", metavar="CODE", help="for meds: how the codes that start a visit begin")
 
     add = embed.add_argument_group("training").add_argument
+    add("--builder", type=_spec, metavar="NAME", help="with any :PARAM=VALUE (default: ehr)")
+    add("--embedder", type=_spec, metavar="NAME", help="with any :PARAM=VALUE (default: gki)")
     add("--epochs", type=int, metavar="N", help="0 for the untrained control (default: by size)")
     add("--roll-up", action="store_true", default=None, help="cut ICD codes to their category")
     add("--seed", type=int, metavar="N", help="default: 0")
@@ -191,3 +209,12 @@ def _similar(add_parser: AddParser) -> None:
     add("--patient", metavar="ID", help="whose nearest to list")
     add("-k", "--neighbors", type=int, default=10, metavar="N", help="default: %(default)s")
     add("--quiet", action="store_true", help="show no progress bar")
+
+
+def _plugins(add_parser: AddParser) -> None:
+    add_parser(
+        "plugins",
+        help="list the components, built in and from plugins",
+        description="List each component with its kind and distribution, and report any plugin "
+        "that has a fault. SKGRAPH_DISABLE_PLUGIN_AUTOLOAD=1 turns plugins off.",
+    )

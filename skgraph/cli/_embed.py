@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import Pipeline
 
+from .._notation import Spec
 from .._validation import check_count, listing
 from ..containers._graph_set import GraphSet
 from ..containers._histories import Histories
@@ -19,35 +19,33 @@ from ..datasets._synthetic import make_histories
 from ..graphs._ehr import EHRGraphBuilder
 from ..graphs._vocabulary import OTHER
 from ..models._gki._embedder import GKIEmbedder
-from ..registry import _factory
+from ._embedding import as_table, new_model
+from ._formats import read_with
 from ._model_file import read_model, write_model
 from ._vectors import SUFFIXES, require_vectors, write_vectors
 
-_GENERATED_PATIENTS, _GENERATED_EPOCHS = 500, 10
-_TRAINING_FLAGS = ("epochs", "seed", "roll_up", "save_model")
-_READER_FLAGS = {
-    "events": ("patients", "dayfirst", "decimal"),
-    "meds": ("index_time", "kinds", "admission"),
-    **dict.fromkeys(["mimic", "omop", "synthea"], ("index_time", "dayfirst")),
-}
+_GENERATED_PATIENTS = 500
+_TRAINING_FLAGS = ("builder", "embedder", "epochs", "seed", "roll_up", "save_model")
+_READER_FLAGS = ("admission", "dayfirst", "decimal", "index_time", "kinds", "patients")
+_EVENTS = Spec("events", {})
 
 
 def run(args: Namespace) -> int:
     """Read histories, fit a model or open one, and write each patient's vector."""
     _check(args)
-    model = read_model(args.model) if args.model else None
+    model = read_model(args.model) if args.model else _requested(args)
     # Opened first, to find out before training if the results have nowhere to go.
     with _staged(args.out) as out, _staged(args.save_model) as saved:
         histories = generated() if args.source is None else _read(args)
         _describe(histories)
-        if model is None:
-            epochs = _GENERATED_EPOCHS if args.source is None else "auto"
-            model = new_model(epochs if args.epochs is None else args.epochs, args.seed or 0)
-            model[0].set_params(roll_up=bool(args.roll_up)).fit(histories)
         builder, embedder = model
-        embedder.set_params(device=args.device, verbose=int(not args.quiet))
-        graphs = builder.transform(histories)
-        _check_known(graphs, is_reused=bool(args.model))
+        if args.model:
+            embedder.set_params(device=args.device, verbose=int(not args.quiet))
+        # A plugin's builder may not know of index_time.
+        known = histories if isinstance(builder, EHRGraphBuilder) else histories.known()
+        graphs = builder.transform(known) if args.model else builder.fit_transform(known)
+        if isinstance(builder, EHRGraphBuilder):
+            _check_known(graphs, is_reused=bool(args.model))
         if not args.model:
             embedder.fit(graphs)
         vectors = as_table(embedder, graphs, histories)
@@ -66,17 +64,20 @@ def generated() -> Histories:
     return make_histories(_GENERATED_PATIENTS, random_state=0)[0]
 
 
-def new_model(epochs: int | str = _GENERATED_EPOCHS, seed: int = 0) -> Pipeline:
-    """Return an unfitted builder and embedder."""
-    return make_pipeline(EHRGraphBuilder(), GKIEmbedder(max_epochs=epochs, random_state=seed))
-
-
-def as_table(embedder: GKIEmbedder, graphs: GraphSet, histories: Histories) -> pd.DataFrame:
-    """Return the vectors, indexed by patient_id."""
-    ids = pd.Index(histories.patients["patient_id"])
-    return pd.DataFrame(
-        embedder.transform(graphs), ids, embedder.get_feature_names_out(), copy=False
+def _requested(args: Namespace) -> Pipeline:
+    flags = {
+        "max_epochs": args.epochs,
+        "random_state": args.seed,
+        "device": None if args.device == "auto" else args.device,
+        "roll_up": args.roll_up,
+    }
+    given = {name: value for name, value in flags.items() if value is not None}
+    model = new_model(
+        args.builder, args.embedder, given, is_demo=args.source is None, quiet=args.quiet
     )
+    if args.save_model and list(map(type, model)) != [EHRGraphBuilder, GKIEmbedder]:
+        raise ValueError("--save-model stores only the builder ehr with the embedder gki.")
+    return model
 
 
 def _given(args: Namespace, names: Any) -> list[str]:
@@ -106,28 +107,30 @@ def _check(args: Namespace) -> None:
             raise ValueError(
                 f"{path} exists, and is not an earlier output of this kind. Choose another name."
             ) from None
-    described = _given(args, ["format", *sorted(set().union(*_READER_FLAGS.values()))])
+    described = _given(args, ["format", *_READER_FLAGS])
     if args.source is None and described:
         raise ValueError(f"{_flag(described[0])} describes the input, but no SOURCE was given.")
-    name = args.format or "events"
-    if wrong := [flag for flag in described if flag not in ("format", *_READER_FLAGS[name])]:
-        hint = " Give index_time as a column of --patients." * (wrong[0] == "index_time")
-        raise ValueError(f"{_flag(wrong[0])} does not apply to --format {name}.{hint}")
+    if args.index_time is not None and (args.format or _EVENTS).name == "events":
+        raise ValueError(
+            "--index-time does not apply to --format events. Give index_time as a column of "
+            "--patients."
+        )
 
 
 def _read(args: Namespace) -> Histories:
-    name = args.format or "events"
-    if name == "events" and args.source.is_dir():
+    reader = args.format or _EVENTS
+    if reader.name == "events" and args.source.is_dir():
         raise ValueError(
             f"{args.source} is a folder. Say what it holds with --format mimic, meds, omop or "
             "synthea, or name a table of events."
         )
-    options = {flag: getattr(args, flag) for flag in _given(args, _READER_FLAGS[name])}
+    options = {flag: getattr(args, flag) for flag in _given(args, _READER_FLAGS)}
     if options.get("index_time", "").lower() == "none":
         options["index_time"] = None
-    return _factory(name, "reader")(
-        **{"events" if name == "events" else "path": args.source}, **options
-    )
+    found = read_with(reader, args.source, {_flag(key): (key, options[key]) for key in options})
+    if not isinstance(found, Histories):
+        raise ValueError(f"The reader {reader.name} does not return Histories. Choose another.")
+    return found
 
 
 def _describe(histories: Histories) -> None:

@@ -39,10 +39,11 @@ def run(args: Namespace) -> int:
 
 def _generated(args: Namespace) -> tuple[pd.DataFrame, pd.Series]:
     # Imported here so that a search in a file does not wait for torch.
-    from ._embed import as_table, generated, new_model
+    from ._embed import generated
+    from ._embedding import as_table, new_model
 
     histories = generated()
-    builder, embedder = new_model()
+    builder, embedder = new_model(None, None, {}, is_demo=True, quiet=args.quiet)
     graphs = builder.fit_transform(histories)
-    embedder.set_params(verbose=int(not args.quiet)).fit(graphs)
+    embedder.fit(graphs)
     return as_table(embedder, graphs, histories), histories.patients["condition"]

@@ -13,10 +13,12 @@ from ..datasets._cells import TextFile, find_columns, plain
 from ..datasets._cohorts import load_gbsg2
 from ..datasets._gdc import BASELINE, CALENDAR, TREATMENT, is_gdc, read_gdc
 from ..datasets._table import read_table
+from ..registry import components
 from ..study._fit import stream
 from ..study._plan import PAPER_PRIVACY
 from ..study._run import privacy_study
 from ..survival._split import SurvivalKFold
+from ._formats import read_with
 
 _THREE_YEARS = 1096
 # Each worker holds its own copy of torch.
@@ -30,6 +32,8 @@ def run(args: Namespace) -> int:
         check_count(f"--{flag}", getattr(args, flag), least)
     if args.jobs == 0:
         raise ValueError("--jobs must be a number of processes, or -1 for every core.")
+    # Now, or a plugin's warning would be recorded among the notes on the data.
+    components()
     with warnings.catch_warnings(record=True) as caught:
         X, y, source = _read(args)
     notes = [source, *(str(warning.message) for warning in caught)]
@@ -74,13 +78,21 @@ def run(args: Namespace) -> int:
 def _read(args: Namespace) -> tuple[pd.DataFrame, Any, str]:
     """Return the features, with the column of groups among them; the outcome; and their source."""
     wanted = args.features and [*args.features, *filter(None, [args.groups])]
-    flags = [f"--{flag.replace('_', '-')}" for flag in _TABLE_FLAGS if getattr(args, flag)]
+    flags = {
+        f"--{flag.replace('_', '-')}": ("patient_id" if flag == "id" else flag, getattr(args, flag))
+        for flag in _TABLE_FLAGS
+        if getattr(args, flag)
+    }
+    reader = args.format
     if args.file is None:
-        if flags:
-            raise ValueError(f"{flags[0]} describes a file, but no FILE was given.")
+        if flags or reader:
+            flag = next(iter(flags), "--format")
+            raise ValueError(f"{flag} describes a file, but no FILE was given.")
         X, y = load_gbsg2()
         source = "Data: the GBSG2 breast-cancer trial; the event is recurrence or death, in days."
-    elif is_gdc(args.file):
+    elif reader and (reader.params or reader.name not in ("table", "gdc")):
+        X, y, source = _read_format(args, flags)
+    elif reader.name == "gdc" if reader else is_gdc(args.file):
         if flags:
             warnings.warn(f"Ignored {', '.join(flags)}: a GDC file needs none.", stacklevel=1)
         X, y, source = _read_gdc(args, {plain(name) for name in wanted or [args.groups] if name})
@@ -92,6 +104,22 @@ def _read(args: Namespace) -> tuple[pd.DataFrame, Any, str]:
     if wanted:
         X = X[list(dict.fromkeys(find_columns(X, wanted, "The cohort")))]
     return X, y, source
+
+
+def _read_format(args: Namespace, flags: dict[str, Any]) -> tuple[pd.DataFrame, Any, str]:
+    name = args.format.name
+    if args.horizon is None and name != "gdc":
+        raise ValueError(f"--format {name} needs --horizon, in the unit of the file's times.")
+    found = read_with(args.format, args.file, flags)
+    if not (isinstance(found, tuple) and len(found) == 2 and isinstance(found[0], pd.DataFrame)):
+        raise ValueError(
+            f"A study needs a table and an outcome, but the reader {name} returned "
+            f"{type(found).__name__}."
+        )
+    source = f"Data: {args.file.name}, read as {name}."
+    if not args.features:
+        source += " With no --features, every column it gives is taken to be known at baseline."
+    return found[0], found[1], source
 
 
 def _read_gdc(args: Namespace, named: set[str]) -> tuple[pd.DataFrame, Any, str]:
@@ -144,7 +172,11 @@ def _privacy(args: Namespace, X: pd.DataFrame) -> dict[str, dict[str, Any]]:
     if args.noise or args.noise_columns:
         if "laplace" not in privacy:
             raise ValueError("--noise and --noise-columns need --privacy laplace:epsilon=LEVELS.")
-        privacy["laplace"]["noise"] = args.noise or "both"
+        for flag, name in (("noise", "noise"), ("noise_columns", "columns")):
+            if getattr(args, flag) and name in privacy["laplace"]:
+                raise ValueError(f"--privacy and --{flag.replace('_', '-')} both set {name}.")
+    if args.noise:
+        privacy["laplace"]["noise"] = args.noise
     if args.noise_columns == ["all"]:
         privacy["laplace"]["columns"] = None
     elif args.noise_columns:

@@ -11,7 +11,9 @@ from .._validation import listing
 from ..datasets._columns import column_key, find_header, without_point
 
 SUFFIXES = (".csv", ".parquet")
-_VALUE, _FIRST = r"gkiembedder\d+", "gkiembedder0"
+# What the columns are called after: GKI, or any other embedder.
+PREFIXES = ("gkiembedder", "embedding")
+_VALUE = rf"(?:{'|'.join(PREFIXES)})\d+"
 # A spreadsheet would run these as formulas. A negative whole number is safe, and OMOP has them.
 _FORMULA = r"(?!-\d+$)(?='*[=+\-@\t\r])"
 
@@ -31,9 +33,11 @@ def write_vectors(vectors: pd.DataFrame, path: Path) -> None:
 
 def require_vectors(path: Path) -> None:
     """Raise a ValueError unless the file's columns are those of vectors."""
-    if path.suffix.lower() != ".parquet":
-        find_header(path, ["patient_id", _FIRST])
-    elif _FIRST not in parquet.read_schema(path).names:
+    if path.suffix.lower() == ".parquet":
+        names = parquet.read_schema(path).names
+    else:
+        names = list(map(column_key, find_header(path, ["patient_id"])[1][2]))
+    if not any(f"{prefix}0" in names for prefix in PREFIXES):
         raise ValueError(f"{path.name} holds no vectors.")
 
 

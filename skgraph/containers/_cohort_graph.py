@@ -1,10 +1,12 @@
 """The container that a graph builder hands to a graph model."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils import check_array
 
 from ._rows import selected_rows
 
@@ -17,6 +19,9 @@ class Relation(NamedTuple):
     target: str
     name: str
     source: str
+
+
+SIMILAR = Relation(PATIENT, "similar", PATIENT)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,7 +43,8 @@ class CohortGraph:
 
     Graph builders return it. Messages go from the reference to these patients and never back,
     so a patient's prediction does not depend on the others in the batch. It holds no labels,
-    and slices by row as an array does.
+    and slices by row as an array does. A builder of your own makes one with :meth:`from_edges`
+    in ``fit_transform``, and with :meth:`link` in ``transform``.
 
     Attributes
     ----------
@@ -63,6 +69,100 @@ class CohortGraph:
     features: np.ndarray
     links: dict[Relation, sparse.csr_array]
     reference: Reference
+
+    @classmethod
+    def from_edges(
+        cls, features: Any, edges: Any, nodes: Mapping[str, Any] | None = None
+    ) -> "CohortGraph":
+        """Return the graph of the training patients, who also become its reference.
+
+        Parameters
+        ----------
+        features : array-like of shape (n_patients, n_features)
+            Finite numbers.
+        edges : matrix or dict
+            A sparse or dense matrix of shape (n_patients, n_patients), whose row i holds the
+            weights with which patient i hears the others. Or a dict from ``(target, name,
+            source)`` to such a matrix of shape (n_targets, n_sources), where a node type is
+            "patient" or a key of `nodes`. No weight is negative, and no patient links to
+            themself.
+        nodes : dict, optional
+            Each other type of node to its features. ``numpy.eye(n)`` gives each of n nodes a
+            learnt vector.
+
+        Returns
+        -------
+        CohortGraph
+
+        Examples
+        --------
+        >>> import numpy as np, skgraph as sg
+        >>> ward = np.array([[1, 0], [1, 0], [0, 1]])
+        >>> edges = {("patient", "is in", "ward"): ward, ("ward", "holds", "patient"): ward.T}
+        >>> graph = sg.CohortGraph.from_edges([[0.1], [0.5], [0.9]], edges, {"ward": np.eye(2)})
+        >>> graph.link([[0.3]], {("patient", "is in", "ward"): [[0, 1]]})
+        <CohortGraph: 1 patients, 1 relations, mean degree 1.0>
+        """
+        if PATIENT in (nodes or {}):
+            raise ValueError("nodes is for the other types; the patients' go in features.")
+        given = {PATIENT: features, **(nodes or {})}
+        arrays = {kind: _features(kind, values) for kind, values in given.items()}
+        sizes = {kind: len(array) for kind, array in arrays.items()}
+        matrices = _matrices(edges, sizes, sizes)
+        for relation, matrix in matrices.items():
+            if relation.target == relation.source == PATIENT and matrix.diagonal().any():
+                raise ValueError(
+                    f"Patients link to themselves in {relation.name!r}. A new patient cannot, so "
+                    "training would not match prediction. Leave out the diagonal."
+                )
+        links = {key: matrix for key, matrix in matrices.items() if key.target == PATIENT}
+        return cls(arrays[PATIENT], links, Reference(arrays, matrices))
+
+    def link(self, features: Any, links: Any) -> "CohortGraph":
+        """Return the graph of new patients on this graph's reference.
+
+        Parameters
+        ----------
+        features : array-like of shape (n_new, n_features)
+            Encoded as the training patients were.
+        links : matrix or dict
+            As `edges` in :meth:`from_edges`, with a row for each new patient, and only the
+            relations whose target is "patient".
+
+        Returns
+        -------
+        CohortGraph
+        """
+        array = _features(PATIENT, features)
+        if array.shape[1] != self.shape[1]:
+            raise ValueError(f"Expected {self.shape[1]} features, got {array.shape[1]}.")
+        if set(given := _by_relation(links)) != set(self.links):
+            raise ValueError(
+                f"links must hold the relations {[tuple(key) for key in self.links]}, got "
+                f"{[tuple(key) for key in given]}."
+            )
+        sizes = {kind: len(values) for kind, values in self.reference.features.items()}
+        matrices = _matrices(given, {PATIENT: len(array)}, sizes)
+        return CohortGraph(array, {key: matrices[key] for key in self.links}, self.reference)
+
+    def to_pyg(self) -> Any:
+        """Return the reference and these patients as one PyG ``HeteroData``.
+
+        The "patient" nodes are the reference's and then these, which the mask ``own`` marks. No
+        edge leaves one of these. Edge types are PyG's ``(source, name, target)``, and have an
+        ``edge_weight``.
+
+        Examples
+        --------
+        >>> import skgraph as sg
+        >>> X, y = sg.make_cohort(100, random_state=0)
+        >>> data = sg.CosineGraphBuilder().fit(X[:90]).transform(X[90:]).to_pyg()
+        >>> data["patient"].num_nodes, int(data["patient"].own.sum()), data.edge_types
+        (100, 10, [('patient', 'similar', 'patient')])
+        """
+        from ._pyg import as_hetero_data
+
+        return as_hetero_data(self)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -94,3 +194,38 @@ class CohortGraph:
             f"<CohortGraph: {len(self)} patients, {len(self.links)} relations, "
             f"mean degree {self.mean_degree:.1f}>"
         )
+
+
+def _features(kind: str, values: Any) -> np.ndarray:
+    dense = values.toarray() if sparse.issparse(values) else values
+    return check_array(
+        dense, dtype=np.float32, order="C", copy=True, input_name=f"features of {kind!r}"
+    )
+
+
+def _by_relation(edges: Any) -> dict[Relation, Any]:
+    if not isinstance(edges, Mapping):
+        return {SIMILAR: edges}
+    for key in edges:
+        if not isinstance(key, tuple) or len(key) != 3:
+            raise ValueError(f"A relation is a tuple (target, name, source), got {key!r}.")
+    return {Relation(*key): matrix for key, matrix in edges.items()}
+
+
+def _matrices(
+    edges: Any, n_targets: dict[str, int], n_sources: dict[str, int]
+) -> dict[Relation, sparse.csr_array]:
+    matrices = {}
+    for relation, weights in _by_relation(edges).items():
+        about = f"The relation {tuple(relation)}"
+        if relation.target not in n_targets or relation.source not in n_sources:
+            raise ValueError(f"{about} names a type of node that has no features in nodes.")
+        matrix = sparse.csr_array(weights, dtype=np.float32, copy=True)
+        if matrix.shape != (shape := (n_targets[relation.target], n_sources[relation.source])):
+            raise ValueError(f"{about} needs the shape {shape}, got {matrix.shape}.")
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+        if not (np.isfinite(matrix.data) & (matrix.data > 0)).all():
+            raise ValueError(f"{about} has negative, missing or infinite weights.")
+        matrices[relation] = matrix
+    return matrices

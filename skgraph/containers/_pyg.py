@@ -1,4 +1,4 @@
-"""Between packed graphs and PyG's ``Data``."""
+"""Between skgraph's graphs and PyG's."""
 
 import warnings
 from collections.abc import Iterable
@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch_geometric.data import Data, Dataset
+from scipy import sparse
+from torch_geometric.data import Data, Dataset, HeteroData
 
+from ._cohort_graph import PATIENT, CohortGraph
 from ._rows import offsets_of
 
 
@@ -84,3 +86,19 @@ def unpack(graphs: Any) -> list[Data]:
             data.edge_weight = torch.tensor(graphs.weights[edges])
         unpacked.append(data)
     return unpacked
+
+
+def as_hetero_data(graph: CohortGraph) -> HeteroData:
+    """Return the reference of a graph, followed by its own patients."""
+    data, reference = HeteroData(), graph.reference
+    known = reference.features.get(PATIENT, graph.features[:0])
+    for kind, x in (reference.features | {PATIENT: np.vstack([known, graph.features])}).items():
+        data[kind].x = torch.tensor(x)
+    data[PATIENT].own = torch.arange(len(known) + len(graph)) >= len(known)
+    for relation, weights in reference.edges.items():
+        if relation.target == PATIENT:
+            weights = sparse.vstack([weights, graph.links[relation]])
+        entries, store = weights.tocoo(), data[relation.source, relation.name, relation.target]
+        store.edge_index = torch.tensor(np.array([entries.col, entries.row]), dtype=torch.long)
+        store.edge_weight = torch.tensor(entries.data, dtype=torch.float32)
+    return data

@@ -43,7 +43,31 @@ def as_frame(X: Any) -> pd.DataFrame:
 
 
 def check_table(estimator: Any, X: Any, *, reset: bool) -> pd.DataFrame:
-    """Validate `X` for `estimator`, recording its columns if `reset` and else comparing them."""
+    """Validate a patient table, as scikit-learn's ``validate_data`` does an array.
+
+    Parameters
+    ----------
+    estimator : estimator
+        Gains ``n_features_in_`` and ``feature_names_in_``.
+    X : DataFrame or array-like
+        Numbers, categories and missing cells.
+    reset : bool
+        True in ``fit``, to record the columns. False afterwards, to require a fitted estimator and
+        the same columns.
+
+    Returns
+    -------
+    DataFrame
+        With the columns seen in ``fit``. It may share memory with `X`, so do not write to it.
+
+    Examples
+    --------
+    >>> import skgraph as sg
+    >>> from sklearn.base import BaseEstimator
+    >>> step = BaseEstimator()
+    >>> sg.check_table(step, [[61, "II"], [48, None]], reset=True).shape, step.n_features_in_
+    ((2, 2), 2)
+    """
     if not reset:
         check_is_fitted(estimator)
     frame = as_frame(X)

@@ -1,17 +1,22 @@
 """Tags by which a component declares the containers it takes and gives."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Any
 
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 
+from .._validation import check_option
+
 TABLE = "table"
 NUMBERS = "numbers"
 PATIENT_GRAPH = "patient graph"
 KNOWLEDGE_GRAPH = "knowledge graph"
-HISTORIES = "set of histories"
-GRAPH_SET = "set of graphs"
+HISTORIES = "histories"
+GRAPH_SET = "graph set"
+COHORT_GRAPHS = (PATIENT_GRAPH, KNOWLEDGE_GRAPH)
+CONTAINERS = (TABLE, NUMBERS, *COHORT_GRAPHS, HISTORIES, GRAPH_SET)
 
 
 @dataclass(slots=True)
@@ -22,8 +27,48 @@ class FlowTags(Tags):
     gives: str | None = None
 
 
-def with_flow(tags: Tags, *, takes: tuple[str, ...], gives: str | None = None) -> FlowTags:
-    """Extend `tags` with the containers of a step."""
+def with_flow(tags: Tags, *, takes: str | Iterable[str], gives: str | None = None) -> FlowTags:
+    """Add to an estimator's tags the containers that it takes and gives.
+
+    A study reads them to put an encoder where one is needed, and to refuse steps that do not
+    fit together. An estimator without them takes numbers.
+
+    Parameters
+    ----------
+    tags : sklearn.utils.Tags
+        What ``super().__sklearn_tags__()`` returned.
+    takes : str or list of str
+        Of "table" (a mixed DataFrame), "numbers", "patient graph" and "knowledge graph" (a
+        :class:`CohortGraph` without and with other types of node), "histories" and "graph set".
+    gives : str, optional
+        For a transformer, one of the same; by default "numbers".
+
+    Returns
+    -------
+    Tags
+        With the attributes ``takes`` and ``gives``.
+
+    Examples
+    --------
+    >>> import skgraph as sg
+    >>> from sklearn.base import BaseEstimator
+    >>> from sklearn.utils import get_tags
+    >>> class Model(BaseEstimator):
+    ...     def __sklearn_tags__(self):
+    ...         return sg.with_flow(super().__sklearn_tags__(), takes="patient graph")
+    >>> get_tags(Model()).takes
+    ('patient graph',)
+    """
+    takes = (takes,) if isinstance(takes, str) else tuple(takes)
+    for container in takes or [None]:
+        check_option("takes", container, CONTAINERS)
+    if gives is not None:
+        check_option("gives", gives, CONTAINERS)
+    is_array = bool({TABLE, NUMBERS} & {*takes})
+    if not is_array:
+        tags.input_tags.two_d_array = False
+    if tags.transformer_tags and not (is_array and gives in (None, NUMBERS)):
+        tags.transformer_tags.preserves_dtype = []
     if TABLE in takes:
         tags.input_tags.allow_nan = True
         tags.input_tags.categorical = True
@@ -39,10 +84,17 @@ def is_search(estimator: Any) -> bool:
 def takes(estimator: Any) -> tuple[str, ...]:
     """Return the containers that `estimator` accepts. A pipeline prepares its own input."""
     if isinstance(estimator, Pipeline):
-        return (TABLE,)
+        first = estimator[0]
+        declared = takes(first) if hasattr(first, "__sklearn_tags__") else (NUMBERS,)
+        return (TABLE,) if declared == (NUMBERS,) else declared
     if is_search(estimator):
         return takes(estimator.estimator)
     return getattr(get_tags(estimator), "takes", (NUMBERS,))
+
+
+def is_declared(estimator: Any) -> bool:
+    """Tell whether `estimator` names its containers in its tags."""
+    return isinstance(get_tags(estimator), FlowTags)
 
 
 def gives(estimator: Any) -> str:

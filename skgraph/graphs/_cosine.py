@@ -8,9 +8,9 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from .._validation import check_count, check_number
-from ..containers._cohort_graph import PATIENT, Reference
+from ..containers._cohort_graph import PATIENT, SIMILAR, Reference
 from ..containers._neighbors import GRID, as_sparse, row_blocks, top_products
-from ._builder import SIMILAR, GraphBuilder, Links
+from ._builder import GraphBuilder, Links
 
 
 class CosineGraphBuilder(GraphBuilder):

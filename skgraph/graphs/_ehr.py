@@ -209,10 +209,7 @@ class EHRGraphBuilder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
         return self
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = []
-        tags.input_tags.two_d_array = False
-        return with_flow(tags, takes=(HISTORIES,), gives=GRAPH_SET)
+        return with_flow(super().__sklearn_tags__(), takes=(HISTORIES,), gives=GRAPH_SET)
 
 
 def _known(X: Any) -> tuple[Histories, np.ndarray]:

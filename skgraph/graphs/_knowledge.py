@@ -66,7 +66,7 @@ class KnowledgeGraphBuilder(GraphBuilder):
     {'icd10': ['C91.0', 'C92.0', 'C91.1']}
     """
 
-    _gives = KNOWLEDGE_GRAPH
+    gives = KNOWLEDGE_GRAPH
 
     def __init__(
         self,

@@ -8,9 +8,9 @@ import pandas as pd
 from scipy import sparse
 
 from .._validation import check_count, check_number
-from ..containers._cohort_graph import PATIENT, Reference
+from ..containers._cohort_graph import PATIENT, SIMILAR, Reference
 from ..containers._table import select_columns
-from ._builder import SIMILAR, GraphBuilder, Links, as_features
+from ._builder import GraphBuilder, Links, as_features
 from ._fusion import View, cross_view, diffuse, with_self
 
 

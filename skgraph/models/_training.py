@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -23,6 +24,17 @@ class Batches(Protocol):
     def __len__(self) -> int: ...
 
     def __iter__(self) -> Iterator[Step]: ...
+
+
+@dataclass
+class Counted:
+    """An input with its number of samples, since skorch miscounts graphs, lists and dicts."""
+
+    value: Any
+    size: int
+
+    def __len__(self) -> int:
+        return self.size
 
 
 class Shuffled:
@@ -77,7 +89,7 @@ class _Net(NeuralNet):
         return dataset
 
     def infer(self, x: Any, **fit_params: Any) -> torch.Tensor:
-        return self.module_(x)
+        return self.module_(x.value if isinstance(x, Counted) else x)
 
     def get_loss(self, y_pred: Any, y_true: Any, X: Any = None, training: bool = False) -> Any:
         loss = self.criterion_(y_pred, *y_true)

@@ -114,6 +114,4 @@ class Privatizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return tuple(name for name in self._columns if name not in protected)
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = []
-        return with_flow(tags, takes=(TABLE,), gives=TABLE)
+        return with_flow(super().__sklearn_tags__(), takes=(TABLE,), gives=TABLE)

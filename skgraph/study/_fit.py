@@ -32,6 +32,18 @@ def _seeded(estimator: Any, seed: int, *, override: bool) -> Any:
     return clone(estimator).set_params(**{name: stream(seed, name) for name in names})
 
 
+def aligned(protected: Any, X: pd.DataFrame, setting: Setting) -> Any:
+    """Return a privatizer's output, unless its rows no longer match the outcomes'."""
+    index = protected.index if isinstance(protected, pd.DataFrame) else X.index
+    is_new = index.equals(pd.RangeIndex(len(X))) or not index.isin(X.index).all()
+    if np.shape(protected)[:1] != (len(X),) or not (is_new or index.equals(X.index)):
+        raise ValueError(
+            f"{setting.privacy} dropped, added or reordered rows, so they no longer match their "
+            "outcomes. A privatizer keeps the rows and the index."
+        )
+    return protected
+
+
 def run_fold(
     X: pd.DataFrame,
     y: np.ndarray,
@@ -53,8 +65,8 @@ def run_fold(
             warnings.simplefilter("ignore", PrivacyWarning)
         if setting.privatizer is not None:
             privatizer = _seeded(setting.privatizer, seed, override=True)
-            X_train = privatizer.fit_transform(X_train, y[train])
-            X_test = privatizer.transform(X_test)
+            X_train = aligned(privatizer.fit_transform(X_train, y[train]), X_train, setting)
+            X_test = aligned(privatizer.transform(X_test), X_test, setting)
         for name, model in models.items():
             row = {"model": name, "privacy": setting.privacy, "level": setting.level, "fold": fold}
             model = _seeded(model, stream(seed, name), override=False)

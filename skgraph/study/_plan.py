@@ -9,13 +9,14 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from .._notation import Spec
 from .._validation import listing, suggestion
-from ..containers._encoder import TableEncoder
 from ..containers._table import is_numeric
-from ..containers._tags import GRAPH_SET, HISTORIES, NUMBERS, TABLE, gives, is_search, takes
+from ..containers._tags import is_search
 from ..privacy._laplace import LaplacePrivatizer
-from ..registry import _factory
+from ..registry import _made
 from ..survival._horizon_risk import HorizonRisk, final_step
+from ._chain import connect, resolve
 
 PAPER_MODELS = (
     "survival-forest",
@@ -30,6 +31,7 @@ PAPER_PRIVACY: dict[str, dict[str, Any]] = {
     "laplace": {"epsilon": [2, 1, 0.5, 0.1]},
 }
 NO_PRIVACY = "none"
+_LEVELS = ("k", "epsilon")
 
 
 class Setting(NamedTuple):
@@ -70,9 +72,10 @@ def _name(model: Any) -> str:
 def _pipeline(given: Any, horizon: float) -> Pipeline:
     if isinstance(given, Pipeline):
         *steps, (_, model) = clone(given).steps
+    elif isinstance(given, str):
+        *steps, (_, model) = resolve(given)
     else:
-        builder, model = _resolve(given) if isinstance(given, str) else (None, clone(given))
-        steps = _steps_before(model, builder, _name(given))
+        *steps, (_, model) = connect([(_name(given), clone(given))], _name(given))
     if not isinstance(inner := final_step(model), HorizonRisk):
         model = HorizonRisk(model, horizon=horizon)
     elif inner.horizon != horizon:
@@ -81,35 +84,6 @@ def _pipeline(given: Any, horizon: float) -> Pipeline:
             f"horizon is {horizon:g}. Give both the same horizon."
         )
     return Pipeline([*steps, ("horizon risk", model)])
-
-
-def _resolve(name: str) -> tuple[Any, Any]:
-    builder, _, model = (part.strip() for part in name.rpartition("+"))
-    return _factory(builder, "graph_builder")() if builder else None, _factory(model, "model")()
-
-
-def _steps_before(model: Any, builder: Any, name: str) -> list[tuple[str, Any]]:
-    accepted = takes(model)
-    if GRAPH_SET in accepted or (builder is not None and HISTORIES in takes(builder)):
-        raise ValueError(
-            f"{name!r} works on patients' histories, and a study on a table. Score it with "
-            "cross_val_score, in a Pipeline that ends in HorizonRisk."
-        )
-    if builder is not None:
-        if gives(builder) not in accepted:
-            raise ValueError(
-                f"In {name!r} the builder gives a {gives(builder)}, but the model takes: "
-                f"{' or '.join(accepted)}. Choose another builder or model."
-            )
-        return [("graph", builder)]
-    if TABLE in accepted:
-        return []
-    if NUMBERS in accepted:
-        return [("encode", TableEncoder())]
-    raise ValueError(
-        f"{name!r} takes a {' or '.join(accepted)}, so it needs a builder. Write builder+model, "
-        "as in 'knowledge+hinsage' or 'cosine+graphsage'."
-    )
 
 
 def plan_privacy(privacy: Any, X: pd.DataFrame) -> list[Setting]:
@@ -121,14 +95,16 @@ def plan_privacy(privacy: Any, X: pd.DataFrame) -> list[Setting]:
         raise ValueError("privacy must be a dict such as {'k-anonymity': {'k': [3, 9, 30]}}.")
     settings = [Setting(NO_PRIVACY)]
     for method, params in privacy.items():
-        privatizer = _factory(method, "privatizer")()
+        privatizer = _made(Spec(method, {}), "privatizer")
         for name in params:
             if name not in (known := privatizer.get_params()):
                 raise ValueError(f"{method} has no parameter {name!r}. {suggestion(name, known)}")
         if isinstance(privatizer, LaplacePrivatizer):
             numeric = [name for name, column in X.items() if is_numeric(column)]
             privatizer.set_params(domains="from_data", columns=numeric or None)
-        parameter, levels = _levels(method, params)
+        parameter, levels = _levels(method, params, privatizer.get_params())
+        if not levels:
+            settings.append(Setting(method, privatizer=privatizer.set_params(**params)))
         settings += [
             Setting(
                 method,
@@ -141,13 +117,23 @@ def plan_privacy(privacy: Any, X: pd.DataFrame) -> list[Setting]:
     return settings
 
 
-def _levels(method: str, params: Mapping[str, Any]) -> tuple[str, list[Any]]:
-    """Find k, epsilon, or else the first parameter that is given numbers."""
-    for name, value in sorted(params.items(), key=lambda item: item[0] not in ("k", "epsilon")):
+def _levels(
+    method: str, params: Mapping[str, Any], defaults: Mapping[str, Any]
+) -> tuple[str, list[Any]]:
+    """Find the given k, epsilon or other numbers, or else the default k or epsilon, if any."""
+    given = sorted(params.items(), key=lambda item: item[0] not in _LEVELS)
+    unset = [(name, defaults[name]) for name in _LEVELS if name in defaults and name not in params]
+    for name, value in given + unset:
         values = list(value) if pd.api.types.is_list_like(value) else [value]
-        if values and all(isinstance(level, Real) for level in values):
+        if values and all(map(_is_level, values)):
             return name, list(dict.fromkeys(values))
-    raise ValueError(
-        f"privacy gives {method} no levels. List numbers for one parameter, as in "
-        "{'k': [3, 9, 30]} or {'epsilon': [2, 1]}."
-    )
+        if name in _LEVELS and value is not None:
+            raise ValueError(
+                f"privacy gives {method} no levels in {name}={value!r}. List numbers, as in "
+                "{'k': [3, 9, 30]} or {'epsilon': [2, 1]}."
+            )
+    return "", []
+
+
+def _is_level(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)

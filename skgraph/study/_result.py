@@ -118,7 +118,7 @@ class StudyResult:
         return f"{method} on {len(covered)} of {len(features)} columns:\n{names}"
 
     def _labels(self) -> pd.Series:
-        names = self.settings["parameters"]
+        names = {method: name for method, name in self.settings["parameters"].items() if name}
         if len(set(names.values())) < len(names):
             names = {method: f"{method} {name}" for method, name in names.items()}
         pairs = zip(self.results["privacy"], self.results["level"], strict=True)

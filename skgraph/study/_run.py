@@ -15,13 +15,12 @@ from tqdm.auto import tqdm
 from .._validation import Seed, check_count, listing
 from ..containers._encoder import TableEncoder
 from ..containers._table import as_frame
-from ..privacy._k_anonymity import KAnonymizer
 from ..privacy._laplace import LaplacePrivatizer
 from ..privacy._privatizer import PrivacyWarning
 from ..survival._metrics import scoring_weights
 from ..survival._outcome import check_horizon, check_outcome, kaplan_meier, make_outcome
 from ..survival._split import SurvivalKFold, warn_of_repeats
-from ._fit import run_fold, stream
+from ._fit import aligned, run_fold, stream
 from ._plan import Setting, plan_models, plan_privacy
 from ._result import COLUMNS, StudyResult
 from ._screen import screen
@@ -64,13 +63,14 @@ def privacy_study(
         The time by which the event is predicted, in the unit of `y`.
     models : list or dict, optional
         Each is ``"model"``, ``"builder+model"``, an estimator or a pipeline; a dict also names
-        them. By default the paper's six.
+        them. A name may carry parameters, as in ``"cosine:threshold=0.5+graphsage"``. By default
+        the paper's six.
     privacy : dict, optional
         Privatizer to its parameters; by default ``{"k-anonymity": {"k": [3, 9, 30]}, "laplace":
         {"epsilon": [2, 1, 0.5, 0.1]}}``. ``k``, ``epsilon`` or else the first that is given
-        numbers lists the levels, and the rest are passed as they are. No privacy is always
-        included. Unless told otherwise, noise covers the numeric columns, or all if there are
-        none, with domains from the training rows.
+        numbers lists the levels, and the rest are passed as they are; with no numbers, the method
+        runs once. No privacy is always included. Unless told otherwise, noise covers the numeric
+        columns, or all if there are none, with domains from the training rows.
     cv : int or splitter, default=5
         A number of folds for :class:`SurvivalKFold`, or any splitter.
     groups : array-like, optional
@@ -196,8 +196,9 @@ def _try_settings(settings: list[Setting], X: pd.DataFrame, y: np.ndarray) -> di
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", PrivacyWarning)
             try:
-                fitted[setting.privacy] = clone(setting.privatizer).fit(X, y)
-            except ValueError as error:
+                fitted[setting.privacy] = clone(setting.privatizer)
+                aligned(fitted[setting.privacy].fit_transform(X.copy(), y), X, setting)
+            except (TypeError, ValueError) as error:
                 raise ValueError(f"{setting.privacy} fails on a training fold. {error}") from None
     return fitted
 
@@ -205,7 +206,7 @@ def _try_settings(settings: list[Setting], X: pd.DataFrame, y: np.ndarray) -> di
 def _privacy_note(method: str, privatizer: Any) -> str:
     guarantee = getattr(privatizer, "guarantee_", None)
     note = f"{method}: {getattr(guarantee, 'scope', 'It states no guarantee.')}"
-    if isinstance(privatizer, KAnonymizer):
+    if getattr(guarantee, "k", None):
         note += " Test rows take the values of a training class, which is part of the cost."
     if isinstance(privatizer, LaplacePrivatizer):
         note += " Epsilon is one patient's total; noise is seeded and added to "

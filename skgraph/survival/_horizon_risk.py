@@ -75,24 +75,15 @@ class HorizonRisk(MetaEstimatorMixin, BaseEstimator):
         self.event_rate_ = float(np.average(case, weights=weight))
         self._shift = 0.0
         model = clone(self.estimator)
+        check_gives_risk(model)
         if is_classifier(model):
             self._fit_classifier(model, X, case.astype(int), weight)
-        elif hasattr(final_step(model), "predict_survival_function"):
-            model.fit(X, make_outcome(event, time))
         else:
-            raise TypeError(
-                "HorizonRisk needs a classifier or a model with predict_survival_function, but "
-                f"{type(final_step(model)).__name__} is neither."
-            )
+            model.fit(X, make_outcome(event, time))
         self.estimator_ = model
         return self
 
     def _fit_classifier(self, model: Any, X: Any, case: np.ndarray, weight: np.ndarray) -> None:
-        if not hasattr(model, "predict_proba"):
-            raise TypeError(
-                f"{type(final_step(model)).__name__} has no predict_proba, so it gives no risk. "
-                "Wrap it in CalibratedClassifierCV."
-            )
         # A pipeline may build its graph from these rows. Other models are spared the weightless
         # ones: scikit-learn's MLP fails on a batch that holds nothing else.
         if not isinstance(model, Pipeline):
@@ -130,6 +121,24 @@ class HorizonRisk(MetaEstimatorMixin, BaseEstimator):
         tags.target_tags.required = True
         tags.input_tags = get_tags(self.estimator).input_tags
         return with_flow(tags, takes=takes(self.estimator))
+
+
+def check_gives_risk(model: Any) -> None:
+    """Raise a TypeError unless a HorizonRisk can be made of the unfitted `model`."""
+    last = final_step(model)
+    if not is_classifier(model):
+        if not hasattr(last, "predict_survival_function"):
+            raise TypeError(
+                "HorizonRisk needs a classifier or a model with predict_survival_function, but "
+                f"{type(last).__name__} is neither."
+            )
+    elif not hasattr(model, "predict_proba"):
+        raise TypeError(
+            f"{type(last).__name__} has no predict_proba, so it gives no risk. Wrap it in "
+            "CalibratedClassifierCV."
+        )
+    else:
+        _weight_keyword(model)
 
 
 def final_step(estimator: Any) -> Any:

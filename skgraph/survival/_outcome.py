@@ -15,7 +15,26 @@ def make_outcome(event: Any, time: Any) -> np.ndarray:
 
 
 def check_outcome(y: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Return the events and times of `y`, read by position."""
+    """Validate a survival outcome, and return its events and times.
+
+    Parameters
+    ----------
+    y : structured array
+        Read by position: event, then time.
+
+    Returns
+    -------
+    event : ndarray of bool
+    time : ndarray of float
+        Finite, and not negative.
+
+    Examples
+    --------
+    >>> import skgraph as sg
+    >>> event, time = sg.check_outcome(sg.load_gbsg2()[1])
+    >>> int(event.sum()), float(time.max())
+    (299, 2659.0)
+    """
     if y is None:
         raise ValueError("This requires y to be passed, but the target y is None.")
     names = getattr(getattr(y, "dtype", None), "names", None)

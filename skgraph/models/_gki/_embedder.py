@@ -289,7 +289,4 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         return Architecture(len(coding.codes), len(coding.scale), degree, **shared)
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = []
-        tags.input_tags.two_d_array = False
-        return with_flow(tags, takes=(GRAPH_SET,), gives=NUMBERS)
+        return with_flow(super().__sklearn_tags__(), takes=(GRAPH_SET,), gives=NUMBERS)

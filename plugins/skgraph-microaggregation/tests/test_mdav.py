@@ -1,0 +1,91 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from skgraph_microaggregation import MDAVPrivatizer, mdav
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+
+import skgraph as sg
+
+
+def plain_mdav(points, k):
+    """The published steps, one by one."""
+    left, groups = set(range(len(points))), []
+
+    def by_distance(point):
+        return sorted(left, key=lambda row: np.linalg.norm(points[row] - point))
+
+    def group_the_farthest(point):
+        farthest = points[by_distance(point)[-1]]
+        groups.append(set(by_distance(farthest)[:k]))
+        left.difference_update(groups[-1])
+        return farthest
+
+    while len(left) >= 3 * k:
+        group_the_farthest(group_the_farthest(points[list(left)].mean(axis=0)))
+    if len(left) >= 2 * k:
+        group_the_farthest(points[list(left)].mean(axis=0))
+    return [*groups, left]
+
+
+@pytest.mark.parametrize("n", [4, 7, 8, 11, 12, 16, 61])
+def test_the_groups_are_those_of_the_published_steps(n):
+    points = np.random.default_rng(n).normal(size=(n, 3))
+    assert [set(group) for group in mdav(points, 4)] == plain_mdav(points, 4)
+
+
+ROW = st.tuples(st.sampled_from([0.0, 1.0, 2.5, np.nan]), st.sampled_from(["a", "b", None]))
+
+
+@settings(derandomize=True, deadline=None, max_examples=60, database=None)
+@given(st.lists(ROW, min_size=5, max_size=40), st.integers(2, 5))
+def test_k_holds_on_any_table(rows, k):
+    X = pd.DataFrame(rows, columns=["number", "category"])
+    released = MDAVPrivatizer(k).fit(X).transform(X)
+    assert released.map(str).value_counts().min() >= k
+
+
+def test_means_and_shares_are_kept():
+    X, _ = sg.make_cohort(200, random_state=0)
+    released = MDAVPrivatizer(7).fit_transform(X)
+    encoder = sg.TableEncoder().fit(X)
+    means = [encoder.transform(table).mean(axis=0) for table in (X, released)]
+    np.testing.assert_allclose(*means, atol=1e-9)
+
+
+def test_codes_stay_categories():
+    X = pd.DataFrame({"ward": pd.Categorical([1, 1, 2, 2])})
+    pd.testing.assert_frame_equal(MDAVPrivatizer(2).fit_transform(X), X)
+
+
+def test_the_fitted_object_holds_no_row():
+    X = pd.DataFrame({"marker": np.random.default_rng(0).normal(size=100)})
+    fitted = MDAVPrivatizer().fit(X)
+    stored = pickle.dumps(fitted)
+    values = [*X["marker"].to_numpy(), *fitted.encoder_.transform(X).ravel()]
+    assert not any(value.tobytes() in stored for value in values)
+
+
+@pytest.mark.parametrize(
+    ("params", "n", "said"),
+    [
+        ({"k": 1}, 9, "from 2 to"),
+        ({"k": 10}, 9, "n_samples=9"),
+        ({"quasi_identifiers": ["Age"]}, 9, "Did you mean 'age'"),
+        ({}, 50_001, "up to 50000 rows"),
+    ],
+)
+def test_bad_input(params, n, said):
+    with pytest.raises(ValueError, match=said):
+        MDAVPrivatizer(**params).fit(pd.DataFrame({"age": np.arange(n)}))
+
+
+def test_a_grid_search_prefers_small_classes():
+    risk = sg.HorizonRisk(sg.create("logistic"), horizon=1096)
+    pipe = make_pipeline(sg.create("mdav"), sg.TableEncoder(), risk)
+    search = GridSearchCV(pipe, {"mdavprivatizer__k": [150, 3]}, cv=sg.SurvivalKFold(2))
+    assert search.fit(*sg.make_cohort(400, random_state=0)).best_estimator_[0].k == 3

@@ -1,0 +1,176 @@
+"""What every estimator owes a pipeline. Each check raises an AssertionError that says why."""
+
+import copy
+import pickle
+import random
+import sys
+from typing import Any
+
+import joblib
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ..containers import _tags
+from ..containers._cohort_graph import PATIENT, CohortGraph
+from ..containers._graph_set import GraphSet
+from ..containers._histories import Histories
+from ..survival._horizon_risk import HorizonRisk, check_gives_risk
+from ._compare import require, same
+from ._subject import Subject, take
+
+
+def check_container(subject: Subject) -> None:
+    """Require a transformer to give the container that its tags name."""
+    declared = _tags.TABLE if subject.is_privatizer else _tags.gives(subject.estimator)
+    fitted = subject.new()
+    own = fitted.fit_transform(*subject.train())
+    for output in (own, fitted.transform(subject.test())):
+        found = _container(output)
+        require(
+            found == declared or (declared == _tags.TABLE and isinstance(output, pd.DataFrame)),
+            f"It should give: {declared}, but it gives: {found}. See skgraph.with_flow.",
+        )
+    if isinstance(own, CohortGraph):
+        loops = [links.diagonal() for key, links in own.links.items() if key.source == PATIENT]
+        require(not np.any(loops), "In fit_transform, patients are their own neighbours.")
+
+
+def _container(output: Any) -> str:
+    if isinstance(output, CohortGraph):
+        is_plain = all(relation.source == PATIENT for relation in output.links)
+        return _tags.PATIENT_GRAPH if is_plain else _tags.KNOWLEDGE_GRAPH
+    if isinstance(output, GraphSet | Histories):
+        return _tags.GRAPH_SET if isinstance(output, GraphSet) else _tags.HISTORIES
+    if isinstance(output, np.ndarray | pd.DataFrame) or sparse.issparse(output):
+        values = output.data if sparse.issparse(output) else np.asarray(output)
+        if output.ndim == 2 and values.dtype.kind in "biuf" and np.isfinite(values).all():
+            return _tags.NUMBERS
+        return f"{type(output).__name__} that is not a matrix of finite numbers"
+    return type(output).__name__
+
+
+def check_rows_preserved(subject: Subject) -> None:
+    """Require one row out for each row in, in order, since a pipeline cannot change ``y``."""
+    (X, y), new, fitted = subject.train(), subject.test(), subject.fitted()
+    calls = [(new, subject.output(fitted, new))]
+    if subject.is_transformer:
+        calls.append((X, subject.new().fit_transform(*subject.train())))
+    for given, output in calls:
+        n_rows = output.shape[0] if hasattr(output, "shape") else len(output)
+        require(n_rows == len(given), f"{len(given)} rows went in, and {n_rows} came out.")
+        if subject.is_privatizer:
+            require(
+                isinstance(output, pd.DataFrame)
+                and output.index.equals(given.index)
+                and output.columns.equals(given.columns),
+                "A privatizer returns a DataFrame with the index and the columns it was given.",
+            )
+    if subject.is_privatizer and "epsilon" in subject.estimator.get_params():
+        _check_order_under_noise(subject, X, y)
+    elif subject.is_transformer and not subject.is_noisy:
+        # A training row's links rightly differ from a new row's, but its features do not.
+        pair = [calls[1][1], fitted.transform(X)]
+        require(
+            same(*(x.features if isinstance(x, CohortGraph) else x for x in pair)),
+            "fit_transform gives other rows, or another order, than fit and then transform.",
+        )
+
+
+def _check_order_under_noise(subject: Subject, X: pd.DataFrame, y: Any) -> None:
+    """With a vast budget, noised numbers must follow the true ones."""
+    fitted = subject.new().set_params(epsilon=200.0)
+    numbers = X.select_dtypes("number").loc[:, lambda table: table.nunique() > 2]
+    for output in (fitted.fit_transform(X.copy(), y), fitted.transform(X.copy())):
+        found = output[numbers.columns].select_dtypes("number").loc[:, lambda t: t.nunique() > 1]
+        agreement = found.corrwith(numbers[found.columns], method="spearman")
+        require(not agreement.mean() < 0.3, "The values do not stay with their own rows.")
+
+
+def check_batch_independence(subject: Subject) -> None:
+    """Require a patient's output to be the same alone, in any order and among any others."""
+    fitted, new = subject.fitted(), subject.test()
+    whole = copy.deepcopy(subject.output(fitted, new))
+    order = np.random.default_rng(0).permutation(len(new))
+    batches = {"in another order": order, "among fewer others": order[: len(new) // 3]}
+    batches |= {f"alone (row {row})": np.array([row]) for row in order[:5]}
+    for how, rows in batches.items():
+        require(
+            same(take(whole, rows), subject.output(fitted, take(new, rows))),
+            f"A patient's output differs {how}. Use only what fit learnt and the patient's own "
+            "row. A privatizer that draws fresh noise sets the tag non_deterministic.",
+        )
+
+
+def check_input_unchanged(subject: Subject) -> None:
+    """Require every method to leave its arguments, and the parameters, as they were."""
+    # Built-in graphs are read-only; copies can be written to, as a plugin's might be.
+    (X, y), new = copy.deepcopy((subject.train(), subject.test()))
+    before, estimator = copy.deepcopy((X, y, new)), subject.new()
+    params = joblib.hash(estimator.get_params())
+    calls = {"fit": lambda: estimator.fit(X, y), "using it": lambda: subject.output(estimator, new)}
+    if subject.is_transformer:
+        calls["fit_transform"] = lambda: estimator.fit_transform(X, y)
+    for name, call in calls.items():
+        call()
+        require(same(before, (X, y, new)), f"{name} changed its input. Work on a copy.")
+        require(joblib.hash(estimator.get_params()) == params, f"{name} changed a parameter.")
+
+
+def check_seeding(subject: Subject) -> None:
+    """Require one seed to give one result, from no global stream, whatever was fitted before."""
+
+    def result(estimator: Any) -> tuple[Any, ...]:
+        fit = estimator.fit_transform if subject.is_transformer else estimator.fit
+        own = fit(*subject.train())
+        return own if subject.is_transformer else None, subject.output(estimator, subject.test())
+
+    first = result(subject.new())
+    # Taken only now, since the first fit may be what imports torch.
+    streams, used = _global_streams(), subject.new()
+    require(
+        same(first, result(used)),
+        "Two fits differ. Draw all randomness from a parameter called random_state.",
+    )
+    for name, state in _global_streams().items():
+        require(state == streams[name], f"It used or seeded the global random stream of {name}.")
+    require(same(first, result(used)), "A second fit of one estimator differs from the first.")
+
+
+def _global_streams() -> dict[str, Any]:
+    states = {"random": random.getstate(), "NumPy": np.random.get_state()}  # noqa: NPY002
+    if torch := sys.modules.get("torch"):
+        states["torch"] = torch.get_rng_state().numpy()
+    return {name: joblib.hash(state) for name, state in states.items()}
+
+
+def check_pickling(subject: Subject) -> None:
+    """Require the same output after a trip to a worker process, unfitted and fitted."""
+    fitted = subject.fitted()
+    try:
+        blank, restored = pickle.loads(pickle.dumps((subject.new(), fitted)))
+    except Exception as error:
+        raise AssertionError(f"It cannot be pickled. {type(error).__name__}: {error}") from error
+    blank.fit(*subject.train())
+    expected = subject.output(fitted, subject.test())
+    for estimator in (blank, restored):
+        found = subject.output(estimator, subject.test())
+        require(same(expected, found), "Its output changes after pickling.")
+
+
+def check_risk(subject: Subject) -> None:
+    """Require a model to give HorizonRisk a probability, which a survival model's never lowers."""
+    rows, risks = np.arange(3 * len(subject.X) // 4), []
+    model = subject.new()
+    if not isinstance(model, HorizonRisk):
+        try:
+            check_gives_risk(model)
+        except TypeError as error:
+            raise AssertionError(str(error)) from None
+    is_survival = hasattr(model, "predict_survival_function")
+    for share in (0.5, 1) if is_survival else (1,):
+        risk = HorizonRisk(model, horizon=share * subject.horizon)
+        risk = model if isinstance(model, HorizonRisk) else risk
+        risks.append(risk.fit(take(subject.X, rows), subject.y[rows]).predict(subject.test()))
+    require(np.all((np.array(risks) >= 0) & (np.array(risks) <= 1)), "A risk is not in [0, 1].")
+    require(np.all(risks[0] <= risks[-1] + 1e-6), "A survival curve rises with time.")

@@ -1,0 +1,135 @@
+"""scikit-learn's checks, which bring arrays and labels, fitted to components that take others."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
+from sklearn.utils import Tags, estimator_checks, get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from ..containers import _tags
+from ..graphs._cosine import CosineGraphBuilder
+from ..graphs._knowledge import KnowledgeGraphBuilder
+from ..survival._horizon_risk import HorizonRisk
+from ..survival._outcome import make_outcome
+
+# These need no data.
+_CONSTRUCTOR_CHECKS = (
+    estimator_checks.check_estimator_cloneable,
+    estimator_checks.check_estimator_repr,
+    estimator_checks.check_no_attributes_set_in_init,
+    estimator_checks.check_parameters_default_constructible,
+    estimator_checks.check_do_not_raise_errors_in_init_or_set_params,
+    estimator_checks.check_get_params_invariance,
+    estimator_checks.check_set_params,
+    estimator_checks.check_valid_tag_types,
+    estimator_checks.check_mixin_order,
+)
+# A repeated row is one more node, and a row of weight zero stays in the graph.
+_NOT_ON_GRAPHS = "check_sample_weight_equivalence_on_dense_data"
+
+
+def sklearn_checks(estimator: Any, with_data: bool) -> Iterator[tuple[str, Callable[[], Any]]]:
+    """Yield each of scikit-learn's checks that applies, with its name."""
+    for check in _CONSTRUCTOR_CHECKS:
+        yield check.__name__, functools.partial(check, type(estimator).__name__, estimator)
+    adapted = _adapted(estimator) if with_data else None
+    if adapted is None:
+        return
+    left_out = {check.__name__ for check in _CONSTRUCTOR_CHECKS}
+    if isinstance(adapted, _OnGraph):
+        left_out.add(_NOT_ON_GRAPHS)
+    # The checks beyond those of the API read the output as an array.
+    is_array = _tags.gives(estimator) in (_tags.NUMBERS, _tags.TABLE)
+    for instance, check in estimator_checks.estimator_checks_generator(adapted, legacy=is_array):
+        function = check
+        while isinstance(function, functools.partial):
+            function = function.func
+        if function.__name__ not in left_out:
+            yield function.__name__, functools.partial(check, instance)
+
+
+def _adapted(estimator: Any) -> Any:
+    """Return the estimator in a form that takes arrays and labels, if there is one."""
+    takes = _tags.takes(estimator)
+    if {_tags.TABLE, _tags.NUMBERS} & {*takes}:
+        if hasattr(estimator, "predict_survival_function") or isinstance(estimator, HorizonRisk):
+            return _taking_labels(type(estimator))(**clone(estimator).get_params(deep=False))
+        return estimator
+    if is_classifier(estimator) and _tags.PATIENT_GRAPH in takes:
+        return _OnGraph(CosineGraphBuilder(), estimator)
+    if is_classifier(estimator) and _tags.KNOWLEDGE_GRAPH in takes:
+        return _OnGraph(KnowledgeGraphBuilder([0]), estimator)
+    return None
+
+
+class _OnGraph(ClassifierMixin, BaseEstimator):
+    """A builder and a classifier as one. A Pipeline would hide sample_weight from the checks."""
+
+    def __init__(
+        self, builder: Any, classifier: Any, class_weight: Any = None, random_state: Any = None
+    ) -> None:
+        self.builder = builder
+        self.classifier = classifier
+        self.class_weight = class_weight
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        builder, classifier = clone(self.builder), clone(self.classifier)
+        shared = {"class_weight", "random_state"} & classifier.get_params().keys()
+        classifier.set_params(**{name: getattr(self, name) for name in shared})
+        graph = builder.fit_transform(X)
+        classifier.fit(graph, y, sample_weight=sample_weight)
+        self.builder_, self.classifier_, self.classes_ = builder, classifier, classifier.classes_
+        self.n_features_in_ = builder.n_features_in_
+        if hasattr(builder, "feature_names_in_"):
+            self.feature_names_in_ = builder.feature_names_in_
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self.classifier_.predict(self.builder_.transform(X))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self.classifier_.predict_proba(self.builder_.transform(X))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = get_tags(self.builder).input_tags
+        tags.classifier_tags = get_tags(self.classifier).classifier_tags
+        return tags
+
+
+class _TakesLabels:
+    """Turn the checks' labels into an outcome: the lowest are early events, the rest survive."""
+
+    def fit(self, X: Any, y: Any) -> Any:
+        return super().fit(X, self._outcome(y))  # type: ignore[misc]
+
+    def _outcome(self, y: Any) -> Any:
+        if y is None:
+            return None
+        y = np.asarray(y).real.astype(float).ravel()
+        early = y <= y.min(initial=np.inf)
+        if len(y) > 1 and early.all():
+            early[0] = False
+        return make_outcome(early, getattr(self, "horizon", 2) * np.where(early, 0.5, 1.5))
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return _blank, (type(self).__bases__[1],), self.__getstate__()
+
+
+@functools.cache
+def _taking_labels(base: Any) -> Any:
+    def score(self: Any, X: Any, y: Any) -> float:
+        return base.score(self, X, self._outcome(y))
+
+    methods = {"score": score} if hasattr(base, "score") else {}
+    return type(base)(base.__name__, (_TakesLabels, base), methods)
+
+
+def _blank(base: type) -> Any:
+    return object.__new__(_taking_labels(base))

@@ -1,0 +1,109 @@
+"""A component under test, with data of the kind that it takes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone, is_classifier
+from sklearn.utils import get_tags
+
+from ..containers import _tags
+from ..containers._encoder import TableEncoder
+from ..datasets._cohorts import make_cohort
+from ..datasets._synthetic import make_histories
+from ..graphs._cosine import CosineGraphBuilder
+from ..graphs._ehr import EHRGraphBuilder
+from ..graphs._knowledge import KnowledgeGraphBuilder
+from ..survival._horizon_risk import HorizonRisk, survival_risk
+
+_ROWS = 120
+
+
+@dataclass(frozen=True)
+class Subject:
+    """An unfitted estimator, and a sample: three quarters to train on, and the rest as new rows."""
+
+    estimator: Any
+    X: Any
+    y: Any
+    is_privatizer: bool
+
+    @property
+    def is_transformer(self) -> bool:
+        """Whether its output comes from ``transform``."""
+        return hasattr(self.estimator, "transform") and not hasattr(self.estimator, "predict")
+
+    @property
+    def is_noisy(self) -> bool:
+        """Whether each call may draw fresh noise, which only a privatizer's may."""
+        return self.is_privatizer and get_tags(self.estimator).non_deterministic
+
+    @property
+    def seeds(self) -> list[str]:
+        """The names of its ``random_state`` parameters."""
+        return [name for name in self.estimator.get_params() if name.endswith("random_state")]
+
+    def new(self, seed: int | None = 0) -> Any:
+        """Return an unfitted copy."""
+        return clone(self.estimator).set_params(**dict.fromkeys(self.seeds, seed))
+
+    def train(self) -> tuple[Any, Any]:
+        """Return a copy of the training rows and their outcome."""
+        rows = np.arange(3 * len(self.X) // 4)
+        y = None if self.y is None else take(self.y, rows)
+        if is_classifier(self.estimator) and getattr(getattr(y, "dtype", None), "names", None):
+            y = y[y.dtype.names[0]].astype(int)
+        return take(self.X, rows), y
+
+    def test(self) -> Any:
+        """Return a copy of the new rows."""
+        return take(self.X, np.arange(3 * len(self.X) // 4, len(self.X)))
+
+    def fitted(self, seed: int | None = 0) -> Any:
+        """Return a fitted copy."""
+        estimator = self.new(seed)
+        estimator.fit(*self.train())
+        return estimator
+
+    def output(self, fitted: Any, X: Any) -> Any:
+        """Return what a pipeline would take from it."""
+        if self.is_transformer:
+            return fitted.transform(X)
+        if hasattr(fitted, "predict_proba"):
+            return fitted.predict_proba(X)
+        if not hasattr(fitted, "predict_survival_function"):
+            return fitted.predict(X)
+        return survival_risk(fitted, X, self.horizon)
+
+    @property
+    def horizon(self) -> float:
+        """A time with events before it and patients after."""
+        if isinstance(self.estimator, HorizonRisk):
+            return self.estimator.horizon
+        return float(np.median(self.y[self.y.dtype.names[1]]))
+
+
+def take(X: Any, rows: Any) -> Any:
+    """Return a copy of some rows of any container."""
+    rows = np.asarray(rows)
+    return X.iloc[rows].copy() if isinstance(X, pd.DataFrame | pd.Series) else X[rows]
+
+
+def sample(container: str) -> tuple[Any, np.ndarray]:
+    """Return generated patients in a container, and their outcome."""
+    if container in (_tags.HISTORIES, _tags.GRAPH_SET):
+        histories, y = make_histories(_ROWS // 2, n_events=10, random_state=0)
+        if container == _tags.HISTORIES:
+            return histories, y
+        return EHRGraphBuilder().fit_transform(histories), y
+    X, y = make_cohort(_ROWS, missing=0.05, random_state=0)
+    # Labels that are not positions, and equal rows, catch what a tidy table would hide.
+    X.index = pd.Index(np.random.default_rng(0).permutation(_ROWS) + 1000, name="patient")
+    X.iloc[1:3] = X.iloc[[0, 0]].to_numpy()
+    steps = {
+        _tags.NUMBERS: TableEncoder().set_output(transform="default"),
+        _tags.PATIENT_GRAPH: CosineGraphBuilder(0.3),
+        _tags.KNOWLEDGE_GRAPH: KnowledgeGraphBuilder(),
+    }
+    return steps[container].fit_transform(X) if container in steps else X, y

@@ -1,0 +1,201 @@
+"""Which checks a component gets, and the two ways to run them."""
+
+import functools
+import os
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+from unittest import SkipTest
+
+from sklearn.exceptions import SkipTestWarning
+
+from .._notation import Spec, parse_spec
+from .._validation import suggestion
+from ..containers._tags import TABLE, gives, takes
+from ..registry import _find, _made
+from . import _contract, _guarantee, _readers
+from ._sklearn import sklearn_checks
+from ._subject import Subject, sample
+
+
+class Check(NamedTuple):
+    """One check of one component, ready to call."""
+
+    name: str
+    function: Callable[[], Any]
+    detail: str = ""
+
+    def __call__(self) -> None:
+        # The samples stray outside domains, and are too small to converge on.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            self.function()
+
+
+def check_component(
+    component: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    expected_failures: Mapping[str, str] | None = None,
+) -> list[str]:
+    """Run the conformance suite on a component, and raise one error that lists every failure.
+
+    An estimator gets scikit-learn's checks, and those of its container, row preservation, batch
+    independence, unchanged input, seeding and pickling. A model must also give a risk, and a
+    privatizer must keep its stated guarantee. A check that cannot decide warns.
+
+    Parameters
+    ----------
+    component : str, estimator or function
+        A registered name with any parameters, as in ``"k-anonymity:k=3"``; an unfitted estimator;
+        or a reader.
+    X : optional
+        For a reader, the path of a sample. For an estimator that needs particular columns, a
+        hundred or so rows, in which case those of scikit-learn's checks that bring their own
+        arrays are left out. By default, generated patients in each container that it takes.
+    y : structured array, optional
+        The event and time of each row of `X`.
+    expected_failures : dict, optional
+        The name of a check to the reason why it must fail. If it passes, that is a failure.
+
+    Returns
+    -------
+    list of str
+        The names of the checks that passed.
+
+    Examples
+    --------
+    >>> from skgraph.testing import check_component
+    >>> "check_batch_independence" in check_component("cosine:threshold=0.5")
+    True
+    """
+    expected, checks = dict(expected_failures or {}), list(_checks(component, X, y))
+    _require_named(expected, checks)
+    passed, failures, first = [], {}, None
+    for check in checks:
+        try:
+            check()
+        except SkipTest as reason:
+            # scikit-learn skips those of its checks that do not apply.
+            if isinstance(reason, _guarantee.Undecided):
+                warnings.warn(f"Skipped {check.name}: {reason}", SkipTestWarning, stacklevel=2)
+        except Exception as error:
+            failures.setdefault(check.name, f"{type(error).__name__}: {str(error).strip()}")
+            first = first or (None if check.name in expected else error)
+        else:
+            passed.append(check.name)
+    faults = {name: text for name, text in failures.items() if name not in expected}
+    faults |= dict.fromkeys(expected.keys() - failures.keys(), "Expected to fail, but it passed.")
+    if faults:
+        lines = [
+            f"- {name}: {text.removeprefix('AssertionError: ')}" for name, text in faults.items()
+        ]
+        raise AssertionError("\n".join([f"{_label(component)} fails:", *lines])) from first
+    return [name for name in dict.fromkeys(passed) if name not in failures]
+
+
+def parametrize_with_checks(
+    components: Iterable[Any],
+    X: Any = None,
+    y: Any = None,
+    *,
+    expected_failures: Mapping[str, str] | None = None,
+) -> Any:
+    """Return a pytest decorator that makes a test of each check of each component.
+
+    Parameters
+    ----------
+    components : list
+        Each as in :func:`check_component`.
+    X, y, expected_failures : optional
+        As in :func:`check_component`, for every component.
+
+    Returns
+    -------
+    decorator
+        For a test that takes ``check`` and calls it.
+
+    Examples
+    --------
+    >>> from skgraph.testing import parametrize_with_checks
+    >>> @parametrize_with_checks(["k-anonymity:k=2", "cosine"])
+    ... def test_conformance(check):
+    ...     check()
+    """
+    import pytest
+
+    if isinstance(components, str) or hasattr(components, "fit"):
+        components = [components]
+    expected, cases = dict(expected_failures or {}), []
+    for component in components:
+        checks = list(_checks(component, X, y))
+        _require_named(expected, checks)
+        for check in checks:
+            reason = expected.get(check.name)
+            marks = [] if reason is None else [pytest.mark.xfail(reason=reason, strict=True)]
+            label = "-".join(filter(None, [_label(component), check.name, check.detail]))
+            cases.append(pytest.param(check, id=label, marks=marks))
+    return pytest.mark.parametrize("check", cases)
+
+
+def _checks(component: Any, X: Any, y: Any) -> Iterator[Check]:
+    kind = None
+    if isinstance(component, str):
+        spec = parse_spec(component)
+        kind = _find(spec.name).kind
+        component = functools.partial(_read, spec) if kind == "reader" else _made(spec, kind)
+    if isinstance(component, type):
+        raise TypeError(f"Pass an instance, {component.__name__}(), or a registered name.")
+    if hasattr(component, "fit"):
+        yield from _estimator_checks(component, X, y, kind)
+        return
+    if not callable(component) or not isinstance(X, str | os.PathLike):
+        raise TypeError("Pass an estimator, or a reader with the path of a sample as X.")
+    for check in (
+        _readers.check_reader_output,
+        _readers.check_reader_repeats,
+        _readers.check_reader_refuses,
+    ):
+        yield Check(check.__name__, functools.partial(check, component, Path(X)))
+
+
+def _read(spec: Spec, path: Any) -> Any:
+    return _made(spec, "reader", path)
+
+
+def _estimator_checks(estimator: Any, X: Any, y: Any, kind: str | None) -> Iterator[Check]:
+    for name, function in sklearn_checks(estimator, with_data=X is None):
+        yield Check(name, function)
+    is_privatizer = kind == "privatizer" or gives(estimator) == TABLE
+    containers = (TABLE,) if is_privatizer else takes(estimator)
+    samples = {name: sample(name) for name in containers} if X is None else {"": (X, y)}
+    for container, data in samples.items():
+        subject = Subject(estimator, *data, is_privatizer)
+        if not subject.is_transformer and subject.y is None:
+            raise TypeError("A model needs y beside X: the event and time of each row.")
+        checks = [
+            _contract.check_container if subject.is_transformer else _contract.check_risk,
+            _contract.check_rows_preserved,
+            *([] if subject.is_noisy else [_contract.check_batch_independence]),
+            _contract.check_input_unchanged,
+            _contract.check_seeding,
+            _contract.check_pickling,
+        ]
+        if is_privatizer:
+            checks += _guarantee.checks_for(subject)
+        for check in checks:
+            detail = container if len(samples) > 1 else ""
+            yield Check(check.__name__, functools.partial(check, subject), detail)
+
+
+def _require_named(expected: Mapping[str, str], checks: list[Check]) -> None:
+    names = [check.name for check in checks]
+    for name in expected.keys() - set(names):
+        raise ValueError(f"This component gets no check {name!r}. {suggestion(name, names)}")
+
+
+def _label(component: Any) -> str:
+    if hasattr(component, "fit"):
+        return type(component).__name__
+    return component if isinstance(component, str) else getattr(component, "__name__", "reader")
