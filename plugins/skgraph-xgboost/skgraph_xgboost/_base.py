@@ -59,6 +59,9 @@ def documented(cls: Any) -> Any:
 class BoostedSurvival(BaseEstimator, ABC):
     """Boosted trees whose margin, with what `_finish` learns, gives survival curves."""
 
+    # The loss's first and second derivatives, where XGBoost's own will not do.
+    _derivatives: Any = None
+
     def __init__(
         self,
         n_estimators: int | str = "auto",
@@ -115,8 +118,10 @@ class BoostedSurvival(BaseEstimator, ABC):
 
         self.n_estimators_: Any = self.n_estimators
         if self.n_estimators == "auto":
-            self.n_estimators_ = _best_rounds(params, matrix, event, rng)
-        self.booster_ = xgboost.train(params, matrix(slice(None)), self.n_estimators_)
+            self.n_estimators_ = _best_rounds(params, self._derivatives, matrix, event, rng)
+        self.booster_ = xgboost.train(
+            params, matrix(slice(None)), self.n_estimators_, obj=self._derivatives
+        )
         self.unique_times_ = np.unique(time)
         self._finish(self.booster_.inplace_predict(X, predict_type="margin"), event, time)
         return self
@@ -176,7 +181,7 @@ class BoostedSurvival(BaseEstimator, ABC):
         return tags
 
 
-def _best_rounds(params: dict, matrix: Any, event: np.ndarray, rng: Any) -> int:
+def _best_rounds(params: dict, derivatives: Any, matrix: Any, event: np.ndarray, rng: Any) -> int:
     """Boost on each of some folds side by side, until their held-out loss stops falling."""
     if event.sum() < _FEW_EVENTS:
         return _FEW_ROUNDS
@@ -190,7 +195,7 @@ def _best_rounds(params: dict, matrix: Any, event: np.ndarray, rng: Any) -> int:
     ):
         loss = 0.0
         for booster, (train, held_out) in zip(boosters, parts, strict=True):
-            booster.update(train, len(losses))
+            booster.update(train, len(losses), derivatives)
             loss += float(booster.eval(held_out).rpartition(":")[2])
         losses.append(loss if np.isfinite(loss) else np.inf)
     return int(np.argmin(losses)) + 1

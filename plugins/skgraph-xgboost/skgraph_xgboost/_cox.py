@@ -39,6 +39,16 @@ class XGBoostCox(BoostedSurvival):
         params = {"objective": "survival:cox", "base_score": 1.0}
         return params, {"label": np.where(event, rank, -rank)}
 
+    @staticmethod
+    def _derivatives(margin: np.ndarray, data: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Differentiate Breslow's likelihood. With ties, XGBoost's own varies with row order."""
+        label = data.get_label()
+        event, rank, ratio = label > 0, np.abs(label).astype(int), np.exp(margin, dtype=float)
+        at_risk = np.bincount(rank, ratio)[::-1].cumsum()[::-1]
+        hazard = np.bincount(rank, event) / at_risk
+        expected = ratio * hazard.cumsum()[rank]
+        return expected - event, expected - ratio**2 * np.cumsum(hazard / at_risk)[rank]
+
     def _finish(self, margin: np.ndarray, event: np.ndarray, time: np.ndarray) -> None:
         position = np.searchsorted(self.unique_times_, time)
         at_risk = np.bincount(position, np.exp(margin, dtype=float))[::-1].cumsum()[::-1]
