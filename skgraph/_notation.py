@@ -24,7 +24,7 @@ class Spec(NamedTuple):
 
 def split(text: str, separator: str) -> list[str]:
     """Split at the pattern `separator`, except inside brackets and quotes."""
-    cuts, awaited = [0], []
+    cuts, awaited = [0], list[str]()
     for match in re.finditer(rf"{_QUOTED}|(?P<cut>{separator})|[][(){{}}]", text):
         if match["cut"] is not None:
             cuts += [] if awaited else match.span()

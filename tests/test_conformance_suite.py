@@ -85,14 +85,16 @@ def test_sound_noise_passes_and_a_vast_epsilon_is_not_vouched_for():
         assert "check_epsilon" not in check_component(Noise(20), X, Y)
 
 
-def test_an_epsilon_spent_on_each_column_is_found():
-    class Overspending(sg.LaplacePrivatizer):
-        def _privatize(self, X):
-            self.guarantee_.column_epsilon.update(dict.fromkeys(self.domains_, self.epsilon / 3))
-            return super()._privatize(X)
+class Overspending(sg.LaplacePrivatizer):
+    def _privatize(self, X):
+        self.guarantee_.column_epsilon.update(dict.fromkeys(self.domains_, self.epsilon))
+        return super()._privatize(X)
 
-    # A third of the budget on each of six columns is half the noise.
-    assert "check_epsilon" in failures(Overspending(domains="from_data"), X, Y)
+
+@pytest.mark.parametrize("columns", [["age", "marker"], None])
+def test_an_epsilon_spent_on_each_column_is_found(columns):
+    found = failures(Overspending(columns=columns, domains="from_data"), X, Y)
+    assert "check_epsilon: fit_transform spends" in found
 
 
 class Anonymizer(sg.KAnonymizer):

@@ -43,7 +43,7 @@ def test_plugins_load_at_the_first_use_of_a_name_and_once(install):
         (offering("x", "1 / 0"), "skgraph_models failed. ZeroDivisionError"),
         (offering("x", "sg.TableEncoder()"), "mapped to a class"),
         (offering(7), "7 must be a name"),
-        (offering("x").replace("return", ""), "must return a dict"),
+        (offering("x").replace("return ", ""), "must return a dict"),
         ("", "no function marked"),
     ],
 )

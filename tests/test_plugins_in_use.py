@@ -188,9 +188,10 @@ def test_a_broken_plugin_is_not_a_note_of_the_study(install, capsys):
     assert "plugin" not in Path("out/study.json").read_text()
 
 
-def test_embed_takes_a_plugins_embedder(capsys):
+def test_embed_takes_a_plugins_embedder():
+    command = ["embed", "--builder", "ehr:min_patients=9"]
     for _ in range(2):
-        assert main(["embed", "--builder", "ehr:min_patients=9", "--embedder", "wl:max_features=40"]) == 0
+        assert main([*command, "--embedder", "wl:max_features=40"]) == 0
     pipe = make_pipeline(sg.EHRGraphBuilder(min_patients=9), sg.create("wl", max_features=40))
     expected = pipe.fit_transform(sg.make_histories(500, random_state=0)[0])
     np.testing.assert_allclose(read_vectors(Path("skgraph-vectors.csv")), expected, atol=1e-6)
@@ -198,7 +199,8 @@ def test_embed_takes_a_plugins_embedder(capsys):
 
 
 def test_embed_hides_later_events_from_a_plugins_builder():
-    assert main(["embed", "seed.txt", "--format", "lives", "--builder", "counting", "--embedder", "wl"]) == 0
+    command = "embed seed.txt --format lives --builder counting --embedder wl"
+    assert main(command.split()) == 0
     # Every event is later, so every patient has the same count: none.
     assert len(read_vectors(Path("skgraph-vectors.csv")).drop_duplicates()) == 1
 

@@ -27,7 +27,7 @@ def new_model(
     """Return an unfitted builder and embedder. Each of `flags` sets the parameter of its name."""
     specs = [builder or Spec("ehr", {}), embedder or Spec("gki", {})]
     steps = [_made(specs[0], "graph_builder"), _made(specs[1], "model")]
-    _check_flow(*steps, specs[0].name, specs[1].name)
+    _check_flow(steps[0], steps[1], specs[0].name, specs[1].name)
     for name in flags:
         flag = _FLAGS.get(name, f"--{name}")
         if any(name in spec.params for spec in specs):

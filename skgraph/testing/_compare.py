@@ -42,5 +42,5 @@ def same(first: Any, second: Any) -> bool:
         return np.allclose(a, b, equal_nan=True, **_TOLERANCE)
     if a.dtype.names:
         return np.array_equal(a, b)
-    a, b = (np.where(pd.isna(x), None, x.astype(object)) for x in (a, b))
-    return bool(np.all(a == b))
+    missing = pd.isna(a)
+    return np.array_equal(missing, pd.isna(b)) and a[~missing].tolist() == b[~missing].tolist()

@@ -80,8 +80,10 @@ def check_rows_preserved(subject: Subject) -> None:
 def _check_order_under_noise(subject: Subject, X: pd.DataFrame, y: Any) -> None:
     """With a vast budget, noised numbers must follow the true ones."""
     fitted = subject.new().set_params(epsilon=200.0)
-    numbers = X.select_dtypes("number").loc[:, lambda table: table.nunique() > 2]
-    for output in (fitted.fit_transform(X.copy(), y), fitted.transform(X.copy())):
+    outputs = (fitted.fit_transform(X.copy(), y), fitted.transform(X.copy()))
+    protected = X[list(fitted.guarantee_.protected)]
+    numbers = protected.select_dtypes("number").loc[:, lambda table: table.nunique() > 2]
+    for output in outputs:
         found = output[numbers.columns].select_dtypes("number").loc[:, lambda t: t.nunique() > 1]
         agreement = found.corrwith(numbers[found.columns], method="spearman")
         require(not agreement.mean() < 0.3, "The values do not stay with their own rows.")
@@ -127,6 +129,7 @@ def check_seeding(subject: Subject) -> None:
 
     first = result(subject.new())
     # Taken only now, since the first fit may be what imports torch.
+    _advance_global_streams()
     streams, used = _global_streams(), subject.new()
     require(
         same(first, result(used)),
@@ -135,6 +138,13 @@ def check_seeding(subject: Subject) -> None:
     for name, state in _global_streams().items():
         require(state == streams[name], f"It used or seeded the global random stream of {name}.")
     require(same(first, result(used)), "A second fit of one estimator differs from the first.")
+
+
+def _advance_global_streams() -> None:
+    """Draw from each, or a fit that seeds one would leave it just where the last fit did."""
+    random.random(), np.random.random()  # noqa: NPY002
+    if torch := sys.modules.get("torch"):
+        torch.rand(1)
 
 
 def _global_streams() -> dict[str, Any]:

@@ -56,7 +56,8 @@ def _adapted(estimator: Any) -> Any:
     takes = _tags.takes(estimator)
     if {_tags.TABLE, _tags.NUMBERS} & {*takes}:
         if hasattr(estimator, "predict_survival_function") or isinstance(estimator, HorizonRisk):
-            return _taking_labels(type(estimator))(**clone(estimator).get_params(deep=False))
+            base: Any = type(estimator)
+            return _taking_labels(base)(**clone(estimator).get_params(deep=False))
         return estimator
     if is_classifier(estimator) and _tags.PATIENT_GRAPH in takes:
         return _OnGraph(CosineGraphBuilder(), estimator)

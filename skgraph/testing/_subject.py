@@ -51,7 +51,7 @@ class Subject:
     def train(self) -> tuple[Any, Any]:
         """Return a copy of the training rows and their outcome."""
         rows = np.arange(3 * len(self.X) // 4)
-        y = None if self.y is None else take(self.y, rows)
+        y: Any = None if self.y is None else take(self.y, rows)
         if is_classifier(self.estimator) and getattr(getattr(y, "dtype", None), "names", None):
             y = y[y.dtype.names[0]].astype(int)
         return take(self.X, rows), y

@@ -72,7 +72,7 @@ def check_component(
     """
     expected, checks = dict(expected_failures or {}), list(_checks(component, X, y))
     _require_named(expected, checks)
-    passed, failures, first = [], {}, None
+    passed, failures, first = [], dict[str, str](), None
     for check in checks:
         try:
             check()
@@ -170,11 +170,11 @@ def _estimator_checks(estimator: Any, X: Any, y: Any, kind: str | None) -> Itera
     is_privatizer = kind == "privatizer" or gives(estimator) == TABLE
     containers = (TABLE,) if is_privatizer else takes(estimator)
     samples = {name: sample(name) for name in containers} if X is None else {"": (X, y)}
-    for container, data in samples.items():
-        subject = Subject(estimator, *data, is_privatizer)
+    for container, (rows, outcome) in samples.items():
+        subject = Subject(estimator, rows, outcome, is_privatizer)
         if not subject.is_transformer and subject.y is None:
             raise TypeError("A model needs y beside X: the event and time of each row.")
-        checks = [
+        checks: list[Callable[[Subject], None]] = [
             _contract.check_container if subject.is_transformer else _contract.check_risk,
             _contract.check_rows_preserved,
             *([] if subject.is_noisy else [_contract.check_batch_independence]),
