@@ -12,6 +12,8 @@ ALTERNATIVES = {
     "random-forest": [{"min_samples_leaf": 5}],
     "mlp": [{"hidden_layer_sizes": (64, 32)}],
     "survival-forest": [{"linear_index": False}],
+    "xgboost-cox": [{"max_depth": 3}, {"min_child_weight": 10}],
+    "xgboost-aft": [{"distribution": "logistic"}, {"distribution": "extreme"}],
     "knowledge+hinsage": [{"alpha": 10}, {"n_members": 1}],
     "snf+graphsage": [{"n_layers": 2}],
 }

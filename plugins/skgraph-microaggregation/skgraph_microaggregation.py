@@ -40,6 +40,10 @@ class MDAVPrivatizer(sg.BasePrivatizer):
 
     """
 
+    encoder_: Any
+    centres_: np.ndarray
+    classes_: pd.DataFrame
+
     def __init__(self, k: int = 5, *, quasi_identifiers: Any = None) -> None:
         self.k = k
         self.quasi_identifiers = quasi_identifiers
