@@ -28,6 +28,7 @@ from .models._custom import restore_module as restore_module
 from .models._custom import train_module as train_module
 from .models._forest import SurvivalForest as SurvivalForest
 from .models._gki._embedder import GKIEmbedder as GKIEmbedder
+from .models._labels import check_labels as check_labels
 from .models._sage import GraphSAGEClassifier as GraphSAGEClassifier
 from .models._sage import HinSAGEClassifier as HinSAGEClassifier
 from .models._search import PatientSearch as PatientSearch

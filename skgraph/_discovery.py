@@ -1,5 +1,6 @@
 """Loading of the installed plugins, so that one that is broken does not stop the rest."""
 
+import inspect
 import os
 from collections.abc import Mapping
 from importlib.metadata import EntryPoint, entry_points
@@ -81,7 +82,9 @@ class Catalogue:
                         Component(key, kind, distribution, factory)
                         for key, factory in offered.items()
                     ]
-        if not hooks and not faults:
+        if inspect.isfunction(plugin):
+            faults.append("Its entry point names a function. Name the module alone.")
+        elif not hooks and not faults:
             faults.append("It has no function marked @skgraph.hookimpl.")
         return faults
 

@@ -31,12 +31,12 @@ def install(tmp_path_factory, monkeypatch):
     """Return a function that lays out a distribution of one module, as pip would."""
     site, modules = tmp_path_factory.mktemp("site"), []
 
-    def install(name, source, entry="plugin"):
+    def install(name, source, entry="plugin", attribute=""):
         modules.append(module := name.replace("-", "_"))
         (site / f"{module}.py").write_text("import skgraph as sg\n" + textwrap.dedent(source))
         (info := site / f"{module}-1.0.dist-info").mkdir()
         (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n")
-        (info / "entry_points.txt").write_text(f"[skgraph]\n{entry} = {module}\n")
+        (info / "entry_points.txt").write_text(f"[skgraph]\n{entry} = {module}{attribute}\n")
         monkeypatch.syspath_prepend(site)
         monkeypatch.setattr(registry, "_loaded", None)
 

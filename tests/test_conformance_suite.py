@@ -51,6 +51,7 @@ class Noise(sg.BasePrivatizer):
         age = age if self.fault == "unclipped" else age.clip(30, 90)
         age = rng.permutation(age) if self.fault == "shuffled" else age
         scale = 60 / self.epsilon / (2 if self.fault == "half noise" else 1)
+        scale = np.ptp(age) / self.epsilon if self.fault == "batch range" else scale
         return {"age": age + rng.laplace(0, scale, len(age))}
 
     def __sklearn_tags__(self):
@@ -63,6 +64,7 @@ class Noise(sg.BasePrivatizer):
     ("fault", "said"),
     [
         ("half noise", "check_epsilon: fit_transform spends an epsilon of at least 1."),
+        ("batch range", "check_epsilon: transform spends"),
         ("unclipped", "outside the table's range"),
         ("missing shows", "with and without missing values"),
         ("fixed seed", "check_noise_is_fresh: Without a seed, two fits"),
@@ -83,6 +85,35 @@ def test_sound_noise_passes_and_a_vast_epsilon_is_not_vouched_for():
     assert {"check_epsilon", "check_noise_is_fresh"} <= set(check_component(Noise(), X, Y))
     with pytest.warns(SkipTestWarning, match="too large to test"):
         assert "check_epsilon" not in check_component(Noise(20), X, Y)
+
+
+class SharedNoise(Noise):
+    def learn(self, table, y):
+        protected, unprotected = self.split_columns(["marker", "noise"])
+        scope = {"protected": protected, "unprotected": unprotected}
+        return sg.Guarantee(**vars(super().learn(table, y)) | scope)
+
+    def protect(self, table):
+        values = table[["marker", "noise"]].fillna(0).clip(-1, 1)
+        shape = (len(values), 1 if self.fault else 2)
+        return values + (self.rng_ or np.random.default_rng()).laplace(0, 4 / self.epsilon, shape)
+
+
+def test_noise_that_columns_share_is_found():
+    assert "check_epsilon" in check_component(SharedNoise(), X, Y)
+    assert "check_epsilon: fit_transform spends" in failures(SharedNoise(fault="shared"), X, Y)
+
+
+def test_wide_domains_and_a_limit_on_epsilon_are_no_fault():
+    class Limited(sg.LaplacePrivatizer):
+        def fit(self, X, y=None):
+            if self.epsilon > 10:
+                raise ValueError("Too much.")
+            return super().fit(X)
+
+    params = {"columns": ["marker"], "domains": {"marker": (-1000, 1000)}}
+    assert "check_rows_preserved" in check_component(sg.LaplacePrivatizer(**params), X, Y)
+    assert "check_rows_preserved" not in failures(Limited(**params), X, Y)  # a local class
 
 
 class Overspending(sg.LaplacePrivatizer):
@@ -211,6 +242,55 @@ def test_broken_builders(fault, said):
 @parametrize_with_checks([Builder()])
 def test_the_sound_builder_passes(check):
     check()
+
+
+class Counting(sg.BaseGraphBuilder):
+    takes, gives = "histories", "graph set"
+
+    def __init__(self, fault=None):
+        self.fault = fault
+
+    def fit_transform(self, X, y=None):
+        return self.transform(X)
+
+    def transform(self, X):
+        events = X.events if self.fault == "later events" else X.known().events
+        counts = events["patient_id"].value_counts().reindex(X.patients["patient_id"], fill_value=0)
+        codes = X.patients["died"].astype(int) if self.fault == "outcome" else counts
+        return sg.GraphSet(np.ones(len(X)), np.zeros(len(X)), [], codes=codes)
+
+
+@pytest.mark.parametrize(
+    ("fault", "said"), [("later events", "events and"), ("outcome", "the out")]
+)
+def test_a_builder_that_sees_the_future(fault, said):
+    assert "check_future_unseen" in check_component(Counting())
+    assert f"check_future_unseen: Its output depends on {said}" in failures(Counting(fault))
+
+
+class Unweighted(LogisticRegression):
+    def fit(self, X, y, sample_weight=None):
+        return super().fit(X, y)
+
+
+class Reversed(LogisticRegression):
+    def predict_proba(self, X):
+        return super().predict_proba(X)[:, ::-1]
+
+
+@pytest.mark.parametrize("model", [Unweighted(), Reversed()])
+def test_a_classifier_that_ignores_weights_or_swaps_classes(model):
+    numbers = sg.TableEncoder().fit_transform(X)
+    assert "check_weights_count" in check_component(
+        LogisticRegression(class_weight="balanced"), numbers, Y
+    )
+    assert "check_weights_count: More weight" in failures(model, numbers, Y)
+
+
+def test_a_sample_of_the_wrong_kind_is_explained():
+    with pytest.raises(TypeError, match="takes a patient graph, so pass one"):
+        check_component("graphsage", X, Y)
+    assert "pass a sample of them" in failures("k-anonymity:quasi_identifiers=age")
 
 
 class Rising(sg.SurvivalForest):

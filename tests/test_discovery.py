@@ -127,3 +127,9 @@ def test_the_command_lists_components_and_faults(install, capsys):
     assert rows == [["name", "kind", "distribution"], *sg.components().to_numpy().tolist()]
     assert ["stump", "model", "good"] in rows
     assert err.count("The plugin bad") == 1
+
+
+def test_an_entry_point_that_names_the_hook_is_explained(install):
+    install("close", offering("x"), attribute=":skgraph_models")
+    with pytest.warns(sg.PluginWarning, match="Name the module alone"):
+        sg.components()

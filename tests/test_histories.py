@@ -184,3 +184,12 @@ def test_what_pyg_attributes_mean():
 def test_bad_graphs(change, message):
     with pytest.raises(ValueError, match=message):
         sg.GraphSet(**{"n_nodes": [2, 1], "n_edges": [1, 0], "edges": [(0, 1)]} | change)
+
+
+def test_known_keeps_no_trace_of_later_codes():
+    code = pd.Categorical(["late", "b", "a"], ["late", "b", "a"])
+    events = pd.DataFrame({"patient_id": 1, "time": [9, 1, 2], "code": code, "kind": code})
+    known = sg.Histories(pd.DataFrame({"patient_id": [1], "index_time": [5]}), events).known()
+    for name in ("code", "kind"):
+        assert known.events[name].cat.categories.tolist() == ["a", "b"]
+        assert known.events[name].tolist() == ["b", "a"]

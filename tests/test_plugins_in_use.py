@@ -54,6 +54,29 @@ class Blank(sg.BasePrivatizer):
     def protect(self, table):
         return {name: np.zeros(len(table)) for name in self.guarantee_.protected}
 
+class First(Blank):
+    def __init__(self, n=1):
+        self.n = n
+    def learn(self, table, y):
+        protected, others = self.split_columns(list(table)[: self.n])
+        return sg.Guarantee(claim="Blank.", protected=protected, unprotected=others)
+
+class FitOnly(Blank):
+    def __init__(self, epsilon=1, low=0, bounds=(0, 1)):
+        self.epsilon, self.low, self.bounds = epsilon, low, bounds
+    def learn(self, table, y):
+        protected, others = self.split_columns(["age"])
+        scope = dict(protected=protected, unprotected=others)
+        return sg.Guarantee(claim="", epsilon=self.epsilon, void_reasons=("a toy",), **scope)
+    def fit_transform(self, X, y=None):
+        return self.fit(X) and super().transform(X)
+    def transform(self, X):
+        return X
+
+def read_some(path, features=("age",)):
+    X, y = read_generated(path, 300)
+    return X[list(features)], y
+
 def read_generated(path, n=100):
     return sg.make_cohort(n, random_state=int(path.read_text()))
 
@@ -75,13 +98,15 @@ def skgraph_models():
 def skgraph_privatizers():
     return {
         "blank": Blank,
+        "first": First,
+        "fit-only": FitOnly,
         "suppress": lambda: FunctionTransformer(lambda X: X[1:]),
         "shuffle": lambda: FunctionTransformer(lambda X: X[::-1]),
     }
 
 @sg.hookimpl
 def skgraph_readers():
-    return {"generated": read_generated, "lives": read_lives}
+    return {"generated": read_generated, "lives": read_lives, "some": read_some}
 """
 
 
@@ -151,6 +176,28 @@ def test_a_privatizer_without_levels_runs_once(cohort):
     assert result.plot().axes[0].get_title() == "blank on 2 of 6 columns:\nage, stage"
 
 
+@pytest.mark.parametrize("levels", [[1, 2], [2, 1]])
+def test_each_level_says_what_it_protects(levels, cohort):
+    result = study(cohort, privacy={"first": {"n": levels}})
+    notes = dict(note.split(": ", 1) for note in result.notes if note.startswith("first"))
+    assert notes["first n=1"].startswith("Protected columns: 'age'. ")
+    assert notes["first n=2"].startswith("Protected columns: 'age', 'marker'. ")
+    assert result.settings["protected"] == {"first": ["age"]}
+
+
+def test_a_study_records_epsilon_a_void_guarantee_and_raw_test_rows(cohort):
+    result = study(cohort, privacy={"fit-only": {"low": 20, "bounds": (20, 90)}})
+    assert result.summary().columns.tolist() == ["none", "epsilon=1"]
+    assert (
+        "void: a toy. Its transform changes nothing, so test rows are scored raw"
+        in (result.notes[-1])
+    )
+    result.write("out")
+    record = json.loads(Path("out/study.json").read_text())
+    assert record["settings"]["fixed_parameters"]["fit-only"] == {"bounds": "(20, 90)", "low": "20"}
+    assert "several" in record["versions"]
+
+
 STUDY = "study seed.txt --horizon 1096 --jobs 1 --folds 2 --quiet --out out"
 
 
@@ -179,6 +226,15 @@ def test_flags_reach_every_components_parameters(cohort):
     )
     settings = json.loads(Path("out/study.json").read_text())["settings"]
     assert settings["protected"]["mdav"] == ["age", "sex"]
+
+
+def test_features_reach_a_reader_that_takes_them():
+    command = f"{STUDY} --format some --features sex,stage --models logistic --privacy none"
+    assert main(command.split()) == 0
+    assert json.loads(Path("out/study.json").read_text())["settings"]["features"] == [
+        "sex",
+        "stage",
+    ]
 
 
 def test_a_broken_plugin_is_not_a_note_of_the_study(install, capsys):
@@ -214,6 +270,7 @@ def test_embed_hides_later_events_from_a_plugins_builder():
         (f"{STUDY} --format generated --time days", "--time does not apply to --format generated"),
         (f"{STUDY} --format table:event=dead", "missing a required argument: 'time'"),
         (f"{STUDY} --format generated --privacy laplace:noise=fit --noise both", "both set noise"),
+        (f"{STUDY} --format some --features nope", "The reader some did not find"),
         ("study seed.txt --format generated", "needs --horizon"),
         ("study --format generated", "no FILE was given"),
         ("embed seed.txt --format generated", "does not return Histories"),

@@ -1,5 +1,6 @@
 """The plugin tutorial, followed to the letter in an environment that holds no other plugin."""
 
+import doctest
 import os
 import re
 import shutil
@@ -9,6 +10,8 @@ import venv
 from pathlib import Path
 
 import pandas as pd
+
+from skgraph.testing import check_component
 
 ROOT = Path(__file__).parents[1]
 PAGE = (ROOT / "docs" / "plugins.md").read_text()
@@ -20,6 +23,19 @@ def test_the_page_shows_the_real_plugin():
     for name, text in FILES.items():
         if name.endswith(".py"):
             assert text == (ROOT / "plugins" / "skgraph-microaggregation" / name).read_text()
+
+
+def test_the_pages_other_examples_conform(tmp_path, monkeypatch):
+    # In a module, since a doctest's classes cannot be pickled.
+    examples = doctest.DocTestParser().get_examples(PAGE)
+    source = [item.source for item in examples if re.match("import|from|class|X, y", item.source)]
+    (tmp_path / "guide.py").write_text("".join(source))
+    monkeypatch.syspath_prepend(tmp_path)
+    import guide
+
+    assert "check_epsilon" in check_component(guide.RandomisedResponse(), guide.X, guide.y)
+    assert "check_container" in check_component(guide.NearestBuilder())
+    assert "check_weights_count" in check_component(guide.NeighbourClassifier())
 
 
 def clean_environment(folder):

@@ -18,7 +18,7 @@ from ..study._fit import stream
 from ..study._plan import PAPER_PRIVACY
 from ..study._run import privacy_study
 from ..survival._split import SurvivalKFold
-from ._formats import read_with
+from ._formats import leaves_open, read_with
 
 _THREE_YEARS = 1096
 # Each worker holds its own copy of torch.
@@ -91,6 +91,8 @@ def _read(args: Namespace) -> tuple[pd.DataFrame, Any, str]:
         X, y = load_gbsg2()
         source = "Data: the GBSG2 breast-cancer trial; the event is recurrence or death, in days."
     elif reader and (reader.params or reader.name not in ("table", "gdc")):
+        if wanted and leaves_open(reader, "features"):
+            flags["--features"] = ("features", wanted)
         X, y, source = _read_format(args, flags)
     elif reader.name == "gdc" if reader else is_gdc(args.file):
         if flags:

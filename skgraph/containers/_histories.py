@@ -46,8 +46,9 @@ class Histories:
     Attributes
     ----------
     patients, events : DataFrame
-        The checked tables. They may be edited, for example to set ``index_time``. Then set
-        ``age`` too: an age at death or at the last contact gives away the future.
+        The checked tables, with ``code`` and ``kind`` as categories. They may be edited, for
+        example to set ``index_time``. Then set ``age`` too: an age at death or at the last contact
+        gives away the future.
 
     Examples
     --------
@@ -96,6 +97,12 @@ class Histories:
                 known.events["end"] = known.events["end"].mask(known.events["end"] > limit)
             if (later := known.events["time"] > limit).any():
                 known.events = known.events[~later].reset_index(drop=True)
+        for name in known.events.columns.intersection(["code", "kind"]):
+            # The categories, and their order, would tell of the later events.
+            counts = known.events[name].value_counts()
+            known.events[name] = known.events[name].cat.set_categories(
+                sorted(counts.index[counts > 0])
+            )
         known.patients = known.patients.iloc[rows].reset_index(drop=True)
         return known
 

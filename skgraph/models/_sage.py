@@ -7,15 +7,15 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.class_weight import compute_class_weight
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from .._validation import Seed, check_count, check_number
 from ..containers._cohort_graph import PATIENT, CohortGraph
 from ..containers._tags import KNOWLEDGE_GRAPH, PATIENT_GRAPH, with_flow
 from ._batches import Batcher, Schema
+from ._labels import check_labels
 from ._network import PENALTIES, MemberLoss, SageNetwork
 from ._training import Shuffled, resolve_device, restore, train
 
@@ -80,6 +80,7 @@ def _documented(cls: Any) -> Any:
 
 class _SageClassifier(ClassifierMixin, BaseEstimator):
     _takes: ClassVar[tuple[str, ...]]
+    classes_: np.ndarray
 
     def __init__(
         self,
@@ -183,27 +184,14 @@ class _SageClassifier(ClassifierMixin, BaseEstimator):
         return functools.partial(SageNetwork, self._schema, **self._architecture)
 
     def _read_labels(self, X: CohortGraph, y: Any, sample_weight: Any) -> tuple[Any, Any]:
-        if getattr(getattr(y, "dtype", None), "names", None):
-            raise ValueError(
-                f"{type(self).__name__} takes class labels. For (event, time), wrap it in "
-                "HorizonRisk."
-            )
-        y = validate_data(self, y=y)
-        check_classification_targets(y)
-        weight = np.ones(len(y))
-        if sample_weight is not None:
-            weight = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
-        check_consistent_length(X, y, weight)
-        if weight.ndim != 1 or weight.min() < 0 or not weight.any():
-            raise ValueError("sample_weight needs one weight a row, none negative, not all zero.")
-        self.classes_, labels = np.unique(y, return_inverse=True)
+        labels, weight = check_labels(self, X, y, sample_weight)
         known = weight > 0
         present = np.unique(labels[known])
         by_class = np.zeros(len(self.classes_))
         by_class[present] = compute_class_weight(
             self.class_weight,
             classes=self.classes_[present],
-            y=y[known],
+            y=self.classes_[labels[known]],
             sample_weight=weight[known],
         )
         return labels, weight * by_class[labels]

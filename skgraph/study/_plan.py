@@ -120,10 +120,11 @@ def plan_privacy(privacy: Any, X: pd.DataFrame) -> list[Setting]:
 def _levels(
     method: str, params: Mapping[str, Any], defaults: Mapping[str, Any]
 ) -> tuple[str, list[Any]]:
-    """Find the given k, epsilon or other numbers, or else the default k or epsilon, if any."""
-    given = sorted(params.items(), key=lambda item: item[0] not in _LEVELS)
+    """Take a given k or epsilon, a list of numbers, a default k or epsilon, or any number."""
+    named = [item for item in params.items() if item[0] in _LEVELS]
+    lists = [item for item in params.items() if isinstance(item[1], list | range | np.ndarray)]
     unset = [(name, defaults[name]) for name in _LEVELS if name in defaults and name not in params]
-    for name, value in given + unset:
+    for name, value in [*named, *lists, *unset, *params.items()]:
         values = list(value) if pd.api.types.is_list_like(value) else [value]
         if values and all(map(_is_level, values)):
             return name, list(dict.fromkeys(values))

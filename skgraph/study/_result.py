@@ -13,6 +13,7 @@ from typing import Any
 import pandas as pd
 
 from .._validation import check_option
+from ..registry import components
 from ._plan import NO_PRIVACY
 
 COLUMNS = [
@@ -47,7 +48,7 @@ class StudyResult:
         What was protected and left out, to be passed on with the figures.
     settings : dict
         ``horizon``, ``seed`` and ``features``; and by privacy method, the ``parameters`` that
-        ``level`` stands for and the ``protected`` columns.
+        ``level`` stands for, the ``fixed_parameters``, and the columns always ``protected``.
 
     Examples
     --------
@@ -93,7 +94,9 @@ class StudyResult:
             "format_version": FORMAT_VERSION,
             "settings": self.settings,
             "notes": self.notes,
-            "versions": {name: version(name) for name in _PACKAGES},
+            "versions": {
+                name: version(name) for name in (*_PACKAGES, *components()["distribution"])
+            },
         }
         files = {
             "results.csv": table.to_csv(index=False, lineterminator="\n").encode(),

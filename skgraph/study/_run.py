@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 from sklearn.model_selection import check_cv
 from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils.parallel import Parallel, delayed
@@ -15,13 +14,12 @@ from tqdm.auto import tqdm
 from .._validation import Seed, check_count, listing
 from ..containers._encoder import TableEncoder
 from ..containers._table import as_frame
-from ..privacy._laplace import LaplacePrivatizer
-from ..privacy._privatizer import PrivacyWarning
 from ..survival._metrics import scoring_weights
 from ..survival._outcome import check_horizon, check_outcome, kaplan_meier, make_outcome
 from ..survival._split import SurvivalKFold, warn_of_repeats
-from ._fit import aligned, run_fold, stream
-from ._plan import Setting, plan_models, plan_privacy
+from ._fit import run_fold, stream
+from ._notes import privacy_notes, privacy_record, try_settings
+from ._plan import plan_models, plan_privacy
 from ._result import COLUMNS, StudyResult
 from ._screen import screen
 
@@ -67,10 +65,10 @@ def privacy_study(
         the paper's six.
     privacy : dict, optional
         Privatizer to its parameters; by default ``{"k-anonymity": {"k": [3, 9, 30]}, "laplace":
-        {"epsilon": [2, 1, 0.5, 0.1]}}``. ``k``, ``epsilon`` or else the first that is given
-        numbers lists the levels, and the rest are passed as they are; with no numbers, the method
-        runs once. No privacy is always included. Unless told otherwise, noise covers the numeric
-        columns, or all if there are none, with domains from the training rows.
+        {"epsilon": [2, 1, 0.5, 0.1]}}``. The levels are those of ``k``, ``epsilon``, or else a
+        parameter that is given a list of numbers; the rest are passed as they are. A method
+        without levels runs once. No privacy is always included. Unless told otherwise, noise
+        covers the numeric columns, or all if there are none, with domains from the training rows.
     cv : int or splitter, default=5
         A number of folds for :class:`SurvivalKFold`, or any splitter.
     groups : array-like, optional
@@ -115,7 +113,7 @@ def privacy_study(
     X, screen_notes = screen(X, event, time, horizon, keep_censoring_predictors)
     settings = plan_privacy(privacy, X)
     smallest = min((train for train, _ in splits), key=len)
-    fitted = _try_settings(settings, X.iloc[smallest], y[smallest])
+    trials = try_settings(settings[1:], X.iloc[smallest], y[smallest])
     notes = [
         _SIMULATION,
         f"{len(X)} patients, {np.sum(event & (time <= horizon))} with the event by {horizon:g} "
@@ -123,7 +121,7 @@ def privacy_study(
         f"{np.sum(~event & (time < horizon))} censored before it.",
         f"Features, which must all be known at baseline: {listing(X, X.shape[1])}.",
         *screen_notes,
-        *(_privacy_note(method, privatizer) for method, privatizer in fitted.items()),
+        *privacy_notes(trials),
     ]
 
     tasks = [
@@ -149,12 +147,7 @@ def privacy_study(
         "horizon": float(horizon),
         "seed": seed,
         "features": list(map(str, X)),
-        "parameters": {setting.privacy: setting.parameter for setting in settings[1:]},
-        "protected": {
-            method: list(map(str, privatizer.guarantee_.protected))
-            for method, privatizer in fitted.items()
-            if hasattr(privatizer, "guarantee_")
-        },
+        **privacy_record(trials),
     }
     return StudyResult(results, notes, record)
 
@@ -187,31 +180,3 @@ def _splits(X: Any, y: np.ndarray, cv: Any, groups: Any, horizon: float, seed: i
         except ValueError as error:
             raise ValueError(f"Fold {fold} of {len(splits)} cannot be scored. {error}") from None
     return splits
-
-
-def _try_settings(settings: list[Setting], X: pd.DataFrame, y: np.ndarray) -> dict[str, Any]:
-    """Fit each setting to one training fold, so that a bad one fails now. Keep one a method."""
-    fitted = {}
-    for setting in settings[1:]:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", PrivacyWarning)
-            try:
-                fitted[setting.privacy] = clone(setting.privatizer)
-                aligned(fitted[setting.privacy].fit_transform(X.copy(), y), X, setting)
-            except (TypeError, ValueError) as error:
-                raise ValueError(f"{setting.privacy} fails on a training fold. {error}") from None
-    return fitted
-
-
-def _privacy_note(method: str, privatizer: Any) -> str:
-    guarantee = getattr(privatizer, "guarantee_", None)
-    note = f"{method}: {getattr(guarantee, 'scope', 'It states no guarantee.')}"
-    if getattr(guarantee, "k", None):
-        note += " Test rows take the values of a training class, which is part of the cost."
-    if isinstance(privatizer, LaplacePrivatizer):
-        note += " Epsilon is one patient's total; noise is seeded and added to "
-        note += "training and test rows" if privatizer.noise == "both" else "training rows only"
-        note += (
-            ", with domains from the training rows." if privatizer.domains == "from_data" else "."
-        )
-    return note

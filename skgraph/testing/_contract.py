@@ -4,6 +4,7 @@ import copy
 import pickle
 import random
 import sys
+from dataclasses import replace
 from typing import Any
 
 import joblib
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from .._validation import listing
 from ..containers import _tags
 from ..containers._cohort_graph import PATIENT, CohortGraph
 from ..containers._graph_set import GraphSet
@@ -18,6 +20,9 @@ from ..containers._histories import Histories
 from ..survival._horizon_risk import HorizonRisk, check_gives_risk
 from ._compare import require, same
 from ._subject import Subject, take
+
+# What the readers and make_histories put among the patients' columns.
+_OUTCOMES = ("died", "death_time", "days")
 
 
 def check_container(subject: Subject) -> None:
@@ -78,15 +83,39 @@ def check_rows_preserved(subject: Subject) -> None:
 
 
 def _check_order_under_noise(subject: Subject, X: pd.DataFrame, y: Any) -> None:
-    """With a vast budget, noised numbers must follow the true ones."""
+    """Where a vast budget leaves little noise, the numbers must follow the true ones."""
     fitted = subject.new().set_params(epsilon=200.0)
-    outputs = (fitted.fit_transform(X.copy(), y), fitted.transform(X.copy()))
+    try:
+        outputs = (fitted.fit_transform(X.copy(), y), fitted.transform(X.copy()))
+    except ValueError:
+        # It may set a limit on epsilon.
+        return
     protected = X[list(fitted.guarantee_.protected)]
     numbers = protected.select_dtypes("number").loc[:, lambda table: table.nunique() > 2]
     for output in outputs:
-        found = output[numbers.columns].select_dtypes("number").loc[:, lambda t: t.nunique() > 1]
+        found = output[numbers.columns].select_dtypes("number")
+        found = found.loc[:, (found.std() / numbers[found.columns].std()).between(0.7, 1.4)]
         agreement = found.corrwith(numbers[found.columns], method="spearman")
         require(not agreement.mean() < 0.3, "The values do not stay with their own rows.")
+
+
+def check_future_unseen(subject: Subject) -> None:
+    """Require the same output from histories with and without what followed ``index_time``."""
+    patients, events = subject.X.patients, subject.X.events
+    middle = events.groupby("patient_id", observed=True)["time"].median()
+    limit = middle.reindex(patients["patient_id"]).fillna(events["time"].median()).to_numpy()
+    whole = Histories(patients.assign(index_time=limit), events)
+    outcome = {name: patients[name].to_numpy()[::-1] for name in _OUTCOMES if name in patients}
+    variants = {
+        "events and ends after index_time. Read histories.known()": whole.known(),
+        f"the outcome's columns, {listing(outcome)}": Histories(
+            whole.patients.assign(**outcome), events
+        ),
+    }
+    expected = _result(replace(subject, X=whole), subject.new())
+    for what, histories in variants.items():
+        found = _result(replace(subject, X=histories), subject.new())
+        require(same(expected, found), f"Its output depends on {what}.")
 
 
 def check_batch_independence(subject: Subject) -> None:
@@ -121,23 +150,23 @@ def check_input_unchanged(subject: Subject) -> None:
 
 def check_seeding(subject: Subject) -> None:
     """Require one seed to give one result, from no global stream, whatever was fitted before."""
-
-    def result(estimator: Any) -> tuple[Any, ...]:
-        fit = estimator.fit_transform if subject.is_transformer else estimator.fit
-        own = fit(*subject.train())
-        return own if subject.is_transformer else None, subject.output(estimator, subject.test())
-
-    first = result(subject.new())
+    first = _result(subject, subject.new())
     # Taken only now, since the first fit may be what imports torch.
     _advance_global_streams()
     streams, used = _global_streams(), subject.new()
     require(
-        same(first, result(used)),
+        same(first, _result(subject, used)),
         "Two fits differ. Draw all randomness from a parameter called random_state.",
     )
     for name, state in _global_streams().items():
         require(state == streams[name], f"It used or seeded the global random stream of {name}.")
-    require(same(first, result(used)), "A second fit of one estimator differs from the first.")
+    require(same(first, _result(subject, used)), "A second fit differs from the first.")
+
+
+def _result(subject: Subject, estimator: Any) -> tuple[Any, ...]:
+    fit = estimator.fit_transform if subject.is_transformer else estimator.fit
+    own = fit(*subject.train())
+    return own if subject.is_transformer else None, subject.output(estimator, subject.test())
 
 
 def _advance_global_streams() -> None:
@@ -184,3 +213,19 @@ def check_risk(subject: Subject) -> None:
         risks.append(risk.fit(take(subject.X, rows), subject.y[rows]).predict(subject.test()))
     require(np.all((np.array(risks) >= 0) & (np.array(risks) <= 1)), "A risk is not in [0, 1].")
     require(np.all(risks[0] <= risks[-1] + 1e-6), "A survival curve rises with time.")
+
+
+def check_weights_count(subject: Subject) -> None:
+    """Require a classifier to favour the class that weighs more, or censoring goes uncorrected."""
+    (X, y), means = subject.train(), []
+    for heavy in np.unique(y)[[0, -1]]:
+        model = subject.new()
+        # Balancing would rightly undo these weights.
+        model.set_params(**{name: None for name in model.get_params() if "class_weight" in name})
+        model.fit(X, y, sample_weight=np.where(y == heavy, 5.0, 0.2))
+        means.append(model.predict_proba(subject.test())[:, -1].mean())
+    require(
+        means[1] > means[0] + 1e-6,
+        "More weight on a class does not raise its probability. Use sample_weight in the loss, "
+        "and give predict_proba's columns in the order of classes_.",
+    )

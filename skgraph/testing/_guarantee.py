@@ -1,5 +1,6 @@
 """Whether a privatizer does what its ``guarantee_`` says."""
 
+import itertools
 import pickle
 import warnings
 from collections.abc import Callable, Iterator
@@ -127,9 +128,14 @@ def check_epsilon(subject: Subject) -> None:
         both = pd.concat([X, table], ignore_index=True)
         return subject.new().fit_transform(both, outcome).iloc[len(X) :]
 
+    def apart(table: pd.DataFrame) -> pd.DataFrame:
+        # Noise that is scaled to the batch's own spread vanishes here.
+        parts = [fitted.transform(table.iloc[start::2]) for start in (0, 1)]
+        return pd.concat(parts).sort_index()
+
     calls: dict[str, Callable[[pd.DataFrame], pd.DataFrame]] = {"fit_transform": with_the_fit}
     if subject.is_noisy:
-        calls["transform"] = fitted.transform
+        calls["transform"] = apart
     for number, (how, pair) in enumerate(_neighbours(X, columns)):
         for name, call in calls.items():
             try:
@@ -150,11 +156,14 @@ def check_epsilon(subject: Subject) -> None:
 def _neighbours(X: pd.DataFrame, columns: list[Any]) -> Iterator[tuple[str, pd.DataFrame]]:
     """Yield pairs of patients who differ in every protected column, and in no other."""
     extreme, outside, missing = (take(X, [0, 0]).reset_index(drop=True) for _ in range(3))
+    way = 1
     for name in columns:
         known = X[name].dropna()
         if is_numeric(known):
             ends, reach = [known.min(), known.max()], 1e3 * (known.max() - known.min() + 1)
-            extreme[name], outside[name] = ends, [ends[0] - reach, ends[1] + reach]
+            # Columns go opposite ways by turns, or noise that they share would hide both patients.
+            extreme[name], way = ends[::way], -way
+            outside[name] = [ends[0] - reach, ends[1] + reach]
         elif len(known):
             ends = known.drop_duplicates().iloc[[0, -1]].tolist()
             extreme[name], outside[name] = ends, [ends[0], "never seen"]
@@ -167,16 +176,10 @@ def _neighbours(X: pd.DataFrame, columns: list[Any]) -> Iterator[tuple[str, pd.D
 def least_epsilon(outputs: pd.DataFrame) -> float:
     """Bound epsilon from below, from the outputs of two patients in alternate rows."""
     patient, is_first_half = np.arange(len(outputs)) % 2, np.arange(len(outputs)) < len(outputs) / 2
-    score = np.zeros(len(outputs))
-    for _, column in outputs.items():
-        if is_numeric(column) and column.nunique() > _BINS:
-            column = pd.qcut(column.astype(float), _BINS, labels=False, duplicates="drop")
-        cell = pd.factorize(column)[0] + 1
-        counts = np.ones((2, cell.max() + 1))
-        np.add.at(counts, (patient[is_first_half], cell[is_first_half]), 1)
-        score += np.log(counts[1] / counts[0])[cell]
-    bounds = []
-    for likelier, signed in ((1, score), (0, -score)):
+    scores = [rule(outputs, patient, is_first_half) for rule in (_by_column, _by_plane)]
+    bounds = [0.0]
+    for score, likelier in itertools.product(scores, (0, 1)):
+        signed = score if likelier else -score
         cuts = np.quantile(signed[is_first_half], 1 - np.geomspace(0.001, 0.9, 40))
         hits = signed >= cuts[:, None]
         chosen, measured = (
@@ -184,7 +187,27 @@ def least_epsilon(outputs: pd.DataFrame) -> float:
             for half in (is_first_half, ~is_first_half)
         )
         bounds.append(measured[chosen.argmax()])
-    return max(*bounds, 0.0)
+    return max(bounds)
+
+
+def _by_column(outputs: pd.DataFrame, patient: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """Score how like the second patient's each output is, as if its columns were independent."""
+    score = np.zeros(len(outputs))
+    for _, column in outputs.items():
+        if is_numeric(column) and column.nunique() > _BINS:
+            column = pd.qcut(column.astype(float), _BINS, labels=False, duplicates="drop")
+        cell = pd.factorize(column)[0] + 1
+        counts = np.ones((2, cell.max() + 1))
+        np.add.at(counts, (patient[seen], cell[seen]), 1)
+        score += np.log(counts[1] / counts[0])[cell]
+    return score
+
+
+def _by_plane(outputs: pd.DataFrame, patient: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """Score it by least squares, which cancels any noise that the numeric columns share."""
+    numbers = outputs.select_dtypes("number").to_numpy(float, na_value=np.nan)
+    design = np.c_[np.ones(len(outputs)), np.nan_to_num(numbers, posinf=0, neginf=0)]
+    return design @ np.linalg.lstsq(design[seen], patient[seen])[0]
 
 
 def _log_ratio(often: np.ndarray, seldom: np.ndarray) -> np.ndarray:

@@ -38,9 +38,14 @@ def sklearn_checks(estimator: Any, with_data: bool) -> Iterator[tuple[str, Calla
     adapted = _adapted(estimator) if with_data else None
     if adapted is None:
         return
+    # scikit-learn's checks seed only the outermost estimator.
+    if nested := [name for name in adapted.get_params() if name.endswith("__random_state")]:
+        adapted = clone(adapted).set_params(**dict.fromkeys(nested, 0))
     left_out = {check.__name__ for check in _CONSTRUCTOR_CHECKS}
     if isinstance(adapted, _OnGraph):
         left_out.add(_NOT_ON_GRAPHS)
+        if "class_weight" not in estimator.get_params():
+            left_out.add("check_class_weight_classifiers")
     # The checks beyond those of the API read the output as an array.
     is_array = _tags.gives(estimator) in (_tags.NUMBERS, _tags.TABLE)
     for instance, check in estimator_checks.estimator_checks_generator(adapted, legacy=is_array):

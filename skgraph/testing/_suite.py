@@ -8,15 +8,21 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import SkipTest
 
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
 from sklearn.exceptions import SkipTestWarning
 
 from .._notation import Spec, parse_spec
 from .._validation import suggestion
-from ..containers._tags import TABLE, gives, takes
+from ..containers._histories import Histories
+from ..containers._tags import NUMBERS, TABLE, gives, takes
 from ..registry import _find, _made
 from . import _contract, _guarantee, _readers
 from ._sklearn import sklearn_checks
 from ._subject import Subject, sample
+
+_MANY_FAULTS = 5
 
 
 class Check(NamedTuple):
@@ -52,8 +58,8 @@ def check_component(
         or a reader.
     X : optional
         For a reader, the path of a sample. For an estimator that needs particular columns, a
-        hundred or so rows, in which case those of scikit-learn's checks that bring their own
-        arrays are left out. By default, generated patients in each container that it takes.
+        hundred or so patients in the container that it takes, in which case those of scikit-learn's
+        checks that bring their own arrays are left out. By default, generated patients.
     y : structured array, optional
         The event and time of each row of `X`.
     expected_failures : dict, optional
@@ -81,16 +87,16 @@ def check_component(
             if isinstance(reason, _guarantee.Undecided):
                 warnings.warn(f"Skipped {check.name}: {reason}", SkipTestWarning, stacklevel=2)
         except Exception as error:
-            failures.setdefault(check.name, f"{type(error).__name__}: {str(error).strip()}")
+            failures.setdefault(check.name, _described(error))
             first = first or (None if check.name in expected else error)
         else:
             passed.append(check.name)
     faults = {name: text for name, text in failures.items() if name not in expected}
     faults |= dict.fromkeys(expected.keys() - failures.keys(), "Expected to fail, but it passed.")
     if faults:
-        lines = [
-            f"- {name}: {text.removeprefix('AssertionError: ')}" for name, text in faults.items()
-        ]
+        lines = [f"- {name}: {text}" for name, text in faults.items()]
+        if X is None and len(faults) > _MANY_FAULTS:
+            lines.append("If it needs particular columns, pass a sample of them as X and y.")
         raise AssertionError("\n".join([f"{_label(component)} fails:", *lines])) from first
     return [name for name in dict.fromkeys(passed) if name not in failures]
 
@@ -171,6 +177,8 @@ def _estimator_checks(estimator: Any, X: Any, y: Any, kind: str | None) -> Itera
     containers = (TABLE,) if is_privatizer else takes(estimator)
     samples = {name: sample(name) for name in containers} if X is None else {"": (X, y)}
     for container, (rows, outcome) in samples.items():
+        if isinstance(rows, pd.DataFrame | np.ndarray) and not {TABLE, NUMBERS} & {*containers}:
+            raise TypeError(f"{_label(estimator)} takes a {containers[0]}, so pass one as X.")
         subject = Subject(estimator, rows, outcome, is_privatizer)
         if not subject.is_transformer and subject.y is None:
             raise TypeError("A model needs y beside X: the event and time of each row.")
@@ -182,11 +190,20 @@ def _estimator_checks(estimator: Any, X: Any, y: Any, kind: str | None) -> Itera
             _contract.check_seeding,
             _contract.check_pickling,
         ]
+        if isinstance(rows, Histories):
+            checks.append(_contract.check_future_unseen)
+        if is_classifier(estimator):
+            checks.append(_contract.check_weights_count)
         if is_privatizer:
             checks += _guarantee.checks_for(subject)
         for check in checks:
             detail = container if len(samples) > 1 else ""
             yield Check(check.__name__, functools.partial(check, subject), detail)
+
+
+def _described(error: Exception) -> str:
+    text = str(error).strip()
+    return text if text and isinstance(error, AssertionError) else f"{type(error).__name__}: {text}"
 
 
 def _require_named(expected: Mapping[str, str], checks: list[Check]) -> None:

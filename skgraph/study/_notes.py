@@ -1,0 +1,89 @@
+"""What a study says, and records, of the protection at each privacy setting."""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from ..privacy._laplace import LaplacePrivatizer
+from ..privacy._privatizer import PrivacyWarning
+from ._fit import aligned
+from ._plan import Setting
+
+
+class Trial(NamedTuple):
+    """What one setting did to a training fold."""
+
+    setting: Setting
+    protected: list[str] | None
+    note: str
+
+
+def try_settings(settings: list[Setting], X: pd.DataFrame, y: np.ndarray) -> dict[str, list[Trial]]:
+    """Fit each setting to one training fold, so that a bad one fails now. Group them by method."""
+    trials: dict[str, list[Trial]] = {}
+    for setting in settings:
+        privatizer = clone(setting.privatizer)
+        with warnings.catch_warnings(action="ignore", category=PrivacyWarning):
+            try:
+                aligned(privatizer.fit_transform(X.copy(), y), X, setting)
+                is_raw = X.equals(aligned(privatizer.transform(X.copy()), X, setting))
+            except (TypeError, ValueError) as error:
+                raise ValueError(f"{setting.privacy} fails on a training fold. {error}") from None
+        guarantee = getattr(privatizer, "guarantee_", None)
+        protected = None if guarantee is None else list(map(str, guarantee.protected))
+        trial = Trial(setting, protected, _note(privatizer, is_raw))
+        trials.setdefault(setting.privacy, []).append(trial)
+    return trials
+
+
+def privacy_notes(trials: dict[str, list[Trial]]) -> list[str]:
+    """Return a note for each method, or for each of its levels if they differ."""
+    notes = []
+    for method, levels in trials.items():
+        if len({trial.note for trial in levels}) == 1:
+            notes.append(f"{method}: {levels[0].note}")
+        else:
+            notes += [f"{method} {at.parameter}={at.level:g}: {note}" for at, _, note in levels]
+    return notes
+
+
+def privacy_record(trials: dict[str, list[Trial]]) -> dict[str, Any]:
+    """Return by method the level's name, the other parameters, and what every level protects."""
+    record: dict[str, Any] = {"parameters": {}, "fixed_parameters": {}, "protected": {}}
+    for method, levels in trials.items():
+        setting, protected, _ = levels[0]
+        record["parameters"][method] = setting.parameter
+        record["fixed_parameters"][method] = {
+            name: repr(value)
+            for name, value in setting.privatizer.get_params(deep=False).items()
+            if name not in (setting.parameter, "random_state")
+        }
+        if protected is not None:
+            record["protected"][method] = [
+                name for name in protected if all(name in (at.protected or ()) for at in levels)
+            ]
+    return record
+
+
+def _note(privatizer: Any, is_raw: bool) -> str:
+    guarantee = getattr(privatizer, "guarantee_", None)
+    if isinstance(privatizer, LaplacePrivatizer):
+        rows = "training and test rows" if privatizer.noise == "both" else "training rows only"
+        domains = ", with domains from the training rows" * (privatizer.domains == "from_data")
+        return (
+            f"{privatizer.guarantee_.scope} Epsilon is one patient's total; noise is seeded and "
+            f"added to {rows}{domains}."
+        )
+    parts = ["It states no guarantee." if guarantee is None else guarantee.scope]
+    if guarantee is not None and guarantee.k is None and guarantee.epsilon is None:
+        parts.append(f"It states neither k nor epsilon, but: {guarantee.claim}")
+    if guarantee is not None and guarantee.void:
+        parts.append(f"Its guarantee is void: {'; '.join(guarantee.void_reasons)}.")
+    if getattr(guarantee, "k", None):
+        parts.append("Test rows take the values of a training class, which is part of the cost.")
+    elif is_raw:
+        parts.append("Its transform changes nothing, so test rows are scored raw.")
+    return " ".join(parts)
