@@ -87,10 +87,13 @@ def with_controls(**params):
 
 
 def rivals():
-    """Return the embedders of skgraph-baselines. WL reads no continuous feature, so gets age."""
+    """Return the embedders of skgraph-baselines, also beside age, which GKI's vectors hold."""
 
     def on_graphs(name, **params):
         return make_pipeline(sg.EHRGraphBuilder(), sg.create(name, **params))
+
+    def and_age(model):
+        return make_pipeline(make_union(model, baseline(codes=False)))
 
     def infograph(**params):
         # Its sums grow with a history's length; GKI's and WL's vectors have length one.
@@ -100,7 +103,8 @@ def rivals():
     return {
         "InfoGraph": infograph(),
         "InfoGraph, untrained": infograph(max_epochs=0),
-        "WL and age": make_pipeline(make_union(on_graphs("wl"), baseline(codes=False))),
+        "InfoGraph and age": and_age(infograph()),
+        "WL and age": and_age(on_graphs("wl")),
         "WL": on_graphs("wl"),
     }
 
