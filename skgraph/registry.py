@@ -55,9 +55,12 @@ def _find(name: str, kind: str | None = None) -> Component:
     if not matches:
         raise ValueError(_unknown(name, kind))
     if len(matches) > 1:
-        owners = " and ".join(component.distribution for component in matches)
-        raise ValueError(f"{owners} both register {name!r}. Uninstall one, or rename it.")
+        raise ValueError(_clash(name, [component.distribution for component in matches]))
     return matches[0]
+
+
+def _clash(name: str, owners: list[str]) -> str:
+    return f"{' and '.join(owners)} both register {name!r}. Uninstall one, or rename it."
 
 
 def _unknown(name: str, kind: str | None) -> str:

@@ -4,7 +4,7 @@ import warnings
 from argparse import Namespace
 
 from .._discovery import SWITCH, is_autoload_off
-from ..registry import PluginWarning, components
+from ..registry import PluginWarning, _clash, components
 
 
 def run(args: Namespace) -> int:
@@ -16,8 +16,7 @@ def run(args: Namespace) -> int:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
     for name, owners in table.groupby("name", sort=False)["distribution"].agg(list).items():
         if len(owners) > 1:
-            message = f"{' and '.join(owners)} both register {name!r}. Uninstall one, or rename it."
-            warnings.warn(message, PluginWarning, stacklevel=1)
+            warnings.warn(_clash(name, owners), PluginWarning, stacklevel=1)
     if is_autoload_off():
         warnings.warn(f"Plugins are turned off by {SWITCH}.", stacklevel=1)
     return 0

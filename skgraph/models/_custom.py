@@ -8,7 +8,16 @@ import torch
 from sklearn.utils import check_random_state
 
 from .._validation import Seed, check_count, check_number
-from ._training import Counted, Module, Step, Weights, resolve_device, restore, train
+from ._training import (
+    Counted,
+    Module,
+    Step,
+    Weights,
+    predicting_device,
+    resolve_device,
+    restore,
+    train,
+)
 
 
 def train_module(
@@ -127,8 +136,7 @@ def restore_module(module: Callable[[], Module], weights: Weights, device: str =
     6.0
     """
     _check_factory(module)
-    target = resolve_device(device if torch.cuda.is_available() else "cpu")
-    return restore(module, weights, target).requires_grad_(False)
+    return restore(module, weights, predicting_device(device)).requires_grad_(False)
 
 
 def _check_factory(module: Any) -> None:

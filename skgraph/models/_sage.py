@@ -17,7 +17,7 @@ from ..containers._tags import KNOWLEDGE_GRAPH, PATIENT_GRAPH, with_flow
 from ._batches import Batcher, Schema
 from ._labels import check_labels
 from ._network import PENALTIES, MemberLoss, SageNetwork
-from ._training import Shuffled, resolve_device, restore, train
+from ._training import Shuffled, predicting_device, resolve_device, restore, train
 
 _PREDICT_ROWS = 4096
 
@@ -167,7 +167,7 @@ class _SageClassifier(ClassifierMixin, BaseEstimator):
                 "This graph has other features or relations than the one seen in fit. Use the "
                 "same fitted builder for both."
             )
-        device = resolve_device(self.device if torch.cuda.is_available() else "cpu")
+        device = predicting_device(self.device)
         network = restore(self._module(), self.weights_, device)
         batcher = Batcher(X, self._architecture["n_layers"], torch.float64, device)
         chunks = np.array_split(np.arange(len(X)), -(-len(X) // _PREDICT_ROWS))

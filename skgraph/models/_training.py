@@ -65,6 +65,11 @@ def resolve_device(device: Any) -> torch.device:
     return resolved
 
 
+def predicting_device(device: Any) -> torch.device:
+    """Return the CPU on a machine without a GPU, so that a model from one still predicts."""
+    return resolve_device(device if torch.cuda.is_available() else "cpu")
+
+
 @contextlib.contextmanager
 def _seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Seed torch for one fit, and leave the caller's streams as they were."""

@@ -10,11 +10,11 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from .._notation import Spec
-from .._validation import listing, suggestion
+from .._validation import listing
 from ..containers._table import is_numeric
 from ..containers._tags import is_search
 from ..privacy._laplace import LaplacePrivatizer
-from ..registry import _made
+from ..registry import _made, _require_known
 from ..survival._horizon_risk import HorizonRisk, final_step
 from ._chain import connect, resolve
 
@@ -96,9 +96,7 @@ def plan_privacy(privacy: Any, X: pd.DataFrame) -> list[Setting]:
     settings = [Setting(NO_PRIVACY)]
     for method, params in privacy.items():
         privatizer = _made(Spec(method, {}), "privatizer")
-        for name in params:
-            if name not in (known := privatizer.get_params()):
-                raise ValueError(f"{method} has no parameter {name!r}. {suggestion(name, known)}")
+        _require_known(Spec(method, dict(params)), privatizer.get_params())
         if isinstance(privatizer, LaplacePrivatizer):
             numeric = [name for name, column in X.items() if is_numeric(column)]
             privatizer.set_params(domains="from_data", columns=numeric or None)

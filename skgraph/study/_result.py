@@ -90,13 +90,12 @@ class StudyResult:
         table["model"] = table["model"].str.replace(r"^(?=[=+\-@\t\r])", "'", regex=True)
         picture = io.BytesIO()
         self.plot().savefig(picture, format="png", dpi=150)
+        packages = dict.fromkeys([*_PACKAGES, *components()["distribution"]])
         record = {
             "format_version": FORMAT_VERSION,
             "settings": self.settings,
             "notes": self.notes,
-            "versions": {
-                name: version(name) for name in (*_PACKAGES, *components()["distribution"])
-            },
+            "versions": {name: version(name) for name in packages},
         }
         files = {
             "results.csv": table.to_csv(index=False, lineterminator="\n").encode(),
