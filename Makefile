@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 PLUGINS := $(dir $(wildcard plugins/*/pyproject.toml))
-BENCHMARKS ?= accuracy privacy microaggregation censoring defaults scale eicu order ablations tu mimic speed memory
+BENCHMARKS ?= accuracy privacy anonymity local_noise central microaggregation censoring defaults scale eicu order ablations tu mimic speed memory
 
 .PHONY: demo test lint benchmarks
 

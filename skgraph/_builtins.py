@@ -26,6 +26,7 @@ def skgraph_models() -> Factories:
     return {
         "graphsage": "skgraph:GraphSAGEClassifier",
         "hinsage": "skgraph:HinSAGEClassifier",
+        "private-hinsage": "skgraph:PrivateHinSAGEClassifier",
         "gki": "skgraph:GKIEmbedder",
         "survival-forest": "skgraph:SurvivalForest",
         "random-forest": "skgraph.models._baselines:random_forest",

@@ -12,6 +12,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::skgraph.PrivacyWarning")
 QUICK = "max_epochs=10:learning_rate=0.05:n_members=2:hidden_size=8:alpha=1.0"
 NAMED = [
     "k-anonymity:k=3",
+    "k-anonymity:k=3:strategy=outcome",
     "laplace:domains=from_data",
     "knowledge",
     "snf",
@@ -19,6 +20,7 @@ NAMED = [
     "ehr",
     f"graphsage:{QUICK}:n_layers=2",
     f"hinsage:{QUICK}",
+    "private-hinsage:domains=from_data:epsilon=1000:max_epochs=5",
     "gki:max_epochs=2:hidden_size=8:n_landmarks=8",
     "survival-forest:n_estimators=5:min_samples_leaf=2",
     "survival-forest:n_estimators=5:min_samples_leaf=2:split=logrank",

@@ -11,7 +11,7 @@ from sklearn.utils import get_tags
 
 import skgraph as sg
 from skgraph.privacy._diffprivlib import import_diffprivlib
-from skgraph.privacy._noise import Noise
+from skgraph.protection._noise import Noise
 
 N = 100_000
 

@@ -13,14 +13,14 @@ import skgraph as sg
 from skgraph import hookspecs, testing
 
 LAYERS = [
-    {"_validation", "_notation", "hookspecs"},
+    {"_validation", "_notation", "_text", "hookspecs"},
     {"containers"},
-    {"survival"},
+    {"survival", "protection"},
     {"datasets", "privacy", "graphs", "models"},
     {"_builtins"},
     {"_discovery"},
     {"registry"},
-    {"study"},
+    {"study", "steward"},
     {"cli", "testing"},
     {"__main__", "__init__"},
 ]
@@ -68,7 +68,7 @@ def test_every_built_in_estimator_can_be_created():
     assert table.groupby("kind")["name"].agg(" ".join).to_dict() == {
         "privatizer": "k-anonymity laplace",
         "graph_builder": "knowledge snf cosine ehr",
-        "model": "graphsage hinsage gki survival-forest random-forest mlp logistic",
+        "model": "graphsage hinsage private-hinsage gki survival-forest random-forest mlp logistic",
         "reader": "table gdc events mimic meds omop synthea",
     }
     assert all(hasattr(sg.create(name), "fit") for name in table.query("kind != 'reader'")["name"])

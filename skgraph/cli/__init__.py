@@ -22,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     Returns
     -------
     int
-        0 on success, 1 if a fit failed, 2 for bad input and 130 if interrupted.
+        0 on success, 1 if a fit or an audit failed, 2 for bad input and 130 if interrupted.
 
     Examples
     --------

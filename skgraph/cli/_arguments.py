@@ -12,6 +12,25 @@ from .._notation import Spec, parse_spec, split
 
 AddParser = Callable[..., argparse.ArgumentParser]
 
+_CONFIGURATION = """\
+A configuration gives every column a role (docs/release.md has the rest):
+
+  cohort = "breast"
+  ledger = "ledger.sqlite"
+
+  [roles]
+  identifier = ["patient_id"]
+  drop = ["notes"]
+  protected = ["age", "sex", "stage"]
+  sensitive = ["status"]
+  unprotected = ["days"]
+
+  [method]
+  name = "k-anonymity"
+  k = 10
+  l_diversity = 2
+"""
+
 
 def _list(text: str) -> list[str]:
     return [item.strip() for item in next(csv.reader([text])) if item.strip()]
@@ -46,7 +65,7 @@ def parser() -> argparse.ArgumentParser:
     )
     main.add_argument("--version", action="version", version=f"skgraph {version('skgraph')}")
     commands = main.add_subparsers(dest="command", required=True)
-    for add_command in (_study, _embed, _similar, _plugins):
+    for add_command in (_study, _release, _audit, _ledger, _embed, _similar, _plugins):
         # An abbreviation that works today would break when a later flag shares its start.
         add_command(functools.partial(commands.add_parser, allow_abbrev=False))
     return main
@@ -123,6 +142,59 @@ def _study(add_parser: AddParser) -> None:
     add("--seed", type=int, default=0, metavar="N", help="default: %(default)s")
     add("--jobs", type=int, metavar="N", help="worker processes (default: one a core, up to 8)")
     add("--quiet", action="store_true", help="show no progress bar")
+
+
+def _release(add_parser: AddParser) -> None:
+    add = add_parser(
+        "release",
+        help="write a protected table and its public record",
+        description="Protect a table as a configuration says, enter it in the cohort's ledger, and"
+        "\nwrite DIR/public (table.csv and record.json) and DIR/steward-only (report.txt).",
+        epilog=_CONFIGURATION,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    ).add_argument
+    add("file", type=Path, metavar="FILE", help="CSV or TSV, with a row for each patient")
+    add("--config", type=Path, required=True, metavar="FILE.toml", help="see below")
+    add("--out", type=Path, metavar="DIR", help="a new or empty folder")
+    add("--dry-run", action="store_true", help="print the report; write and spend nothing")
+
+
+def _audit(add_parser: AddParser) -> None:
+    add = add_parser(
+        "audit",
+        help="measure k, l, t and the risk of re-identification",
+        description="Measure how well any table hides its rows. Missing counts as a value. Lists "
+        "are separated by commas.",
+    ).add_argument
+    columns: dict[str, Any] = {"type": _list, "metavar": "COLS", "default": []}
+    add("file", type=Path, metavar="FILE", help="CSV or TSV, raw or protected")
+    add("--quasi-identifiers", **columns, required=True, help="what an outsider might know")
+    add("--sensitive", **columns, help="what they should not learn")
+    add("--id", metavar="COL", help="identifies patients, so that each counts once")
+    add("--categorical", **columns, help="codes to compare exactly as they are written")
+    add(
+        "--na-values",
+        type=_list,
+        metavar="VALUES",
+        default=[],
+        help="more markers of a missing value",
+    )
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
+    add("--require-k", type=int, default=1, metavar="K", help="exit with 1 if k is below this")
+    add("--json", action="store_true", help="print the figures as JSON")
+
+
+def _ledger(add_parser: AddParser) -> None:
+    add = add_parser(
+        "ledger",
+        help="show what each cohort has spent, or set a budget",
+        description="Print a ledger's totals and entries. With --cohort and --budget, first set "
+        "that cohort's total budget; the change stays on record.",
+    ).add_argument
+    add("file", type=Path, metavar="FILE", help="the ledger that the configuration names")
+    add("--cohort", metavar="NAME", help="whose budget to set")
+    add("--budget", type=float, metavar="EPSILON", help="the total over all its releases")
+    add("--delta", type=float, metavar="DELTA", help="the total delta, which private models need")
 
 
 def _embed(add_parser: AddParser) -> None:

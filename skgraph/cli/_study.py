@@ -3,13 +3,15 @@
 import tempfile
 import warnings
 from argparse import Namespace
+from numbers import Real
 from typing import Any
 
 import joblib
 import pandas as pd
 
+from .._text import plain
 from .._validation import check_count, listing
-from ..datasets._cells import TextFile, find_columns, plain
+from ..datasets._cells import TextFile, find_columns
 from ..datasets._cohorts import load_gbsg2
 from ..datasets._gdc import BASELINE, CALENDAR, TREATMENT, is_gdc, read_gdc
 from ..datasets._table import read_table
@@ -168,19 +170,33 @@ def _privacy(args: Namespace, X: pd.DataFrame) -> dict[str, dict[str, Any]]:
     privacy: dict[str, dict[str, Any]] = {}
     for given in args.privacy or [PAPER_PRIVACY]:
         for method, params in given.items():
-            if method in privacy:
+            is_repeated = sum(method in other for other in args.privacy or []) > 1
+            if (key := _variant(method, params) if is_repeated else method) in privacy:
                 raise ValueError(f"--privacy names {method} twice. List all its levels in one.")
-            privacy[method] = dict(params)
-    if args.noise or args.noise_columns:
-        if "laplace" not in privacy:
-            raise ValueError("--noise and --noise-columns need --privacy laplace:epsilon=LEVELS.")
+            privacy[key] = dict(params)
+    noised = [params for key, params in privacy.items() if key.partition(":")[0] == "laplace"]
+    if (args.noise or args.noise_columns) and not noised:
+        raise ValueError("--noise and --noise-columns need --privacy laplace:epsilon=LEVELS.")
+    for params in noised:
         for flag, name in (("noise", "noise"), ("noise_columns", "columns")):
-            if getattr(args, flag) and name in privacy["laplace"]:
+            if getattr(args, flag) and name in params:
                 raise ValueError(f"--privacy and --{flag.replace('_', '-')} both set {name}.")
-    if args.noise:
-        privacy["laplace"]["noise"] = args.noise
-    if args.noise_columns == ["all"]:
-        privacy["laplace"]["columns"] = None
-    elif args.noise_columns:
-        privacy["laplace"]["columns"] = find_columns(X, args.noise_columns, "The cohort")
+        if args.noise:
+            params["noise"] = args.noise
+        if args.noise_columns == ["all"]:
+            params["columns"] = None
+        elif args.noise_columns:
+            params["columns"] = find_columns(X, args.noise_columns, "The cohort")
     return privacy
+
+
+def _variant(method: str, params: dict[str, Any]) -> str:
+    """Name a method that is given more than once by what sets it apart."""
+    own = [
+        f"{name}={value}"
+        if isinstance(value, Real) or str(value).isidentifier()
+        else f"{name}={value!r}"
+        for name, value in params.items()
+        if name not in ("k", "epsilon")
+    ]
+    return ":".join([method, *own])

@@ -24,9 +24,12 @@ class FlowTags(Tags):
 
     takes: tuple[str, ...] = (NUMBERS,)
     gives: str | None = None
+    private: bool = False
 
 
-def with_flow(tags: Tags, *, takes: str | Iterable[str], gives: str | None = None) -> FlowTags:
+def with_flow(
+    tags: Tags, *, takes: str | Iterable[str], gives: str | None = None, private: bool = False
+) -> FlowTags:
     """Add to an estimator's tags the containers that it takes and gives.
 
     A study reads them to put an encoder where one is needed, and to refuse steps that do not
@@ -41,11 +44,15 @@ def with_flow(tags: Tags, *, takes: str | Iterable[str], gives: str | None = Non
         :class:`CohortGraph` without and with other types of node), "histories" and "graph set".
     gives : str, optional
         For a transformer, one of the same; by default "numbers".
+    private : bool, default=False
+        For a classifier that is differentially private in itself. It has the parameters
+        ``epsilon`` and ``horizon``. :class:`HorizonRisk` sets the latter and passes (event, time)
+        in place of weighted labels, and a study gives it no privatizer.
 
     Returns
     -------
     Tags
-        With the attributes ``takes`` and ``gives``.
+        With the attributes ``takes``, ``gives`` and ``private``.
 
     Examples
     --------
@@ -72,7 +79,7 @@ def with_flow(tags: Tags, *, takes: str | Iterable[str], gives: str | None = Non
         tags.input_tags.allow_nan = True
         tags.input_tags.categorical = True
     stock = {field.name: getattr(tags, field.name) for field in fields(Tags)}
-    return FlowTags(**stock, takes=takes, gives=gives)
+    return FlowTags(**stock, takes=takes, gives=gives, private=private)
 
 
 def is_search(estimator: Any) -> bool:
@@ -89,6 +96,11 @@ def takes(estimator: Any) -> tuple[str, ...]:
     if is_search(estimator):
         return takes(estimator.estimator)
     return getattr(get_tags(estimator), "takes", (NUMBERS,))
+
+
+def is_private(estimator: Any) -> bool:
+    """Tell whether a model is differentially private in itself."""
+    return hasattr(estimator, "__sklearn_tags__") and getattr(get_tags(estimator), "private", False)
 
 
 def is_declared(estimator: Any) -> bool:

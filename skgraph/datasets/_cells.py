@@ -3,14 +3,12 @@
 import csv
 import io
 import os
-import re
-import unicodedata
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import pandas as pd
-from bs4.dammit import UnicodeDammit
 
+from .._text import decode, plain
 from .._validation import listing, suggestion
 
 FilePath = str | os.PathLike[str]
@@ -18,16 +16,6 @@ FilePath = str | os.PathLike[str]
 _SEPARATORS = ",\t;|"
 # How far down the file a header is looked for.
 _HEADER_LINES = 50
-
-
-def plain(name: object) -> str:
-    """Return a name without the case and spacing that differ between exports."""
-    return " ".join(unicodedata.normalize("NFKC", str(name)).split()).casefold()
-
-
-def bare(value: object) -> str:
-    """Return a code as `plain` does, and without the ".0" that a column of floats adds."""
-    return re.sub(r"(?<=\d)[.,]0+$", "", plain(value))
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -46,15 +34,7 @@ class TextFile:
     def __init__(self, path: FilePath, head: bytes | None = None) -> None:
         self.name = Path(path).name
         content = Path(path).read_bytes() if head is None else head
-        decoded = UnicodeDammit(content or b" ", user_encodings=["utf-8", "cp1252"])
-        self.encoding = decoded.original_encoding
-        self.text = unicodedata.normalize("NFC", decoded.unicode_markup or "")
-        binary = decoded.contains_replacement_characters or "\0" in self.text[:32]
-        if binary or not self.text.strip():
-            raise ValueError(
-                f"{self.name} is empty, or is not a text file. Save the table as CSV or TSV in "
-                "UTF-8, uncompressed."
-            )
+        self.text, self.encoding = decode(content, self.name)
 
     def headers(self) -> list[tuple[int, str, list[str]]]:
         """Return the (line, separator, names) that could be the header, likeliest first."""
@@ -69,6 +49,18 @@ class TextFile:
         """Return the names in the line that looks most like a header, for a message."""
         candidates = ([name for name in names if name.strip()] for _, _, names in self.headers())
         return max(candidates, key=len)
+
+    def cells_under(self, wanted: Iterable[str]) -> pd.DataFrame:
+        """Return the cells under the first line that has the most of the `wanted` names."""
+        names = set(map(plain, wanted))
+        most = max(len(names & set(map(plain, header))) for _, _, header in self.headers())
+        cells = self.cells(lambda header: len(names & set(header)) == most) if most else None
+        if cells is None:
+            raise ValueError(
+                f"{self.name} has none of the columns {listing(wanted)}. It has "
+                f"{listing(self.widest_header(), 40)}."
+            )
+        return cells
 
     def cells(self, is_header: Callable[[list[str]], bool]) -> pd.DataFrame | None:
         """Return the stripped cells under the header, indexed by line; None if there is none."""

@@ -12,8 +12,9 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
+from .._text import plain
 from .._validation import listing
-from ._cells import FilePath, TextFile, plain
+from ._cells import FilePath, TextFile
 from ._quotes import check_quotes
 
 _HEAD_BYTES = 2**20

@@ -5,7 +5,8 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from ._cells import FilePath, TextFile, plain
+from .._text import plain
+from ._cells import FilePath, TextFile
 from ._patients import one_row_each, parse_events, with_usable_outcome
 from ._values import MISSING, blank_missing, parse_numbers, require_parsed
 

@@ -5,9 +5,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from .._text import plain
 from ..containers._histories import Histories
 from ._assembly import constant, event_table, numbers_in, patient_table, rows_of, stack
-from ._cells import FilePath, plain
+from ._cells import FilePath
 from ._columns import Folder, id_text, recode
 from ._dates import parse_dates
 from ._visits import (

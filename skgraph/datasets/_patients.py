@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._text import bare, plain
 from .._validation import listing
 from ..survival._outcome import make_outcome
-from ._cells import bare, plain
 from ._values import NO_VALUE, blank_missing
 
 _EVENT_WORDS = {"1", "true", "yes", "dead", "died", "death", "deceased", "1:deceased"}

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._text import bare, plain
 from .._validation import check_option, listing, suggestion
-from ._cells import FilePath, TextFile, bare, find_columns, plain
+from ._cells import FilePath, TextFile, find_columns
 from ._patients import one_row_each, parse_events, with_usable_outcome
 from ._values import MISSING, blank_missing, parse_feature, parse_numbers, require_parsed
 
-_ID_NAME = re.compile(
+ID_NAME = re.compile(
     r"id|pid|mrn|patient|subject|bcr_patient_barcode"
     r"|(patient|pat|subject|case|person|participant|record)[ _.-]?(id|no|nr|number)"
 )
@@ -140,7 +141,7 @@ def _identifiers(cells: pd.DataFrame, time: str) -> list[str]:
     found = {}
     for name, column in cells.items():
         # A hospital_id spans many times of follow-up; a study_id that means a patient has one.
-        if _ID_NAME.fullmatch(plain(name)) or (
+        if ID_NAME.fullmatch(plain(name)) or (
             _ANY_ID.search(name) and cells[time].groupby(column.to_numpy()).nunique().max() == 1
         ):
             found[name] = column.nunique()

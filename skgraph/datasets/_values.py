@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._text import bare, plain
 from .._validation import listing
-from ._cells import bare, plain
 
 MISSING = frozenset(
     {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?", ".", "--", "'--", "not reported"}
@@ -88,7 +88,7 @@ def parse_feature(cells: pd.Series, decimal: str | None) -> pd.Series:
         return cells.infer_objects()
     numbers, unparsed = parse_numbers(cells, decimal)
     if numbers.isna().all() and cells.notna().any():
-        return _one_spelling(cells)
+        return one_spelling(cells)
     remedy = "Correct them, list them in na_values (--na-values), or name the column in "
     remedy += "categorical (--categorical)."
     are_grades = numbers.nunique() <= _MOST_GRADES and (numbers.dropna() % 1 == 0).all()
@@ -98,12 +98,12 @@ def parse_feature(cells: pd.Series, decimal: str | None) -> pd.Series:
             f"{listing(unparsed.unique(), 3)}. {remedy}",
             stacklevel=4,
         )
-        return _one_spelling(cells)
+        return one_spelling(cells)
     require_parsed(unparsed, remedy)
     return numbers
 
 
-def _one_spelling(cells: pd.Series) -> pd.Series:
+def one_spelling(cells: pd.Series) -> pd.Series:
     """Merge categories that differ only in case or spacing into their commonest spelling."""
     usual: dict[str, str] = {}
     spelling = {text: usual.setdefault(plain(text), text) for text in cells.value_counts().index}

@@ -7,6 +7,8 @@ from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
+from ..survival._outcome import is_outcome
+
 
 def check_labels(
     estimator: Any, X: Any, y: Any, sample_weight: Any = None
@@ -38,7 +40,7 @@ def check_labels(
     >>> model.classes_.tolist()
     ['alive', 'dead']
     """
-    if getattr(getattr(y, "dtype", None), "names", None):
+    if is_outcome(y):
         raise ValueError(
             f"{type(estimator).__name__} takes class labels. For (event, time), wrap it in "
             "HorizonRisk."

@@ -1,6 +1,7 @@
 """The one adapter through which every torch module is trained by skorch."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
@@ -16,6 +17,7 @@ Weights = dict[str, np.ndarray]
 # The module's input, and the criterion's arguments after the module's output.
 Step = tuple[Any, tuple[Any, ...]]
 _RECORDED: tuple[str, ...] = ("epoch", "train_loss", "valid_loss")
+_ADAM = functools.partial(torch.optim.Adam, fused=True)
 
 
 class Batches(Protocol):
@@ -86,6 +88,7 @@ class _Net(NeuralNet):
     """A net over ready-made batches, which skorch would otherwise try to count and collate."""
 
     interrupted = False
+    shows_loss = True
 
     def get_split_datasets(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
         return X
@@ -123,7 +126,8 @@ class _Progress(Callback):
         self.bar.update(training)
 
     def on_epoch_end(self, net: NeuralNet, **kwargs: Any) -> None:
-        self.bar.set_postfix(epoch=len(net.history), loss=net.history[-1, "train_loss"])
+        loss = {"loss": net.history[-1, "train_loss"]} if net.shows_loss else {}
+        self.bar.set_postfix(epoch=len(net.history), **loss)
 
 
 def _losses(epoch: dict[str, Any]) -> dict[str, float]:
@@ -147,9 +151,11 @@ def train(
     seed: int,
     device: torch.device,
     progress: bool = False,
+    net_class: type[_Net] = _Net,
+    optimizer: Any = _ADAM,
     **settings: Any,
 ) -> tuple[Weights, list[dict[str, float]]]:
-    """Train a new module with Adam; return its weights and the losses of each epoch.
+    """Train a new module; return its weights and the losses of each epoch.
 
     With `validation`, training stops after `patience` epochs without gain, at the best epoch.
     The criterion returns the loss, or a dict of its terms. `settings` go to
@@ -158,11 +164,10 @@ def train(
     stop = [] if validation is None else [EarlyStopping(patience=patience, load_best=True)]
     steps = settings["max_epochs"] * len(batches)
     bar = tqdm(desc="Training", total=steps, unit="batch", disable=not (progress and steps))
-    net = _Net(
+    net = net_class(
         module,
         criterion,
-        optimizer=torch.optim.Adam,
-        optimizer__fused=True,
+        optimizer=optimizer,
         callbacks=[*stop, _Progress(bar)],
         device=device,
         **settings,

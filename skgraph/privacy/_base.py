@@ -9,7 +9,8 @@ import pandas as pd
 
 from .._validation import listing
 from ..containers._table import check_table, select_columns
-from ._privatizer import Guarantee, Privatizer
+from ..protection._guarantee import Guarantee
+from ._privatizer import Privatizer
 
 
 class BasePrivatizer(Privatizer, ABC):

@@ -38,12 +38,12 @@ def import_diffprivlib() -> ModuleType:
             delattr(tree, name)
 
 
-def mechanism_name(given: Any) -> str:
+def mechanism_name(given: Any, others: tuple[str, ...]) -> str:
     """Return the class name for a spelling such as ``laplace_truncated``."""
     for name in _BOUNDED:
         if name.casefold() == re.sub("[-_]", "", str(given)).casefold():
             return name
-    raise ValueError(f"Unknown mechanism {given!r}. {suggestion(given, ['discrete', *_BOUNDED])}")
+    raise ValueError(f"Unknown mechanism {given!r}. {suggestion(given, [*others, *_BOUNDED])}")
 
 
 def is_floating_point(name: str) -> bool:

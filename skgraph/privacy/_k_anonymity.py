@@ -1,23 +1,21 @@
 """k-anonymity by generalisation."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from .._validation import check_count, check_option
-from ..containers._categories import (
-    CategorySet,
-    category_counts,
-    category_weights,
-    factorize,
-    in_order,
-)
-from ..containers._table import as_numbers, check_table, is_numeric, select_columns
+from .._validation import check_count, check_option, listing
+from ..containers._table import check_table, is_numeric, select_columns
+from ..protection._guarantee import Guarantee
+from ._axes import CategoryAxis, NumberAxis
+from ._hierarchy import Hierarchy
 from ._mondrian import Partition
-from ._privatizer import Guarantee, Privatizer
+from ._privatizer import Privatizer
+from ._prognosis import risk_score
+from ._regions import Region, category_region, number_regions
+from ._requirement import Demands
 
 
 class KAnonymizer(Privatizer):
@@ -35,9 +33,22 @@ class KAnonymizer(Privatizer):
     k : int, default=5
         The least size of a class. It holds for the table given to ``fit``, and for no other.
     quasi_identifiers : list of column names, optional
-        By default every column. The others pass through unprotected.
-    strategy : {"mondrian"}, default="mondrian"
-        How cuts are chosen: in the widest column, as evenly as its values allow.
+        By default every column that is not `sensitive`. The others pass through unprotected.
+    hierarchies : dict, optional
+        Column to its hierarchy: a dict from each value to its groups, narrowest first; rows of a
+        value and its groups; or the path of such a CSV file, as ARX writes. Cuts keep a group
+        together as long as they can, and ``describe`` names the groups.
+    strategy : {"mondrian", "outcome"}, default="mondrian"
+        "mondrian" cuts the widest column as evenly as it can. "outcome" fits a risk score to the
+        training ``y``, and takes the cuts that keep most of it. That makes the patients of a class
+        more alike in outcome, so consider `t_closeness`.
+    sensitive : list of column names, optional
+        What `l_diversity` and `t_closeness` apply to. Unless a column has that name, "outcome"
+        stands for ``y``, both its status and its time, and is the default.
+    l_diversity : int or dict, optional
+        The least number of distinct values in a class; a dict gives one for each sensitive name.
+    t_closeness : float or dict, optional
+        The greatest earth mover's distance from a class's values to the table's, between 0 and 1.
 
     Attributes
     ----------
@@ -59,6 +70,13 @@ class KAnonymizer(Privatizer):
     1  32.0  {I 50%, II 50%}
     2  73.0               IV
     3  73.0               IV
+    >>> stages = {"I": "early", "II": "early", "III": "late", "IV": "late"}
+    >>> KAnonymizer(k=2, hierarchies={"stage": stages}).fit(X).describe(X)
+            age  stage
+    0  [30, 34]  early
+    1  [30, 34]  early
+    2  [70, 76]     IV
+    3  [70, 76]     IV
     """
 
     def __init__(
@@ -66,43 +84,62 @@ class KAnonymizer(Privatizer):
         k: int = 5,
         *,
         quasi_identifiers: Sequence[Hashable] | None = None,
+        hierarchies: Mapping[Hashable, Any] | None = None,
         strategy: str = "mondrian",
+        sensitive: Sequence[Hashable] | None = None,
+        l_diversity: int | Mapping[Hashable, int] | None = None,
+        t_closeness: float | Mapping[Hashable, float] | None = None,
     ) -> None:
         self.k = k
         self.quasi_identifiers = quasi_identifiers
+        self.hierarchies = hierarchies
         self.strategy = strategy
+        self.sensitive = sensitive
+        self.l_diversity = l_diversity
+        self.t_closeness = t_closeness
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Partition the table `X` into classes. `y` is ignored."""
+        """Partition the table `X` into classes. `y` is read if it guides cuts or is sensitive."""
         check_count("k", self.k)
-        check_option("strategy", self.strategy, ["mondrian"])
+        check_option("strategy", self.strategy, ["mondrian", "outcome"])
         frame = check_table(self, X, reset=True)
-        protected = select_columns(frame, self.quasi_identifiers, "quasi_identifiers")
-        unprotected = self._others(protected)
         if len(frame) < self.k:
             raise ValueError(
                 f"A class needs k={self.k} patients, but X has n_samples={len(frame)}. Lower k."
             )
+        demands = Demands(frame, y, self.sensitive, self.l_diversity, self.t_closeness)
+        protected = self._quasi_identifiers(frame, demands.names)
+        unprotected, trees = self._others(protected), self._hierarchies(protected)
         self._axes = {
-            name: _NumberAxis() if is_numeric(frame[name]) else _CategoryAxis(frame[name])
+            name: NumberAxis(trees.get(name))
+            if is_numeric(frame[name])
+            else CategoryAxis(frame[name], trees.get(name))
             for name in protected
         }
         table = self._coordinates(frame)
-        unordered = np.array([axis.unordered for axis in self._axes.values()])
-        self._partition = Partition(table, unordered, self.k)
+        self._partition = Partition(
+            table,
+            [axis.coded(places) for axis, places in zip(self._axes.values(), table.T, strict=True)],
+            self.k,
+            risk_score(frame[protected], y) if self.strategy == "outcome" else None,
+            demands.are_met if demands.items else None,
+        )
         classes = self._partition.apply(table)
         self.class_sizes_ = np.bincount(classes)
         self.classes_ = pd.DataFrame(
             {name: axis.generalise(frame[name], classes) for name, axis in self._axes.items()}
         )
+        claim = (
+            f"In the fitted table, at least {self.k} rows share each combination of the "
+            "protected columns."
+        )
         self.guarantee_ = Guarantee(
-            claim=f"In the fitted table, at least {self.k} rows share each combination of the "
-            "protected columns.",
+            claim=" ".join([claim, *map(str, demands.items)]),
             protected=tuple(protected),
             unprotected=unprotected,
             k=self.k,
             void_reasons=("k=1 hides nobody",) if self.k == 1 else (),
-            caveats=("A class whose patients share an outcome or a value still reveals it.",),
+            caveats=self._caveats(bool(demands.items)),
         )
         return self
 
@@ -114,47 +151,57 @@ class KAnonymizer(Privatizer):
             X, frame, {name: self.classes_[name].array[classes] for name in self._axes}
         )
 
+    def describe(self, X: Any) -> Any:
+        """Return the fitted table `X` with ranges, sets and groups as text, for people to read.
+
+        It takes the table again because the fitted estimator keeps no class's extremes.
+        """
+        frame = check_table(self, X, reset=False)
+        texts = {
+            name: [cell.text for cell in cells] for name, cells in self._regions(frame).items()
+        }
+        return self._replaced(X, frame, texts)
+
+    def _regions(self, frame: pd.DataFrame) -> dict[Hashable, list[Region]]:
+        classes = self._partition.apply(self._coordinates(frame))
+        if not np.array_equal(np.bincount(classes), self.class_sizes_):
+            raise ValueError("describe takes the table given to fit, as k holds for no other.")
+        found = {
+            name: number_regions(axis.place(frame[name]), classes, axis.hierarchy)
+            if isinstance(axis, NumberAxis)
+            else [category_region(value, axis.hierarchy) for value in self.classes_[name]]
+            for name, axis in self._axes.items()
+        }
+        return {name: [regions[i] for i in classes] for name, regions in found.items()}
+
     def _coordinates(self, frame: pd.DataFrame) -> np.ndarray:
         return np.column_stack([axis.place(frame[name]) for name, axis in self._axes.items()])
 
+    def _quasi_identifiers(self, frame: pd.DataFrame, sensitive: list[Hashable]) -> list[Hashable]:
+        if self.quasi_identifiers is None:
+            return [name for name in frame if name not in sensitive]
+        names = select_columns(frame, self.quasi_identifiers, "quasi_identifiers")
+        if both := [name for name in names if name in sensitive]:
+            raise ValueError(f"{listing(both)} cannot be both a quasi-identifier and sensitive.")
+        return names
 
-class _NumberAxis:
-    unordered = False
+    def _hierarchies(self, protected: list[Hashable]) -> dict[Hashable, Hierarchy]:
+        given = {} if self.hierarchies is None else self.hierarchies
+        if not isinstance(given, Mapping):
+            raise ValueError("hierarchies must be a dict from a column to its hierarchy.")
+        if others := [name for name in given if name not in protected]:
+            raise ValueError(
+                f"hierarchies names {listing(others)}, but the quasi-identifiers are "
+                f"{listing(protected)}."
+            )
+        return {name: Hierarchy(name, tree) for name, tree in given.items()}
 
-    def place(self, column: pd.Series) -> np.ndarray:
-        return as_numbers(column)
-
-    def generalise(self, column: pd.Series, classes: np.ndarray) -> pd.Series:
-        values = pd.Series(as_numbers(column)).groupby(classes)
-        # The mean of a small minority would come close to publishing their own values.
-        return values.mean().where(2 * values.count() > values.size())
-
-
-class _CategoryAxis:
-    def __init__(self, column: pd.Series) -> None:
-        values = in_order(factorize(column)[1])
-        self.unordered = not getattr(column.dtype, "ordered", False)
-        if not self.unordered:
-            values = column.cat.remove_unused_categories().cat.categories.tolist()
-        self.codes = {value: code for code, value in enumerate(values)}
-
-    def place(self, column: pd.Series) -> np.ndarray:
-        rows, values = factorize(column)
-        return np.array([self.codes.get(value, np.nan) for value in values], dtype=float)[rows]
-
-    def generalise(self, column: pd.Series, classes: np.ndarray) -> pd.Series:
-        categories = list(category_counts(column))
-        positions = {category: i for i, category in enumerate(categories)}
-        members = sparse.csr_array((np.ones(len(classes)), (classes, np.arange(len(classes)))))
-        counts = (members @ category_weights(column, positions, len(categories))).tolil()
-        values = [
-            categories[held[0]]
-            if len(held) == 1
-            else CategorySet({categories[i]: n for i, n in zip(held, sizes, strict=True)})
-            for held, sizes in zip(counts.rows, counts.data, strict=True)
-        ]
-        if any(isinstance(value, CategorySet) for value in values):
-            return pd.Series(values, dtype=object)
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            column = column.cat.remove_unused_categories()
-        return pd.Series(values, dtype=column.dtype)
+    def _caveats(self, has_demands: bool) -> tuple[str, ...]:
+        caveats = {
+            "A class whose patients share an outcome or a value still reveals it.": not has_demands,
+            "A class still reveals any other value that its patients share.": has_demands,
+            "The cuts follow the outcome, so a class says more about its patients' outcomes.": (
+                self.strategy == "outcome"
+            ),
+        }
+        return tuple(caveat for caveat, holds in caveats.items() if holds)

@@ -1,21 +1,22 @@
 """Local differential privacy by Laplace noise and randomised response."""
 
-import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 from sklearn.utils import Tags
 
-from .._validation import Seed, check_number, check_option, listing
+from .._validation import Seed, check_flag, check_number, check_option, listing
 from ..containers._table import check_table, select_columns
+from ..protection._domains import Interval, is_from_data, locate, read_domains, void_reasons
+from ..protection._guarantee import Guarantee
+from ..protection._noise import Noise
 from . import _diffprivlib
-from ._domains import Choices, Interval, declared, observed
-from ._noise import Noise
-from ._privatizer import Guarantee, PrivacyWarning, Privatizer
-
-# Below this, noise in grid steps nears the limit up to which floats hold every whole number.
-_LEAST_COLUMN_EPSILON = 1e-6
+from ._budget import Budget
+from ._channels import OWN_MECHANISMS, CategoryChannel, Channel, NumberChannel
+from ._denoise import deconvolve, denoised
+from ._privatizer import Privatizer
 
 
 class LaplacePrivatizer(Privatizer):
@@ -32,7 +33,7 @@ class LaplacePrivatizer(Privatizer):
     Parameters
     ----------
     epsilon : float, default=1.0
-        The total for one patient in one call, split evenly over `columns`.
+        The total for one patient in one call, by default split evenly over `columns`.
     domains : dict or "from_data"
         Column to a ``(low, high)`` tuple or a list of categories, from public knowledge.
         "from_data" reads them off the table, which voids the guarantee.
@@ -41,8 +42,19 @@ class LaplacePrivatizer(Privatizer):
     nullable : list of column names, optional
         Columns that may be missing; being missing is then protected too. By default none, or
         with "from_data" those that have missing values.
+    weights : dict, optional
+        Column to its weight in the split of `epsilon`, or with `n_sampled` in the draw of columns;
+        1 if not listed. Take them from public knowledge of what predicts, not from these patients.
+    n_sampled : int or "auto", optional
+        Each patient reports only this many columns, drawn at random, and the rest become missing.
+        The few then get all of `epsilon`. "auto" is one column for each 2.5 of it.
+    denoise : bool, default=False
+        Replace each report by the expected true value, given the known noise and the column's
+        distribution, which is estimated from the noisy training rows. Categories become a
+        :class:`CategorySet`. It reads only reports, but ``fit`` alone then spends `epsilon` too.
     mechanism : str, default="discrete"
-        For numbers. "discrete" is the vectorised discrete Laplace. The others are diffprivlib's,
+        For numbers. "discrete" is the vectorised discrete Laplace. "piecewise" has bounded
+        outputs, and less variance once a column's budget passes 1. The others are diffprivlib's,
         which go value by value: "Laplace", "LaplaceTruncated", "LaplaceFolded",
         "LaplaceBoundedDomain", "Snapping", "Staircase", "Geometric", "GeometricTruncated" and
         "GeometricFolded".
@@ -71,6 +83,8 @@ class LaplacePrivatizer(Privatizer):
     (100, 6)
     >>> privatizer.guarantee_.column_epsilon
     {'age': 1.0, 'sex': 1.0}
+    >>> privatizer.set_params(weights={"age": 3}).fit(X).guarantee_.column_epsilon
+    {'age': 1.5, 'sex': 0.5}
     """
 
     def __init__(
@@ -80,6 +94,9 @@ class LaplacePrivatizer(Privatizer):
         domains: Mapping[Hashable, Any] | str | None = None,
         columns: Sequence[Hashable] | None = None,
         nullable: Sequence[Hashable] | None = None,
+        weights: Mapping[Hashable, float] | None = None,
+        n_sampled: int | str | None = None,
+        denoise: bool = False,
         mechanism: str = "discrete",
         noise: str = "both",
         random_state: Seed = None,
@@ -88,105 +105,89 @@ class LaplacePrivatizer(Privatizer):
         self.domains = domains
         self.columns = columns
         self.nullable = nullable
+        self.weights = weights
+        self.n_sampled = n_sampled
+        self.denoise = denoise
         self.mechanism = mechanism
         self.noise = noise
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check the domains against the columns of `X`, and split the budget. `y` is ignored."""
+        frame = self._prepare(X)
+        if self.denoise:
+            self._privatize(frame, learn=True)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """Fit, and return `X` with noise."""
+        frame = self._prepare(X)
+        return self._replaced(X, frame, self._privatize(frame, learn=True))
+
+    def transform(self, X: Any) -> Any:
+        """Return `X` with fresh noise, or as it is if ``noise="fit"``."""
+        frame = check_table(self, X, reset=False)
+        return self._replaced(X, frame, {} if self.noise == "fit" else self._privatize(frame))
+
+    def _prepare(self, X: Any) -> pd.DataFrame:
         check_number("epsilon", self.epsilon)
         check_option("noise", self.noise, ("both", "fit"))
+        check_flag("denoise", self.denoise)
         mechanism = self.mechanism
-        if mechanism != "discrete":
-            mechanism = _diffprivlib.mechanism_name(mechanism)
+        if mechanism not in OWN_MECHANISMS:
+            mechanism = _diffprivlib.mechanism_name(mechanism, OWN_MECHANISMS)
+            if self.denoise:
+                raise ValueError(f"denoise needs one of the mechanisms {listing(OWN_MECHANISMS)}.")
         frame = check_table(self, X, reset=True)
         protected = select_columns(frame, self.columns, "columns")
         unprotected = self._others(protected)
-        share = float(self.epsilon) / len(protected)
-        if share < _LEAST_COLUMN_EPSILON:
-            raise ValueError(f"epsilon must be at least {_LEAST_COLUMN_EPSILON:g} for each column.")
-        self._domains = self._read_domains(frame, protected, mechanism)
-        self.domains_ = {
-            name: (domain.low, domain.high)
+        self._budget = Budget.of(self.epsilon, protected, self.weights, self.n_sampled)
+        domains = read_domains(frame[protected], self.domains, self._nullable(frame))
+        self._channels: dict[Hashable, Channel] = {
+            name: NumberChannel(domain, self._budget.shares[name], mechanism)
             if isinstance(domain, Interval)
-            else list(domain.categories)
-            for name, domain in self._domains.items()
+            else CategoryChannel(domain, self._budget.shares[name])
+            for name, domain in domains.items()
         }
+        self.domains_ = {name: domain.written for name, domain in domains.items()}
         self._noise = Noise(self.random_state)
+        self._priors: dict[Hashable, np.ndarray] = {}
         self.guarantee_ = Guarantee(
             claim=f"Each patient's protected values are {self.epsilon:g}-differentially private.",
             protected=tuple(protected),
             unprotected=unprotected,
             epsilon=float(self.epsilon),
-            column_epsilon=dict.fromkeys(protected, share),
-            void_reasons=self._void_reasons(),
+            column_epsilon=self._budget.shares,
+            void_reasons=void_reasons(self.domains, self.random_state),
             caveats=self._caveats(mechanism),
         )
-        if self.domains == "from_data":
-            warnings.warn(
-                "The guarantee is void, because domains taken from the data reveal its extremes "
-                "and rare categories. Give public domains before releasing anything.",
-                PrivacyWarning,
-                stacklevel=2,
+        return frame
+
+    def _privatize(self, frame: pd.DataFrame, learn: bool = False) -> dict[Hashable, Any]:
+        places = locate(frame, {name: item.domain for name, item in self._channels.items()})
+        asked, noised = self._budget.ask(len(frame), self._noise), {}
+        for name, channel in self._channels.items():
+            reports = channel.report(places[name], self._noise)
+            if self.denoise and learn:
+                self._priors[name] = deconvolve(channel, reports[asked[name]])
+            noised[name] = (
+                denoised(channel, self._priors[name], reports, asked[name])
+                if self.denoise
+                else channel.values(reports, asked[name])
             )
-        return self
+        return noised
 
-    def fit_transform(self, X: Any, y: Any = None) -> Any:
-        """Fit, and return `X` with noise."""
-        return self.fit(X)._privatize(X)
-
-    def transform(self, X: Any) -> Any:
-        """Return `X` with fresh noise, or as it is if ``noise="fit"``."""
-        if self.noise == "fit":
-            return self._replaced(X, check_table(self, X, reset=False), {})
-        return self._privatize(X)
-
-    def _privatize(self, X: Any) -> Any:
-        frame = check_table(self, X, reset=False)
-        noised, mapped = {}, []
-        for name, domain in self._domains.items():
-            epsilon = self.guarantee_.column_epsilon[name]
-            noised[name], n_mapped = domain.privatize(frame[name], epsilon, self._noise)
-            if n_mapped:
-                mapped.append(f"{n_mapped} in column {name!r} ({domain.rule})")
-        if mapped:
-            warnings.warn(
-                f"Values outside their domain were mapped into it: {'; '.join(mapped)}. Widen the "
-                "domain or list the column in nullable. Keep these counts private.",
-                PrivacyWarning,
-                stacklevel=4,
-            )
-        return self._replaced(X, frame, noised)
-
-    def _read_domains(
-        self, frame: pd.DataFrame, protected: list[Hashable], mechanism: str
-    ) -> dict[Hashable, Interval | Choices]:
-        nullable = [] if self.nullable is None else select_columns(frame, self.nullable, "nullable")
-        if isinstance(self.domains, str) and self.domains == "from_data":
-            if self.nullable is None:
-                nullable = [name for name in protected if frame[name].hasnans]
-            return {name: observed(frame[name], name in nullable, mechanism) for name in protected}
-        given = self.domains if isinstance(self.domains, Mapping) else {}
-        if absent := [name for name in protected if name not in given]:
-            raise ValueError(
-                f"domains has no entry for the columns {listing(absent)}. Give each a public "
-                "(low, high) tuple or list of categories, or leave it out of columns. For a "
-                "simulation, domains='from_data' will do."
-            )
-        return {
-            name: declared(name, given[name], name in nullable, mechanism) for name in protected
-        }
-
-    def _void_reasons(self) -> tuple[str, ...]:
-        reasons = {
-            "the domains come from the data": self.domains == "from_data",
-            "the noise is seeded": self.random_state is not None,
-        }
-        return tuple(reason for reason, holds in reasons.items() if holds)
+    def _nullable(self, frame: pd.DataFrame) -> list[Hashable]:
+        if self.nullable is not None:
+            return select_columns(frame, self.nullable, "nullable")
+        return [name for name in frame if is_from_data(self.domains) and frame[name].hasnans]
 
     def _caveats(self, mechanism: str) -> tuple[str, ...]:
         caveats = {
             "Each call on the same patient spends epsilon again.": True,
+            f"Each patient reports {self._budget.n_asked} of the columns; the rest are missing.": (
+                self._budget.n_asked < len(self._channels)
+            ),
             "Only fit_transform adds noise; transform returns true values.": self.noise == "fit",
             f"{mechanism} noise is floating-point, and can leak through its lowest bits.": (
                 _diffprivlib.is_floating_point(mechanism)

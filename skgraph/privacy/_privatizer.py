@@ -1,7 +1,6 @@
-"""What privatizers share: the shape of their output, and the statement of their guarantee."""
+"""What privatizers share: the shape of their output."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,82 +8,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from .._validation import listing
 from ..containers._tags import TABLE, with_flow
-
-
-class PrivacyWarning(UserWarning):
-    """Tells the holder of the data that a guarantee is void, or that values were altered.
-
-    Examples
-    --------
-    >>> import warnings, skgraph as sg
-    >>> with warnings.catch_warnings():
-    ...     warnings.simplefilter("error", sg.PrivacyWarning)
-    ...     sg.LaplacePrivatizer(domains="from_data").fit([[1.0], [2.0]])
-    Traceback (most recent call last):
-    skgraph...PrivacyWarning: The guarantee is void...
-    """
-
-
-@dataclass(frozen=True, kw_only=True)
-class Guarantee:
-    """What a fitted privatizer promises, and what it does not. It prints as prose.
-
-    Attributes
-    ----------
-    claim : str
-        The promise, if it is not void.
-    protected, unprotected : tuple
-        The columns that it covers, and those that pass through unchanged. The outcome and the
-        row index are never covered.
-    k : int or None
-        The least size of a class.
-    epsilon : float or None
-        One patient's budget for one call.
-    column_epsilon : dict
-        Each protected column's part of `epsilon`.
-    void_reasons : tuple of str
-        Why the claim does not hold, if it does not.
-    caveats : tuple of str
-        Its limits.
-
-    Examples
-    --------
-    >>> import skgraph as sg
-    >>> X, y = sg.make_cohort(100, random_state=0)
-    >>> guarantee = sg.KAnonymizer(5, quasi_identifiers=["age", "sex"]).fit(X).guarantee_
-    >>> guarantee.void, guarantee.unprotected
-    (False, ('marker', 'noise', 'stage', 'diagnosis'))
-    """
-
-    claim: str
-    protected: tuple[Hashable, ...]
-    unprotected: tuple[Hashable, ...]
-    k: int | None = None
-    epsilon: float | None = None
-    column_epsilon: dict[Hashable, float] = field(default_factory=dict)
-    void_reasons: tuple[str, ...] = ()
-    caveats: tuple[str, ...] = ()
-
-    @property
-    def void(self) -> bool:
-        """Whether the claim does not hold."""
-        return bool(self.void_reasons)
-
-    @property
-    def scope(self) -> str:
-        """Name everything that is protected, and everything that is not."""
-        covered = listing(self.protected, len(self.protected))
-        bare = listing(self.unprotected, len(self.unprotected))
-        return (
-            f"Protected columns: {covered}. Not protected: the outcome, the row index and order"
-            + (f", and the columns {bare}." if bare else ".")
-        )
-
-    def __repr__(self) -> str:
-        opening = f"VOID: {'; '.join(self.void_reasons)}. Otherwise: " if self.void else ""
-        return "\n".join([opening + self.claim, self.scope, *self.caveats])
 
 
 class Privatizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):

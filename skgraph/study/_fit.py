@@ -11,9 +11,12 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from ..containers._cohort_graph import CohortGraph
-from ..privacy._privatizer import PrivacyWarning
+from ..protection._domains import is_from_data
+from ..protection._guarantee import PrivacyWarning
 from ..survival._horizon_risk import final_step
 from ..survival._metrics import concordance, horizon_auc, horizon_brier, precision_recall
+from ..survival._outcome import check_outcome, kaplan_meier
+from ._leakage import Attack
 from ._plan import Setting
 
 
@@ -57,21 +60,23 @@ def run_fold(
     train, test = split
     seed = stream(seed, fold, setting.privacy, setting.level)
     X_train, X_test = X.iloc[train], X.iloc[test]
-    rows = []
+    rows, privatizer = [], None
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         # The notes say that such domains void the guarantee; test rows are bound to exceed them.
-        if getattr(setting.privatizer, "domains", None) == "from_data":
+        if is_from_data(getattr(setting.protector, "domains", None)):
             warnings.simplefilter("ignore", PrivacyWarning)
         if setting.privatizer is not None:
             privatizer = _seeded(setting.privatizer, seed, override=True)
             X_train = aligned(privatizer.fit_transform(X_train, y[train]), X_train, setting)
             X_test = aligned(privatizer.transform(X_test), X_test, setting)
+        attack = Attack(X, y, split, privatizer, stream(seed, "attack"))
         for name, model in models.items():
             row = {"model": name, "privacy": setting.privacy, "level": setting.level, "fold": fold}
-            model = _seeded(model, stream(seed, name), override=False)
+            model = _seeded(model, stream(seed, name), override=setting.model is not None)
             try:
                 row |= _measure(model, X_train, y[train], X_test, y[test])
+                row["membership_auc"] = attack.auc(model, final_step(model).horizon)
             except Exception as error:  # One failed fit must not lose the others.
                 row["error"] = f"{type(error).__name__}: {error}"
             rows.append(row)
@@ -84,7 +89,8 @@ def _measure(model: Pipeline, X_train: Any, y_train: Any, X_test: Any, y_test: A
     last = final_step(model[-1].fit(prepared, y_train))
     seconds = time.perf_counter() - start
     risk = model.predict(X_test)
-    precision, recall = precision_recall(y_test, risk, last.horizon, last.event_rate_)
+    rate = 1 - kaplan_meier(*check_outcome(y_train)).at(last.horizon)
+    precision, recall = precision_recall(y_test, risk, last.horizon, float(rate))
     return {
         "auc": horizon_auc(y_test, risk, last.horizon),
         "brier": horizon_brier(y_test, risk, last.horizon),

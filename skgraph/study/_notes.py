@@ -7,8 +7,11 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from ..privacy._k_anonymity import KAnonymizer
 from ..privacy._laplace import LaplacePrivatizer
-from ..privacy._privatizer import PrivacyWarning
+from ..protection._domains import is_from_data
+from ..protection._guarantee import PrivacyWarning
+from ..survival._horizon_risk import final_step
 from ._fit import aligned
 from ._plan import Setting
 
@@ -25,18 +28,37 @@ def try_settings(settings: list[Setting], X: pd.DataFrame, y: np.ndarray) -> dic
     """Fit each setting to one training fold, so that a bad one fails now. Group them by method."""
     trials: dict[str, list[Trial]] = {}
     for setting in settings:
-        privatizer = clone(setting.privatizer)
         with warnings.catch_warnings(action="ignore", category=PrivacyWarning):
             try:
-                aligned(privatizer.fit_transform(X.copy(), y), X, setting)
-                is_raw = X.equals(aligned(privatizer.transform(X.copy()), X, setting))
+                fitted, note = _try(setting, X, y)
             except (TypeError, ValueError) as error:
                 raise ValueError(f"{setting.privacy} fails on a training fold. {error}") from None
-        guarantee = getattr(privatizer, "guarantee_", None)
+        guarantee = getattr(fitted, "guarantee_", None)
         protected = None if guarantee is None else list(map(str, guarantee.protected))
-        trial = Trial(setting, protected, _note(privatizer, is_raw))
-        trials.setdefault(setting.privacy, []).append(trial)
+        trials.setdefault(setting.privacy, []).append(Trial(setting, protected, note))
     return trials
+
+
+def _try(setting: Setting, X: pd.DataFrame, y: np.ndarray) -> tuple[Any, str]:
+    """Return the fitted privatizer or private model, and what to say of it."""
+    if setting.model is not None:
+        model = final_step(final_step(clone(setting.model[1]).fit(X.copy(), y)).estimator_)
+        return model, _model_note(model)
+    privatizer = clone(setting.privatizer)
+    aligned(privatizer.fit_transform(X.copy(), y), X, setting)
+    is_raw = X.equals(aligned(privatizer.transform(X.copy()), X, setting))
+    return privatizer, _note(privatizer, is_raw)
+
+
+def _model_note(model: Any) -> str:
+    if (guarantee := getattr(model, "guarantee_", None)) is None:
+        return "It states no guarantee."
+    from_data = is_from_data(getattr(model, "domains", None))
+    return (
+        f"{guarantee.scope} Epsilon is one fitted model's, at a delta of {guarantee.delta:g}; "
+        f"noise is seeded{', with domains from the training rows' * from_data}. It protects the "
+        "training patients, and scores true records."
+    )
 
 
 def privacy_notes(trials: dict[str, list[Trial]]) -> list[str]:
@@ -58,7 +80,7 @@ def privacy_record(trials: dict[str, list[Trial]]) -> dict[str, Any]:
         record["parameters"][method] = setting.parameter
         record["fixed_parameters"][method] = {
             name: repr(value)
-            for name, value in setting.privatizer.get_params(deep=False).items()
+            for name, value in setting.protector.get_params(deep=False).items()
             if name not in (setting.parameter, "random_state")
         }
         if protected is not None:
@@ -72,7 +94,7 @@ def _note(privatizer: Any, is_raw: bool) -> str:
     guarantee = getattr(privatizer, "guarantee_", None)
     if isinstance(privatizer, LaplacePrivatizer):
         rows = "training and test rows" if privatizer.noise == "both" else "training rows only"
-        domains = ", with domains from the training rows" * (privatizer.domains == "from_data")
+        domains = ", with domains from the training rows" * is_from_data(privatizer.domains)
         return (
             f"{privatizer.guarantee_.scope} Epsilon is one patient's total; noise is seeded and "
             f"added to {rows}{domains}."
@@ -84,6 +106,8 @@ def _note(privatizer: Any, is_raw: bool) -> str:
         parts.append(f"Its guarantee is void: {'; '.join(guarantee.void_reasons)}.")
     if getattr(guarantee, "k", None):
         parts.append("Test rows take the values of a training class, which is part of the cost.")
+        if isinstance(privatizer, KAnonymizer) and privatizer.strategy == "outcome":
+            parts.append("Cuts follow the training rows' outcomes.")
     elif is_raw:
         parts.append("Its transform changes nothing, so test rows are scored raw.")
     return " ".join(parts)

@@ -9,12 +9,12 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from .._notation import Spec
+from .._notation import Spec, parse_spec
 from .._validation import listing
 from ..containers._table import is_numeric
-from ..containers._tags import is_search
+from ..containers._tags import is_private, is_search
 from ..privacy._laplace import LaplacePrivatizer
-from ..registry import _made, _require_known
+from ..registry import _made, _require_known, components
 from ..survival._horizon_risk import HorizonRisk, final_step
 from ._chain import connect, resolve
 
@@ -35,12 +35,38 @@ _LEVELS = ("k", "epsilon")
 
 
 class Setting(NamedTuple):
-    """One privacy method at one level."""
+    """One privacy method at one level: a privatizer for every model, or one private model."""
 
     privacy: str
     parameter: str = ""
     level: float = np.nan
     privatizer: Any = None
+    model: tuple[str, Pipeline] | None = None
+
+    @property
+    def protector(self) -> Any:
+        """The estimator whose parameters set the privacy."""
+        return self.privatizer if self.model is None else inner_model(self.model[1])
+
+
+def inner_model(pipeline: Pipeline) -> Any:
+    """Return the unfitted model inside a planned pipeline's HorizonRisk."""
+    return final_step(final_step(pipeline).estimator)
+
+
+def plan(
+    models: Any, privacy: Any, X: pd.DataFrame, horizon: float
+) -> tuple[dict[str, Pipeline], list[Setting]]:
+    """Return the models that every privatizer is crossed with, and the settings."""
+    pipelines, settings = plan_models(models, horizon), plan_privacy(privacy, X, horizon)
+    for name in [name for name in pipelines if is_private(inner_model(pipelines[name]))]:
+        if name.partition(":")[0] in {setting.privacy for setting in settings if not setting.model}:
+            raise ValueError(f"A private model cannot be called {name!r}, as a privacy method is.")
+        if any(setting.model and setting.model[0] == name for setting in settings):
+            raise ValueError(f"{name} is in both models and privacy. List it once.")
+        settings += _private_settings(name, pipelines.pop(name))
+    # A private model's cost shows only beside a model that is not.
+    return pipelines or plan_models("logistic", horizon), settings
 
 
 def plan_models(models: Any, horizon: float) -> dict[str, Pipeline]:
@@ -86,7 +112,7 @@ def _pipeline(given: Any, horizon: float) -> Pipeline:
     return Pipeline([*steps, ("horizon risk", model)])
 
 
-def plan_privacy(privacy: Any, X: pd.DataFrame) -> list[Setting]:
+def plan_privacy(privacy: Any, X: pd.DataFrame, horizon: float) -> list[Setting]:
     """Return no privacy, then each method at each of its levels."""
     privacy = PAPER_PRIVACY if privacy is None else privacy
     if not isinstance(privacy, Mapping) or not all(
@@ -94,11 +120,18 @@ def plan_privacy(privacy: Any, X: pd.DataFrame) -> list[Setting]:
     ):
         raise ValueError("privacy must be a dict such as {'k-anonymity': {'k': [3, 9, 30]}}.")
     settings = [Setting(NO_PRIVACY)]
-    for method, params in privacy.items():
-        privatizer = _made(Spec(method, {}), "privatizer")
-        _require_known(Spec(method, dict(params)), privatizer.get_params())
+    for method, given in privacy.items():
+        name, written = parse_spec(method)
+        params = {**written, **given}
+        if _is_private_model(name):
+            settings += _private_settings(
+                method, _pipeline(_made(Spec(name, params), "model"), horizon)
+            )
+            continue
+        privatizer = _made(Spec(name, {}), "privatizer")
+        _require_known(Spec(name, params), privatizer.get_params())
         if isinstance(privatizer, LaplacePrivatizer):
-            numeric = [name for name, column in X.items() if is_numeric(column)]
+            numeric = [label for label, column in X.items() if is_numeric(column)]
             privatizer.set_params(domains="from_data", columns=numeric or None)
         parameter, levels = _levels(method, params, privatizer.get_params())
         if not levels:
@@ -112,6 +145,26 @@ def plan_privacy(privacy: Any, X: pd.DataFrame) -> list[Setting]:
             )
             for level in levels
         ]
+    return settings
+
+
+def _is_private_model(name: str) -> bool:
+    table = components()
+    is_model = ((table["name"] == name) & (table["kind"] == "model")).any()
+    return is_model and is_private(_made(Spec(name, {}), "model"))
+
+
+def _private_settings(name: str, pipeline: Pipeline) -> list[Setting]:
+    params = inner_model(pipeline).get_params()
+    if params.get("domains", ...) is None:
+        inner_model(pipeline).set_params(domains="from_data")
+    parameter, levels = _levels(name, {"epsilon": params["epsilon"]}, {})
+    settings = []
+    for level in levels:
+        inner_model(model := clone(pipeline)).set_params(epsilon=level)
+        settings.append(
+            Setting(name.partition(":")[0], parameter, float(level), model=(name, model))
+        )
     return settings
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import pandas as pd
 
+from .._text import inert
 from .._validation import check_option
 from ..registry import components
 from ._plan import NO_PRIVACY
@@ -29,21 +30,29 @@ COLUMNS = [
     "mean_degree",
     "fit_seconds",
     "error",
+    "membership_auc",
 ]
+_METRICS = [name for name in COLUMNS[4:] if name != "error"]
 FORMAT_VERSION = 1
+# A wider table is turned on its side, if that is narrower.
+_LINE = 120
+_LEAKAGE = (
+    "Leakage: the AUC of one attack that tells training patients from others by the model's risks.\n"
+    "0.5 is chance, which does not prove that a model or a table is safe."
+)
 _PACKAGES = ("skgraph", "scikit-learn", "scikit-survival", "torch", "numpy", "pandas")
 
 
 @dataclass(eq=False, repr=False)
 class StudyResult:
-    """The outcome of :func:`privacy_study`. It prints as a table of AUC, with its notes.
+    """The outcome of :func:`privacy_study`. It prints as AUC, leakage and notes.
 
     Attributes
     ----------
     results : DataFrame
         A row for each model, privacy level and fold: ``model``, ``privacy``, ``level``, ``fold``,
         ``auc``, ``brier``, ``concordance``, ``precision``, ``recall``, ``mean_degree``,
-        ``fit_seconds`` and ``error``.
+        ``fit_seconds``, ``error`` and ``membership_auc``.
     notes : list of str
         What was protected and left out, to be passed on with the figures.
     settings : dict
@@ -56,7 +65,7 @@ class StudyResult:
     >>> X, y = sg.make_cohort(300, random_state=0)
     >>> study = sg.privacy_study(X, y, horizon=1096, models=["logistic"], privacy={})
     >>> study.results.shape
-    (5, 12)
+    (5, 13)
     """
 
     results: pd.DataFrame
@@ -66,9 +75,10 @@ class StudyResult:
     def summary(self, metric: str = "auc") -> pd.DataFrame:
         """Return the mean of a metric over the folds, by model and privacy level.
 
-        It is missing where any fold failed, since the rest would not be comparable.
+        It is missing where any fold failed, since the rest would not be comparable, and where a
+        model does not take that kind of privacy.
         """
-        check_option("metric", metric, COLUMNS[4:-1])
+        check_option("metric", metric, _METRICS)
         return self._by_level(metric, lambda values: values.mean(skipna=False))
 
     def plot(self) -> Any:
@@ -86,8 +96,7 @@ class StudyResult:
     def write(self, folder: str | os.PathLike[str]) -> None:
         """Write ``results.csv``, ``auc.png`` and ``study.json``, replacing any earlier ones."""
         table = self.results.copy()
-        # A spreadsheet would run a name such as "=best" as a formula.
-        table["model"] = table["model"].str.replace(r"^(?=[=+\-@\t\r])", "'", regex=True)
+        table["model"] = table["model"].map(inert)
         picture = io.BytesIO()
         self.plot().savefig(picture, format="png", dpi=150)
         packages = dict.fromkeys([*_PACKAGES, *components()["distribution"]])
@@ -132,12 +141,21 @@ class StudyResult:
         table = self.results[metric].groupby([models, labels]).agg(statistic).unstack()
         return table.reindex(index=models.unique(), columns=labels.unique())
 
+    def _text(self, metric: str, failed: str) -> str:
+        cells = self.summary(metric).map(lambda mean: failed if pd.isna(mean) else f"{mean:.3f}")
+        was_run = self._by_level("fold", "size").notna()
+        cells = cells.where(was_run, "-").rename_axis(None)
+        texts = cells.to_string(), cells.T.to_string()
+        return min(texts, key=lambda text: max(text.index("\n"), _LINE))
+
     def __repr__(self) -> str:
         heading = (
             f"AUC at {self.settings['horizon']:g}, weighted for censoring; mean of "
             f"{self.results['fold'].nunique()} folds"
         )
-        table = self.summary().rename_axis(None).to_string(float_format="%.3f", na_rep="failed")
+        tables = [heading, "", self._text("auc", "failed"), ""]
+        if "membership_auc" in self.results:
+            tables += [_LEAKAGE, "", self._text("membership_auc", "n/a"), ""]
         spread = self._by_level("auc", "std").median(axis=None)
         notes = (
             [f"The standard deviation between folds is typically {spread:.3f}."]
@@ -150,4 +168,4 @@ class StudyResult:
             )
             for note in notes + self.notes
         ]
-        return "\n".join([heading, "", table, "", *bullets])
+        return "\n".join([*tables, *bullets])

@@ -19,7 +19,7 @@ from ..survival._outcome import check_horizon, check_outcome, kaplan_meier, make
 from ..survival._split import SurvivalKFold, warn_of_repeats
 from ._fit import run_fold, stream
 from ._notes import privacy_notes, privacy_record, try_settings
-from ._plan import plan_models, plan_privacy
+from ._plan import plan
 from ._result import COLUMNS, StudyResult
 from ._screen import screen
 
@@ -69,6 +69,9 @@ def privacy_study(
         parameter that is given a list of numbers; the rest are passed as they are. A method
         without levels runs once. No privacy is always included. Unless told otherwise, noise
         covers the numeric columns, or all if there are none, with domains from the training rows.
+        To compare variants, write their parameters in the keys: ``"k-anonymity:strategy=outcome"``.
+        A private model, such as "private-hinsage", is listed here or in `models`. It runs once for
+        each of its own epsilons, on the raw rows.
     cv : int or splitter, default=5
         A number of folds for :class:`SurvivalKFold`, or any splitter.
     groups : array-like, optional
@@ -108,10 +111,9 @@ def privacy_study(
     TableEncoder().fit(X)
     y = make_outcome(event, time)
     seed = _seed(random_state)
-    pipelines = plan_models(models, horizon)
     splits = _splits(X, y, cv, groups, horizon, seed)
     X, screen_notes = screen(X, event, time, horizon, keep_censoring_predictors)
-    settings = plan_privacy(privacy, X)
+    pipelines, settings = plan(models, privacy, X, horizon)
     smallest = min((train for train, _ in splits), key=len)
     trials = try_settings(settings[1:], X.iloc[smallest], y[smallest])
     notes = [
@@ -124,13 +126,16 @@ def privacy_study(
         *privacy_notes(trials),
     ]
 
+    fitted = [dict([setting.model]) if setting.model else pipelines for setting in settings]
     tasks = [
-        delayed(run_fold)(X, y, fold, split, setting, pipelines, seed)
-        for setting in settings
+        delayed(run_fold)(X, y, fold, split, setting, own, seed)
+        for setting, own in zip(settings, fitted, strict=True)
         for fold, split in enumerate(splits)
     ]
     rows, raised = [], []
-    with tqdm(total=len(tasks) * len(pipelines), unit="fit", disable=not verbose) as progress:
+    with tqdm(
+        total=len(splits) * sum(map(len, fitted)), unit="fit", disable=not verbose
+    ) as progress:
         for found, caught in Parallel(n_jobs, return_as="generator")(tasks):
             rows += found
             raised += caught
@@ -138,7 +143,8 @@ def privacy_study(
     for message, category in dict.fromkeys(raised):
         warnings.warn(message, category, stacklevel=2)
 
-    rows.sort(key=lambda row: list(pipelines).index(row["model"]))
+    names = [name for own in fitted for name in own]
+    rows.sort(key=lambda row: names.index(row["model"]))
     results = pd.DataFrame(rows, columns=COLUMNS)
     if len(errors := results["error"].dropna()):
         notes.append(f"{len(errors)} of {len(results)} fits failed, first with {errors.iloc[0]}")

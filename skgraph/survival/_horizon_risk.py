@@ -13,8 +13,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, _safe_indexing, gen_batches, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
+from .._validation import check_number
 from ..containers._table import require_numbers
-from ..containers._tags import NUMBERS, is_search, takes, with_flow
+from ..containers._tags import NUMBERS, is_private, is_search, takes, with_flow
 from ._metrics import horizon_auc
 from ._outcome import Steps, check_horizon, check_outcome, horizon_labels, make_outcome
 
@@ -33,6 +34,9 @@ class HorizonRisk(MetaEstimatorMixin, BaseEstimator):
     If the classifier has a ``class_weight``, its log odds are shifted back to the observed
     event rate, by an amount found in five more fits.
 
+    A private model, such as :class:`PrivateHinSAGEClassifier`, gets the horizon, times and events
+    themselves, because one patient's censoring moves the others' weights.
+
     Parameters
     ----------
     estimator : estimator
@@ -46,7 +50,8 @@ class HorizonRisk(MetaEstimatorMixin, BaseEstimator):
     estimator_ : estimator
         The fitted clone.
     event_rate_ : float
-        The Kaplan-Meier risk by the horizon in the training rows.
+        The Kaplan-Meier risk by the horizon in the training rows. It is NaN around a private
+        model, whose guarantee it would break.
 
     Examples
     --------
@@ -68,12 +73,14 @@ class HorizonRisk(MetaEstimatorMixin, BaseEstimator):
         """Fit a clone of the estimator to `X` and the structured array `y` of (event, time)."""
         event, time = check_outcome(y)
         X, _ = indexable(X, time)
+        self._shift = 0.0
+        if is_private(final_step(self.estimator)):
+            return self._fit_private(X, make_outcome(event, time))
         check_horizon(event, time, self.horizon)
         if takes(self.estimator) == (NUMBERS,) and not get_tags(self).input_tags.categorical:
             require_numbers(X)
         case, weight = horizon_labels(event, time, self.horizon)
         self.event_rate_ = float(np.average(case, weights=weight))
-        self._shift = 0.0
         model = clone(self.estimator)
         check_gives_risk(model)
         if is_classifier(model):
@@ -81,6 +88,18 @@ class HorizonRisk(MetaEstimatorMixin, BaseEstimator):
         else:
             model.fit(X, make_outcome(event, time))
         self.estimator_ = model
+        return self
+
+    def _fit_private(self, X: Any, y: np.ndarray) -> Self:
+        check_gives_risk(model := clone(self.estimator))
+        if (last := final_step(model)).horizon not in (None, self.horizon):
+            raise ValueError(
+                f"The model's horizon is {last.horizon!r}, and HorizonRisk's {self.horizon!r}. "
+                "Leave the model's unset."
+            )
+        check_number("horizon", self.horizon)
+        last.set_params(horizon=self.horizon)
+        self.estimator_, self.event_rate_ = model.fit(X, y), np.nan
         return self
 
     def _fit_classifier(self, model: Any, X: Any, case: np.ndarray, weight: np.ndarray) -> None:
@@ -137,8 +156,17 @@ def check_gives_risk(model: Any) -> None:
             f"{type(last).__name__} has no predict_proba, so it gives no risk. Wrap it in "
             "CalibratedClassifierCV."
         )
-    else:
+    elif not is_private(last):
         _weight_keyword(model)
+    elif _has_search(model):
+        raise TypeError(
+            "A search cannot score a private model on (event, time). Put it around HorizonRisk, "
+            "and note that what it chooses on raw rows is not private."
+        )
+
+
+def _has_search(model: Any) -> bool:
+    return _has_search(model[-1]) if isinstance(model, Pipeline) else is_search(model)
 
 
 def final_step(estimator: Any) -> Any:

@@ -14,6 +14,11 @@ def make_outcome(event: Any, time: Any) -> np.ndarray:
     return y
 
 
+def is_outcome(y: Any) -> bool:
+    """Tell a structured array, such as (event, time), from labels."""
+    return bool(getattr(getattr(y, "dtype", None), "names", None))
+
+
 def check_outcome(y: Any) -> tuple[np.ndarray, np.ndarray]:
     """Validate a survival outcome, and return its events and times.
 
@@ -79,15 +84,16 @@ class Steps(NamedTuple):
         return self.values[np.searchsorted(self.times, time, side=side)]
 
 
-def _life_table(event: np.ndarray, time: np.ndarray) -> tuple[np.ndarray, ...]:
-    times, index, leaving = np.unique(time, return_inverse=True, return_counts=True)
-    events = np.bincount(index, weights=event)
+def _life_table(event: np.ndarray, time: np.ndarray, weight: Any = None) -> tuple[np.ndarray, ...]:
+    times, index = np.unique(time, return_inverse=True)
+    leaving = np.bincount(index, weight)
+    events = np.bincount(index, event if weight is None else event * weight)
     return times, events, leaving - events, leaving[::-1].cumsum()[::-1]
 
 
-def kaplan_meier(event: np.ndarray, time: np.ndarray) -> Steps:
+def kaplan_meier(event: np.ndarray, time: np.ndarray, weight: Any = None) -> Steps:
     """Estimate the probability of being free of the event."""
-    times, events, _, at_risk = _life_table(event, time)
+    times, events, _, at_risk = _life_table(event, time, weight)
     return Steps(times, np.r_[1.0, np.cumprod(1 - events / at_risk)])
 
 

@@ -1,4 +1,4 @@
-"""Whether a privatizer does what its ``guarantee_`` says."""
+"""Whether a privatizer or a private model does what its ``guarantee_`` says."""
 
 import itertools
 import pickle
@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.stats import beta
 
 from ..containers._table import is_numeric
-from ..privacy._privatizer import Guarantee
+from ..protection._guarantee import Guarantee
 from ._compare import require, same
 from ._subject import Subject, take
 
@@ -113,6 +113,27 @@ def check_noise_is_fresh(subject: Subject) -> None:
         for how, pair in (("calls", [fitted, fitted]), ("copies in worker processes", copies)):
             outputs = [privatizer.transform(X.copy()) for privatizer in pair]
             require(not same(*outputs), f"Without a seed, two {how} draw the same noise.")
+
+
+def check_private_model(subject: Subject) -> None:
+    """Require a stated budget, fresh noise and no weights. The budget itself is not measured."""
+    seeded, fits = _guarantee(subject.fitted()), [subject.fitted(None) for _ in range(2)]
+    require(
+        seeded.epsilon is not None and seeded.covers_outcome,
+        "A private model's guarantee states epsilon, and covers the outcome.",
+    )
+    require(
+        not subject.seeds or len(seeded.void_reasons) > len(_guarantee(fits[0]).void_reasons),
+        "Whoever knows the seed can subtract the noise. Say so in void_reasons.",
+    )
+    outputs = [subject.output(fitted, subject.test()) for fitted in fits]
+    require(not same(*outputs), "Without a seed, two fits draw the same noise.")
+    X, y = subject.train()
+    try:
+        subject.new().fit(X, y, sample_weight=np.linspace(1, 2, len(X)))
+    except (TypeError, ValueError):
+        return
+    raise AssertionError("It takes sample weights, which can depend on other patients.")
 
 
 def check_epsilon(subject: Subject) -> None:
@@ -221,6 +242,6 @@ def _log_ratio(often: np.ndarray, seldom: np.ndarray) -> np.ndarray:
 def _guarantee(fitted: Any) -> Any:
     require(
         isinstance(getattr(fitted, "guarantee_", None), Guarantee),
-        "A fitted privatizer has guarantee_, a skgraph.Guarantee.",
+        "A fitted privatizer or private model has guarantee_, a skgraph.Guarantee.",
     )
     return fitted.guarantee_

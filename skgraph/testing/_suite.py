@@ -16,7 +16,7 @@ from sklearn.exceptions import SkipTestWarning
 from .._notation import Spec, parse_spec
 from .._validation import suggestion
 from ..containers._histories import Histories
-from ..containers._tags import NUMBERS, TABLE, gives, takes
+from ..containers._tags import NUMBERS, TABLE, gives, is_private, takes
 from ..registry import _find, _made
 from . import _contract, _guarantee, _readers
 from ._sklearn import sklearn_checks
@@ -192,7 +192,9 @@ def _estimator_checks(estimator: Any, X: Any, y: Any, kind: str | None) -> Itera
         ]
         if isinstance(rows, Histories):
             checks.append(_contract.check_future_unseen)
-        if is_classifier(estimator):
+        if is_private(estimator):
+            checks.append(_guarantee.check_private_model)
+        elif is_classifier(estimator):
             checks.append(_contract.check_weights_count)
         if is_privatizer:
             checks += _guarantee.checks_for(subject)

@@ -40,9 +40,30 @@ class Noise:
         up, down = np.floor(self.exponential(2 * size) / rate).reshape(2, size)
         return up - down
 
+    def gaussian(self, size: int) -> np.ndarray:
+        """Draw from the standard normal distribution.
+
+        Each draw sums four, since the few floats that a single one can reach would show what it
+        was added to.
+        """
+        radius = np.sqrt(2 * self.exponential(4 * size))
+        return (radius * np.cos(2 * np.pi * self.uniform(4 * size))).reshape(4, size).sum(0) / 2
+
+    def permutation(self, size: int) -> np.ndarray:
+        """Draw an order of `size` rows."""
+        return np.argsort(self.uniform(size))
+
+    def window(self, starts: np.ndarray, width: int, n_codes: int, epsilon: float) -> np.ndarray:
+        """Report the `width` codes from each start ``exp(epsilon)`` times as often as any other."""
+        size = len(starts)
+        # A uniform code is reported with probability n / (width * exp(epsilon) + n - width).
+        log_total = epsilon + math.log(width + (n_codes - width) * math.exp(-epsilon))
+        anywhere = self.exponential(size) > log_total - math.log(n_codes)
+        place = self.uniform(size)
+        return np.where(
+            anywhere, (place * n_codes).astype(int), starts + (place * width).astype(int)
+        )
+
     def randomised_response(self, codes: np.ndarray, n_codes: int, epsilon: float) -> np.ndarray:
         """Report each true code ``exp(epsilon)`` times as often as any one other code."""
-        # A uniform code replaces the true one with probability n / (exp(epsilon) + n - 1).
-        log_total = epsilon + math.log1p((n_codes - 1) * math.exp(-epsilon))
-        replace = self.exponential(len(codes)) > log_total - math.log(n_codes)
-        return np.where(replace, (self.uniform(len(codes)) * n_codes).astype(int), codes)
+        return self.window(codes, 1, n_codes, epsilon)

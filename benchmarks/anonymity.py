@@ -1,0 +1,77 @@
+"""What each kind of k-anonymity costs, what it gives away, and Adult's information loss.
+
+The comparison on Adult needs anonypy, from the benchmark extra.
+"""
+
+import numpy as np
+import pandas as pd
+from anonypy.mondrian import Mondrian
+from cohorts import EVALUATION, load, table
+from common import markdown, run_study
+
+import skgraph as sg
+
+VARIANTS = {
+    "k-anonymity": {"k": [30]},
+    "k-anonymity:strategy=outcome": {"k": [3, 9, 30]},
+    "k-anonymity:strategy=outcome:l_diversity=2": {"k": [30]},
+    "k-anonymity:strategy=outcome:t_closeness=0.2": {"k": [30]},
+}
+MODELS = ["logistic", "knowledge+hinsage"]
+
+
+def exposure(cohort, variant):
+    """Return the status's t at k=30, and the share of patients whose class has one status."""
+    X, y, _ = cohort
+    params = dict(part.split("=") for part in variant.split(":")[1:])
+    params = {name: v if name == "strategy" else pd.to_numeric(v) for name, v in params.items()}
+    released = sg.KAnonymizer(30, **params).fit_transform(X, y).assign(status=y["event"])
+    alike = released.groupby(list(X), dropna=False, observed=True)["status"].transform("nunique")
+    return f"{sg.audit(released, list(X), 'status').t:.2f}, {(alike == 1).mean():.1%}"
+
+
+def information_loss(X, classes):
+    """Return the mean share of a column's range, or of its other categories, in a row's class."""
+    shares = []
+    for _, column in X.items():
+        own = column.groupby(classes)
+        if column.dtype.kind == "i":
+            shares.append((own.transform("max") - own.transform("min")) / np.ptp(column))
+        else:
+            shares.append((own.transform("nunique") - 1) / (column.nunique() - 1))
+    return float(np.mean(shares))
+
+
+def adult():
+    """Partition Adult at k=10, here and by anonypy."""
+    X = pd.read_csv(table("adult/adult.csv"), sep=";").drop(columns="salary-class")
+    trees = {name: table(f"adult/adult_hierarchy_{name}.csv") for name in X}
+    found = {
+        name: anonymizer.fit_transform(X).groupby(list(X), observed=True).ngroup().to_numpy()
+        for name, anonymizer in {
+            "skgraph": sg.KAnonymizer(10),
+            "skgraph, ARX's hierarchies": sg.KAnonymizer(10, hierarchies=trees),
+        }.items()
+    }
+    found["anonypy"] = np.empty(len(X), dtype=int)
+    typed = X.astype({name: "category" for name in X if name != "age"})
+    for number, rows in enumerate(Mondrian(typed, list(X)).partition(10)):
+        found["anonypy"][rows] = number
+    rows = {name: (str(len(set(c))), information_loss(X, c)) for name, c in found.items()}
+    return pd.DataFrame.from_dict(rows, "index", columns=["classes", "information loss"])
+
+
+def main():
+    """Print the three tables."""
+    auc, exposed = {}, {}
+    for name in EVALUATION:
+        cohort = load(name)
+        study = run_study(f"anonymity-{name}", name, cohort, models=MODELS, privacy=VARIANTS)
+        auc[name] = study.summary().map("{:.3f}".format).agg(", ".join)
+        exposed[name] = {variant: exposure(cohort, variant) for variant in VARIANTS}
+    for found in (pd.DataFrame(auc), pd.DataFrame(exposed), adult()):
+        print(markdown(found), end="\n\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,65 @@
+"""The ``audit`` subcommand."""
+
+import json
+import warnings
+from argparse import Namespace
+
+import pandas as pd
+
+from .._text import bare, plain
+from .._validation import check_count
+from ..datasets._cells import TextFile, find_columns
+from ..datasets._patients import one_row_each
+from ..datasets._table import ID_NAME
+from ..datasets._values import MISSING, blank_missing, one_spelling, parse_numbers
+from ..privacy._audit import audit
+
+
+def run(args: Namespace) -> int:
+    """Read the named columns and print their audit. The status is 1 if k falls short."""
+    check_count("--require-k", args.require_k)
+    file, named = TextFile(args.file), [*args.quasi_identifiers, *args.sensitive]
+    cells = file.cells_under(named)
+    known, hidden, as_text = (
+        find_columns(cells, names, file.name)
+        for names in (args.quasi_identifiers, args.sensitive, args.categorical)
+    )
+    markers = MISSING | set(map(bare, args.na_values))
+    used = pd.DataFrame({name: blank_missing(cells[name], markers) for name in known + hidden})
+    if args.id:
+        (key,) = find_columns(cells, [args.id], file.name)
+        used = one_row_each(
+            used, blank_missing(cells[key].map(bare), {""}), "Keep one row a patient."
+        )
+    else:
+        _warn_of_repeats(cells)
+    table = pd.DataFrame(
+        {name: c if name in as_text else _typed(c, args.decimal) for name, c in used.items()}
+    )
+    found = audit(table, known, hidden)
+    if (literal := audit(cells.loc[used.index], known).k) < found.k:
+        warnings.warn(
+            f"Spellings of one value, or of missing, were merged. As written, k is {literal}. "
+            "Spell them alike before the table is released.",
+            stacklevel=1,
+        )
+    print(json.dumps(found.as_dict(), indent=2) if args.json else found)
+    return int(found.k < args.require_k)
+
+
+def _typed(cells: pd.Series, decimal: str | None) -> pd.Series:
+    """Return numbers if all are, and else text: a protected table mixes 40 with [30, 34]."""
+    if cells.dropna().str.fullmatch(r"0\d+(?:\.\d+)?|\d{16,}").any():
+        return cells
+    numbers, unparsed = parse_numbers(cells, decimal)
+    return numbers if numbers.count() and not len(unparsed) else one_spelling(cells)
+
+
+def _warn_of_repeats(cells: pd.DataFrame) -> None:
+    for name, column in cells.items():
+        if ID_NAME.fullmatch(plain(name)) and column.duplicated().any():
+            warnings.warn(
+                f"Column {name!r} repeats. If it identifies patients, name it in --id: several "
+                "rows of one patient make k look larger than it is.",
+                stacklevel=1,
+            )

@@ -1,0 +1,1 @@
+"""HinSAGE under patient-level differential privacy."""

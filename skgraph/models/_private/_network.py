@@ -1,0 +1,57 @@
+"""HinSAGE on a graph whose concept nodes hear from no patient."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+# Each path's factor sets its share of a patient's gradient, and so of the noise.
+_GRAPH_PATH = 0.15
+_BASELINE = 0.3
+# These start at zero and are pulled back to it. The others start at random.
+PENALISED = ("direct.weight", "baseline.weight", "graph.output.weight")
+
+
+class PrivateNetwork(nn.Module):
+    """One graph layer and a direct linear path, which shift the log odds of a prior.
+
+    Each concept holds a learnt vector, a column of `concepts`. Every layer is linear in a row's
+    own input, so Opacus finds each patient's gradient norm without forming the gradient.
+    """
+
+    def __init__(
+        self, n_features: int, n_links: int, hidden_size: int, n_scores: int, prior: list[float]
+    ) -> None:
+        super().__init__()
+        self.prior, self.n_own = prior, n_features - n_links
+        self.direct = nn.Linear(n_features, n_scores, bias=False)
+        self.baseline = nn.Linear(1, len(prior), bias=False)
+        self.graph = nn.ModuleDict()
+        if hidden_size:
+            for name, width in {"own": self.n_own, "concepts": n_links}.items():
+                if width:
+                    self.graph[name] = nn.Linear(width, hidden_size, bias=False)
+            self.graph["output"] = nn.Linear(hidden_size, n_scores, bias=False)
+        for name, weight in self.named_parameters():
+            (nn.init.zeros_ if name in PENALISED else nn.init.normal_)(weight)
+        # In single precision, rounding a large cohort's sum would add to one patient's effect.
+        self.double()
+
+    def forward(self, features: Tensor) -> Tensor:
+        """Return log odds for each patient and interval or class."""
+        scores = self.direct(features)
+        if self.graph:
+            inputs = {"own": features[:, : self.n_own], "concepts": features[:, self.n_own :]}
+            heard = [self.graph[name](x) for name, x in inputs.items() if name in self.graph]
+            scores = scores + self.graph["output"](_GRAPH_PATH * torch.stack(heard).sum(0).relu())
+        baseline = self.baseline(features.new_full((len(features), 1), _BASELINE))
+        return scores + baseline + features.new_tensor(self.prior)
+
+
+class PatientLoss(nn.Module):
+    """Each patient's negative log likelihood, which depends on their row alone."""
+
+    def forward(self, logits: Tensor, happened: Tensor, exposure: Tensor) -> Tensor:
+        """Return a loss for each patient."""
+        return functional.binary_cross_entropy_with_logits(
+            logits, happened, exposure, reduction="none"
+        ).sum(dim=1)

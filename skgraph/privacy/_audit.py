@@ -1,0 +1,151 @@
+"""How well any table hides its rows."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._validation import listing
+from ..containers._table import select_columns
+from ._diversity import Sensitive
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Audit:
+    """What :func:`audit` measured. It prints as prose.
+
+    Attributes
+    ----------
+    quasi_identifiers : tuple
+        The columns that form the classes.
+    n_rows, n_classes, n_unique : int
+        Rows, classes, and rows that are alone in their class.
+    k : int
+        The size of the smallest class.
+    diversity : dict
+        Each sensitive column's least number of distinct values in a class. ``l`` is the lowest.
+    closeness : dict
+        Its greatest distance from a class to the table. ``t`` is the highest.
+    class_sizes : ndarray
+        The size of each row's class, by position, to find the rows at risk.
+
+    Examples
+    --------
+    >>> import skgraph as sg
+    >>> X, y = sg.make_cohort(200, random_state=0)
+    >>> found = sg.audit(X, ["age", "sex"])
+    >>> len(X[found.class_sizes == 1]) == found.n_unique
+    True
+    """
+
+    quasi_identifiers: tuple[Hashable, ...]
+    n_rows: int
+    n_classes: int
+    n_unique: int
+    k: int
+    diversity: dict[Hashable, int]
+    closeness: dict[Hashable, float]
+    class_sizes: np.ndarray = field(compare=False)
+
+    @property
+    def l(self) -> int | None:  # noqa: E743
+        """The table's l-diversity, or None without a sensitive column."""
+        return min(self.diversity.values(), default=None)
+
+    @property
+    def t(self) -> float | None:
+        """The table's t-closeness, or None without a sensitive column."""
+        return max(self.closeness.values(), default=None)
+
+    @property
+    def highest_risk(self) -> float:
+        """The chance of picking out the most exposed patient, if they are known to be here."""
+        return 1 / self.k
+
+    @property
+    def mean_risk(self) -> float:
+        """The same chance, averaged over the patients."""
+        return self.n_classes / self.n_rows
+
+    def as_dict(self) -> dict[str, Any]:
+        """Return the figures, without anything about single rows."""
+        names = "n_rows n_classes n_unique k l t highest_risk mean_risk diversity closeness"
+        figures = {name: getattr(self, name) for name in names.split()}
+        return {"quasi_identifiers": list(self.quasi_identifiers), **figures}
+
+    def __repr__(self) -> str:
+        names = listing(self.quasi_identifiers, len(self.quasi_identifiers))
+        lines = [
+            f"k={self.k}: {self.n_rows} rows form {self.n_classes} classes on {names}.",
+            f"Unique rows: {self.n_unique} ({self.n_unique / self.n_rows:.1%}).",
+            f"Re-identification risk: {self.highest_risk:.1%} at worst and {self.mean_risk:.1%} on "
+            "average, for someone who knows these columns of a patient in the table.",
+        ]
+        lines += [
+            f"Sensitive {name!r}: l={least}, t={self.closeness[name]:.3f}."
+            for name, least in self.diversity.items()
+        ]
+        return "\n".join(lines)
+
+
+def audit(
+    table: Any, quasi_identifiers: Sequence[Hashable], sensitive: Sequence[Hashable] | None = None
+) -> Audit:
+    """Measure k, l, t, unique rows and the risk of re-identification of any table.
+
+    Rows that agree in every quasi-identifier form a class, and missing is a value like any other.
+    Each row is taken to be another patient.
+
+    Parameters
+    ----------
+    table : DataFrame
+        Raw or protected. Its index is not read.
+    quasi_identifiers : list of column names
+        What an outsider might know of a patient.
+    sensitive : list of column names, optional
+        What they should not learn. For t, numbers and ordered categories are evenly spaced by
+        rank, and other values are all equally far apart.
+
+    Returns
+    -------
+    Audit
+
+    Examples
+    --------
+    >>> import pandas as pd, skgraph as sg
+    >>> table = pd.DataFrame({"age": [40, 40, 40, None], "hiv": ["no", "yes", "no", "no"]})
+    >>> found = sg.audit(table, ["age"], sensitive=["hiv"])
+    >>> found.k, found.l, found.t, found.n_unique, found.mean_risk
+    (1, 1, 0.25, 1, 0.5)
+    """
+    if not isinstance(table, pd.DataFrame):
+        raise TypeError(f"audit takes a DataFrame, not a {type(table).__name__}.")
+    known = select_columns(
+        table, [] if quasi_identifiers is None else quasi_identifiers, "quasi_identifiers"
+    )
+    hidden = select_columns(table, [] if sensitive is None else sensitive, "sensitive")
+    if not known or table.empty:
+        raise ValueError("An audit needs at least one row, and one quasi-identifier.")
+    if repeated := [name for name in [*known, *hidden] if list(table).count(name) > 1]:
+        raise ValueError(f"The table has more than one column named {listing(repeated)}.")
+    if both := [name for name in hidden if name in known]:
+        raise ValueError(f"{listing(both)} cannot be both a quasi-identifier and sensitive.")
+    rows = np.arange(len(table))
+    classes = np.zeros_like(rows)
+    for name in known:
+        codes = pd.factorize(table[name])[0] + 1
+        classes = pd.factorize(classes * (len(table) + 1) + codes)[0]
+    sizes = np.bincount(classes)
+    columns = {name: Sensitive(table[name]) for name in hidden}
+    return Audit(
+        quasi_identifiers=tuple(known),
+        n_rows=len(table),
+        n_classes=len(sizes),
+        n_unique=int((sizes == 1).sum()),
+        k=int(sizes.min()),
+        diversity={name: int(c.diversity(rows, classes).min()) for name, c in columns.items()},
+        closeness={name: float(c.distance(rows, classes).max()) for name, c in columns.items()},
+        class_sizes=sizes[classes],
+    )

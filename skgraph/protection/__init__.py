@@ -1,0 +1,1 @@
+"""What privatizers and private models share: guarantees, public domains and noise."""

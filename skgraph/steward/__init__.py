@@ -1,0 +1,1 @@
+"""Releasing a protected table, and keeping count of what has been released."""

@@ -1,0 +1,291 @@
+"""The record of what each cohort's releases have spent."""
+
+import contextlib
+import sqlite3
+import warnings
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from .._text import plain
+from .._validation import check_number, listing
+from ..datasets._cells import FilePath
+from ..privacy._diffprivlib import import_diffprivlib
+from ..protection._guarantee import Guarantee, PrivacyWarning
+
+FORMAT_VERSION = 1
+_APPLICATION = int.from_bytes(b"skgl")
+_TABLES = (
+    "CREATE TABLE budgets (cohort TEXT, time TEXT, epsilon REAL, delta REAL)",
+    "CREATE TABLE entries (number INTEGER PRIMARY KEY, cohort TEXT, time TEXT, what TEXT, "
+    "k INTEGER, epsilon REAL, delta REAL, input_sha256 TEXT, output_sha256 TEXT, status TEXT)",
+)
+_WAIT_SECONDS = 60
+# In floats, three times 0.1 exceeds 0.3.
+_ROUNDING = 1 + 1e-12
+_TOTALS = [
+    "epsilon_spent",
+    "epsilon_budget",
+    "delta_spent",
+    "delta_budget",
+    "k_anonymous",
+    "entries",
+]
+
+
+class Charge(NamedTuple):
+    """An entry's number, its cohort's totals with it, and what the steward must know."""
+
+    number: int
+    totals: dict[str, Any]
+    flags: list[str]
+    news: list[str]
+
+
+class Ledger:
+    """A file that totals each cohort's privacy budget, and refuses to overspend it.
+
+    Budgets add up, by diffprivlib's accountant. Each change is one transaction of an SQLite
+    database, so processes may share it, and entries are never removed. Keep it on a local disk,
+    back it up, and do not publish it.
+
+    Parameters
+    ----------
+    path : path
+        The file, which the first change creates.
+
+    Examples
+    --------
+    >>> import tempfile, skgraph as sg
+    >>> curve = sg.PrivateKaplanMeier(0.1, times=[365, 730]).fit(sg.load_gbsg2()[1])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     ledger = sg.Ledger(f"{folder}/ledger.sqlite")
+    ...     ledger.set_budget("gbsg2", epsilon=0.3)
+    ...     number = ledger.spend("gbsg2", curve.guarantee_, "the curve in the annual report")
+    ...     ledger.totals().loc["gbsg2", ["epsilon_spent", "epsilon_budget"]].tolist()
+    [0.1, 0.3]
+    """
+
+    def __init__(self, path: FilePath) -> None:
+        self.path = Path(path)
+
+    def set_budget(self, cohort: str, epsilon: float, delta: float | None = None) -> None:
+        """Set a cohort's total budget. Earlier ones stay on record. `delta` starts at 0."""
+        check_number("epsilon", epsilon)
+        if delta is not None:
+            check_number("delta", delta, zero=True, below=1)
+        with self._open(create=True) as db:
+            kept = (_budget(db, _key(cohort)) or (0, 0))[1]
+            _set_budget(db, _key(cohort), epsilon, kept if delta is None else delta)
+
+    def spend(self, cohort: str, guarantee: Guarantee, what: str = "") -> int:
+        """Enter a model, curve or table before it is published, and return the entry's number.
+
+        It raises a ValueError, and enters nothing, if the budget would be exceeded.
+        """
+        charge = self._charge(cohort, guarantee, what, status="entered")
+        for flag in charge.flags:
+            warnings.warn(flag, PrivacyWarning, stacklevel=2)
+        return charge.number
+
+    def entries(self) -> pd.DataFrame:
+        """Return every entry, by its number."""
+        with self._open() as db:
+            return pd.read_sql("SELECT * FROM entries", db, index_col="number")
+
+    def budgets(self) -> pd.DataFrame:
+        """Return every budget that was set, oldest first."""
+        with self._open() as db:
+            return pd.read_sql("SELECT * FROM budgets ORDER BY rowid", db)
+
+    def totals(self) -> pd.DataFrame:
+        """Return by cohort what is spent, the budget, and the number of k-anonymous releases."""
+        with self._open() as db:
+            rows = {cohort: _totals(db, cohort) for cohort in _cohorts(db)}
+        return pd.DataFrame(rows.values(), pd.Index(rows, name="cohort"), _TOTALS)
+
+    def _charge(
+        self,
+        cohort: str,
+        guarantee: Guarantee,
+        what: str,
+        *,
+        status: str,
+        budget: float | None = None,
+        hashes: tuple[str | None, str | None] = (None, None),
+        keep: bool = True,
+    ) -> Charge:
+        """Check and enter in one transaction. Without `keep`, it is a trial."""
+        if not isinstance(guarantee, Guarantee):
+            raise TypeError("spend takes the guarantee_ of a fitted privatizer, model or curve.")
+        if guarantee.void or (guarantee.k is None and guarantee.epsilon is None):
+            reasons = "; ".join(guarantee.void_reasons) or "it states neither k nor epsilon"
+            raise ValueError(f"This guarantee cannot be entered: {reasons}.")
+        cohort = _key(cohort)
+        with self._open(create=True, keep=keep) as db:
+            known = _cohorts(db)
+            news = [] if cohort in known else [self._introduction(cohort, known)]
+            _require_one_name(db, cohort, hashes[0])
+            if budget is not None:
+                _require_budget(db, cohort, budget)
+            if guarantee.epsilon is not None:
+                _require_room(db, cohort, guarantee.epsilon, guarantee.delta)
+            flags = _flags(db, cohort, guarantee)
+            k = None if guarantee.k is None else int(guarantee.k)
+            values = (
+                cohort,
+                _now(),
+                str(what),
+                k,
+                guarantee.epsilon,
+                guarantee.delta,
+                *hashes,
+                status,
+            )
+            entry = db.execute(
+                "INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values
+            )
+            return Charge(entry.lastrowid or 0, _totals(db, cohort), flags, news)
+
+    def _introduction(self, cohort: str, known: list[str]) -> str:
+        """Say that the count starts afresh, which a misspelt name or path would make it do."""
+        others = f"has only {listing(known)}" if known else "is new"
+        return f"This is the first entry for {cohort!r}: the ledger {self.path} {others}."
+
+    def _mark_written(self, number: int) -> None:
+        with self._open() as db:
+            db.execute("UPDATE entries SET status = 'written' WHERE number = ?", [number])
+
+    @contextlib.contextmanager
+    def _open(self, create: bool = False, keep: bool = True) -> Iterator[sqlite3.Connection]:
+        """Hold the lock for one transaction, which an exception undoes."""
+        exists = self.path.exists()
+        if not exists and not (create and self.path.parent.is_dir()):
+            absent = self.path.parent if create else self.path
+            raise ValueError(f"There is no ledger at {self.path}: {absent} does not exist.")
+        try:
+            place = self.path if exists or keep else ":memory:"
+            with contextlib.closing(sqlite3.connect(place, _WAIT_SECONDS)) as db:
+                db.execute("PRAGMA synchronous = EXTRA")
+                db.execute("BEGIN IMMEDIATE")
+                self._require_format(db)
+                yield db
+                if keep:
+                    db.commit()
+        except (sqlite3.Error, pd.errors.DatabaseError) as error:
+            raise ValueError(f"The ledger {self.path} cannot be used: {error}.") from None
+
+    def _require_format(self, db: sqlite3.Connection) -> None:
+        if not db.execute("SELECT 1 FROM sqlite_master").fetchall():
+            marks = (
+                f"PRAGMA application_id = {_APPLICATION}",
+                f"PRAGMA user_version = {FORMAT_VERSION}",
+            )
+            for statement in (*marks, *_TABLES):
+                db.execute(statement)
+        if db.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
+            raise ValueError(f"{self.path} is a database, but not a ledger of skgraph's.")
+        if (version := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
+            raise ValueError(
+                f"The ledger {self.path} has format {version}, and this skgraph reads up to "
+                f"{FORMAT_VERSION}. Upgrade skgraph."
+            )
+
+
+def _key(cohort: Any) -> str:
+    """Fold case and spacing, or a second spelling would get a second budget."""
+    if not isinstance(cohort, str) or not plain(cohort):
+        raise ValueError(f"A cohort needs a name, got {cohort!r}.")
+    return plain(cohort)
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def _cohorts(db: sqlite3.Connection) -> list[str]:
+    return [
+        name
+        for (name,) in db.execute("SELECT cohort FROM budgets UNION SELECT cohort FROM entries")
+    ]
+
+
+def _budget(db: sqlite3.Connection, cohort: str) -> tuple[float, float] | None:
+    query = "SELECT epsilon, delta FROM budgets WHERE cohort = ? ORDER BY rowid DESC"
+    return db.execute(query, [cohort]).fetchone()
+
+
+def _set_budget(db: sqlite3.Connection, cohort: str, epsilon: float, delta: float) -> None:
+    db.execute(
+        "INSERT INTO budgets VALUES (?, ?, ?, ?)", [cohort, _now(), float(epsilon), float(delta)]
+    )
+
+
+def _spends(db: sqlite3.Connection, cohort: str) -> list[tuple[float, float]]:
+    query = "SELECT epsilon, delta FROM entries WHERE cohort = ? AND epsilon IS NOT NULL"
+    return db.execute(query, [cohort]).fetchall()
+
+
+def _totals(db: sqlite3.Connection, cohort: str) -> dict[str, Any]:
+    spent = import_diffprivlib().BudgetAccountant().total(_spends(db, cohort))
+    epsilon, delta = (float(f"{value:.12g}") for value in spent)
+    budget = _budget(db, cohort) or (None, None)
+    query = "SELECT count(*) - count(epsilon), count(*) FROM entries WHERE cohort = ?"
+    values = epsilon, budget[0], delta, budget[1], *db.execute(query, [cohort]).fetchone()
+    return dict(zip(_TOTALS, values, strict=True))
+
+
+def _require_one_name(db: sqlite3.Connection, cohort: str, input_hash: str | None) -> None:
+    query = "SELECT cohort FROM entries WHERE input_sha256 = ? AND cohort != ?"
+    if other := db.execute(query, [input_hash, cohort]).fetchone():
+        raise ValueError(
+            f"This file was released before as the cohort {other[0]!r}. Use that name: the same "
+            "patients do not get a second budget."
+        )
+
+
+def _require_budget(db: sqlite3.Connection, cohort: str, epsilon: float) -> None:
+    if (budget := _budget(db, cohort)) is None:
+        _set_budget(db, cohort, epsilon, 0)
+    elif budget[0] != epsilon:
+        raise ValueError(
+            f"The ledger gives {cohort!r} a budget of {budget[0]:g}, and the configuration "
+            f"{epsilon:g}. Only skgraph ledger --budget, or Ledger.set_budget, changes it."
+        )
+
+
+def _require_room(db: sqlite3.Connection, cohort: str, epsilon: float, delta: float) -> None:
+    if (budget := _budget(db, cohort)) is None:
+        raise ValueError(
+            f"The cohort {cohort!r} has no budget. Give its total epsilon over all releases, as "
+            "budget in the configuration or by Ledger.set_budget."
+        )
+    diffprivlib = import_diffprivlib()
+    ceiling = budget[0] * _ROUNDING, min(budget[1] * _ROUNDING, 1)
+    try:
+        diffprivlib.BudgetAccountant(*ceiling, spent_budget=_spends(db, cohort)).check(
+            epsilon, delta
+        )
+    except diffprivlib.utils.BudgetError:
+        totals = _totals(db, cohort)
+        in_delta = f", and delta {totals['delta_spent']:g} of {budget[1]:g}" * bool(delta)
+        raise ValueError(
+            f"Spending epsilon {epsilon:g}{f' and delta {delta:g}' * bool(delta)} would exceed the "
+            f"budget of {cohort!r}, which has spent epsilon {totals['epsilon_spent']:g} of "
+            f"{budget[0]:g}{in_delta}."
+        ) from None
+
+
+def _flags(db: sqlite3.Connection, cohort: str, guarantee: Guarantee) -> list[str]:
+    before = _totals(db, cohort)
+    if guarantee.epsilon is None and before["k_anonymous"]:
+        return [
+            f"This is k-anonymous release {before['k_anonymous'] + 1} of this cohort. They can be "
+            "intersected, and together may hide a patient among fewer than k, or nobody."
+        ]
+    if before["k_anonymous"] or (guarantee.epsilon is None and before["entries"]):
+        return ["This cohort has both kinds of release. Epsilon does not bound a k-anonymous one."]
+    return []

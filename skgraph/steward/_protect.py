@@ -1,0 +1,142 @@
+"""From the raw table to the cells that are published."""
+
+import re
+import warnings
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from .._notation import Spec
+from .._text import inert
+from .._validation import listing
+from ..containers._table import is_categorical, is_numeric
+from ..privacy._k_anonymity import KAnonymizer
+from ..privacy._regions import MISSING, category_region, number_text
+from ..protection._domains import declared
+from ..protection._guarantee import Guarantee
+from ..protection._noise import Noise
+from ..registry import _made
+from ..survival._outcome import make_outcome
+from ._config import Config
+from ._source import Source
+
+_NUMBER = re.compile(r"-\d+(\.\d+)?(e[+-]\d+)?")
+
+
+class Protected(NamedTuple):
+    """The released rows by line: as text, and as the values that an analyst would take them for."""
+
+    cells: pd.DataFrame
+    guesses: pd.DataFrame
+    privatizer: Any
+    guarantee: Guarantee
+
+    def as_csv(self) -> bytes:
+        """Return the table, in an order that says nothing of the file's."""
+        cells = self.cells.iloc[Noise(None).permutation(len(self.cells))]
+        safe = cells.map(lambda text: text if _NUMBER.fullmatch(text) else inert(text))
+        return safe.rename(columns=inert).to_csv(index=False, lineterminator="\n").encode()
+
+
+def make_privatizer(config: Config) -> Any:
+    """Return the unfitted privatizer, unless it is seeded or does not suit the configuration."""
+    privatizer = _made(Spec(config.method, config.params), "privatizer")
+    params = privatizer.get_params()
+    if any(name.endswith("random_state") and value is not None for name, value in params.items()):
+        raise ValueError(f"A release refuses {config.method}, since it is seeded.")
+    if "k" not in params:
+        if config.columns("sensitive"):
+            raise ValueError(
+                f"The role sensitive is for k-anonymity. Under {config.method}, list "
+                f"{listing(config.columns('sensitive'))} as protected or as unprotected."
+            )
+        if config.max_suppressed:
+            raise ValueError("max_suppressed is for k-anonymity: under noise, an absent row leaks.")
+    if isinstance(privatizer, KAnonymizer):
+        if privatizer.strategy == "outcome" and not config.outcome:
+            raise ValueError('strategy = "outcome" needs [outcome], with time and event.')
+        privatizer.set_params(sensitive=config.columns("sensitive"))
+    return privatizer
+
+
+def protect(source: Source, config: Config, privatizer: Any) -> Protected:
+    """Suppress what may be suppressed, and pass the rest through the privatizer."""
+    names = [name for name in source.table if config.roles[name] == "protected"]
+    _require_domains_to_fit(source.table[names], config)
+    table = source.table.drop(index=_suppressed(source.table[names], config, privatizer))
+    y = None
+    if source.outcome is not None:
+        # Censored at time zero, a patient without an outcome informs nothing.
+        known = source.outcome.loc[table.index].fillna(0)
+        y = make_outcome(known["event"], known["time"])
+    if isinstance(privatizer, KAnonymizer):
+        given = table.drop(columns=config.columns("unprotected"))
+        regions = privatizer.fit(given, y)._regions(given)
+        texts = {name: [cell.text for cell in regions[name]] for name in names}
+        guesses = {name: [cell.guess for cell in regions[name]] for name in names}
+    else:
+        output = privatizer.fit_transform(table[names].copy(), y)
+        if not (isinstance(output, pd.DataFrame) and output.index.equals(table.index)):
+            raise ValueError(f"{config.method} did not return a table of the same rows.")
+        guesses = {name: output[name] for name in names}
+        texts = {name: _texts(output[name], digits=12) for name in names}
+    guarantee = _guarantee(privatizer, names, config)
+    cells = {name: texts[name] if name in names else _texts(table[name]) for name in table}
+    return Protected(
+        pd.DataFrame(cells, index=table.index),
+        pd.DataFrame({name: guesses.get(name, table[name]) for name in table}, index=table.index),
+        privatizer,
+        guarantee,
+    )
+
+
+def _texts(column: pd.Series, digits: int = 17) -> list[str]:
+    if is_numeric(column):
+        return [MISSING if pd.isna(x) else number_text(float(f"{x:.{digits}g}")) for x in column]
+    return [category_region(value).text for value in column]
+
+
+def _guarantee(privatizer: Any, names: list[str], config: Config) -> Guarantee:
+    guarantee = getattr(privatizer, "guarantee_", None)
+    if not isinstance(guarantee, Guarantee) or (guarantee.k is None and guarantee.epsilon is None):
+        raise ValueError(f"{config.method} states neither k nor epsilon, so it cannot release.")
+    if guarantee.void:
+        raise ValueError(f"The guarantee would be void: {'; '.join(guarantee.void_reasons)}.")
+    if bare := [name for name in names if name not in guarantee.protected]:
+        raise ValueError(f"{config.method} does not protect {listing(bare)}. Change their role.")
+    return guarantee
+
+
+def _require_domains_to_fit(table: pd.DataFrame, config: Config) -> None:
+    """Stop before a budget is spent on a misspelt domain."""
+    for name, domain in config.params.get("domains", {}).items():
+        known = table[name].dropna() if name in table else pd.Series()
+        if len(known) and 2 * declared(name, domain, True).locate(known)[1] > len(known):
+            raise ValueError(
+                f"Most of column {name!r} lies outside its domain {domain!r}: it has values such "
+                f"as {listing(known.unique(), 3)}. Check the spelling and the unit."
+            )
+
+
+def _suppressed(table: pd.DataFrame, config: Config, privatizer: Any) -> list[int]:
+    """Return the lines with a category that fewer than k hold, rarest first, within the limit."""
+    if not isinstance(k := getattr(privatizer, "k", None), int):
+        return []
+    rare = sorted(
+        (len(lines), name, str(value), list(lines))
+        for name, column in table.items()
+        if is_categorical(column)
+        for value, lines in column.groupby(column).groups.items()
+        if len(lines) < k
+    )
+    dropped: set[int] = set()
+    for *_, lines in rare:
+        if len(dropped | set(lines)) <= config.max_suppressed * len(table):
+            dropped.update(lines)
+    if kept := [f"{value} in {name}" for _, name, value, lines in rare if set(lines) - dropped]:
+        warnings.warn(
+            f"Fewer than k patients have {listing(kept, 5)}. A set that lists such a category "
+            "shows that someone in its class has it. Give a hierarchy, or raise max_suppressed.",
+            stacklevel=2,
+        )
+    return sorted(dropped)

@@ -1,0 +1,202 @@
+"""The release of a protected table, with its public record and the steward's report."""
+
+import contextlib
+import hashlib
+import json
+import re
+import shutil
+import textwrap
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..datasets._cells import FilePath
+from ..protection._guarantee import PrivacyWarning
+from ._config import read_config
+from ._ledger import Ledger
+from ._protect import make_privatizer, protect
+from ._record import TABLE, public_record
+from ._report import steward_report, unprotected_exposure
+from ._source import read_source
+from ._verify import verify
+
+PUBLIC, PRIVATE = "public", "steward-only"
+_UNFINISHED = ".unfinished"
+
+
+@dataclass(frozen=True, repr=False)
+class Release:
+    """What :func:`release` made. It prints as a summary for the steward.
+
+    Attributes
+    ----------
+    table : Path or None
+        The protected table's file; None after a dry run.
+    record : dict
+        The public record.
+    report : str
+        For the steward only: it derives from raw rows.
+    notes : list of str
+        For the steward only: what to weigh before publishing.
+
+    Examples
+    --------
+    >>> import skgraph as sg
+    >>> config = {"cohort": "demo", "ledger": "ledger.sqlite", "roles": {"protected": ["age"]}}
+    >>> config["method"] = {"name": "k-anonymity", "k": 10}
+    >>> trial = sg.release(sg.load_gbsg2()[0][["age"]], config, "out", dry_run=True)
+    >>> trial.table, trial.record["audit"]["k"]
+    (None, 10)
+    """
+
+    table: Path | None
+    record: dict[str, Any]
+    report: str
+    notes: list[str]
+
+    def __repr__(self) -> str:
+        guarantee, ledger = self.record["guarantee"], self.record["ledger"]
+        lines = [guarantee["claim"]]
+        if found := self.record["audit"]:
+            levels = [f"{name}={found[name]:.3g}" for name in "lt" if found[name] is not None]
+            figures = ", ".join([f"k={found['k']}", *levels])
+            lines.append(
+                f"Audited: {figures}; {found['n_rows']} rows in {found['n_classes']} classes."
+            )
+        if guarantee["epsilon"] is not None:
+            lines.append(
+                f"With it the cohort has spent epsilon {ledger['epsilon_spent']:g} of "
+                f"{ledger['epsilon_budget']:g}."
+            )
+        bullets = (f"- {note}" for note in [*guarantee["caveats"], *self.notes])
+        fill = textwrap.TextWrapper(100, subsequent_indent="  ", break_on_hyphens=False).fill
+        return "\n".join([*map(fill, lines), *map(fill, bullets)])
+
+
+def release(
+    file: FilePath | pd.DataFrame,
+    config: FilePath | Mapping[str, Any],
+    out: FilePath,
+    *,
+    dry_run: bool = False,
+) -> Release:
+    """Write a protected table, its public record and a report for the steward.
+
+    ``out/public`` gets ``table.csv``, in shuffled order, and ``record.json``. ``out/steward-only``
+    gets ``report.txt``. The ledger is charged before anything is written, and the table is read
+    back and audited before it takes its place. Seeded noise and domains from the data are refused.
+
+    Parameters
+    ----------
+    file : path or DataFrame
+        A delimited text file with a row for each patient. A DataFrame's named index is a column.
+    config : path or dict
+        A TOML file, or its content: ``cohort``, ``ledger``, a role for every column under
+        ``roles``, and the privatizer under ``method``. See docs/release.md.
+    out : path
+        A folder that is new or empty.
+    dry_run : bool, default=False
+        Check everything and return the report, but write and spend nothing.
+
+    Returns
+    -------
+    Release
+
+    Examples
+    --------
+    >>> import tempfile, skgraph as sg
+    >>> X = sg.load_gbsg2()[0][["age", "menostat", "tgrade"]].rename_axis("id")
+    >>> roles = {"identifier": ["id"], "protected": ["age", "menostat"], "sensitive": ["tgrade"]}
+    >>> method = {"name": "k-anonymity", "k": 20, "l_diversity": 2}
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     config = {"cohort": "gbsg2", "ledger": f"{folder}/ledger.sqlite"}
+    ...     made = sg.release(X, config | {"roles": roles, "method": method}, f"{folder}/out")
+    ...     made.table.read_text().splitlines()[0]
+    'age,menostat,tgrade'
+    >>> made.record["columns"]["unprotected"]
+    ['tgrade']
+    """
+    settings, out = read_config(config), Path(out)
+    privatizer, ledger = make_privatizer(settings), Ledger(settings.ledger)
+    if not dry_run:
+        _require_empty(out, ledger)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        try:
+            source = read_source(file, settings)
+        except ValueError as error:
+            raise ValueError(_in_terms_of_keys(error)) from None
+        protected = protect(source, settings, privatizer)
+    notes = list(dict.fromkeys(_in_terms_of_keys(warning.message) for warning in caught))
+    content = protected.as_csv()
+    found = verify(content, protected, settings)
+
+    def charge(keep: bool) -> Any:
+        return ledger._charge(
+            settings.cohort,
+            protected.guarantee,
+            f"table by {settings.method}, to {out.resolve()}",
+            status="started",
+            budget=settings.budget,
+            hashes=(source.sha256, hashlib.sha256(content).hexdigest()),
+            keep=keep,
+        )
+
+    # All that can fail is tried first, so that a failure costs no budget.
+    entry = charge(keep=False)
+    report = steward_report(source, protected, settings, [*notes, *entry.news, *entry.flags])
+    record = public_record(content, protected, settings, found, entry)
+    if not dry_run:
+        with _staged(out, ledger) as staging:
+            entry = charge(keep=True)
+            (staging / PUBLIC / TABLE).write_bytes(content)
+            written = (staging / PUBLIC / TABLE).read_bytes()
+            found = verify(written, protected, settings)
+            record = public_record(written, protected, settings, found, entry)
+            text = json.dumps(record, indent=2, ensure_ascii=False) + "\n"
+            (staging / PUBLIC / "record.json").write_text(text, "utf-8")
+            (staging / PRIVATE / "report.txt").write_text(report, "utf-8")
+        ledger._mark_written(entry.number)
+    for flag in entry.flags:
+        warnings.warn(flag, PrivacyWarning, stacklevel=2)
+    notes += filter(None, [unprotected_exposure(protected, settings), *entry.news])
+    return Release(None if dry_run else out / PUBLIC / TABLE, record, report, notes)
+
+
+def _in_terms_of_keys(message: Any) -> str:
+    """Point a reader's advice at the configuration, since a release has none of its flags."""
+    text = str(message).replace(" (--event-values)", " under [outcome]")
+    return re.sub(r" \(--[a-z-]+\)", " under [reading]", text)
+
+
+def _require_empty(out: Path, ledger: Ledger) -> None:
+    if ledger.path.resolve().is_relative_to(out.resolve()):
+        raise ValueError(f"The ledger must outlive each release, so keep it outside {out}.")
+    if out.exists() and any(path.name != _UNFINISHED for path in out.iterdir()):
+        raise ValueError(f"{out} is not empty. A release replaces nothing, so name a new folder.")
+
+
+@contextlib.contextmanager
+def _staged(out: Path, ledger: Ledger) -> Iterator[Path]:
+    """Claim `out` against other runs, and move the two folders into it only if all went well."""
+    staging = out / _UNFINISHED
+    out.mkdir(parents=True, exist_ok=True)
+    try:
+        staging.mkdir(0o700)
+    except FileExistsError:
+        raise ValueError(
+            f"Another release is using {out}, or was cut off. Name a new folder."
+        ) from None
+    try:
+        _require_empty(out, ledger)
+        (staging / PUBLIC).mkdir()
+        (staging / PRIVATE).mkdir(0o700)
+        yield staging
+        for name in (PRIVATE, PUBLIC):
+            (staging / name).rename(out / name)
+    finally:
+        shutil.rmtree(staging)

@@ -1,0 +1,52 @@
+"""Membership inference: how well a model's risks tell its training patients from others."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import roc_auc_score
+from sklearn.utils import get_tags
+
+_MOST_ROWS = 2000
+
+
+class Attack:
+    """An attacker who holds true records, outcomes included, and can ask the model for risks.
+
+    They take a patient for a member if the model fits them well (Yeom et al., 2018). Patients are
+    compared only with those of the same outcome, so the event rate does not pass for a leak.
+    """
+
+    def __init__(
+        self,
+        X: pd.DataFrame,
+        y: np.ndarray,
+        split: tuple[np.ndarray, np.ndarray],
+        privatizer: Any,
+        seed: int,
+    ) -> None:
+        rng = np.random.default_rng(seed)
+        members, others = (rng.permutation(rows)[:_MOST_ROWS] for rows in split)
+        rows = np.r_[members, others]
+        self.X, self.y, self.is_member = X.iloc[rows], y[rows], np.arange(len(rows)) < len(members)
+        # Fresh noise would only blunt the attacker's own question.
+        if privatizer is not None and not get_tags(privatizer).non_deterministic:
+            self.X = privatizer.transform(self.X)
+
+    def auc(self, model: Any, horizon: float) -> float:
+        """Return the attack's AUC, averaged over patients with and without the event."""
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                risk = model.predict(self.X)
+        except (TypeError, ValueError):  # A model of noised rows may not be able to read true ones.
+            return np.nan
+        case = self.y["event"] & (self.y["time"] <= horizon)
+        groups = [(case, risk), (self.y["time"] > horizon, -risk)]
+        # Rounding keeps the last bits of equal risks from ordering them.
+        found = [
+            roc_auc_score(self.is_member[rows], fit[rows].round(10))
+            for rows, fit in groups
+            if len(set(self.is_member[rows])) == 2
+        ]
+        return float(np.mean(found)) if found else np.nan
