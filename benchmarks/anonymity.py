@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 from anonypy.mondrian import Mondrian
 from cohorts import EVALUATION, load, table
-from common import markdown, run_study
+from common import folds, markdown, run_study
+from sklearn.pipeline import make_pipeline
 
 import skgraph as sg
 
 VARIANTS = {
     "k-anonymity": {"k": [30]},
     "k-anonymity:strategy=outcome": {"k": [3, 9, 30]},
+    "k-anonymity:strategy=outcome:score_cuts=0": {"k": [30]},
     "k-anonymity:strategy=outcome:l_diversity=2": {"k": [30]},
     "k-anonymity:strategy=outcome:t_closeness=0.2": {"k": [30]},
 }
@@ -28,6 +30,23 @@ def exposure(cohort, variant):
     released = sg.KAnonymizer(30, **params).fit_transform(X, y).assign(status=y["event"])
     alike = released.groupby(list(X), dropna=False, observed=True)["status"].transform("nunique")
     return f"{sg.audit(released, list(X), 'status').t:.2f}, {(alike == 1).mean():.1%}"
+
+
+def as_released(name, cohort, strategy):
+    """Train on a release's ranges and sets at k=30, as an analyst would, and score true records."""
+    X, y, horizon = cohort
+    scores = []
+    for train, test in folds(name).split(X, y):
+        anonymizer = sg.KAnonymizer(30, strategy=strategy, score_cuts=0).fit(
+            X.iloc[train], y[train]
+        )
+        regions = anonymizer._regions(X.iloc[train])
+        guesses = pd.DataFrame({name: [cell.guess for cell in regions[name]] for name in X})
+        model = make_pipeline(
+            sg.TableEncoder(), sg.HorizonRisk(sg.create("logistic"), horizon=horizon)
+        )
+        scores.append(model.fit(guesses, y[train]).score(X.iloc[test], y[test]))
+    return np.mean(scores)
 
 
 def information_loss(X, classes):
@@ -62,14 +81,15 @@ def adult():
 
 
 def main():
-    """Print the three tables."""
-    auc, exposed = {}, {}
+    """Print the four tables."""
+    auc, exposed, released = {}, {}, {}
     for name in EVALUATION:
         cohort = load(name)
         study = run_study(f"anonymity-{name}", name, cohort, models=MODELS, privacy=VARIANTS)
         auc[name] = study.summary().map("{:.3f}".format).agg(", ".join)
         exposed[name] = {variant: exposure(cohort, variant) for variant in VARIANTS}
-    for found in (pd.DataFrame(auc), pd.DataFrame(exposed), adult()):
+        released[name] = {way: as_released(name, cohort, way) for way in ("mondrian", "outcome")}
+    for found in (*map(pd.DataFrame, (auc, exposed, released)), adult()):
         print(markdown(found), end="\n\n", flush=True)
 
 

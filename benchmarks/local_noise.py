@@ -49,9 +49,7 @@ def fold(name, cohort, number, train, test, weights):
     for epsilon in EPSILONS:
         for variant in VARIANTS:
             params = {key: value for part in variant for key, value in options[part].items()}
-            noise = sg.LaplacePrivatizer(
-                epsilon, domains="from_data", random_state=rng, **params
-            )
+            noise = sg.LaplacePrivatizer(epsilon, domains="from_data", random_state=rng, **params)
             with warnings.catch_warnings(action="ignore", category=sg.PrivacyWarning):
                 model = logistic(horizon).fit(noise.fit_transform(X.iloc[train]), y[train])
                 tests = {"both": noise.transform(X.iloc[test]), "fit": X.iloc[test]}

@@ -35,14 +35,16 @@ def outcome(n, seed):
     st.integers(1, 6),
     st.sampled_from(["mondrian", "outcome"]),
     st.sampled_from([None, TREES]),
+    st.integers(0, 2),
 )
-def test_k_holds_on_any_table_and_descriptions_are_true(rows, new_rows, k, strategy, trees):
+def test_k_holds_on_any_table_and_ranges_are_true(rows, new_rows, k, strategy, trees, cuts):
     X = table_of(rows)
-    anonymizer = sg.KAnonymizer(k, strategy=strategy, hierarchies=trees)
+    anonymizer = sg.KAnonymizer(k, strategy=strategy, hierarchies=trees, score_cuts=cuts)
     out = anonymizer.fit_transform(X, outcome(len(X), k))
     text = anonymizer.describe(X)
     assert class_sizes(out).min() >= k
     assert class_sizes(text).min() >= k
+    assert_frame_equal(anonymizer.transform(X[::-1]), out[::-1])
     new = anonymizer.transform(table_of(new_rows))
     assert len(class_sizes(pd.concat([out, new]))) == len(class_sizes(out))
     for name in ("real", "count"):
@@ -88,8 +90,9 @@ def test_guided_cuts_keep_more_accuracy_on_new_patients():
         return pipeline.fit(X[:2000], y[:2000]).score(X[2000:], y[2000:])
 
     guided = auc(sg.KAnonymizer(30, strategy="outcome"))
-    assert guided > auc(sg.KAnonymizer(30)) + 0.02
-    assert guided > 0.96 * auc()
+    by_columns = auc(sg.KAnonymizer(30, strategy="outcome", score_cuts=0))
+    assert guided > by_columns > auc(sg.KAnonymizer(30)) + 0.02
+    assert guided > 0.98 * auc()
 
 
 def test_guided_classes_are_more_alike_in_outcome_until_t_stops_it():
@@ -113,7 +116,7 @@ def test_labels_and_numbers_guide_too(cohort, labels):
 
 def test_a_guided_cut_puts_missing_with_those_it_resembles():
     X = pd.DataFrame({"x": [np.nan] * 20 + [1.0] * 20 + [2.0] * 40})
-    anonymizer = sg.KAnonymizer(40, strategy="outcome").fit(X, np.arange(80) < 40)
+    anonymizer = sg.KAnonymizer(40, strategy="outcome", score_cuts=0).fit(X, np.arange(80) < 40)
     assert anonymizer.describe(X)["x"].value_counts().to_dict() == {"*": 40, "2": 40}
 
 

@@ -249,3 +249,64 @@ def test_the_files(cohort, tmp_path):
     assert (record["format_version"], record["notes"]) == (1, result.notes)
     plotted = result.plot().axes[0].containers[0][0].get_ydata()
     assert list(plotted) == result.summary().iloc[0].tolist()
+
+
+def test_leakage_shows_a_model_that_memorises():
+    X, y = sg.make_cohort(1200, random_state=0)
+    models = ["logistic", "random-forest:min_samples_leaf=1:n_estimators=30"]
+    found = sg.privacy_study(
+        X, y, horizon=1096, models=models, privacy={"k-anonymity": {"k": 30}}, cv=2, random_state=0
+    )
+    leakage = found.summary("membership_auc")
+    assert leakage["none"].iloc[1] > 0.8
+    assert leakage["none"].iloc[0] == pytest.approx(0.5, abs=0.04)
+    assert leakage["k=30"].iloc[1] < 0.6
+    assert "Leakage" in str(found)
+
+
+def test_leakage_equals_a_plain_attack(cohort):
+    X, y = cohort
+    train, test = np.arange(200), np.arange(200, 300)
+    model = make_pipeline(sg.TableEncoder(), sg.HorizonRisk(sg.create("logistic"), horizon=1096))
+    risk, case = model.fit(X[:200], y[:200]).predict(X), y["event"] & (y["time"] <= 1096)
+    wins = [
+        np.mean(fit[train][rows[train], None] > fit[test][rows[test]])
+        for rows, fit in ((case, risk), (y["time"] > 1096, -risk))
+    ]
+    found = study(X, y, privacy={}, cv=[(train, test)], keep_censoring_predictors=True)
+    assert found.results["membership_auc"][0] == pytest.approx(np.mean(wins))
+
+
+def test_a_private_model_has_its_own_levels_and_no_privatizer(cohort, tmp_path):
+    quick = "private-hinsage:max_epochs=5"
+    options = {"horizon": 1096, "cv": 2, "random_state": 0}
+    listed = sg.privacy_study(*cohort, models=[f"{quick}:epsilon=[2,1]"], privacy=K9, **options)
+    assert listed.results[["privacy", "level"]].fillna(0).drop_duplicates().values.tolist() == [
+        ["none", 0],
+        ["k-anonymity", 9],
+        ["private-hinsage", 2],
+        ["private-hinsage", 1],
+    ]
+    assert listed.summary().notna().values.tolist() == [[1, 1, 0, 0], [0, 0, 1, 1]]
+    assert "failed" not in str(listed)
+    assert any("Protected: the outcome" in note for note in listed.notes)
+    listed.write(tmp_path)
+    privacy = {"private-hinsage": {"epsilon": [2], "max_epochs": 5}}
+    runs = [
+        sg.privacy_study(*cohort, models=["logistic"], privacy=privacy, **options) for _ in "ab"
+    ]
+    assert runs[0].results["model"].tolist() == ["logistic"] * 2 + ["private-hinsage"] * 2
+    assert runs[0].results["auc"].equals(runs[1].results["auc"])
+
+
+def test_variants_of_one_method_stand_side_by_side(cohort):
+    privacy = {"k-anonymity": {"k": 9}, "k-anonymity:strategy=outcome": {"k": 9}}
+    found = study(*cohort, privacy=privacy).summary()
+    assert list(found) == ["none", "k-anonymity k=9", "k-anonymity:strategy=outcome k=9"]
+    assert found.iloc[0].nunique() == 3
+
+
+def test_results_stored_without_leakage_still_print(cohort):
+    found = study(*cohort, privacy=K9)
+    older = sg.StudyResult(found.results.drop(columns="membership_auc"), [], found.settings)
+    assert "k=9" in str(older)

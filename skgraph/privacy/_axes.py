@@ -30,7 +30,7 @@ class NumberAxis:
 
     def coded(self, places: np.ndarray) -> Coded:
         """Return the fitted rows' coordinates in the form that is cut."""
-        coded = _ordered(places)
+        coded = in_rank_order(places)
         if self.hierarchy is None:
             return coded
         values = np.unique(places[~np.isnan(places)]).tolist()
@@ -68,7 +68,9 @@ class CategoryAxis:
 
     def coded(self, places: np.ndarray) -> Coded:
         """Return the fitted rows' coordinates in the form that is cut."""
-        coded = _ordered(places) if self.ordered else Coded(places.astype(int), len(self.codes))
+        coded = (
+            in_rank_order(places) if self.ordered else Coded(places.astype(int), len(self.codes))
+        )
         values = [*self.codes, *[None] * self.ordered]
         return coded._replace(groups=self.hierarchy.groups(values)) if self.hierarchy else coded
 
@@ -91,6 +93,7 @@ class CategoryAxis:
         return pd.Series(values, dtype=column.dtype)
 
 
-def _ordered(places: np.ndarray) -> Coded:
+def in_rank_order(places: np.ndarray) -> Coded:
+    """Code numbers by their rank, with missing last."""
     codes, values = pd.factorize(places, sort=True)
     return Coded(np.where(codes < 0, len(values), codes), len(values) + 1, np.r_[values, np.nan])

@@ -9,11 +9,11 @@ import pandas as pd
 from .._validation import check_count, check_option, listing
 from ..containers._table import check_table, is_numeric, select_columns
 from ..protection._guarantee import Guarantee
-from ._axes import CategoryAxis, NumberAxis
+from ._axes import CategoryAxis, NumberAxis, in_rank_order
 from ._hierarchy import Hierarchy
 from ._mondrian import Partition
 from ._privatizer import Privatizer
-from ._prognosis import risk_score
+from ._prognosis import RiskScore
 from ._regions import Region, category_region, number_regions
 from ._requirement import Demands
 
@@ -42,6 +42,10 @@ class KAnonymizer(Privatizer):
         "mondrian" cuts the widest column as evenly as it can. "outcome" fits a risk score to the
         training ``y``, and takes the cuts that keep most of it. That makes the patients of a class
         more alike in outcome, so consider `t_closeness`.
+    score_cuts : int, default=2
+        With "outcome", columns are cut down to ``k * 2**score_cuts`` rows, and then the score
+        itself is. Class means keep what those last cuts find. Ranges and sets only grow wider by
+        them, so take 0 for ``describe``, as :func:`release` does.
     sensitive : list of column names, optional
         What `l_diversity` and `t_closeness` apply to. Unless a column has that name, "outcome"
         stands for ``y``, both its status and its time, and is the default.
@@ -86,6 +90,7 @@ class KAnonymizer(Privatizer):
         quasi_identifiers: Sequence[Hashable] | None = None,
         hierarchies: Mapping[Hashable, Any] | None = None,
         strategy: str = "mondrian",
+        score_cuts: int = 2,
         sensitive: Sequence[Hashable] | None = None,
         l_diversity: int | Mapping[Hashable, int] | None = None,
         t_closeness: float | Mapping[Hashable, float] | None = None,
@@ -94,6 +99,7 @@ class KAnonymizer(Privatizer):
         self.quasi_identifiers = quasi_identifiers
         self.hierarchies = hierarchies
         self.strategy = strategy
+        self.score_cuts = score_cuts
         self.sensitive = sensitive
         self.l_diversity = l_diversity
         self.t_closeness = t_closeness
@@ -101,6 +107,7 @@ class KAnonymizer(Privatizer):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Partition the table `X` into classes. `y` is read if it guides cuts or is sensitive."""
         check_count("k", self.k)
+        check_count("score_cuts", self.score_cuts, 0)
         check_option("strategy", self.strategy, ["mondrian", "outcome"])
         frame = check_table(self, X, reset=True)
         if len(frame) < self.k:
@@ -116,15 +123,8 @@ class KAnonymizer(Privatizer):
             else CategoryAxis(frame[name], trees.get(name))
             for name in protected
         }
-        table = self._coordinates(frame)
-        self._partition = Partition(
-            table,
-            [axis.coded(places) for axis, places in zip(self._axes.values(), table.T, strict=True)],
-            self.k,
-            risk_score(frame[protected], y) if self.strategy == "outcome" else None,
-            demands.are_met if demands.items else None,
-        )
-        classes = self._partition.apply(table)
+        self._score = RiskScore(frame[protected], y) if self.strategy == "outcome" else None
+        classes = self._cut(frame, demands)
         self.class_sizes_ = np.bincount(classes)
         self.classes_ = pd.DataFrame(
             {name: axis.generalise(frame[name], classes) for name, axis in self._axes.items()}
@@ -174,8 +174,20 @@ class KAnonymizer(Privatizer):
         }
         return {name: [regions[i] for i in classes] for name, regions in found.items()}
 
+    def _cut(self, frame: pd.DataFrame, demands: Demands) -> np.ndarray:
+        table = self._coordinates(frame)
+        columns = [axis.coded(table[:, i]) for i, axis in enumerate(self._axes.values())]
+        score, column_k = None, self.k
+        if self._score is not None:
+            score, column_k = table[:, -1] - table[:, -1].mean(), self.k * 2**self.score_cuts
+            columns += [in_rank_order(table[:, -1])] * bool(self.score_cuts)
+        requirement = demands.are_met if demands.items else None
+        self._partition = Partition(table, columns, self.k, score, requirement, column_k)
+        return self._partition.apply(table)
+
     def _coordinates(self, frame: pd.DataFrame) -> np.ndarray:
-        return np.column_stack([axis.place(frame[name]) for name, axis in self._axes.items()])
+        places = [axis.place(frame[name]) for name, axis in self._axes.items()]
+        return np.column_stack(places if self._score is None else [*places, self._score(frame)])
 
     def _quasi_identifiers(self, frame: pd.DataFrame, sensitive: list[Hashable]) -> list[Hashable]:
         if self.quasi_identifiers is None:

@@ -31,7 +31,8 @@ class Partition:
     """A tree of cuts, whose leaves are the classes.
 
     Without a `score`, a cut is the most even one in the widest column. With one, it is the cut
-    that best separates high scores from low.
+    that best separates high scores from low. If `column_k` exceeds k, the last column is the score
+    itself: the others are cut down to `column_k` rows, and it takes over from there.
     """
 
     def __init__(
@@ -41,10 +42,11 @@ class Partition:
         k: int,
         score: np.ndarray | None = None,
         requirement: Requirement | None = None,
+        column_k: int = 0,
     ) -> None:
         self.unordered = np.array([column.values is None for column in columns])
         self.levels: list[Level] = []
-        cutter = _Cutter(table, columns, k, score, requirement)
+        cutter = _Cutter(table, columns, k, score, requirement, max(column_k, k))
         rows, nodes, n_nodes = np.arange(len(table)), np.zeros(len(table), dtype=int), 1
         while n_nodes:
             self.levels.append(level := cutter.level(rows, nodes, n_nodes))
@@ -90,8 +92,10 @@ class _Cutter:
         k: int,
         score: np.ndarray | None,
         requirement: Requirement | None,
+        column_k: int,
     ) -> None:
         self.columns, self.k, self.score, self.requirement = columns, k, score, requirement
+        self.column_k, self.last_resort = column_k, len(columns) - 1 if column_k > k else None
         self.medians = np.ma.median(np.ma.masked_invalid(table), axis=0).filled(0)
         everyone = np.arange(len(table))
         self.spans = [Ladder(c, everyone, 0 * everyone, None).widths()[0] or 1 for c in columns]
@@ -127,7 +131,10 @@ class _Cutter:
         self, ladders: list[Ladder], rows: np.ndarray, nodes: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return for each node the ladder to cut, -1 for none, and the rung."""
-        merits = [ladder.merits(self.k) for ladder in ladders]
+        merits = [
+            ladder.merits(self.k if way == self.last_resort else self.column_k)
+            for way, ladder in enumerate(ladders)
+        ]
         rungs = np.empty((len(ladders), nodes.max() + 1), dtype=int)
         ranks = np.empty(rungs.shape)
         pending, stale = np.ones(rungs.shape[1], dtype=bool), list(range(len(ladders)))
@@ -156,7 +163,7 @@ class _Cutter:
     def _rank(self, way: int, ladder: Ladder, rungs: np.ndarray, merits: np.ndarray) -> np.ndarray:
         """Rate each node's best cut on one ladder against those on the others."""
         if self.score is not None:
-            return merits
+            return np.minimum(merits, -1) if way == self.last_resort else merits
         widths = ladder.widths() / self.spans[way]
         if ladder.column.values is not None:
             # Missing is as far from a number as anything can be.

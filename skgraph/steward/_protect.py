@@ -55,7 +55,9 @@ def make_privatizer(config: Config) -> Any:
     if isinstance(privatizer, KAnonymizer):
         if privatizer.strategy == "outcome" and not config.outcome:
             raise ValueError('strategy = "outcome" needs [outcome], with time and event.')
-        privatizer.set_params(sensitive=config.columns("sensitive"))
+        # Ranges show nothing of cuts in the risk score.
+        score_cuts = config.params.get("score_cuts", 0)
+        privatizer.set_params(sensitive=config.columns("sensitive"), score_cuts=score_cuts)
     return privatizer
 
 

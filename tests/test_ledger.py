@@ -1,0 +1,139 @@
+import contextlib
+import multiprocessing
+import os
+import shutil
+import sqlite3
+from pathlib import Path
+
+import pytest
+
+import skgraph as sg
+from skgraph.steward import _ledger
+
+fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+pytestmark = pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
+
+
+def claim(**level):
+    return sg.Guarantee(claim="", protected=("age",), unprotected=(), **level)
+
+
+@pytest.fixture
+def ledger(tmp_path):
+    ledger = sg.Ledger(tmp_path / "ledger.sqlite")
+    ledger.set_budget("breast", 0.3, 2e-6)
+    ledger.totals()
+    return ledger
+
+
+def test_three_tenths_fit_and_a_fourth_does_not(ledger):
+    names = ["breast", "Breast", " BREAST "]
+    assert [ledger.spend(name, claim(epsilon=0.1)) for name in names] == [1, 2, 3]
+    with pytest.raises(ValueError, match="would exceed"):
+        ledger.spend("breast", claim(epsilon=1e-6))
+    ledger.set_budget("colon", 1)
+    ledger.spend("colon", claim(epsilon=1))
+    assert ledger.totals()["epsilon_spent"].to_dict() == {"breast": 0.3, "colon": 1}
+
+
+def test_delta_has_its_own_budget(ledger):
+    for _ in range(2):
+        ledger.spend("breast", claim(epsilon=0.01, delta=1e-6))
+    with pytest.raises(ValueError, match="and delta 2e-06 of 2e-06"):
+        ledger.spend("breast", claim(epsilon=0.01, delta=1e-6))
+
+
+def test_a_changed_budget_stays_on_record(ledger):
+    ledger.spend("breast", claim(epsilon=0.2))
+    ledger.set_budget("breast", 0.1)
+    with pytest.raises(ValueError, match="would exceed"):
+        ledger.spend("breast", claim(epsilon=0.01))
+    assert ledger.budgets()[["epsilon", "delta"]].to_numpy().tolist() == [[0.3, 2e-6], [0.1, 2e-6]]
+
+
+def test_releases_that_do_not_add_up_are_flagged(ledger):
+    ledger.spend("breast", claim(k=5))
+    with pytest.warns(sg.PrivacyWarning, match="release 2 of this cohort"):
+        ledger.spend("breast", claim(k=9))
+    with pytest.warns(sg.PrivacyWarning, match="both kinds"):
+        ledger.spend("breast", claim(epsilon=0.1))
+
+
+@pytest.mark.parametrize("level", [{"epsilon": 0.1, "void_reasons": ("seeded",)}, {}])
+def test_an_empty_promise_is_not_entered(ledger, level):
+    with pytest.raises(ValueError, match="cannot be entered"):
+        ledger.spend("breast", claim(**level))
+    assert ledger.entries().empty
+
+
+@fork
+def test_processes_that_spend_at_once_cannot_overspend(ledger, monkeypatch):
+    context = multiprocessing.get_context("fork")
+    start, checked, flags = context.Barrier(6), context.Barrier(2), _ledger._flags
+
+    def linger(*args):
+        # Between the check and the entry, give another process every chance to pass its own.
+        with contextlib.suppress(Exception):
+            checked.wait(0.3)
+        return flags(*args)
+
+    def spend():
+        start.wait()
+        try:
+            ledger.spend("breast", claim(epsilon=0.2))
+        except ValueError as error:
+            os._exit(3 if "would exceed" in str(error) else 1)
+
+    monkeypatch.setattr(_ledger, "_flags", linger)
+    workers = [context.Process(target=spend) for _ in range(6)]
+    for act in ("start", "join"):
+        for worker in workers:
+            getattr(worker, act)()
+    assert sorted(worker.exitcode for worker in workers) == [0, 3, 3, 3, 3, 3]
+    assert len(ledger.entries()) == 1
+
+
+@fork
+@pytest.mark.parametrize("step", ["_charge", "_mark_written"])
+def test_a_killed_release_leaves_no_output_that_the_ledger_lacks(ledger, cohort, tmp_path, step):
+    config = {"cohort": "breast", "ledger": ledger.path, "roles": {"protected": ["age"]}}
+    config["method"] = {"name": "laplace", "epsilon": 0.1, "domains": {"age": (18, 95)}}
+
+    def die():
+        real = getattr(sg.Ledger, step)
+        setattr(
+            sg.Ledger, step, lambda *a, **k: os._exit(9) if k.get("keep", True) else real(*a, **k)
+        )
+        sg.release(cohort[0][["age"]], config, tmp_path / "out")
+
+    (worker := multiprocessing.get_context("fork").Process(target=die)).start()
+    worker.join()
+    assert worker.exitcode == 9
+    assert len(list(tmp_path.rglob("table.csv"))) == len(ledger.entries()) == (step != "_charge")
+    with pytest.raises(ValueError, match="ame a new folder"):
+        sg.release(cohort[0][["age"]], config, tmp_path / "out")
+
+
+def test_a_file_that_is_not_a_usable_ledger_is_left_alone(ledger, tmp_path):
+    content = ledger.path.read_bytes()
+    with contextlib.closing(sqlite3.connect(ledger.path)) as db:
+        db.execute("PRAGMA user_version = 2")
+    cases = {"Upgrade skgraph": ledger.path.read_bytes(), "cannot be used": content[:5000]}
+    for message, damaged in (cases | {"not a database": b"notes " * 50}).items():
+        ledger.path.write_bytes(damaged)
+        with pytest.raises(ValueError, match=message):
+            ledger.spend("breast", claim(epsilon=0.1))
+        assert ledger.path.read_bytes() == damaged
+    with pytest.raises(ValueError, match="There is no ledger"):
+        sg.Ledger(tmp_path / "other.sqlite").totals()
+
+
+def test_a_ledger_of_format_1_opens_whole(tmp_path):
+    ledger = sg.Ledger(shutil.copy(Path(__file__).parent / "stored/ledger-1.sqlite", tmp_path))
+    assert ledger.totals().loc["breast"].tolist() == [1.5, 2, 1e-6, 1e-5, 0, 2]
+    assert ledger.entries()["what"].tolist() == ["a table", "a model", "a table"]
+    assert ledger.budgets()["epsilon"].tolist() == [1, 2]
+    with pytest.raises(ValueError, match="would exceed"):
+        ledger.spend("breast", claim(epsilon=0.6))
+    with pytest.warns(sg.PrivacyWarning, match="intersected"):
+        ledger.spend("colon", claim(k=5))
