@@ -1,6 +1,7 @@
 import hashlib
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 
 import skgraph as sg
 from skgraph.cli import main
+from skgraph.cli._arguments import _CONFIGURATION
 from skgraph.steward import _protect, _release
 
 TOP = 'cohort = "breast"\nledger = "ledger.sqlite"\n'
@@ -299,3 +301,12 @@ def test_the_commands(make, tmp_path, capsys, monkeypatch):
     assert main(["ledger", "ledger.sqlite", "--cohort", "Breast", "--budget", "2"]) == 0
     assert re.search(r"breast +0 +2 +0 +0 +1 +1\n", capsys.readouterr().out)
     assert main(["release", "raw.csv", "--config", "release.toml"]) == 2
+
+
+@pytest.mark.parametrize("number", range(3))
+def test_the_documented_configurations_run(make, raw, number):
+    manual = (Path(__file__).parents[1] / "docs/release.md").read_text()
+    examples = [*re.findall(r"```toml\n(.*?)```", manual, re.S), _CONFIGURATION.partition("\n")[2]]
+    table = raw.drop(columns=["marker", "noise", "diagnosis"]).rename(columns={"id": "patient_id"})
+    table = table.assign(notes="").drop(columns=[] if '"name"' in examples[number] else ["name"])
+    assert len(read(make(examples[number], table, top=""))) == 300

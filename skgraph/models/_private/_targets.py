@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import logit
-from sklearn.utils import column_or_1d
+from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from ..._validation import check_number, listing
@@ -51,6 +51,7 @@ def label_targets(y: Any, classes: Any, from_data: bool) -> Targets:
     if y is None:
         raise ValueError("This requires y to be passed, but the target y is None.")
     y = column_or_1d(y, warn=True)
+    assert_all_finite(y, input_name="y")
     check_classification_targets(y)
     if classes is None:
         classes = y if from_data else np.array([0, 1], bool if y.dtype == bool else int)
