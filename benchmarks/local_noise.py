@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from cohorts import EVALUATION, load
 from common import OUT, markdown
+from denoise import denoise
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -20,7 +21,7 @@ VARIANTS = [
     ("denoise",),
     ("sampling", "piecewise"),
     ("sampling", "piecewise", "denoise"),
-    ("weights", "sampling", "piecewise", "denoise"),
+    ("weights", "sampling", "piecewise"),
 ]
 
 
@@ -42,7 +43,7 @@ def fold(name, cohort, number, train, test, weights):
         "weights": {"weights": weights},
         "sampling": {"n_sampled": "auto"},
         "piecewise": {"mechanism": "piecewise"},
-        "denoise": {"denoise": True},
+        "denoise": {},
     }
     auc, brier, rows = sg.horizon_auc_scorer(horizon), sg.horizon_brier_scorer(horizon), []
     rng = np.random.RandomState([number, len(y)])
@@ -51,7 +52,10 @@ def fold(name, cohort, number, train, test, weights):
             params = {key: value for part in variant for key, value in options[part].items()}
             noise = sg.LaplacePrivatizer(epsilon, domains="from_data", random_state=rng, **params)
             with warnings.catch_warnings(action="ignore", category=sg.PrivacyWarning):
-                model = logistic(horizon).fit(noise.fit_transform(X.iloc[train]), y[train])
+                noise.fit(X.iloc[train])
+                if "denoise" in variant:
+                    denoise(noise)
+                model = logistic(horizon).fit(noise.transform(X.iloc[train]), y[train])
                 tests = {"both": noise.transform(X.iloc[test]), "fit": X.iloc[test]}
             label = " + ".join(variant) or "even Laplace"
             rows += [

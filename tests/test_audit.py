@@ -100,3 +100,8 @@ def test_the_command_names_an_absent_column(run):
     status, _, error = run("age,gender\n40,f\n")
     assert status == 2
     assert "has no column 'sex'" in error
+
+
+def test_the_command_says_when_a_measurement_is_taken_as_categories(run):
+    note = run("age,sex,cd4\n40,f,300\n40,f,>900\n", "--sensitive", "cd4")[2]
+    assert "beside numbers it has '>900'" in note

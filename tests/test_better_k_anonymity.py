@@ -138,7 +138,7 @@ def test_an_unseen_value_joins_its_group():
     "content",
     [
         b"I;early;*\nII;early;*\nIII;late;*\nIV;late;*\n",
-        b"\xef\xbb\xbfi, early\r\n\r\nii, early\r\niii, late\r\niv, late",
+        b"\xef\xbb\xbfi, early\r\n\r\nii, EARLY\r\niii, late\r\niv, late",
         "Stages, by group\nI\tearly\nII\tearly\n\t\nIII\tlate\nIV\tlate\n".encode("utf-16"),
     ],
 )

@@ -22,7 +22,6 @@ LOCAL = {
     "even split": (NUMBERS | WORDS, {}),
     "weights": (NUMBERS | WORDS, {"weights": {"a": 4}}),
     "sampling": (NUMBERS | WORDS, {"n_sampled": 1}),
-    "denoise": (NUMBERS, {"denoise": True}),
     **{name: (NUMBERS, {"mechanism": name}) for name in _diffprivlib._BOUNDED},
 }
 

@@ -1,4 +1,4 @@
-"""Weights, sampling, the piecewise mechanism and denoising."""
+"""Weights, sampling and the piecewise mechanism."""
 
 import numpy as np
 import pandas as pd
@@ -50,25 +50,6 @@ def test_piecewise_has_the_mean_variance_and_bounds_of_wang_and_others(epsilon):
     assert out.nunique() <= 2000
 
 
-@pytest.mark.parametrize("mechanism", ["discrete", "piecewise"])
-@pytest.mark.parametrize("n_sampled", [None, 1])
-def test_denoised_values_are_the_expected_true_ones(mechanism, n_sampled):
-    rng = np.random.default_rng(0)
-    X = SAME.assign(a=100 * rng.beta(2, 4, N), c=rng.choice(["x", "y", "z"], N, p=[0.7, 0.2, 0.1]))
-    out = noise(6, mechanism=mechanism, n_sampled=n_sampled, denoise=True).fit_transform(X)
-    chance = np.array([cell.shares["x"] for cell in out["c"]])
-    # The truth regressed on its own expectation has a slope of one.
-    for guess, truth in ((out["a"], X["a"]), (chance, X["c"] == "x")):
-        assert np.polyfit(guess, truth, 1)[0] == pytest.approx(1, abs=0.12)
-        assert guess.mean() == pytest.approx(truth.mean(), rel=0.03)
-
-
-def test_denoising_reads_only_the_reports():
-    X = SAME[:500].assign(a=np.linspace(0, 100, 500))
-    plain, smooth = (noise(3, denoise=flag).fit_transform(X)["a"] for flag in (False, True))
-    assert (np.diff(smooth[plain.argsort()]) > -1e-9).all()
-
-
 def test_together_they_beat_the_even_split():
     X, y = sg.make_cohort(6000, random_state=0)
 
@@ -80,7 +61,7 @@ def test_together_they_beat_the_even_split():
         with pytest.warns(sg.PrivacyWarning):
             return model.fit(X[:4000], y[:4000]).score(X[4000:], y[4000:])
 
-    assert auc(n_sampled="auto", mechanism="piecewise", denoise=True) > auc() + 0.03
+    assert auc(n_sampled="auto", mechanism="piecewise") > auc() + 0.03
 
 
 @pytest.mark.parametrize(
@@ -91,7 +72,6 @@ def test_together_they_beat_the_even_split():
         ({"weights": [1, 2, 3]}, "must be a dict"),
         ({"weights": {"a": 1e-9}}, "at least 1e-06"),
         ({"n_sampled": 0}, "whole number"),
-        ({"denoise": True, "mechanism": "Snapping"}, "denoise needs"),
         ({"mechanism": "picewise"}, "Did you mean 'piecewise'"),
     ],
 )

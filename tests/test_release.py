@@ -168,10 +168,10 @@ def test_rare_categories_are_flagged_or_suppressed(make, raw):
 
 def test_a_file_as_people_save_it_gives_the_same_table(make, raw):
     raw.loc[:30, "age"] = np.nan
-    saved = pd.concat([raw, raw[:9].assign(noise=0)]).rename(columns=str.upper)
+    saved = pd.concat([raw, raw[:9].assign(noise=0)]).rename(columns=str.upper).iloc[:, ::-1]
     text = "Export\n\n" + saved.to_csv(sep=";", decimal=",", index=False, na_rep="N/A") + ";;;\n"
     messy = make(table=text, top=TOP.replace("ledger.", "other."))
-    pd.testing.assert_frame_equal(by_days(messy), by_days(make(out="clean")))
+    pd.testing.assert_frame_equal(by_days(messy), by_days(make(out="clean")), check_like=True)
     assert "Merged 9 rows" in messy.report
 
 

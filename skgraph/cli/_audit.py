@@ -7,7 +7,7 @@ from argparse import Namespace
 import pandas as pd
 
 from .._text import bare, plain
-from .._validation import check_count
+from .._validation import check_count, listing
 from ..datasets._cells import TextFile, find_columns
 from ..datasets._patients import one_row_each
 from ..datasets._table import ID_NAME
@@ -37,6 +37,8 @@ def run(args: Namespace) -> int:
         {name: c if name in as_text else _typed(c, args.decimal) for name, c in used.items()}
     )
     found = audit(table, known, hidden)
+    for name in set(hidden) - set(as_text):
+        _warn_of_stray_text(used[name], args.decimal)
     if (literal := audit(cells.loc[used.index], known).k) < found.k:
         warnings.warn(
             f"Spellings of one value, or of missing, were merged. As written, k is {literal}. "
@@ -53,6 +55,16 @@ def _typed(cells: pd.Series, decimal: str | None) -> pd.Series:
         return cells
     numbers, unparsed = parse_numbers(cells, decimal)
     return numbers if numbers.count() and not len(unparsed) else one_spelling(cells)
+
+
+def _warn_of_stray_text(cells: pd.Series, decimal: str | None) -> None:
+    numbers, unparsed = parse_numbers(cells, decimal)
+    if 0 < len(unparsed) <= numbers.count():
+        warnings.warn(
+            f"For t, column {cells.name!r} is taken as categories, because beside numbers it has "
+            f"{listing(unparsed.unique(), 3)}. Correct those, or list them in --na-values.",
+            stacklevel=1,
+        )
 
 
 def _warn_of_repeats(cells: pd.DataFrame) -> None:

@@ -1,4 +1,4 @@
-"""How one column is noised: what a patient reports, and how likely each report is."""
+"""How one column is noised."""
 
 import math
 from dataclasses import dataclass
@@ -7,15 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..containers._categories import CategorySet
 from ..protection._domains import Choices, Interval
 from ..protection._noise import Noise
 from . import _diffprivlib
 
 GRID_STEPS = 1000
 OWN_MECHANISMS = ("discrete", "piecewise")
-# The true values that denoising weighs. Noise hides any finer detail.
-_SUPPORT = np.linspace(0, GRID_STEPS, 21)
 
 
 @dataclass(frozen=True)
@@ -58,26 +55,8 @@ class NumberChannel:
             faithful = width * -math.expm1(-self._share) / (width + GRID_STEPS * others)
             middle = (GRID_STEPS + width - 1) / 2
             reports = GRID_STEPS / 2 + (reports - middle) / faithful
-        return np.where(asked, self._in_unit(reports), np.nan)
-
-    def likelihood(self, reports: np.ndarray) -> np.ndarray:
-        """Return, up to a factor for each row, the chance of its report under each true value."""
-        gaps = np.nan_to_num(reports)[:, None] - _SUPPORT
-        if self.mechanism == "piecewise":
-            half = (_SUPPORT[1] - _SUPPORT[0]) / 2
-            inside = np.clip(gaps + half, 0, self._width) - np.clip(gaps - half, 0, self._width)
-            chance = inside / (2 * half) * -math.expm1(-self._share) + math.exp(-self._share)
-        else:
-            gaps = np.abs(gaps)
-            chance = np.exp(-self._share / GRID_STEPS * (gaps - gaps.min(axis=1, keepdims=True)))
-        return np.where(np.isnan(reports)[:, None], 1, chance)
-
-    def expected(self, posterior: np.ndarray) -> np.ndarray:
-        """Return the mean of each row's true value."""
-        return self._in_unit(posterior @ _SUPPORT)
-
-    def _in_unit(self, points: np.ndarray) -> np.ndarray:
-        return self.domain.low + (self.domain.high - self.domain.low) / GRID_STEPS * points
+        step = (self.domain.high - self.domain.low) / GRID_STEPS
+        return np.where(asked, self.domain.low + step * reports, np.nan)
 
 
 @dataclass(frozen=True)
@@ -96,19 +75,6 @@ class CategoryChannel:
         codes = np.where(asked, reports - self.domain.nullable, -1)
         # The dtype lists the public categories, never those that happen to occur.
         return pd.Categorical.from_codes(codes, list(self.domain.categories))
-
-    def likelihood(self, reports: np.ndarray) -> np.ndarray:
-        """Return, up to a factor for each row, the chance of its report under each true value."""
-        is_true = reports[:, None] == np.arange(len(self.domain.options))
-        return np.where(is_true, 1, math.exp(-self.epsilon))
-
-    def expected(self, posterior: np.ndarray) -> np.ndarray:
-        """Return the chance of each true category, as sets."""
-        options = self.domain.options
-        sets = [
-            CategorySet({o: p for o, p in zip(options, row, strict=True) if p}) for row in posterior
-        ]
-        return np.array(sets, dtype=object)
 
 
 Channel = NumberChannel | CategoryChannel

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._text import bare, decode
+from .._text import bare, decode, plain
 from .._validation import listing
 
 Lineage = tuple[str, ...]
@@ -27,8 +27,10 @@ class Hierarchy:
     def __init__(self, name: Hashable, given: Any) -> None:
         self.name = name
         self.lineages: dict[str, Lineage] = {}
+        labels: dict[str, str] = {}
         for value, *groups in _rows(name, given):
-            lineage = tuple(str(group) for group in reversed(groups) if group != ANYTHING)
+            above = [labels.setdefault(plain(group), str(group)) for group in reversed(groups)]
+            lineage = tuple(group for group in above if group != ANYTHING)
             if self.lineages.setdefault(str(value), lineage) != lineage:
                 raise ValueError(f"The hierarchy of {name!r} puts {value!r} in two groups.")
         self._spellings = {bare(value): value for value in self.lineages}

@@ -3,11 +3,10 @@
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 from sklearn.utils import Tags
 
-from .._validation import Seed, check_flag, check_number, check_option, listing
+from .._validation import Seed, check_number, check_option
 from ..containers._table import check_table, select_columns
 from ..protection._domains import Interval, is_from_data, locate, read_domains, void_reasons
 from ..protection._guarantee import Guarantee
@@ -15,7 +14,6 @@ from ..protection._noise import Noise
 from . import _diffprivlib
 from ._budget import Budget
 from ._channels import OWN_MECHANISMS, CategoryChannel, Channel, NumberChannel
-from ._denoise import deconvolve, denoised
 from ._privatizer import Privatizer
 
 
@@ -48,13 +46,9 @@ class LaplacePrivatizer(Privatizer):
     n_sampled : int or "auto", optional
         Each patient reports only this many columns, drawn at random, and the rest become missing.
         The few then get all of `epsilon`. "auto" is one column for each 2.5 of it.
-    denoise : bool, default=False
-        Replace each report by the expected true value, given the known noise and the column's
-        distribution, which is estimated from the noisy training rows. Categories become a
-        :class:`CategorySet`. It reads only reports, but ``fit`` alone then spends `epsilon` too.
     mechanism : str, default="discrete"
         For numbers. "discrete" is the vectorised discrete Laplace. "piecewise" has bounded
-        outputs, and less variance once a column's budget passes 1. The others are diffprivlib's,
+        outputs and less variance, which shows under `n_sampled`. The others are diffprivlib's,
         which go value by value: "Laplace", "LaplaceTruncated", "LaplaceFolded",
         "LaplaceBoundedDomain", "Snapping", "Staircase", "Geometric", "GeometricTruncated" and
         "GeometricFolded".
@@ -96,7 +90,6 @@ class LaplacePrivatizer(Privatizer):
         nullable: Sequence[Hashable] | None = None,
         weights: Mapping[Hashable, float] | None = None,
         n_sampled: int | str | None = None,
-        denoise: bool = False,
         mechanism: str = "discrete",
         noise: str = "both",
         random_state: Seed = None,
@@ -107,37 +100,17 @@ class LaplacePrivatizer(Privatizer):
         self.nullable = nullable
         self.weights = weights
         self.n_sampled = n_sampled
-        self.denoise = denoise
         self.mechanism = mechanism
         self.noise = noise
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check the domains against the columns of `X`, and split the budget. `y` is ignored."""
-        frame = self._prepare(X)
-        if self.denoise:
-            self._privatize(frame, learn=True)
-        return self
-
-    def fit_transform(self, X: Any, y: Any = None) -> Any:
-        """Fit, and return `X` with noise."""
-        frame = self._prepare(X)
-        return self._replaced(X, frame, self._privatize(frame, learn=True))
-
-    def transform(self, X: Any) -> Any:
-        """Return `X` with fresh noise, or as it is if ``noise="fit"``."""
-        frame = check_table(self, X, reset=False)
-        return self._replaced(X, frame, {} if self.noise == "fit" else self._privatize(frame))
-
-    def _prepare(self, X: Any) -> pd.DataFrame:
         check_number("epsilon", self.epsilon)
         check_option("noise", self.noise, ("both", "fit"))
-        check_flag("denoise", self.denoise)
         mechanism = self.mechanism
         if mechanism not in OWN_MECHANISMS:
             mechanism = _diffprivlib.mechanism_name(mechanism, OWN_MECHANISMS)
-            if self.denoise:
-                raise ValueError(f"denoise needs one of the mechanisms {listing(OWN_MECHANISMS)}.")
         frame = check_table(self, X, reset=True)
         protected = select_columns(frame, self.columns, "columns")
         unprotected = self._others(protected)
@@ -151,7 +124,6 @@ class LaplacePrivatizer(Privatizer):
         }
         self.domains_ = {name: domain.written for name, domain in domains.items()}
         self._noise = Noise(self.random_state)
-        self._priors: dict[Hashable, np.ndarray] = {}
         self.guarantee_ = Guarantee(
             claim=f"Each patient's protected values are {self.epsilon:g}-differentially private.",
             protected=tuple(protected),
@@ -161,21 +133,27 @@ class LaplacePrivatizer(Privatizer):
             void_reasons=void_reasons(self.domains, self.random_state),
             caveats=self._caveats(mechanism),
         )
-        return frame
+        return self
 
-    def _privatize(self, frame: pd.DataFrame, learn: bool = False) -> dict[Hashable, Any]:
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """Fit, and return `X` with noise."""
+        return self.fit(X)._privatize(X)
+
+    def transform(self, X: Any) -> Any:
+        """Return `X` with fresh noise, or as it is if ``noise="fit"``."""
+        if self.noise == "fit":
+            return self._replaced(X, check_table(self, X, reset=False), {})
+        return self._privatize(X)
+
+    def _privatize(self, X: Any) -> Any:
+        frame = check_table(self, X, reset=False)
         places = locate(frame, {name: item.domain for name, item in self._channels.items()})
-        asked, noised = self._budget.ask(len(frame), self._noise), {}
-        for name, channel in self._channels.items():
-            reports = channel.report(places[name], self._noise)
-            if self.denoise and learn:
-                self._priors[name] = deconvolve(channel, reports[asked[name]])
-            noised[name] = (
-                denoised(channel, self._priors[name], reports, asked[name])
-                if self.denoise
-                else channel.values(reports, asked[name])
-            )
-        return noised
+        asked = self._budget.ask(len(frame), self._noise)
+        noised = {
+            name: channel.values(channel.report(places[name], self._noise), asked[name])
+            for name, channel in self._channels.items()
+        }
+        return self._replaced(X, frame, noised)
 
     def _nullable(self, frame: pd.DataFrame) -> list[Hashable]:
         if self.nullable is not None:

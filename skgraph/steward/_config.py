@@ -22,7 +22,6 @@ _SECTIONS = {
 _KEYS = ("cohort", "ledger", "budget", "max_suppressed", *_SECTIONS)
 _REFUSED = {
     "random_state": "seeded noise can be subtracted again by anyone who guesses the seed",
-    "denoise": "it belongs to learning, and a table's cells cannot show its estimates",
     "noise": "a release is always noised",
     **dict.fromkeys(["columns", "quasi_identifiers", "sensitive"], "[roles] names the columns"),
 }

@@ -63,7 +63,8 @@ def make_privatizer(config: Config) -> Any:
 
 def protect(source: Source, config: Config, privatizer: Any) -> Protected:
     """Suppress what may be suppressed, and pass the rest through the privatizer."""
-    names = [name for name in source.table if config.roles[name] == "protected"]
+    # In the configuration's order, which settles ties between cuts whatever the file's is.
+    names = config.columns("protected")
     _require_domains_to_fit(source.table[names], config)
     table = source.table.drop(index=_suppressed(source.table[names], config, privatizer))
     y = None
@@ -72,7 +73,7 @@ def protect(source: Source, config: Config, privatizer: Any) -> Protected:
         known = source.outcome.loc[table.index].fillna(0)
         y = make_outcome(known["event"], known["time"])
     if isinstance(privatizer, KAnonymizer):
-        given = table.drop(columns=config.columns("unprotected"))
+        given = table[[*names, *config.columns("sensitive")]]
         regions = privatizer.fit(given, y)._regions(given)
         texts = {name: [cell.text for cell in regions[name]] for name in names}
         guesses = {name: [cell.guess for cell in regions[name]] for name in names}
