@@ -51,7 +51,7 @@ def fold(name, cohort, number, train, test, weights):
         for variant in VARIANTS:
             params = {key: value for part in variant for key, value in options[part].items()}
             noise = sg.LaplacePrivatizer(epsilon, domains="from_data", random_state=rng, **params)
-            with warnings.catch_warnings(action="ignore", category=sg.PrivacyWarning):
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
                 noise.fit(X.iloc[train])
                 if "denoise" in variant:
                     denoise(noise)

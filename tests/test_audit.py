@@ -90,10 +90,21 @@ def test_the_command_reads_a_file_as_people_save_it(run):
 def test_the_command_counts_patients_not_rows(run):
     text = "patient_id,age,sex\n1,40,f\n1,40,f\n2,50,f\n3,50,f\n"
     status, found, note = run(text, "--require-k", "2")
-    assert (status, found["k"]) == (0, 2)
+    assert (status, found["k"]) == (1, 2)
     assert "name it in --id" in note
     status, found, _ = run(text, "--require-k", "2", "--id", "patient_id")
     assert (status, found["k"]) == (1, 1)
+
+
+def test_a_required_k_must_hold_as_written(run):
+    assert run("age,sex\n40,F\n40,F\n", "--require-k", "2")[0] == 0
+    assert run("age,sex\n40,F\n40,f\n", "--require-k", "2")[0] == 1
+
+
+def test_gaps_are_told_from_diversity():
+    table = pd.DataFrame({"age": 40, "hiv": ["yes", None]}, pd.Index([1, 1], name="patient"))
+    with pytest.warns(sg.PrivacyWarning, match="'patient' repeats"):
+        assert "l=2, t=0.000. Without missing as a value, l=1" in str(sg.audit(table, "age", "hiv"))
 
 
 def test_the_command_names_an_absent_column(run):

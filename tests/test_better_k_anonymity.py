@@ -62,7 +62,7 @@ def test_k_holds_on_any_table_and_ranges_are_true(rows, new_rows, k, strategy, t
 )
 def test_l_and_t_hold_on_any_table(rows, k, t, strategy):
     X, y = table_of(rows), outcome(len(rows), k)
-    assume(X["text"].nunique(dropna=False) > 1 and not y["event"].all() and np.ptp(y["time"]))
+    assume(X["text"].nunique() > 1 and not y["event"].all() and np.ptp(y["time"]))
     params = {"sensitive": ["text", "outcome"], "l_diversity": 2, "t_closeness": t}
     out = sg.KAnonymizer(k, strategy=strategy, **params).fit_transform(X, y)
     assert out["text"].equals(X["text"])
@@ -74,6 +74,7 @@ def test_l_and_t_hold_on_any_table(rows, k, t, strategy):
     for _, own in table.groupby(["real", "count", "grade", "flag"], dropna=False, observed=True):
         assert len(own) >= k
         assert own[["text", "event", "rank"]].nunique().min() >= 2
+        assert X["text"][own.index].nunique() >= 2
         for name in ("text", "event"):
             shares = [part[name].value_counts(normalize=True) for part in (own, table)]
             assert shares[0].sub(shares[1], fill_value=0).abs().sum() / 2 <= t + 1e-8

@@ -61,6 +61,7 @@ def raw(cohort):
 @pytest.fixture
 def make(raw, tmp_path):
     def make(body=K, table=raw, out="out", top=TOP, **options):
+        options.setdefault("new_ledger", True)
         text = table if isinstance(table, str) else table.to_csv(index=False)
         (tmp_path / "raw.csv").write_text(text)
         (tmp_path / "release.toml").write_text(top + body)
@@ -213,6 +214,10 @@ def test_a_plugins_privatizer_releases(make):
             "rows that disagree",
         ),
         (K, "k = 10", "k = 1", "void"),
+        (K, "k = 10", "", "must state k"),
+        (NOISE, '["female", "male"]', '["female", "M"]', "such as 'male'"),
+        (NOISE, '["female", "male"]', "[[1, 2], [3]]", "must be a tuple"),
+        (NOISE, "age = {", "marker = {", "role is not protected"),
         (K, "k = 10", "k = 400", "Lower k"),
         (K, "k = 10", "k = 10\nbudget = 1", "to the top"),
         (K, "k = 10", "k = ", "not a TOML file"),
@@ -239,6 +244,63 @@ def test_a_refusal_writes_and_spends_nothing(make, tmp_path, body, old, new, mes
     with pytest.raises(ValueError, match=message):
         make(body.replace(old, new))
     assert {path.name for path in tmp_path.iterdir()} == {"raw.csv", "release.toml"}
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        lambda raw: raw["id"],
+        lambda raw: raw.index + 9_434_765_000,
+        lambda raw: ("a@" + raw["name"]).where(raw.index % 3 > 0, "none"),
+        lambda raw: "N" + (raw.index % 210).astype(str),
+    ],
+)
+@pytest.mark.parametrize("role", ['"days"', '"stage"'])
+def test_an_identifier_under_another_name_is_refused(make, raw, values, role):
+    raw["id"] = raw.index + 100
+    with pytest.raises(ValueError, match="'ref' looks like an identifier"):
+        make(K.replace(f"{role}]", f'{role}, "ref"]'), raw.assign(ref=values(raw)))
+
+
+@pytest.mark.parametrize(
+    "roles",
+    [
+        'drop = ["id", "name", "visit", ',
+        'identifier = ["visit", "name"]\ndrop = ["id", ',
+        'identifier = ["visit", "nhs_number"]\ndrop = ["name", ',
+    ],
+)
+def test_patients_with_several_rows_cannot_pass_for_many(make, raw, roles):
+    table = pd.concat([raw[:30]] * 10).assign(visit=range(300))
+    table = table.rename(columns={"id": "nhs_number"}) if "nhs" in roles else table
+    with pytest.raises(ValueError, match="seem to have several rows"):
+        make(K.replace('identifier = ["id", "name"]\ndrop = [', roles), table)
+
+
+def test_without_an_identifier_the_record_says_that_rows_are_counted(make, raw):
+    body = K.replace('identifier = ["id", "name"]\ndrop = [', 'drop = ["", "site_id", ')
+    table = raw.drop(columns=["id", "name"]).assign(site_id=raw.index % 9)
+    assert "holds for rows" in str(make(body, table.to_csv()).record["guarantee"]["caveats"])
+
+
+def test_an_inline_hierarchy_does_not_publish_what_was_suppressed(make, raw):
+    raw.loc[0, "stage"] = "RARE"
+    tree = '[method.hierarchies.stage]\nI="a"\nII="a"\nIII="b"\nIV="b"\nRARE="b"'
+    made = make(K + tree, top=TOP + "max_suppressed = 0.01\n")
+    assert not any("RARE" in path.read_text() for path in made.table.parent.iterdir())
+
+
+def test_an_unprotected_number_keeps_its_digits(make, raw):
+    codes = ["250.0", "250.00", "250.10", "12345678901234567891"]
+    made = make(K.replace('["days"]', '["days", "code"]'), raw.assign(code=codes * 75))
+    assert set(read(made)["code"]) == set(codes)
+
+
+def test_a_column_that_changes_its_role_is_flagged(make):
+    make(NOISE)
+    body = NOISE.replace('protected = ["age", ', 'unprotected = ["age"]\nprotected = [')
+    with pytest.warns(sg.PrivacyWarning, match="protects 'age', and another does not"):
+        make(body.replace("age = {low = 18, high = 95}", ""), out="again")
 
 
 def test_a_dry_run_leaves_no_trace(make, tmp_path):
@@ -292,7 +354,10 @@ def test_no_byte_is_written_before_the_ledger_has_it(make, tmp_path, monkeypatch
 def test_the_commands(make, tmp_path, capsys, monkeypatch):
     make(dry_run=True)
     monkeypatch.chdir(tmp_path)
-    assert main(["release", "raw.csv", "--config", "release.toml", "--out", "out"]) == 0
+    command = ["release", "raw.csv", "--config", "release.toml", "--out", "out"]
+    assert main(command) == 2
+    assert "There is no ledger" in capsys.readouterr().err
+    assert main([*command, "--new-ledger"]) == 0
     assert "Hand over only out/public" in capsys.readouterr().out
     flags = ["--quasi-identifiers", "age,sex,stage", "--sensitive", "status", "--json"]
     assert main(["audit", "out/public/table.csv", *flags]) == 0

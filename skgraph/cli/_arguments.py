@@ -157,6 +157,7 @@ def _release(add_parser: AddParser) -> None:
     add("--config", type=Path, required=True, metavar="FILE.toml", help="see below")
     add("--out", type=Path, metavar="DIR", help="a new or empty folder")
     add("--dry-run", action="store_true", help="print the report; write and spend nothing")
+    add("--new-ledger", action="store_true", help="start the ledger, in a first release")
 
 
 def _audit(add_parser: AddParser) -> None:

@@ -6,11 +6,11 @@ from argparse import Namespace
 
 import pandas as pd
 
-from .._text import bare, plain
+from .._text import bare
 from .._validation import check_count, listing
 from ..datasets._cells import TextFile, find_columns
+from ..datasets._identifiers import as_key, repeating_patients
 from ..datasets._patients import one_row_each
-from ..datasets._table import ID_NAME
 from ..datasets._values import MISSING, blank_missing, one_spelling, parse_numbers
 from ..privacy._audit import audit
 
@@ -28,25 +28,30 @@ def run(args: Namespace) -> int:
     used = pd.DataFrame({name: blank_missing(cells[name], markers) for name in known + hidden})
     if args.id:
         (key,) = find_columns(cells, [args.id], file.name)
-        used = one_row_each(
-            used, blank_missing(cells[key].map(bare), {""}), "Keep one row a patient."
-        )
-    else:
-        _warn_of_repeats(cells)
+        used = one_row_each(used, as_key(cells[key]), "Keep one row a patient.")
     table = pd.DataFrame(
         {name: c if name in as_text else _typed(c, args.decimal) for name, c in used.items()}
     )
     found = audit(table, known, hidden)
     for name in set(hidden) - set(as_text):
         _warn_of_stray_text(used[name], args.decimal)
-    if (literal := audit(cells.loc[used.index], known).k) < found.k:
+    literal = audit(cells.loc[used.index], known)
+    if literal.n_classes > found.n_classes:
         warnings.warn(
-            f"Spellings of one value, or of missing, were merged. As written, k is {literal}. "
-            "Spell them alike before the table is released.",
+            f"Spellings of one value, or of missing, were merged. As written, k is {literal.k} and "
+            f"{literal.n_unique} rows are unique. Spell them alike before the table is released, "
+            "or name codes in --categorical.",
+            stacklevel=1,
+        )
+    if repeats := repeating_patients(cells.loc[used.index], known):
+        warnings.warn(
+            f"Column {repeats[0]!r} repeats. If it identifies patients, name it in --id: several "
+            "rows of one patient make k look larger than it is.",
             stacklevel=1,
         )
     print(json.dumps(found.as_dict(), indent=2) if args.json else found)
-    return int(found.k < args.require_k)
+    # A check that passes must leave no doubt.
+    return int((1 if repeats else min(found.k, literal.k)) < args.require_k)
 
 
 def _typed(cells: pd.Series, decimal: str | None) -> pd.Series:
@@ -65,13 +70,3 @@ def _warn_of_stray_text(cells: pd.Series, decimal: str | None) -> None:
             f"{listing(unparsed.unique(), 3)}. Correct those, or list them in --na-values.",
             stacklevel=1,
         )
-
-
-def _warn_of_repeats(cells: pd.DataFrame) -> None:
-    for name, column in cells.items():
-        if ID_NAME.fullmatch(plain(name)) and column.duplicated().any():
-            warnings.warn(
-                f"Column {name!r} repeats. If it identifies patients, name it in --id: several "
-                "rows of one patient make k look larger than it is.",
-                stacklevel=1,
-            )

@@ -14,7 +14,7 @@ def run(args: Namespace) -> int:
         raise ValueError("To set a budget, give both --cohort and --budget.")
     if args.cohort is not None:
         ledger.set_budget(args.cohort, args.budget, args.delta)
-    entries = ledger.entries().drop(columns="input_sha256")
+    entries = ledger.entries().drop(columns=["input_sha256", "protected", "unprotected"])
     entries["output_sha256"] = [
         text[:12] if isinstance(text, str) else None for text in entries["output_sha256"]
     ]

@@ -11,13 +11,10 @@ import pandas as pd
 from .._text import bare, plain
 from .._validation import check_option, listing, suggestion
 from ._cells import FilePath, TextFile, find_columns
+from ._identifiers import ID_NAME
 from ._patients import one_row_each, parse_events, with_usable_outcome
 from ._values import MISSING, blank_missing, parse_feature, parse_numbers, require_parsed
 
-ID_NAME = re.compile(
-    r"id|pid|mrn|patient|subject|bcr_patient_barcode"
-    r"|(patient|pat|subject|case|person|participant|record)[ _.-]?(id|no|nr|number)"
-)
 _ANY_ID = re.compile(r"[ _.-](?i:id)$|[a-z]I[dD]$|^(?i:usubjid|subjid|studyid)$")
 
 

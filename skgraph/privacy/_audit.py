@@ -1,5 +1,6 @@
 """How well any table hides its rows."""
 
+import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +10,7 @@ import pandas as pd
 
 from .._validation import listing
 from ..containers._table import select_columns
+from ..protection._guarantee import PrivacyWarning
 from ._diversity import Sensitive
 
 
@@ -26,6 +28,8 @@ class Audit:
         The size of the smallest class.
     diversity : dict
         Each sensitive column's least number of distinct values in a class. ``l`` is the lowest.
+    known_diversity : dict
+        The same without missing as a value: a class of "yes" and gaps hides little.
     closeness : dict
         Its greatest distance from a class to the table. ``t`` is the highest.
     class_sizes : ndarray
@@ -46,6 +50,7 @@ class Audit:
     n_unique: int
     k: int
     diversity: dict[Hashable, int]
+    known_diversity: dict[Hashable, int]
     closeness: dict[Hashable, float]
     class_sizes: np.ndarray = field(compare=False)
 
@@ -71,7 +76,8 @@ class Audit:
 
     def as_dict(self) -> dict[str, Any]:
         """Return the figures, without anything about single rows."""
-        names = "n_rows n_classes n_unique k l t highest_risk mean_risk diversity closeness"
+        names = "n_rows n_classes n_unique k l t highest_risk mean_risk diversity"
+        names += " known_diversity closeness"
         figures = {name: getattr(self, name) for name in names.split()}
         return {"quasi_identifiers": list(self.quasi_identifiers), **figures}
 
@@ -85,6 +91,8 @@ class Audit:
         ]
         lines += [
             f"Sensitive {name!r}: l={least}, t={self.closeness[name]:.3f}."
+            + f" Without missing as a value, l={self.known_diversity[name]}."
+            * (self.known_diversity[name] < least)
             for name, least in self.diversity.items()
         ]
         return "\n".join(lines)
@@ -101,7 +109,7 @@ def audit(
     Parameters
     ----------
     table : DataFrame
-        Raw or protected. Its index is not read.
+        Raw or protected. Its index is no column, but a named one that repeats gets a warning.
     quasi_identifiers : list of column names
         What an outsider might know of a patient.
     sensitive : list of column names, optional
@@ -132,6 +140,13 @@ def audit(
         raise ValueError(f"The table has more than one column named {listing(repeated)}.")
     if both := [name for name in hidden if name in known]:
         raise ValueError(f"{listing(both)} cannot be both a quasi-identifier and sensitive.")
+    if table.index.name is not None and table.index.has_duplicates:
+        warnings.warn(
+            f"The index {table.index.name!r} repeats. Several rows of one patient make k look "
+            "larger than it is.",
+            PrivacyWarning,
+            stacklevel=2,
+        )
     rows = np.arange(len(table))
     classes = np.zeros_like(rows)
     for name in known:
@@ -145,7 +160,10 @@ def audit(
         n_classes=len(sizes),
         n_unique=int((sizes == 1).sum()),
         k=int(sizes.min()),
-        diversity={name: int(c.diversity(rows, classes).min()) for name, c in columns.items()},
+        diversity={n: int(c.diversity(rows, classes, True).min()) for n, c in columns.items()},
+        known_diversity={
+            n: int(c.diversity(rows, classes, False).min()) for n, c in columns.items()
+        },
         closeness={name: float(c.distance(rows, classes).max()) for name, c in columns.items()},
         class_sizes=sizes[classes],
     )

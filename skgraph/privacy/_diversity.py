@@ -29,9 +29,10 @@ class Sensitive:
         owner, code = np.divmod(cells, len(self.shares))
         return owner, code, counts / np.bincount(owner, counts)[owner]
 
-    def diversity(self, rows: np.ndarray, classes: np.ndarray) -> np.ndarray:
-        """Return each class's number of distinct values."""
-        return np.bincount(self._cells(rows, classes)[0])
+    def diversity(self, rows: np.ndarray, classes: np.ndarray, missing: bool) -> np.ndarray:
+        """Return each class's number of distinct values, with or without `missing` as one."""
+        owner, code, _ = self._cells(rows, classes)
+        return np.bincount(owner, missing | (code < self.n_known)).astype(int)
 
     def distance(self, rows: np.ndarray, classes: np.ndarray) -> np.ndarray:
         """Return the earth mover's distance from each class to the whole column (Li et al., 2007).

@@ -50,7 +50,7 @@ class KAnonymizer(Privatizer):
         What `l_diversity` and `t_closeness` apply to. Unless a column has that name, "outcome"
         stands for ``y``, both its status and its time, and is the default.
     l_diversity : int or dict, optional
-        The least number of distinct values in a class; a dict gives one for each sensitive name.
+        The least number of distinct known values in a class; a dict gives one for each name.
     t_closeness : float or dict, optional
         The greatest earth mover's distance from a class's values to the table's, between 0 and 1.
 

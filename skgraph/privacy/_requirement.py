@@ -55,10 +55,10 @@ class Demands:
             for label, column in _columns(name, table, y).items()
         ]
         for item in self.items:
-            if (item.least or 1) > len(item.column.shares):
+            if (item.least or 0) > item.column.n_known:
                 raise ValueError(
                     f"l_diversity={item.least} cannot hold for {item.label}, which has "
-                    f"{len(item.column.shares)} distinct values in the whole table. Lower it, or "
+                    f"{item.column.n_known} distinct values in the whole table. Lower it, or "
                     "give a dict with a level for each sensitive name."
                 )
 
@@ -78,7 +78,7 @@ class Demands:
         met = np.ones(classes.max() + 1, dtype=bool)
         for _, column, least, farthest in self.items:
             if least is not None:
-                met &= column.diversity(rows, classes) >= least
+                met &= column.diversity(rows, classes, missing=False) >= least
             if farthest is not None:
                 met &= column.distance(rows, classes) <= farthest + TOLERANCE
         return met

@@ -139,7 +139,7 @@ def void_reasons(domains: Any, random_state: Seed) -> tuple[str, ...]:
 
 def declared(name: Hashable, given: Any, nullable: bool) -> Domain:
     """Read the domain that the user gave for a column."""
-    if isinstance(given, list):
+    if isinstance(given, list) and all(map(pd.api.types.is_hashable, given)):
         if not given or pd.Series(given).isna().any() or len(set(given)) < len(given):
             raise ValueError(
                 f"The domain of column {name!r} must list each category once, and no missing "

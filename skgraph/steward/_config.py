@@ -111,6 +111,8 @@ def _roles(section: Mapping[str, Any]) -> dict[str, str]:
         for name in map(str, _list(names)):
             if roles.setdefault(name, role) != role:
                 raise ValueError(f"Column {name!r} has two roles, {roles[name]} and {role}.")
+    if roles.get("", "drop") != "drop":
+        raise ValueError('A column without a name, "", can only be dropped.')
     if "protected" not in roles.values():
         raise ValueError('[roles] must list at least one column as protected = ["..."].')
     return roles
@@ -138,6 +140,9 @@ def _params(params: dict[str, Any], roles: Mapping[str, str], folder: Path) -> d
             params[key] = {_column(name, roles, key): value for name, value in by_column.items()}
     if "nullable" in params:
         params["nullable"] = [_column(n, roles, "nullable") for n in _list(params["nullable"])]
+    for key in ("domains", "nullable"):
+        if others := [name for name in params.get(key, ()) if roles[name] != "protected"]:
+            raise ValueError(f"{key} names {listing(others)}, whose role is not protected.")
     if "domains" in params:
         params["domains"] = {name: _domain(name, d) for name, d in params["domains"].items()}
     if isinstance(trees := params.get("hierarchies"), Mapping):

@@ -1,6 +1,7 @@
 """The record of what each cohort's releases have spent."""
 
 import contextlib
+import json
 import sqlite3
 import warnings
 from collections.abc import Iterator
@@ -21,7 +22,8 @@ _APPLICATION = int.from_bytes(b"skgl")
 _TABLES = (
     "CREATE TABLE budgets (cohort TEXT, time TEXT, epsilon REAL, delta REAL)",
     "CREATE TABLE entries (number INTEGER PRIMARY KEY, cohort TEXT, time TEXT, what TEXT, "
-    "k INTEGER, epsilon REAL, delta REAL, input_sha256 TEXT, output_sha256 TEXT, status TEXT)",
+    "k INTEGER, epsilon REAL, delta REAL, input_sha256 TEXT, output_sha256 TEXT, status TEXT, "
+    "protected TEXT, unprotected TEXT)",
 )
 _WAIT_SECONDS = 60
 # In floats, three times 0.1 exceeds 0.3.
@@ -55,7 +57,7 @@ class Ledger:
     Parameters
     ----------
     path : path
-        The file, which the first change creates.
+        The file. Only ``set_budget``, or a release with ``new_ledger``, creates it.
 
     Examples
     --------
@@ -117,6 +119,7 @@ class Ledger:
         budget: float | None = None,
         hashes: tuple[str | None, str | None] = (None, None),
         keep: bool = True,
+        create: bool = False,
     ) -> Charge:
         """Check and enter in one transaction. Without `keep`, it is a trial."""
         if not isinstance(guarantee, Guarantee):
@@ -125,7 +128,7 @@ class Ledger:
             reasons = "; ".join(guarantee.void_reasons) or "it states neither k nor epsilon"
             raise ValueError(f"This guarantee cannot be entered: {reasons}.")
         cohort = _key(cohort)
-        with self._open(create=True, keep=keep) as db:
+        with self._open(create, keep) as db:
             known = _cohorts(db)
             news = [] if cohort in known else [self._introduction(cohort, known)]
             _require_one_name(db, cohort, hashes[0])
@@ -133,7 +136,7 @@ class Ledger:
                 _require_budget(db, cohort, budget)
             if guarantee.epsilon is not None:
                 _require_room(db, cohort, guarantee.epsilon, guarantee.delta)
-            flags = _flags(db, cohort, guarantee)
+            flags = _flags(db, cohort, guarantee) + _exposed(db, cohort, guarantee)
             k = None if guarantee.k is None else int(guarantee.k)
             values = (
                 cohort,
@@ -145,8 +148,11 @@ class Ledger:
                 *hashes,
                 status,
             )
+            columns = (
+                json.dumps(list(map(str, x))) for x in (guarantee.protected, guarantee.unprotected)
+            )
             entry = db.execute(
-                "INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values
+                f"INSERT INTO entries VALUES (NULL{', ?' * 11})", [*values, *columns]
             )
             return Charge(entry.lastrowid or 0, _totals(db, cohort), flags, news)
 
@@ -164,8 +170,13 @@ class Ledger:
         """Hold the lock for one transaction, which an exception undoes."""
         exists = self.path.exists()
         if not exists and not (create and self.path.parent.is_dir()):
-            absent = self.path.parent if create else self.path
-            raise ValueError(f"There is no ledger at {self.path}: {absent} does not exist.")
+            remedy = (
+                "Its folder does not exist."
+                if create
+                else "Name the one that holds this cohort's releases. If there are none, start "
+                "one by setting a budget, or release with --new-ledger (new_ledger=True)."
+            )
+            raise ValueError(f"There is no ledger at {self.path}. {remedy}")
         try:
             place = self.path if exists or keep else ":memory:"
             with contextlib.closing(sqlite3.connect(place, _WAIT_SECONDS)) as db:
@@ -276,6 +287,8 @@ def _require_room(db: sqlite3.Connection, cohort: str, epsilon: float, delta: fl
             f"Spending epsilon {epsilon:g}{f' and delta {delta:g}' * bool(delta)} would exceed the "
             f"budget of {cohort!r}, which has spent epsilon {totals['epsilon_spent']:g} of "
             f"{budget[0]:g}{in_delta}."
+            + " Set a budget for delta, by set_budget or --delta."
+            * (delta > 0 == budget[1])
         ) from None
 
 
@@ -289,3 +302,16 @@ def _flags(db: sqlite3.Connection, cohort: str, guarantee: Guarantee) -> list[st
     if before["k_anonymous"] or (guarantee.epsilon is None and before["entries"]):
         return ["This cohort has both kinds of release. Epsilon does not bound a k-anonymous one."]
     return []
+
+
+def _exposed(db: sqlite3.Connection, cohort: str, guarantee: Guarantee) -> list[str]:
+    """Flag the columns that one release protects and another gives away."""
+    query = "SELECT protected, unprotected FROM entries WHERE cohort = ?"
+    names = set()
+    for row in db.execute(query, [cohort]):
+        for before, now in zip(row, (guarantee.unprotected, guarantee.protected), strict=True):
+            names |= set(map(plain, json.loads(before))) & set(map(plain, now))
+    flag = (
+        f"One release of this cohort protects {listing(sorted(names), 50)}, and another does not."
+    )
+    return [f"{flag} Whoever has both may learn the true values."] if names else []

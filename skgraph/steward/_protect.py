@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -44,6 +45,8 @@ def make_privatizer(config: Config) -> Any:
     params = privatizer.get_params()
     if any(name.endswith("random_state") and value is not None for name, value in params.items()):
         raise ValueError(f"A release refuses {config.method}, since it is seeded.")
+    if unset := [name for name in ("k", "epsilon") if name in params and name not in config.params]:
+        raise ValueError(f"[method] must state {unset[0]}: a release takes no default for it.")
     if "k" not in params:
         if config.columns("sensitive"):
             raise ValueError(
@@ -82,9 +85,12 @@ def protect(source: Source, config: Config, privatizer: Any) -> Protected:
         if not (isinstance(output, pd.DataFrame) and output.index.equals(table.index)):
             raise ValueError(f"{config.method} did not return a table of the same rows.")
         guesses = {name: output[name] for name in names}
-        texts = {name: _texts(output[name], digits=12) for name in names}
+        texts = {name: _texts(output[name]) for name in names}
     guarantee = _guarantee(privatizer, names, config)
-    cells = {name: texts[name] if name in names else _texts(table[name]) for name in table}
+    cells = {
+        name: texts[name] if name in names else _texts(source.written[name][table.index])
+        for name in table
+    }
     return Protected(
         pd.DataFrame(cells, index=table.index),
         pd.DataFrame({name: guesses.get(name, table[name]) for name in table}, index=table.index),
@@ -93,9 +99,9 @@ def protect(source: Source, config: Config, privatizer: Any) -> Protected:
     )
 
 
-def _texts(column: pd.Series, digits: int = 17) -> list[str]:
+def _texts(column: pd.Series) -> list[str]:
     if is_numeric(column):
-        return [MISSING if pd.isna(x) else number_text(float(f"{x:.{digits}g}")) for x in column]
+        return [MISSING if pd.isna(x) else number_text(float(f"{x:.12g}")) for x in column]
     return [category_region(value).text for value in column]
 
 
@@ -107,18 +113,23 @@ def _guarantee(privatizer: Any, names: list[str], config: Config) -> Guarantee:
         raise ValueError(f"The guarantee would be void: {'; '.join(guarantee.void_reasons)}.")
     if bare := [name for name in names if name not in guarantee.protected]:
         raise ValueError(f"{config.method} does not protect {listing(bare)}. Change their role.")
-    return guarantee
+    return replace(guarantee, unprotected=tuple(config.columns("sensitive", "unprotected")))
 
 
 def _require_domains_to_fit(table: pd.DataFrame, config: Config) -> None:
     """Stop before a budget is spent on a misspelt domain."""
     for name, domain in config.params.get("domains", {}).items():
-        known = table[name].dropna() if name in table else pd.Series()
-        if len(known) and 2 * declared(name, domain, True).locate(known)[1] > len(known):
+        known = table[name].dropna()
+        # Clipping a tail may be meant. Turning a common category into another is not.
+        allowed = 0.1 if isinstance(domain, list) else 0.5
+        if len(known) and declared(name, domain, True).locate(known)[1] > allowed * len(known):
+            unlisted = known[~known.isin(domain)].value_counts().index
             raise ValueError(
-                f"Most of column {name!r} lies outside its domain {domain!r}: it has values such "
-                f"as {listing(known.unique(), 3)}. Check the spelling and the unit."
+                f"Over {allowed:.0%} of column {name!r} lies outside its domain {domain!r}: it has "
+                f"values such as {listing(unlisted, 3)}. Check the spelling and the unit."
             )
+        if table[name].isna().mean() > 0.1 and name not in config.params.get("nullable", ()):
+            raise ValueError(f"Over 10% of column {name!r} is missing. List it in nullable.")
 
 
 def _suppressed(table: pd.DataFrame, config: Config, privatizer: Any) -> list[int]:
@@ -136,7 +147,12 @@ def _suppressed(table: pd.DataFrame, config: Config, privatizer: Any) -> list[in
     for *_, lines in rare:
         if len(dropped | set(lines)) <= config.max_suppressed * len(table):
             dropped.update(lines)
-    if kept := [f"{value} in {name}" for _, name, value, lines in rare if set(lines) - dropped]:
+    grouped = config.params.get("hierarchies") or ()
+    if kept := [
+        f"{v} in {name}"
+        for _, name, v, lines in rare
+        if set(lines) - dropped and name not in grouped
+    ]:
         warnings.warn(
             f"Fewer than k patients have {listing(kept, 5)}. A set that lists such a category "
             "shows that someone in its class has it. Give a hierarchy, or raise max_suppressed.",

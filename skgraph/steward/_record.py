@@ -17,6 +17,7 @@ from ._protect import Protected
 
 FORMAT_VERSION = 1
 TABLE = "table.csv"
+_WEAK_EPSILON = 10
 
 
 def public_record(
@@ -27,6 +28,12 @@ def public_record(
     caveats = [*guarantee.caveats, *charge.flags]
     if bare:
         caveats.append("The unprotected columns are true values, and may identify a patient.")
+    if not config.columns("identifier"):
+        caveats.append(
+            "The input had no identifier, so the guarantee holds for rows, not patients."
+        )
+    if (guarantee.epsilon or 0) > _WEAK_EPSILON:
+        caveats.append(f"An epsilon of {guarantee.epsilon:g} promises next to nothing.")
     if config.max_suppressed:
         caveats.append("Patients with rare categories may be left out, which can bias an analysis.")
     packages = [
@@ -40,6 +47,11 @@ def public_record(
     parameters = protected.privatizer.get_params(deep=False) | {
         "max_suppressed": config.max_suppressed
     }
+    # A hierarchy lists every value in the data, even those that were suppressed.
+    if trees := parameters.get("hierarchies"):
+        parameters["hierarchies"] = {
+            name: tree if isinstance(tree, Path) else "inline" for name, tree in trees.items()
+        }
     return {
         "format_version": FORMAT_VERSION,
         "cohort": config.cohort,

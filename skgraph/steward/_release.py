@@ -83,6 +83,7 @@ def release(
     out: FilePath,
     *,
     dry_run: bool = False,
+    new_ledger: bool = False,
 ) -> Release:
     """Write a protected table, its public record and a report for the steward.
 
@@ -101,6 +102,9 @@ def release(
         A folder that is new or empty.
     dry_run : bool, default=False
         Check everything and return the report, but write and spend nothing.
+    new_ledger : bool, default=False
+        Start the ledger if there is none. Otherwise that is an error, since a wrong path would
+        give the cohort a fresh budget.
 
     Returns
     -------
@@ -114,7 +118,8 @@ def release(
     >>> method = {"name": "k-anonymity", "k": 20, "l_diversity": 2}
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     config = {"cohort": "gbsg2", "ledger": f"{folder}/ledger.sqlite"}
-    ...     made = sg.release(X, config | {"roles": roles, "method": method}, f"{folder}/out")
+    ...     config |= {"roles": roles, "method": method}
+    ...     made = sg.release(X, config, f"{folder}/out", new_ledger=True)
     ...     made.table.read_text().splitlines()[0]
     'age,menostat,tgrade'
     >>> made.record["columns"]["unprotected"]
@@ -144,6 +149,7 @@ def release(
             budget=settings.budget,
             hashes=(source.sha256, hashlib.sha256(content).hexdigest()),
             keep=keep,
+            create=new_ledger or dry_run,
         )
 
     # All that can fail is tried first, so that a failure costs no budget.

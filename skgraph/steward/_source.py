@@ -5,26 +5,25 @@ import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from .._text import bare, plain
+from .._text import bare
 from .._validation import listing
-from ..containers._table import is_categorical
+from ..containers._table import is_categorical, is_numeric
 from ..datasets._cells import FilePath, TextFile, find_columns
+from ..datasets._identifiers import as_key, identifier_sign, repeating_patients
 from ..datasets._patients import one_row_each, parse_events
-from ..datasets._table import ID_NAME
 from ..datasets._values import MISSING, blank_missing, parse_feature, parse_numbers, require_parsed
+from ..privacy._regions import number_text
 from ._config import RELEASED, ROLES, Config
-
-# Text that differs in this share of the rows names patients, whatever its column is called.
-_NEARLY_UNIQUE = 0.8
-_FEW_ROWS = 10
 
 
 class Source(NamedTuple):
-    """The columns to release, indexed by line; time and event, if named; and the file's hash."""
+    """The columns to release by line, parsed and as text; time and event; and the file's hash."""
 
     table: pd.DataFrame
+    written: pd.DataFrame
     outcome: pd.DataFrame | None
     sha256: str
 
@@ -41,24 +40,28 @@ def read_source(source: FilePath | pd.DataFrame, config: Config) -> Source:
     used = pd.DataFrame({name: _blanked(cells[name], config) for name in [*released, *ends]})
     used = _one_row_each(used, cells, config)
     table = pd.DataFrame({name: _typed(used[name], config) for name in released})
-    _refuse_identifiers(table, config)
-    return Source(table, _outcome(used, config), hashlib.sha256(content).hexdigest())
+    _refuse_identifiers(table, cells, config)
+    written = {name: _as_written(used[name], table[name]) for name in released}
+    return Source(
+        table, pd.DataFrame(written), _outcome(used, config), hashlib.sha256(content).hexdigest()
+    )
 
 
 def _cells(file: TextFile, config: Config) -> pd.DataFrame:
     cells = file.cells_under(config.roles)
-    spellings = find_columns(cells, config.roles, file.name)
+    named = [name for name in config.roles if name]
+    spellings = find_columns(cells, named, file.name)
     if len(set(spellings)) < len(spellings):
         raise ValueError("[roles] lists a column twice, in two spellings. Keep one.")
-    if "" in cells and cells[[""]].ne("").any(axis=None):
-        raise ValueError(f"{file.name} has a column without a name. Name it, and give it a role.")
+    if "" in cells and cells[[""]].ne("").any(axis=None) and "" not in config.roles:
+        raise ValueError(f'{file.name} has a column without a name. Name it, or drop it as "".')
     if others := [name for name in cells if name and name not in spellings]:
         raise ValueError(
             f"Every column needs a role, so that no identifier slips through, but {file.name} also "
             f"has {listing(others, 200)}. List each under [roles] as one of {listing(ROLES)}."
         )
-    named = cells[[name for name in cells if name]]
-    return named.rename(columns=dict(zip(spellings, config.roles, strict=True)))
+    cells = cells[[name for name in cells if name]]
+    return cells.rename(columns=dict(zip(spellings, named, strict=True)))
 
 
 def _blanked(cells: pd.Series, config: Config) -> pd.Series:
@@ -70,29 +73,24 @@ def _blanked(cells: pd.Series, config: Config) -> pd.Series:
 
 def _one_row_each(used: pd.DataFrame, cells: pd.DataFrame, config: Config) -> pd.DataFrame:
     """Merge each patient's rows, since k rows of one patient hide nobody."""
-    if not (keys := config.columns("identifier")):
-        warnings.warn(
-            "No column is an identifier, so each row is taken to be another patient. If a patient "
-            f"has several, the guarantee is weaker than stated. {used.duplicated().sum()} rows "
-            "repeat an earlier one.",
-            stacklevel=2,
+    merged = used
+    if keys := config.columns("identifier"):
+        merged = one_row_each(
+            used,
+            as_key(cells[keys[0]]),
+            "Keep one row a patient, drop the columns that differ, or list first the identifier "
+            "that tells patients apart.",
         )
-        return used
-    merged = one_row_each(
-        used,
-        blank_missing(cells[keys[0]].map(bare), {""}),
-        "Keep one row a patient, drop the columns that differ, or list first the identifier that "
-        "tells patients apart.",
-    )
-    if n_merged := len(used) - len(merged):
-        warnings.warn(f"Merged {n_merged} rows that repeat a {keys[0]}.", stacklevel=2)
-    for name in keys[1:]:
-        if n_repeats := cells.loc[merged.index, name].loc[lambda c: c != ""].duplicated().sum():
-            warnings.warn(
-                f"{n_repeats} rows repeat a {name}, and are taken to be other patients because "
-                f"their {keys[0]} differs. If they are not, list {name!r} first.",
-                stacklevel=2,
-            )
+        if n_merged := len(used) - len(merged):
+            warnings.warn(f"Merged {n_merged} rows that repeat a {keys[0]}.", stacklevel=2)
+    elif n_copies := cells.duplicated().sum():
+        warnings.warn(f"{n_copies} rows equal an earlier row in every column.", stacklevel=2)
+    if others := repeating_patients(cells.loc[merged.index], config.columns("protected"), keys):
+        raise ValueError(
+            f"Column {others[0]!r} repeats, so patients seem to have several rows, and the "
+            "guarantee would not hold for them. List it first as an identifier. If it does not "
+            "stand for a patient, drop it under a name that does not suggest so."
+        )
     return merged
 
 
@@ -119,23 +117,31 @@ def _numbers(cells: pd.Series, config: Config) -> pd.Series:
     return numbers
 
 
-def _refuse_identifiers(table: pd.DataFrame, config: Config) -> None:
+def _refuse_identifiers(table: pd.DataFrame, cells: pd.DataFrame, config: Config) -> None:
+    keys = {name: as_key(cells[name]) for name in config.columns("identifier")}
+    codes = [*config.reading["categorical"], *(config.params.get("hierarchies") or ())]
     for name, column in table.items():
+        own = as_key(cells[name])
+        copied = [f"repeating {key!r}" for key in keys if (own == keys[key]).mean() > 0.5]
         # A domain replaces whatever it does not list.
-        if config.roles[name] == "protected" and name in config.params.get("domains", {}):
-            continue
-        is_free_text = is_categorical(column) and column.count() >= _FEW_ROWS
-        if ID_NAME.fullmatch(plain(name)):
-            sign = "its name"
-        elif is_free_text and column.nunique() >= _NEARLY_UNIQUE * column.count():
-            sign = "text that differs for nearly every patient"
-        else:
-            continue
-        raise ValueError(
-            f"Column {name!r} looks like an identifier, by {sign}, and the role "
-            f"{config.roles[name]} would publish its values. Make it an identifier, drop it, or "
-            "recode it."
-        )
+        if name not in config.params.get("domains", {}) and (
+            sign := next(iter(copied), None) or identifier_sign(column, name in codes)
+        ):
+            raise ValueError(
+                f"Column {name!r} looks like an identifier, by {sign}, and the role "
+                f"{config.roles[name]} would publish its values. Make it an identifier, drop it, "
+                "or recode it. Name text that holds codes in categorical (--categorical)."
+            )
+
+
+def _as_written(cells: pd.Series, parsed: pd.Series) -> pd.Series:
+    """Keep a number's own digits, since as codes 250.0 and 250.00 differ."""
+    if not is_numeric(parsed):
+        return parsed
+    text = cells.str.replace(",", ".")
+    is_plain = text.str.fullmatch(r"-?\d+(?:\.\d+)?", na=False)
+    is_same = np.isclose(pd.to_numeric(text.where(is_plain)).astype(float), parsed, 1e-12, 0)
+    return text.where(is_same, parsed.map(number_text, "ignore"))
 
 
 def _outcome(used: pd.DataFrame, config: Config) -> Any:

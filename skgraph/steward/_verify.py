@@ -30,8 +30,8 @@ def verify(content: bytes, protected: Protected, config: Config) -> Audit:
     if k is not None and found.k < k:
         faults.append(f"k is {found.k}, not {k}")
     for name in config.columns("sensitive"):
-        if found.diversity[name] < _level(config, "l_diversity", name, 1):
-            faults.append(f"l is {found.diversity[name]} in {name!r}")
+        if found.known_diversity[name] < _level(config, "l_diversity", name, 0):
+            faults.append(f"l is {found.known_diversity[name]} in {name!r}")
         if found.closeness[name] > _level(config, "t_closeness", name, 1) + 2 * TOLERANCE:
             faults.append(f"t is {found.closeness[name]:.3f} in {name!r}")
     for name, domain in config.params.get("domains", {}).items():

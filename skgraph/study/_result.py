@@ -37,7 +37,7 @@ FORMAT_VERSION = 1
 # A wider table is turned on its side, if that is narrower.
 _LINE = 120
 _LEAKAGE = (
-    "Leakage: the AUC of one attack that tells training patients from others by the model's risks.\n"
+    "Leakage: the AUC of one attack that tells training patients from others by a model's risks.\n"
     "0.5 is chance, which does not prove that a model or a table is safe."
 )
 _PACKAGES = ("skgraph", "scikit-learn", "scikit-survival", "torch", "numpy", "pandas")

@@ -126,6 +126,11 @@ class HorizonRisk(MetaEstimatorMixin, BaseEstimator):
         return horizon_auc(y, self.predict(X), self.horizon)
 
     @property
+    def guarantee_(self) -> Any:
+        """What a private model promises. Other models have none."""
+        return final_step(self.estimator_).guarantee_
+
+    @property
     def n_features_in_(self) -> int:
         """Number of features seen in `fit`."""
         return self.estimator_.n_features_in_

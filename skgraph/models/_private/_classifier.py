@@ -98,9 +98,11 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
     >>> model = sg.HorizonRisk(private, horizon=1096).fit(X[:4000], y[:4000])
     >>> model.score(X[4000:], y[4000:]) > 0.6
     True
-    >>> model.estimator_.guarantee_.scope
+    >>> model.guarantee_.scope
     "Protected: the outcome, and the columns 'age', 'stage'."
     """
+
+    _named: bool
 
     def __init__(
         self,
@@ -146,6 +148,8 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
         device, noise = resolve_device(self.device), Noise(self.random_state)
         table, targets = check_table(self, X, reset=True), self._targets(y)
         check_consistent_length(table, targets.happened)
+        if not self._named and isinstance(self.domains, Mapping) and 0 not in self.domains:
+            raise ValueError("A private model takes the raw table. Put no encoder before it.")
         self._domains = read_domains(table, self.domains, nullable=table.columns)
         relations, places = self._relations(), locate(table, self._domains)
 
@@ -238,6 +242,7 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
             caveats=(
                 "Each fit spends the budget again. A patient with several rows has less privacy.",
                 "Earlier steps of a pipeline, and choices made on raw rows, are not covered.",
+                *["A delta this large can leave some patients unprotected."] * (self.delta > 1e-4),
             ),
         )
 
