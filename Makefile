@@ -2,9 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 PLUGINS := $(dir $(wildcard plugins/*/pyproject.toml))
-BENCHMARKS ?= accuracy privacy anonymity local_noise central microaggregation censoring defaults scale eicu order ablations tu mimic speed memory
+BENCHMARKS ?= accuracy privacy anonymity local_noise central microaggregation censoring defaults eicu order ablations tu mimic peers scale memory
 
-.PHONY: demo test lint benchmarks
+.PHONY: demo test lint benchmarks gpu
 
 demo: $(READY)
 	$(BIN)/skgraph study --out demo
@@ -17,7 +17,12 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+gpu: $(READY)
+	$(BIN)/pytest -q -m gpu tests
+	$(BIN)/python benchmarks/gpu.py
+
 benchmarks: $(READY)
+	$(BIN)/pip install -c requirements-dev.txt -e ".[benchmark]"
 	for name in $(BENCHMARKS); do \
 		$(BIN)/python benchmarks/$$name.py || exit; \
 	done

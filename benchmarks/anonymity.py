@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from anonypy.mondrian import Mondrian
 from cohorts import EVALUATION, load, table
-from common import folds, markdown, run_study
+from common import folds, information_loss, markdown, run_study
 from sklearn.pipeline import make_pipeline
 
 import skgraph as sg
@@ -47,18 +47,6 @@ def as_released(name, cohort, strategy):
         )
         scores.append(model.fit(guesses, y[train]).score(X.iloc[test], y[test]))
     return np.mean(scores)
-
-
-def information_loss(X, classes):
-    """Return the mean share of a column's range, or of its other categories, in a row's class."""
-    shares = []
-    for _, column in X.items():
-        own = column.groupby(classes)
-        if column.dtype.kind == "i":
-            shares.append((own.transform("max") - own.transform("min")) / np.ptp(column))
-        else:
-            shares.append((own.transform("nunique") - 1) / (column.nunique() - 1))
-    return float(np.mean(shares))
 
 
 def adult():

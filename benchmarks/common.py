@@ -1,7 +1,12 @@
 """What the benchmarks share: their folds, and how they print and keep results."""
 
+import multiprocessing
+import os
+import resource
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from cohorts import Cohort
 from tabulate import tabulate
@@ -24,6 +29,30 @@ def run_study(folder: str, cohort_name: str, cohort: Cohort, **options: object) 
     )
     study.write(OUT / folder)
     return study
+
+
+def information_loss(X, classes):
+    """Return the mean share of a column's range, or of its other categories, in a row's class."""
+    shares = []
+    for _, column in X.items():
+        own = column.groupby(classes)
+        if column.dtype.kind == "i":
+            shares.append((own.transform("max") - own.transform("min")) / np.ptp(column))
+        else:
+            shares.append((own.transform("nunique") - 1) / (column.nunique() - 1))
+    return float(np.mean(shares))
+
+
+def alone(job, *arguments):
+    """Run a job on one thread in a new process. Return its result and that process's peak MB."""
+    os.environ |= dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_with_peak, job, *arguments).result()
+
+
+def _with_peak(job, *arguments):
+    # Linux counts in kilobytes.
+    return job(*arguments), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
 
 
 def markdown(table: pd.DataFrame) -> str:

@@ -2,15 +2,14 @@
 
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from cohorts import data
+from common import alone
 from pyarrow import csv
-from scale import measured
 
 import skgraph as sg
 
@@ -20,9 +19,6 @@ TABLES = ("patients", "admissions", "diagnoses_icd", "procedures_icd", "prescrip
 
 def embedding(n_patients, n_events):
     """Generate histories, build their graphs, train and embed, with everything kept in memory."""
-    import torch
-
-    torch.set_num_threads(1)
     histories, _ = sg.make_histories(n_patients, n_events=n_events, random_state=0)
     times = [time.perf_counter()]
     graphs = sg.EHRGraphBuilder().fit_transform(histories)
@@ -60,13 +56,10 @@ def reading(folder):
 
 def main():
     """Run each job in a process of its own."""
-    with (
-        ProcessPoolExecutor(1, max_tasks_per_child=1) as pool,
-        tempfile.TemporaryDirectory() as tmp,
-    ):
-        pool.submit(enlarge_demo, tmp).result()
+    with tempfile.TemporaryDirectory() as tmp:
+        alone(enlarge_demo, tmp)
         for job in [(reading, tmp), (embedding, 100_000, 100)]:
-            print(pool.submit(measured, *job).result(), flush=True)
+            print("{}; peak {:.0f} MB".format(*alone(*job)), flush=True)
 
 
 if __name__ == "__main__":

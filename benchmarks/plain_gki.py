@@ -19,7 +19,9 @@ class WeightedGAT(pyg.GATConv):
 def sparsemax(scores):
     """Martins and Astudillo's Algorithm 1."""
     ordered = scores.sort(descending=True).values
-    thresholds = (ordered.cumsum(1) - 1) / torch.arange(1, scores.shape[1] + 1).to(scores)
+    thresholds = (ordered.cumsum(1) - 1) / torch.arange(
+        1, scores.shape[1] + 1, device=scores.device
+    )
     size = (ordered > thresholds).sum(1, keepdim=True)
     return (scores - thresholds.gather(1, size - 1)).relu()
 
@@ -109,16 +111,20 @@ class PlainGKI(nn.Module):
     def embeddings(self, batch):
         """Yield each layer's node embeddings and landmarks. Degrees must be at most 16."""
         coding, n_nodes = self.fitted.coding, batch.num_nodes
+        device = batch.edge_index.device
+        known, center, scale = (
+            torch.tensor(x, device=device) for x in (coding.codes, coding.center, coding.scale)
+        )
         degrees = degree(batch.edge_index[1], n_nodes, torch.long) * self.fitted.spec.use_degree
         rows = functional.embedding(degrees, self.inputs["degrees"])
         if len(coding.codes):
             codes = batch.code if "code" in batch else batch.x
-            places = torch.searchsorted(torch.tensor(coding.codes), codes) + 1
+            places = torch.searchsorted(known, codes) + 1
             rows = rows + functional.embedding(places, self.inputs["codes"])
         if len(coding.scale):
-            features = (batch.x - torch.tensor(coding.center)) / torch.tensor(coding.scale)
+            features = (batch.x - center) / scale
             rows = rows + features.to(rows) @ self.inputs["features"]
-        weights = batch.get("edge_weight", torch.ones(batch.num_edges)).to(rows)
+        weights = batch.get("edge_weight", rows.new_ones(batch.num_edges)).to(rows)
         edges, weights = add_self_loops(batch.edge_index, weights, num_nodes=n_nodes)
         for layer in self.layers:
             rows = layer(rows, edges, weights)
@@ -170,11 +176,11 @@ class PlainGKI(nn.Module):
             + self.contrast(self.node_heads[i](scaled(views[i][1])), graphs[0], batch.batch)
             for i in (range(len(layers)) if params.balance_loss else [-1])
         ]
-        both, other = torch.cat(graphs), (torch.arange(2 * n) + n) % (2 * n)
+        both, own = torch.cat(graphs), torch.arange(2 * n, device=batch.batch.device)
         errors = [(h - sparsemax(h @ c.T) @ c).square().sum(1, keepdim=True) for h, c in layers]
         clustering = sum(over_nodes(error, batch.batch).sqrt() for error in errors).mean()
         return {
             "node_graph": over_nodes(torch.stack(node_graph, dim=1), batch.batch).mean(),
-            "graph_graph": self.contrast(both, both, other, torch.eye(2 * n).bool()).sum() / n,
+            "graph_graph": self.contrast(both, both, own.roll(n), own == own[:, None]).sum() / n,
             "clustering": params.clustering_weight * clustering,
         }

@@ -39,6 +39,15 @@ def check_option(name: str, value: Any, options: Iterable[str]) -> None:
         raise ValueError(f"{name} must be one of {listing(options, 20)}, got {value!r}.")
 
 
+def check_size(setting: str, unit: str, size: int, limit: int, remedy: str) -> None:
+    """Refuse a setting whose cost is quadratic, before the work starts."""
+    if size > limit:
+        raise ValueError(
+            f"{setting} grows with the square of the cohort, so it is limited to {limit:,} {unit}, "
+            f"and this has {size:,}. {remedy}"
+        )
+
+
 def listing(values: Iterable[Any], limit: int = 8) -> str:
     """Quote the first few values for a message."""
     items = [repr(v.item() if isinstance(v, np.generic) else v) for v in values]

@@ -41,7 +41,7 @@ def test_a_leaf_gives_the_kaplan_meier_curve_of_its_sample():
     rng = np.random.default_rng(0)
     X, y = np.zeros((200, 1)), Surv.from_arrays(rng.random(200) < 0.6, rng.integers(1, 30, 200))
     forest = sg.SurvivalForest(1, random_state=0).fit(X, y)
-    sample = y[forest._forest.trees.estimators_samples_[0]]
+    sample = y[forest._forest.trees.forest.estimators_samples_[0]]
     times, survival = kaplan_meier_estimator(sample["event"], sample["time"])
     _, hazard = nelson_aalen_estimator(sample["event"], sample["time"])
     assert_allclose(forest.predict_survival_function(X[:1], times=times)[0], survival, atol=1e-6)

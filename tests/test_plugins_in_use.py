@@ -163,7 +163,7 @@ def test_any_builder_meets_any_model_that_takes_its_container(name, steps, cohor
     ],
 )
 def test_a_mismatch_is_explained_before_any_fit(request_, said, cohort, monkeypatch):
-    monkeypatch.setattr("skgraph.study._run.run_fold", None)
+    monkeypatch.setattr("skgraph.study._run.execute", None)
     with pytest.raises(ValueError, match=said):
         study(cohort, **request_)
 

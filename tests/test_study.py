@@ -229,7 +229,7 @@ def test_the_calendar_is_found_in_brca(tables):
     ],
 )
 def test_bad_requests_fail_before_any_fit(params, message, cohort, monkeypatch):
-    monkeypatch.setattr("skgraph.study._run.run_fold", None)
+    monkeypatch.setattr("skgraph.study._run.execute", None)
     with pytest.raises(ValueError, match=message):
         study(*cohort, **params)
 

@@ -141,6 +141,7 @@ def _study(add_parser: AddParser) -> None:
     add("--repeats", type=int, default=1, metavar="N", help="of the folds (default: %(default)s)")
     add("--seed", type=int, default=0, metavar="N", help="default: %(default)s")
     add("--jobs", type=int, metavar="N", help="worker processes (default: one a core, up to 8)")
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster, which gets the raw rows")
     add("--quiet", action="store_true", help="show no progress bar")
 
 

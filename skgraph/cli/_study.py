@@ -16,15 +16,18 @@ from ..datasets._cohorts import load_gbsg2
 from ..datasets._gdc import BASELINE, CALENDAR, TREATMENT, is_gdc, read_gdc
 from ..datasets._table import read_table
 from ..registry import components
+from ..study._checkpoint import discard
 from ..study._fit import stream
 from ..study._plan import PAPER_PRIVACY
 from ..study._run import privacy_study
 from ..survival._split import SurvivalKFold
+from ._cluster import cluster
 from ._formats import leaves_open, read_with
 
 _THREE_YEARS = 1096
 # Each worker holds its own copy of torch.
 _MOST_WORKERS = 8
+_CHECKPOINT = ".finished-fits"
 _TABLE_FLAGS = ("time", "event", "event_values", "id", "categorical", "na_values", "decimal")
 
 
@@ -52,21 +55,23 @@ def run(args: Namespace) -> int:
     args.out.mkdir(parents=True, exist_ok=True)
     tempfile.TemporaryFile(dir=args.out).close()
 
-    study = privacy_study(
-        X,
-        y,
-        horizon=_THREE_YEARS if args.horizon is None else args.horizon,
-        models=args.models,
-        privacy=privacy,
-        cv=SurvivalKFold(
-            args.folds, n_repeats=args.repeats, random_state=stream(args.seed, "folds")
-        ),
-        groups=groups,
-        keep_censoring_predictors=args.keep_censoring_predictors,
-        n_jobs=min(joblib.cpu_count(), _MOST_WORKERS) if args.jobs is None else args.jobs,
-        random_state=args.seed,
-        verbose=not args.quiet,
-    )
+    with cluster(args.scheduler):
+        study = privacy_study(
+            X,
+            y,
+            horizon=_THREE_YEARS if args.horizon is None else args.horizon,
+            models=args.models,
+            privacy=privacy,
+            cv=SurvivalKFold(
+                args.folds, n_repeats=args.repeats, random_state=stream(args.seed, "folds")
+            ),
+            groups=groups,
+            keep_censoring_predictors=args.keep_censoring_predictors,
+            n_jobs=args.jobs or (-1 if args.scheduler else min(joblib.cpu_count(), _MOST_WORKERS)),
+            checkpoint=args.out / _CHECKPOINT,
+            random_state=args.seed,
+            verbose=not args.quiet,
+        )
     study.notes[1:1] = notes
     # A full disk must not cost the table, nor a closed pipe the files.
     try:
@@ -74,7 +79,10 @@ def run(args: Namespace) -> int:
     finally:
         print(study)
     print(f"\nWrote results.csv, auc.png and study.json to {args.out}")
-    return int(study.results["error"].notna().any())
+    if study.results["error"].notna().any():
+        return 1
+    discard(args.out / _CHECKPOINT)
+    return 0
 
 
 def _read(args: Namespace) -> tuple[pd.DataFrame, Any, str]:

@@ -51,8 +51,11 @@ def top_products(
         for rows in row_blocks(len(distinct), len(reference))
     ]
     columns, scores = (np.vstack(part)[position] for part in zip(*found, strict=True))
-    if not own:
-        return columns, scores
+    return without_own(columns, scores) if own else (columns, scores)
+
+
+def without_own(columns: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Drop column i from row i's list of neighbours, or else its last."""
     drop = columns == np.arange(len(columns))[:, None]
     drop[~drop.any(axis=1), -1] = True
     return columns[~drop].reshape(len(drop), -1), scores[~drop].reshape(len(drop), -1)

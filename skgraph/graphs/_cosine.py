@@ -7,10 +7,13 @@ import pandas as pd
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
-from .._validation import check_count, check_number
+from .._validation import check_count, check_number, check_size
 from ..containers._cohort_graph import PATIENT, SIMILAR, Reference
-from ..containers._neighbors import GRID, as_sparse, row_blocks, top_products
+from ..containers._neighbors import GRID, as_sparse, row_blocks
 from ._builder import GraphBuilder, Links
+from ._nearest import Nearest, is_approximate
+
+_MOST_UNCAPPED = 30_000
 
 
 class CosineGraphBuilder(GraphBuilder):
@@ -25,8 +28,11 @@ class CosineGraphBuilder(GraphBuilder):
     threshold : float, default=0.7
         Patients are linked if their cosine similarity is above this. All links weigh the same.
     max_neighbors : int or None, default=30
-        Keep only this many of the most similar. None keeps all, as the paper does; memory can
-        then grow with the square of the number of patients.
+        Keep only this many of the most similar. None keeps all, as the paper does, by an exact
+        search; memory can then grow with the square of the patients, who are limited to 30,000.
+    search : {"auto", "exact", "approximate"}, default="auto"
+        "exact" takes time that grows with the square of the patients, and is limited to 200,000.
+        "approximate" uses faiss, and can miss a neighbour. "auto" takes it above 20,000.
     encoder : transformer, optional
         Turns the table into features; :class:`TableEncoder` by default.
 
@@ -46,17 +52,28 @@ class CosineGraphBuilder(GraphBuilder):
     """
 
     def __init__(
-        self, threshold: float = 0.7, *, max_neighbors: int | None = 30, encoder: Any = None
+        self,
+        threshold: float = 0.7,
+        *,
+        max_neighbors: int | None = 30,
+        search: str = "auto",
+        encoder: Any = None,
     ) -> None:
         self.threshold = threshold
         self.max_neighbors = max_neighbors
+        self.search = search
         self.encoder = encoder
 
     def _build(self, frame: pd.DataFrame, features: np.ndarray, y: Any) -> Reference:
         check_number("threshold", self.threshold, zero=True, below=1)
-        if self.max_neighbors is not None:
+        approximate = is_approximate(self.search, len(frame))
+        if self.max_neighbors is None:
+            remedy = "Give max_neighbors a number, such as 30."
+            check_size("max_neighbors=None", "patients", len(frame), _MOST_UNCAPPED, remedy)
+        else:
             check_count("max_neighbors", self.max_neighbors)
         directions = _directions(features)
+        self._nearest = Nearest(directions, approximate and self.max_neighbors is not None)
         edges = self._similar(directions, directions, own=True)
         return Reference({PATIENT: features}, {SIMILAR: edges})
 
@@ -67,7 +84,7 @@ class CosineGraphBuilder(GraphBuilder):
     def _similar(self, queries: np.ndarray, reference: np.ndarray, own: bool) -> sparse.csr_array:
         cut = self.threshold * GRID**2
         if self.max_neighbors is not None:
-            columns, products = top_products(queries, reference, self.max_neighbors, own=own)
+            columns, products = self._nearest.top(queries, reference, self.max_neighbors, own)
             return as_sparse(columns, (products > cut).astype(np.float32), len(reference))
         blocks = []
         for rows in row_blocks(len(queries), len(reference)):

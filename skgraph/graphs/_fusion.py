@@ -9,16 +9,21 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 from scipy.special import softmax
+from sparse_dot_topn import sp_matmul_topn
 
-from ..containers._neighbors import GRID, as_sparse, row_blocks, top_products
+from ..containers._neighbors import GRID, as_sparse
+from ._nearest import Nearest
 
 
 class View:
     """The training patients as one group of columns places them."""
 
-    def __init__(self, points: np.ndarray, n_neighbors: int, mu: float, n_kept: int) -> None:
+    def __init__(
+        self, points: np.ndarray, n_neighbors: int, mu: float, n_kept: int, approximate: bool
+    ) -> None:
         self.points, self.n_neighbors, self.mu = points, n_neighbors, mu
         self.step = float(np.linalg.norm(points.astype(float), axis=1).max() or 1) / GRID
+        self.search = Nearest(self._snapped(points), approximate)
         columns, distances = self._nearest(points, n_kept, own=True)
         self.radius = distances[:, :n_neighbors].mean(axis=1)
         self.kernel = self._affinity(columns[:, :n_neighbors], distances[:, :n_neighbors])
@@ -28,10 +33,13 @@ class View:
         """Return the rows of S for new patients."""
         return self._affinity(*self._nearest(points, self.n_neighbors, own=False))
 
+    def _snapped(self, points: np.ndarray) -> np.ndarray:
+        return np.rint(points.astype(float) / self.step)
+
     def _nearest(self, points: np.ndarray, k: int, own: bool) -> tuple[np.ndarray, np.ndarray]:
-        queries, reference = (np.rint(p.astype(float) / self.step) for p in (points, self.points))
+        queries, reference = self._snapped(points), self._snapped(self.points)
         offset = -(reference**2).sum(axis=1) / 2
-        columns, scores = top_products(queries, reference, k, own=own, offset=offset)
+        columns, scores = self.search.top(queries, reference, k, own, offset)
         squared = (queries**2).sum(axis=1, keepdims=True) - 2 * scores
         return columns, self.step * np.sqrt(np.maximum(squared, 0))
 
@@ -68,32 +76,35 @@ def diffuse(terms: Sequence[Factors], n_kept: int, n_out: int, *, own: bool) -> 
     ``rows @ P`` keeps its `n_kept` largest, or the product would be nearly dense. Each product is
     scaled to add up to one by row, without the diagonal if `own`.
     """
-    n_rows, n_columns = terms[0][0].shape
-    terms = [(rows, status, kernel.T.tocsr()) for rows, status, kernel in terms]
-    blocks = []
-    for block in row_blocks(n_rows, n_columns):
-        total = 0
-        for rows, status, transposed in terms:
-            product = _keep_largest(rows[block] @ status, n_kept) @ transposed
-            row = np.repeat(np.arange(product.shape[0]), np.diff(product.indptr))
-            if own:
-                product.data[product.indices == row + block.start] = 0
-            mass = np.bincount(row, weights=product.data)
-            product.data /= np.where(mass > 0, mass, 1)[row] * len(terms)
-            total = total + product
-        blocks.append(_keep_largest(total, n_out))
-    return sparse.vstack(blocks, format="csr")
+    factors = []
+    for rows, status, kernel in terms:
+        heard = _largest_of_product(rows, status, n_kept)
+        # The product's row sums and diagonal, without the product.
+        total = heard @ kernel.sum(axis=0)
+        mass = total - heard.multiply(kernel).sum(axis=1) if own else total
+        mass = np.where(mass > 1e-9 * total, mass, 1) * len(terms)
+        heard.data /= np.repeat(mass, np.diff(heard.indptr))
+        factors.append(heard)
+    transposed = sparse.hstack([kernel for _, _, kernel in terms], format="csr").T.tocsr()
+    found = _largest_of_product(sparse.hstack(factors, format="csr"), transposed, n_out + own)
+    return _without_own(found, n_out) if own else found
 
 
-def _keep_largest(matrix: sparse.csr_array, k: int) -> sparse.csr_array:
-    # Row by row, so that ties fall the same way in any batch.
-    columns = np.zeros((matrix.shape[0], k), dtype=matrix.indices.dtype)
-    weights = np.zeros((matrix.shape[0], k))
-    for row, (start, stop) in enumerate(zip(matrix.indptr[:-1], matrix.indptr[1:], strict=True)):
-        values, indices = matrix.data[start:stop], matrix.indices[start:stop]
-        if len(values) > k:
-            near = np.flatnonzero(values >= np.partition(values, -k)[-k])
-            best = near[np.lexsort((indices[near], -values[near]))[:k]]
-            values, indices = values[best], indices[best]
-        columns[row, : len(values)], weights[row, : len(values)] = indices, values
-    return as_sparse(columns, weights, matrix.shape[1])
+def _largest_of_product(
+    left: sparse.csr_array, right: sparse.csr_array, k: int
+) -> sparse.csr_array:
+    """Keep each row's `k` largest entries. A row is summed alone, so the batch plays no part."""
+    pair = sparse.csr_matrix(left), sparse.csr_matrix(right)
+    return sparse.csr_array(sp_matmul_topn(*pair, min(k, right.shape[1]), threshold=0.0))
+
+
+def _without_own(matrix: sparse.csr_array, k: int) -> sparse.csr_array:
+    """Drop the diagonal, and the least entry of a row that would still have more than `k`."""
+    sizes = np.diff(matrix.indptr)
+    row = np.repeat(np.arange(len(sizes), dtype=matrix.indices.dtype), sizes)
+    matrix.data[matrix.indices == row] = 0
+    starts = matrix.indptr[:-1][sizes > k]
+    entries = starts[:, None] + np.arange(k + 1, dtype=starts.dtype)
+    matrix.data[starts + matrix.data[entries].argmin(axis=1)] = 0
+    matrix.eliminate_zeros()
+    return matrix

@@ -7,11 +7,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._validation import check_count, check_number
+from .._validation import check_count, check_number, check_size
 from ..containers._cohort_graph import PATIENT, SIMILAR, Reference
 from ..containers._table import select_columns
 from ._builder import GraphBuilder, Links, as_features
 from ._fusion import View, cross_view, diffuse, with_self
+from ._nearest import is_approximate
+
+_MOST_DENSE = 10_000
 
 
 class SNFGraphBuilder(GraphBuilder):
@@ -38,7 +41,10 @@ class SNFGraphBuilder(GraphBuilder):
         Rounds of fusion. Each halves what is left of the starting networks.
     n_candidates : int or None, default=100
         Similarities kept for each patient between rounds, at least `n_neighbors`. None keeps
-        all: the dense algorithm, with memory that grows with the square of the patients.
+        all: the dense algorithm, which is limited to 10,000 patients.
+    search : {"auto", "exact", "approximate"}, default="auto"
+        "exact" takes time that grows with the square of the patients, and is limited to 200,000.
+        "approximate" uses faiss, and can miss a neighbour. "auto" takes it above 20,000.
     encoder : transformer, optional
         Turns the table, and each view, into features; :class:`TableEncoder` by default.
 
@@ -66,6 +72,7 @@ class SNFGraphBuilder(GraphBuilder):
         mu: float = 0.5,
         n_iter: int = 5,
         n_candidates: int | None = 100,
+        search: str = "auto",
         encoder: Any = None,
     ) -> None:
         self.views = views
@@ -73,6 +80,7 @@ class SNFGraphBuilder(GraphBuilder):
         self.mu = mu
         self.n_iter = n_iter
         self.n_candidates = n_candidates
+        self.search = search
         self.encoder = encoder
 
     def _build(self, frame: pd.DataFrame, features: np.ndarray, y: Any) -> Reference:
@@ -84,7 +92,11 @@ class SNFGraphBuilder(GraphBuilder):
         if len(frame) < 2:
             raise ValueError("A similarity network needs two patients, but X has 1 sample.")
 
+        approximate = is_approximate(self.search, len(frame))
         self._encoders = [(columns, self._new_encoder()) for columns in self._view_columns(frame)]
+        if self.n_candidates is None and len(self._encoders) > 1:
+            remedy = "Give n_candidates a number, such as 100."
+            check_size("n_candidates=None", "patients", len(frame), _MOST_DENSE, remedy)
         points = [
             as_features(encoder.fit_transform(frame[columns], y))
             for columns, encoder in self._encoders
@@ -92,7 +104,9 @@ class SNFGraphBuilder(GraphBuilder):
         self._n_kept = self.n_neighbors
         if len(points) > 1:
             self._n_kept = max(self._n_kept, min(self.n_candidates or len(frame), len(frame)))
-        self._views = [View(view, self.n_neighbors, self.mu, self._n_kept) for view in points]
+        self._views = [
+            View(view, self.n_neighbors, self.mu, self._n_kept, approximate) for view in points
+        ]
         self._others = self._fuse() if len(points) > 1 else []
         edges = self._last_round([view.kernel for view in self._views], own=True)
         return Reference({PATIENT: features}, {SIMILAR: edges})
@@ -134,4 +148,4 @@ class SNFGraphBuilder(GraphBuilder):
         if not self._others:
             return kernels[0]
         terms = zip(kernels, self._others, (view.kernel for view in self._views), strict=True)
-        return diffuse(list(terms), self._n_kept, self.n_neighbors, own=own)
+        return diffuse(list(terms), self._n_kept, self.n_neighbors, own=own).sorted_indices()

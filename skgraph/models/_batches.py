@@ -10,6 +10,7 @@ import torch
 from scipy import sparse
 
 from ..containers._cohort_graph import PATIENT, CohortGraph, Relation
+from ..containers._rows import offsets_of, owners
 from ._layers import WeightedSum
 
 Nodes = dict[str, np.ndarray]
@@ -60,14 +61,43 @@ class Batch:
         return len(self.features)
 
 
+class Sample(NamedTuple):
+    """A draw of each node's neighbours, by their weights, that is the same in every batch."""
+
+    size: int
+    seed: int
+
+    def of(self, means: sparse.csr_array) -> sparse.csr_array:
+        """Return the weights of a mean over the drawn neighbours."""
+        degrees = np.diff(means.indptr)
+        if not (is_large := np.repeat(degrees > self.size, degrees)).any():
+            return means
+        # One wait for each source: nodes then share neighbours, which keeps batches small.
+        waits = np.random.default_rng(self.seed).standard_exponential(means.shape[1])
+        entries, large = np.flatnonzero(is_large), degrees[degrees > self.size]
+        order = np.lexsort((waits[means.indices[entries]] / means.data[entries], owners(large)))
+        drawn = entries[order[offsets_of(large)[:-1, None] + np.arange(self.size)]]
+        sampled = means.copy()
+        sampled.data[entries] = 0
+        sampled.data[drawn] = 1 / self.size
+        sampled.eliminate_zeros()
+        return sampled
+
+
 class Batcher:
     """Cut a graph into batches that give the same outputs as the whole graph.
 
-    The means that feed the first layer hold no learnt weight, so they are taken once here.
+    The means that feed the first layer hold no learnt weight, so they are taken once here, over
+    every neighbour. With a `sample`, later layers hear only some, which bounds a batch's size.
     """
 
     def __init__(
-        self, graph: CohortGraph, n_layers: int, dtype: torch.dtype, device: torch.device
+        self,
+        graph: CohortGraph,
+        n_layers: int,
+        dtype: torch.dtype,
+        device: torch.device,
+        sample: Sample | None = None,
     ) -> None:
         self.schema, self.n_layers = Schema.of(graph), n_layers
         self.dtype, self.device = dtype, device
@@ -76,12 +106,15 @@ class Batcher:
         known = reference.features.get(PATIENT, graph.features[:0])
         self.first = len(known)
         features = reference.features | {PATIENT: np.vstack([known, graph.features])}
-        self.edges = {}
+        means = {}
         for relation in self.schema.relations:
             weights = reference.edges[relation]
             if relation.target == PATIENT:
                 weights = sparse.vstack([weights, graph.links[relation]], format="csr")
-            self.edges[relation] = _row_means(weights, len(features[relation.source]))
+            means[relation] = _row_means(weights, len(features[relation.source]))
+        self.edges = means
+        if sample is not None and n_layers > 1:
+            self.edges = {relation: sample.of(weights) for relation, weights in means.items()}
 
         self.features = {kind: self._tensor(x) for kind, x in features.items()}
         self.nodes, _ = self._reach(np.arange(len(graph)))
@@ -90,7 +123,7 @@ class Batcher:
             kind: torch.hstack(
                 [self.features[kind][nodes]]
                 + [
-                    aggregate(self.features[r.source], self._sparse(self.edges[r][nodes]))
+                    aggregate(self.features[r.source], self._sparse(means[r][nodes]))
                     for r in self.schema.into(kind)
                 ]
             )

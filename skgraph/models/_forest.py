@@ -4,20 +4,22 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.ensemble import RandomForestRegressor
 from sklearn.utils import Tags, check_array, check_consistent_length, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 from sksurv.ensemble import RandomSurvivalForest
 from sksurv.functions import StepFunction
 
-from .._validation import Seed, check_option
+from .._validation import Seed, check_option, check_size
 from ..containers._table import require_numbers
 from ..survival._metrics import concordance
 from ..survival._outcome import check_outcome, make_outcome
-from ._score_forest import ScoreForest
+from ._histogram_trees import HistogramTrees
+from ._score_forest import RegressionTrees, ScoreForest
 
 # Curve values that are held at once while predicting.
 _BLOCK_CELLS = 2**21
+_MOST_EXACT_ROWS = 20_000
+_MOST_CELLS = 500_000_000
 
 
 class SurvivalForest(BaseEstimator):
@@ -33,14 +35,17 @@ class SurvivalForest(BaseEstimator):
         Features tried at each split.
     max_depth : int, optional
         The deepest a tree grows.
-    split : {"scores", "logrank"}, default="scores"
+    split : {"auto", "scores", "histogram", "logrank"}, default="auto"
         "scores" grows regression trees on log-rank scores, and gives Kaplan-Meier curves that
         step at up to 256 quantiles of the event times; its size grows linearly with the rows.
+        "histogram" gives such curves too, from faster trees that cut binned features by observed
+        and expected events. "auto" takes it above 20,000 rows, and else "scores".
         "logrank" is :class:`sksurv.ensemble.RandomSurvivalForest`, which runs the log-rank test
-        in every node; its time and size grow with the rows times the distinct times.
+        in every node; its time and size grow with the rows times the distinct times, which may
+        be 500 million at most.
     linear_index : bool, default=True
-        With "scores", let the trees also split on a ridge regression of the scores, which adds up
-        effects too small or rare for a split of their own.
+        Except with "logrank", let the trees also split on a ridge regression of the scores, which
+        adds up effects too small or rare for a split of their own.
     n_jobs : int, optional
         Trees grown at once.
     random_state : int or RandomState, optional
@@ -72,7 +77,7 @@ class SurvivalForest(BaseEstimator):
         min_samples_leaf: int = 15,
         max_features: Any = "sqrt",
         max_depth: int | None = None,
-        split: str = "scores",
+        split: str = "auto",
         linear_index: bool = True,
         n_jobs: int | None = None,
         random_state: Seed = None,
@@ -88,7 +93,7 @@ class SurvivalForest(BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Grow the forest on the numbers `X` and the structured array `y` of (event, time)."""
-        check_option("split", self.split, ("scores", "logrank"))
+        check_option("split", self.split, ("auto", "scores", "histogram", "logrank"))
         X = self._numbers(X, reset=True)
         event, time = check_outcome(y)
         check_consistent_length(X, time)
@@ -97,10 +102,20 @@ class SurvivalForest(BaseEstimator):
         settings = self.get_params()
         del settings["split"], settings["linear_index"]
         if self.split == "logrank":
+            check_size(
+                "split='logrank'",
+                "rows times distinct times",
+                len(X) * len(np.unique(time)),
+                _MOST_CELLS,
+                "Use split='auto', or round the times.",
+            )
             self._forest = RandomSurvivalForest(**settings).fit(X, make_outcome(event, time))
             self.unique_times_ = self._forest.unique_times_
         else:
-            trees = RandomForestRegressor(**settings)
+            is_binned = (
+                len(X) > _MOST_EXACT_ROWS if self.split == "auto" else self.split != "scores"
+            )
+            trees = (HistogramTrees if is_binned else RegressionTrees)(**settings)
             self._forest = ScoreForest(trees, X, event, time, self.linear_index)
             self.unique_times_ = self._forest.times
         self._longest = float(time.max())

@@ -11,15 +11,16 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
-from .._validation import Seed, check_count, check_number
+from .._validation import Seed, check_count, check_number, check_size
 from ..containers._cohort_graph import PATIENT, CohortGraph
 from ..containers._tags import KNOWLEDGE_GRAPH, PATIENT_GRAPH, with_flow
-from ._batches import Batcher, Schema
+from ._batches import Batcher, Sample, Schema
 from ._labels import check_labels
 from ._network import PENALTIES, MemberLoss, SageNetwork
 from ._training import Shuffled, predicting_device, resolve_device, restore, train
 
 _PREDICT_ROWS = 4096
+_SAMPLED, _MOST_UNSAMPLED, _MOST_DEEP = 10, 20_000, 100_000
 
 _SHARED_DOC = """
     Parameters
@@ -29,6 +30,10 @@ _SHARED_DOC = """
     n_layers : int or "auto", default="auto"
         Graph layers, which is how many hops away a node can be heard. "auto" is enough to hear
         other patients: one in a graph of patients, two through concepts.
+    n_neighbors : int, "auto" or None, default="auto"
+        Layers after the first hear a fixed sample of this many neighbours in each relation; the
+        first always hears all. "auto" is 10 above 20,000 patients, and else all. None is all, and
+        is limited to 100,000 patients if there are three layers or more.
     n_members : int, default=5
         Networks trained side by side, whose probabilities are averaged.
     dropout : float, default=0.0
@@ -87,6 +92,7 @@ class _SageClassifier(ClassifierMixin, BaseEstimator):
         *,
         hidden_size: int = 32,
         n_layers: int | str = "auto",
+        n_neighbors: int | str | None = "auto",
         n_members: int = 5,
         dropout: float = 0.0,
         alpha: float = 30.0,
@@ -103,6 +109,7 @@ class _SageClassifier(ClassifierMixin, BaseEstimator):
     ) -> None:
         self.hidden_size = hidden_size
         self.n_layers = n_layers
+        self.n_neighbors = n_neighbors
         self.n_members = n_members
         self.dropout = dropout
         self.alpha = alpha
@@ -137,6 +144,7 @@ class _SageClassifier(ClassifierMixin, BaseEstimator):
             "n_members": self.n_members,
             "dropout": self.dropout,
         }
+        self._sample = self._draw(X, rng)
         known = np.flatnonzero(weight)
         batches, validation = self._batches(X[known], labels[known], weight[known], device, rng)
         self.weights_, self.history_ = train(
@@ -169,7 +177,7 @@ class _SageClassifier(ClassifierMixin, BaseEstimator):
             )
         device = predicting_device(self.device)
         network = restore(self._module(), self.weights_, device)
-        batcher = Batcher(X, self._architecture["n_layers"], torch.float64, device)
+        batcher = Batcher(X, self._architecture["n_layers"], torch.float64, device, self._sample)
         chunks = np.array_split(np.arange(len(X)), -(-len(X) // _PREDICT_ROWS))
         with torch.no_grad():
             parts = [network(batcher.batch(rows)).softmax(-1).mean(0) for rows in chunks]
@@ -182,6 +190,17 @@ class _SageClassifier(ClassifierMixin, BaseEstimator):
 
     def _module(self) -> Any:
         return functools.partial(SageNetwork, self._schema, **self._architecture)
+
+    def _draw(self, X: CohortGraph, rng: np.random.RandomState) -> Sample | None:
+        n_patients, size = len(X.reference.features.get(PATIENT, ())), self.n_neighbors
+        if size == "auto":
+            size = _SAMPLED if n_patients > _MOST_UNSAMPLED else None
+        if size is not None:
+            return Sample(int(size), rng.randint(2**31))
+        if self._architecture["n_layers"] > 2:
+            setting, remedy = "n_neighbors=None with three layers", "Use n_neighbors='auto'."
+            check_size(setting, "patients", n_patients, _MOST_DEEP, remedy)
+        return None
 
     def _read_labels(self, X: CohortGraph, y: Any, sample_weight: Any) -> tuple[Any, Any]:
         labels, weight = check_labels(self, X, y, sample_weight)
@@ -207,7 +226,9 @@ class _SageClassifier(ClassifierMixin, BaseEstimator):
         n = len(graph)
         size = np.clip(n // 8, 128, 1024) if self.batch_size == "auto" else int(self.batch_size)
         chunks = [np.sort(rows) for rows in np.array_split(rng.permutation(n), -(-n // size))]
-        batcher = Batcher(graph, self._architecture["n_layers"], torch.float32, device)
+        batcher = Batcher(
+            graph, self._architecture["n_layers"], torch.float32, device, self._sample
+        )
         inputs = [batcher.batch(rows) for rows in chunks]
 
         def weighted(used: np.ndarray) -> list[Any]:
@@ -229,6 +250,8 @@ class _SageClassifier(ClassifierMixin, BaseEstimator):
         for name in ("n_layers", "batch_size"):
             if getattr(self, name) != "auto":
                 check_count(name, getattr(self, name))
+        if self.n_neighbors not in ("auto", None):
+            check_count("n_neighbors", self.n_neighbors)
         check_number("alpha", self.alpha, zero=True)
         check_number("dropout", self.dropout, zero=True, below=1)
         check_number("learning_rate", self.learning_rate)

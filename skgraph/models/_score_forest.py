@@ -4,12 +4,16 @@ The log-rank statistic of a split is the sum of the scores on one side. With the
 once, rather than in every node, a regression tree finds the splits at its usual speed.
 """
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import RidgeCV
 
 from ..survival._outcome import log_rank_scores
+from ._histogram_trees import HistogramTrees, Leaves
 
 MAX_TIMES = 256
 
@@ -41,6 +45,23 @@ class LinearIndex:
         return np.nan_to_num((X - self.centre) / self.scale, copy=False)
 
 
+class RegressionTrees:
+    """scikit-learn's trees on the scores, which try every threshold."""
+
+    def __init__(self, **settings: Any) -> None:
+        self.forest = RandomForestRegressor(**settings)
+
+    def grow(self, X: np.ndarray, event: np.ndarray, scores: np.ndarray) -> Iterator[Leaves]:
+        """Grow the trees, each on a bootstrap sample."""
+        forest = self.forest.fit(X, scores)
+        for tree, drawn in zip(forest.estimators_, forest.estimators_samples_, strict=True):
+            yield Leaves(drawn, tree.apply(X)[drawn].astype(np.int32), tree.tree_.node_count)
+
+    def apply(self, X: np.ndarray) -> np.ndarray:
+        """Return the leaf of each row in each tree."""
+        return self.forest.apply(X)
+
+
 class ScoreForest:
     """Trees, and for each leaf a sparse histogram of when its patients had the event or left.
 
@@ -49,7 +70,7 @@ class ScoreForest:
 
     def __init__(
         self,
-        trees: RandomForestRegressor,
+        trees: RegressionTrees | HistogramTrees,
         X: np.ndarray,
         event: np.ndarray,
         time: np.ndarray,
@@ -58,7 +79,7 @@ class ScoreForest:
         scores = log_rank_scores(event, time)
         self.index = LinearIndex(X, scores) if linear_index else None
         X = self._features(X)
-        self.trees = trees.fit(X, scores)
+        self.trees = trees
         self.times = np.unique(time[event])
         if len(self.times) > MAX_TIMES:
             shares = np.linspace(0, 1, MAX_TIMES)
@@ -70,10 +91,9 @@ class ScoreForest:
             2 * np.searchsorted(self.times, time, side="right"),
         ).astype(np.int32)
         histograms = []
-        for tree, drawn in zip(trees.estimators_, trees.estimators_samples_, strict=True):
-            leaf = tree.apply(X)[drawn].astype(np.int32)
+        for drawn, leaf, n_nodes in trees.grow(X, event, scores):
             share = (1 / np.bincount(leaf)[leaf]).astype(np.float32)
-            shape = (tree.tree_.node_count, 2 * len(self.times) + 1)
+            shape = (n_nodes, 2 * len(self.times) + 1)
             histograms.append(sparse.csr_array((share, (leaf, slot[drawn])), shape=shape))
         self.first_node = np.cumsum([0] + [part.shape[0] for part in histograms[:-1]])
         self.histograms = sparse.vstack(histograms, format="csr")

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
@@ -17,6 +18,8 @@ Weights = dict[str, np.ndarray]
 # The module's input, and the criterion's arguments after the module's output.
 Step = tuple[Any, tuple[Any, ...]]
 _RECORDED: tuple[str, ...] = ("epoch", "train_loss", "valid_loss")
+# torch has one stream for the process, so threads, such as a Dask worker's, must take turns.
+_TORCH_STREAM = threading.RLock()
 _ADAM = functools.partial(torch.optim.Adam, fused=True)
 
 
@@ -76,7 +79,7 @@ def predicting_device(device: Any) -> torch.device:
 def _seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Seed torch for one fit, and leave the caller's streams as they were."""
     on_gpu = device.type == "cuda"
-    with torch.random.fork_rng(devices=[device] if on_gpu else []):
+    with _TORCH_STREAM, torch.random.fork_rng(devices=[device] if on_gpu else []):
         torch.default_generator.manual_seed(seed)
         if on_gpu:
             with torch.cuda.device(device):
@@ -106,6 +109,40 @@ class _Net(NeuralNet):
         self.history.record_batch("terms", {name: term.detach() for name, term in loss.items()})
         return sum(loss.values())
 
+    def train_step(self, batch: Step, **fit_params: Any) -> dict[str, Any]:
+        self.optimizer_.zero_grad()
+        loss = self.get_loss(self.infer(batch[0]), batch[1])
+        loss.backward()
+        self.optimizer_.step()
+        return {"loss": loss}
+
+    @torch.no_grad()
+    def validation_step(self, batch: Step, **fit_params: Any) -> dict[str, Any]:
+        return {"loss": self.get_loss(self.infer(batch[0]), batch[1])}
+
+    def run_single_epoch(
+        self, iterator: Batches | None, training: bool, prefix: str, step_fn: Any, **fit_params: Any
+    ) -> None:
+        """Read the losses once, at the end. skorch would wait for the device after every batch."""
+        if iterator is None:
+            return
+        self.module_.train(training)
+        self.criterion_.train(training)
+        losses = []
+        for batch in iterator:
+            self.history.new_batch()
+            losses.append(step_fn(batch)["loss"].detach().reshape(()))
+            self.history.record_batch(f"{prefix}_batch_size", len(batch[0]))
+            self.on_step(training)
+        records = self.history[-1]["batches"][-len(losses) :]
+        for record, loss in zip(records, torch.stack(losses).tolist(), strict=True):
+            record[f"{prefix}_loss"] = loss
+        self.history.record(f"{prefix}_batch_count", len(losses))
+
+    def on_step(self, training: bool) -> None:
+        """Move the progress bar."""
+        self.callbacks[-1].bar.update(training)
+
     def fit_loop(self, *args: Any, **kwargs: Any) -> Any:
         # skorch stops early by raising KeyboardInterrupt, and so swallows a real Ctrl-C too.
         try:
@@ -121,9 +158,6 @@ class _Progress(Callback):
 
     def __init__(self, bar: tqdm) -> None:
         self.bar = bar
-
-    def on_batch_end(self, net: NeuralNet, training: bool = False, **kwargs: Any) -> None:
-        self.bar.update(training)
 
     def on_epoch_end(self, net: NeuralNet, **kwargs: Any) -> None:
         loss = {"loss": net.history[-1, "train_loss"]} if net.shows_loss else {}

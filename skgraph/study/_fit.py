@@ -1,14 +1,21 @@
 """The study's unit of work: every model on one fold at one privacy setting."""
 
+import contextlib
+import sys
+import threading
 import time
 import warnings
 import zlib
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
+import joblib
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
+from threadpoolctl import threadpool_limits
 
 from ..containers._cohort_graph import CohortGraph
 from ..protection._domains import is_from_data
@@ -16,8 +23,11 @@ from ..protection._guarantee import PrivacyWarning
 from ..survival._horizon_risk import final_step
 from ..survival._metrics import concordance, horizon_auc, horizon_brier, precision_recall
 from ..survival._outcome import check_outcome, kaplan_meier
-from ._leakage import Attack
+from ._leakage import Attack, quietly
 from ._plan import Setting
+
+# Warnings and thread limits belong to the whole process, so its threads run one task at a time.
+_TURN = threading.RLock()
 
 
 def stream(seed: int, *names: Any) -> int:
@@ -47,56 +57,150 @@ def aligned(protected: Any, X: pd.DataFrame, setting: Setting) -> Any:
     return protected
 
 
-def run_fold(
-    X: pd.DataFrame,
-    y: np.ndarray,
-    fold: int,
-    split: tuple[np.ndarray, np.ndarray],
-    setting: Setting,
-    models: dict[str, Pipeline],
-    seed: int,
-) -> tuple[list[dict[str, Any]], list[tuple[str, type[Warning]]]]:
-    """Return a row of results for each model, and the warnings that the fits raised."""
-    train, test = split
-    seed = stream(seed, fold, setting.privacy, setting.level)
-    X_train, X_test = X.iloc[train], X.iloc[test]
-    rows, privatizer = [], None
-    with warnings.catch_warnings(record=True) as caught:
+class Task(NamedTuple):
+    """Some models on one fold at one setting.
+
+    As a tuple it travels whole. Dask would keep a bare table on one worker, and lose it with that.
+    """
+
+    X: pd.DataFrame
+    y: np.ndarray
+    fold: int
+    split: tuple[np.ndarray, np.ndarray]
+    setting: Setting
+    models: dict[str, Pipeline]
+    seed: int
+
+    def only(self, names: list[str]) -> "Task":
+        """Return the task for some of its models."""
+        return self._replace(models={name: self.models[name] for name in names})
+
+    def row(self, name: str) -> dict[str, Any]:
+        """Return what names one model's fit in the results."""
+        privacy, level = self.setting.privacy, self.setting.level
+        return {"model": name, "privacy": privacy, "level": level, "fold": self.fold}
+
+
+class Fit(NamedTuple):
+    """A row of results, and the warnings that making it raised."""
+
+    row: dict[str, Any]
+    caught: list[tuple[str, type[Warning]]]
+
+
+def run_task(task: Task) -> list[Fit]:
+    """Fit and score each model. A failure is recorded in its row."""
+    with _TURN, _threads(), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         # The notes say that such domains void the guarantee; test rows are bound to exceed them.
-        if is_from_data(getattr(setting.protector, "domains", None)):
+        if is_from_data(getattr(task.setting.protector, "domains", None)):
             warnings.simplefilter("ignore", PrivacyWarning)
-        if setting.privatizer is not None:
-            privatizer = _seeded(setting.privatizer, seed, override=True)
-            X_train = aligned(privatizer.fit_transform(X_train, y[train]), X_train, setting)
-            X_test = aligned(privatizer.transform(X_test), X_test, setting)
-        attack = Attack(X, y, split, privatizer, stream(seed, "attack"))
-        for name, model in models.items():
-            row = {"model": name, "privacy": setting.privacy, "level": setting.level, "fold": fold}
-            model = _seeded(model, stream(seed, name), override=setting.model is not None)
+        try:
+            fold = _Fold(task)
+        except Exception as error:
+            return [Fit(task.row(name) | _failure(error), []) for name in task.models]
+        fits, n_shared = [], len(caught)
+        for name, model in task.models.items():
+            del caught[n_shared:]
             try:
-                row |= _measure(model, X_train, y[train], X_test, y[test])
-                row["membership_auc"] = attack.auc(model, final_step(model).horizon)
+                found = fold.measure(name, model)
             except Exception as error:  # One failed fit must not lose the others.
-                row["error"] = f"{type(error).__name__}: {error}"
-            rows.append(row)
-    return rows, [(str(warning.message), warning.category) for warning in caught]
+                found = _failure(error)
+            fits.append(Fit(task.row(name) | found, [(str(w.message), w.category) for w in caught]))
+    return fits
 
 
-def _measure(model: Pipeline, X_train: Any, y_train: Any, X_test: Any, y_test: Any) -> dict:
-    start = time.perf_counter()
-    prepared = model[:-1].fit_transform(X_train, y_train) if len(model) > 1 else X_train
-    last = final_step(model[-1].fit(prepared, y_train))
-    seconds = time.perf_counter() - start
-    risk = model.predict(X_test)
-    rate = 1 - kaplan_meier(*check_outcome(y_train)).at(last.horizon)
-    precision, recall = precision_recall(y_test, risk, last.horizon, float(rate))
-    return {
-        "auc": horizon_auc(y_test, risk, last.horizon),
-        "brier": horizon_brier(y_test, risk, last.horizon),
-        "concordance": concordance(y_test, risk, last.horizon),
-        "precision": precision,
-        "recall": recall,
-        "mean_degree": prepared.mean_degree if isinstance(prepared, CohortGraph) else np.nan,
-        "fit_seconds": seconds,
-    }
+def _failure(error: Exception) -> dict[str, str]:
+    return {"error": f"{type(error).__name__}: {error}"}
+
+
+@contextlib.contextmanager
+def _threads() -> Iterator[None]:
+    """Keep to one thread in a Dask worker, whose neighbours have the machine's other cores."""
+    try:
+        sys.modules["distributed"].get_worker()
+    except (KeyError, ValueError):
+        yield
+        return
+    # Imported first, or its threads would escape the limit.
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        torch.set_num_threads(before)
+
+
+class _Prepared(NamedTuple):
+    """A model's input for the training rows, the test rows and the attack, and its time."""
+
+    train: Any
+    test: Any
+    attack: Any
+    seconds: float
+
+
+class _Fold:
+    """The privatized tables of a task, and each encoding or graph of them, made once."""
+
+    def __init__(self, task: Task) -> None:
+        (train, test), setting = task.split, task.setting
+        self.seed = stream(task.seed, task.fold, setting.privacy, setting.level)
+        self.is_private = setting.model is not None
+        self.y_train, self.y_test = task.y[train], task.y[test]
+        X_train, X_test, privatizer = task.X.iloc[train], task.X.iloc[test], None
+        if setting.privatizer is not None:
+            privatizer = _seeded(setting.privatizer, self.seed, override=True)
+            X_train = aligned(privatizer.fit_transform(X_train, self.y_train), X_train, setting)
+            X_test = aligned(privatizer.transform(X_test), X_test, setting)
+        self.attack = Attack(task.X, task.y, task.split, privatizer, stream(self.seed, "attack"))
+        self.tables = _Prepared(X_train, X_test, self.attack.X, 0)
+        self.made: dict[str, _Prepared] = {}
+
+    def measure(self, name: str, model: Pipeline) -> dict[str, float]:
+        model = _seeded(model, stream(self.seed, name), override=self.is_private)
+        given = self._prepared(model[:-1])
+        start = time.perf_counter()
+        # A model may write to its input, which others share. Graphs are read-only.
+        fitted = model[-1].fit(_own(given.train), self.y_train)
+        seconds = given.seconds + time.perf_counter() - start
+        risk, y, horizon = fitted.predict(_own(given.test)), self.y_test, final_step(fitted).horizon
+        rate = 1 - float(kaplan_meier(*check_outcome(self.y_train)).at(horizon))
+        precision, recall = precision_recall(y, risk, horizon, rate)
+        return {
+            "auc": horizon_auc(y, risk, horizon),
+            "brier": horizon_brier(y, risk, horizon),
+            "concordance": concordance(y, risk, horizon),
+            "precision": precision,
+            "recall": recall,
+            "mean_degree": given.train.mean_degree
+            if isinstance(given.train, CohortGraph)
+            else np.nan,
+            "fit_seconds": seconds,
+            "membership_auc": self.attack.auc(fitted, _own(given.attack), horizon),
+        }
+
+    def _prepared(self, steps: Pipeline) -> _Prepared:
+        if not len(steps):
+            return self.tables
+        try:
+            key = joblib.hash([step for _, step in steps.steps])
+        except Exception:  # Steps with a lambda cannot be compared.
+            return self._prepare(steps)
+        if key not in self.made:
+            self.made[key] = self._prepare(steps)
+        return self.made[key]
+
+    def _prepare(self, steps: Pipeline) -> _Prepared:
+        start = time.perf_counter()
+        train = steps.fit_transform(_own(self.tables.train), self.y_train)
+        seconds = time.perf_counter() - start
+        test = steps.transform(_own(self.tables.test))
+        return _Prepared(train, test, quietly(steps.transform, _own(self.tables.attack)), seconds)
+
+
+def _own(X: Any) -> Any:
+    return X.copy() if isinstance(X, np.ndarray | pd.DataFrame) or sparse.issparse(X) else X

@@ -11,6 +11,15 @@ from sklearn.utils import get_tags
 _MOST_ROWS = 2000
 
 
+def quietly(method: Any, X: Any) -> Any:
+    """Call a fitted step on the attacker's rows. One of noised rows may not read true ones."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return method(X)
+    except (TypeError, ValueError):
+        return None
+
+
 class Attack:
     """An attacker who holds true records, outcomes included, and can ask the model for risks.
 
@@ -34,12 +43,9 @@ class Attack:
         if privatizer is not None and not get_tags(privatizer).non_deterministic:
             self.X = privatizer.transform(self.X)
 
-    def auc(self, model: Any, horizon: float) -> float:
-        """Return the attack's AUC, averaged over patients with and without the event."""
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                risk = model.predict(self.X)
-        except (TypeError, ValueError):  # A model of noised rows may not be able to read true ones.
+    def auc(self, model: Any, X: Any, horizon: float) -> float:
+        """Return the AUC on its rows as prepared in `X`, averaged over the two outcomes."""
+        if X is None or (risk := quietly(model.predict, X)) is None:
             return np.nan
         case = self.y["event"] & (self.y["time"] <= horizon)
         groups = [(case, risk), (self.y["time"] > horizon, -risk)]

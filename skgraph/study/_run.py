@@ -1,5 +1,6 @@
 """The study of what privacy costs each model."""
 
+import os
 import warnings
 from numbers import Integral
 from typing import Any
@@ -8,8 +9,6 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import check_cv
 from sklearn.utils import check_consistent_length, check_random_state
-from sklearn.utils.parallel import Parallel, delayed
-from tqdm.auto import tqdm
 
 from .._validation import Seed, check_count, listing
 from ..containers._encoder import TableEncoder
@@ -17,7 +16,8 @@ from ..containers._table import as_frame
 from ..survival._metrics import scoring_weights
 from ..survival._outcome import check_horizon, check_outcome, kaplan_meier, make_outcome
 from ..survival._split import SurvivalKFold, warn_of_repeats
-from ._fit import run_fold, stream
+from ._execute import execute
+from ._fit import Task, stream
 from ._notes import privacy_notes, privacy_record, try_settings
 from ._plan import plan
 from ._result import COLUMNS, StudyResult
@@ -42,6 +42,7 @@ def privacy_study(
     groups: Any = None,
     keep_censoring_predictors: bool = False,
     n_jobs: int | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
     random_state: Seed = None,
     verbose: int = 0,
 ) -> StudyResult:
@@ -80,7 +81,10 @@ def privacy_study(
         Columns that predict censoring, as a year of diagnosis does, flatter every model. They are
         left out with a warning unless this is set.
     n_jobs : int, optional
-        Worker processes.
+        Worker processes. Inside ``joblib.parallel_config(backend="dask")``, the cluster's are used.
+    checkpoint : path, optional
+        A folder that keeps each finished fit, so that an interrupted study resumes. A fit is reused
+        only for the same data, fold, seed, settings and code. It needs a whole `random_state`.
     random_state : int or RandomState, optional
         Seeds the folds, noise and models. The seed used is in the result's ``settings``.
     verbose : int, default=0
@@ -110,6 +114,8 @@ def privacy_study(
     # A cell that no model can take is the user's to fix, not hundreds of failed fits.
     TableEncoder().fit(X)
     y = make_outcome(event, time)
+    if checkpoint is not None and not isinstance(random_state, Integral):
+        raise ValueError("checkpoint needs a whole number as random_state, or no run would match.")
     seed = _seed(random_state)
     splits = _splits(X, y, cv, groups, horizon, seed)
     X, screen_notes = screen(X, event, time, horizon, keep_censoring_predictors)
@@ -126,25 +132,21 @@ def privacy_study(
         *privacy_notes(trials),
     ]
 
-    fitted = [dict([setting.model]) if setting.model else pipelines for setting in settings]
     tasks = [
-        delayed(run_fold)(X, y, fold, split, setting, own, seed)
-        for setting, own in zip(settings, fitted, strict=True)
+        Task(
+            X, y, fold, split, setting, dict([setting.model]) if setting.model else pipelines, seed
+        )
+        for setting in settings
         for fold, split in enumerate(splits)
     ]
-    rows, raised = [], []
-    with tqdm(
-        total=len(splits) * sum(map(len, fitted)), unit="fit", disable=not verbose
-    ) as progress:
-        for found, caught in Parallel(n_jobs, return_as="generator")(tasks):
-            rows += found
-            raised += caught
-            progress.update(len(found))
-    for message, category in dict.fromkeys(raised):
+    fits, n_reused = execute(tasks, n_jobs, checkpoint, verbose)
+    for message, category in dict.fromkeys(item for fit in fits for item in fit.caught):
         warnings.warn(message, category, stacklevel=2)
+    if n_reused:
+        notes.append(f"{n_reused} of {len(fits)} fits were taken from an earlier, equal run.")
 
-    names = [name for own in fitted for name in own]
-    rows.sort(key=lambda row: names.index(row["model"]))
+    names = [fit.row["model"] for fit in fits]
+    rows = sorted((fit.row for fit in fits), key=lambda row: names.index(row["model"]))
     results = pd.DataFrame(rows, columns=COLUMNS)
     if len(errors := results["error"].dropna()):
         notes.append(f"{len(errors)} of {len(results)} fits failed, first with {errors.iloc[0]}")

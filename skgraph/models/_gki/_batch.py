@@ -104,13 +104,10 @@ class Collator:
     def __call__(self, graphs: GraphSet, sample: np.ndarray | None = None) -> Batch:
         """Collate `graphs`. Only the nodes in `sample`, if given, enter the losses over nodes."""
         graph = owners(graphs.n_nodes)
-        adjacency = _with_self_loops(graphs)
-        inputs = self._inputs(graphs, np.diff(adjacency.indptr) - 1)
-        if self.spec.encoder == "gcn":
-            _normalize_symmetrically(adjacency)
+        adjacency, inputs = self.nodes(graphs)
         links = _colors.hashed(adjacency, graphs.weights is None and self.spec.encoder != "gcn")
         below, example = _colors.initial(*inputs)
-        codes, degrees, features = (self._tensor(values[example]) for values in inputs)
+        codes, degrees, features = (self.tensor(values[example]) for values in inputs)
         levels = []
         for i in range(self.spec.n_layers + 1):
             color, example = _colors.refine(below, links) if i else (below, example)
@@ -122,16 +119,23 @@ class Collator:
                 scored_counts = self._counts(graph[sample], position, stands_for)
             levels.append(
                 Level(
-                    self._tensor(below[example]),
+                    self.tensor(below[example]),
                     self._heard(adjacency[example], below),
                     counts,
-                    self._tensor(np.bincount(color) / len(color)),
-                    self._tensor(scored),
+                    self.tensor(np.bincount(color) / len(color)),
+                    self.tensor(scored),
                     scored_counts,
                 )
             )
             below = color
-        return Batch(codes, degrees, features, self._tensor(graphs.n_nodes.astype(float)), levels)
+        return Batch(codes, degrees, features, self.tensor(graphs.n_nodes.astype(float)), levels)
+
+    def nodes(self, graphs: GraphSet) -> tuple[sparse.csr_array, tuple[np.ndarray, ...]]:
+        """Return the weights with which each node hears the others, and the nodes' inputs."""
+        adjacency = _with_self_loops(graphs)
+        if self.spec.encoder == "gcn":
+            _normalize_symmetrically(adjacency)
+        return adjacency, self._inputs(graphs, np.diff(adjacency.indptr) - 1)
 
     def _inputs(self, graphs: GraphSet, degree: np.ndarray) -> tuple[np.ndarray, ...]:
         """Return the nodes' codes, with 0 for none or unknown; their degrees; and features."""
@@ -152,9 +156,10 @@ class Collator:
         return self._bags(sparse.csr_array((weight, (graph, color))))
 
     def _bags(self, matrix: sparse.csr_array) -> Bags:
-        return Bags(*map(self._tensor, (matrix.indptr, matrix.indices, matrix.data)))
+        return Bags(*map(self.tensor, (matrix.indptr, matrix.indices, matrix.data)))
 
-    def _tensor(self, values: np.ndarray) -> Tensor:
+    def tensor(self, values: np.ndarray) -> Tensor:
+        """Move an array to the device."""
         dtype = self.dtype if values.dtype.kind == "f" else torch.int64
         return torch.as_tensor(values, dtype=dtype, device=self.device)
 

@@ -20,6 +20,7 @@ from ._fitted import Fitted, costs
 from ._layers import ENCODERS
 from ._loss import InfomaxLoss
 from ._network import Encoder, Infomax
+from ._resident import ResidentEpoch
 
 # Nodes from which landmarks are drawn and the layers' moments are measured.
 _CALIBRATION_NODES = 50_000
@@ -88,6 +89,8 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     batch_size : int, default=128
         Graphs in a training step. Memory grows with their nodes.
     learning_rate : float, default=0.005
+    mixed_precision : bool, default=False
+        Train the projection heads in bfloat16. The kernels and the vectors keep full precision.
     warm_start : bool, default=False
         Go on from the last fit, with its codes and a fresh optimiser.
     device : str, default="auto"
@@ -140,6 +143,7 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         max_epochs: int | str = "auto",
         batch_size: int = 128,
         learning_rate: float = 0.005,
+        mixed_precision: bool = False,
         warm_start: bool = False,
         device: str = "auto",
         verbose: int = 0,
@@ -166,6 +170,7 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         self.max_epochs = max_epochs
         self.batch_size = batch_size
         self.learning_rate = learning_rate
+        self.mixed_precision = mixed_precision
         self.warm_start = warm_start
         self.device = device
         self.verbose = verbose
@@ -230,7 +235,7 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         calibration = Collator(coding, spec, _CPU)(few)
 
         def module() -> Infomax:
-            network = Infomax(spec, self.dropout, every_layer=self.balance_loss)
+            network = Infomax(spec, self.dropout, self.balance_loss, self.mixed_precision)
             if start.weights:
                 saved = start.heads | {_ENCODER + name: w for name, w in start.weights.items()}
                 network.load_state_dict({name: torch.tensor(w) for name, w in saved.items()})
@@ -238,7 +243,10 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
                 network.encoder.calibrate(calibration, self.landmark_init == "nodes")
             return network
 
-        epoch = Epoch(graphs, Collator(coding, spec, device), self.batch_size, self.loss_nodes, rng)
+        epochs = Epoch if device.type == "cpu" else ResidentEpoch
+        epoch = epochs(
+            graphs, Collator(coding, spec, device), self.batch_size, self.loss_nodes, rng
+        )
         enough = min(-(-_AUTO_BATCHES // len(epoch)), _AUTO_EPOCHS)
         trained, losses = train(
             module,
@@ -268,6 +276,7 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         check_option("pooling", self.pooling, ["log", "sum", "mean"])
         for name in ("pseudo_inverse", "include_inputs", "normalize", "whiten", "balance_loss"):
             check_flag(name, getattr(self, name))
+        check_flag("mixed_precision", self.mixed_precision)
         if self.degree != "auto":
             check_flag("degree, unless 'auto',", self.degree)
         check_count("n_layers", self.n_layers, 0 if self.include_inputs else 1)

@@ -11,21 +11,31 @@ _NEAREST = 1e-6
 
 def sparsemax(scores: Tensor) -> Tensor:
     """Project each row onto the probability simplex."""
-    with torch.no_grad():
-        # Michelot's iteration: the support only shrinks. It is many times faster than a sort.
-        shifted = scores - scores.amax(1, keepdim=True)
-        threshold = shifted.new_full((len(scores), 1), -1.0)
-        size = None
-        while True:
-            excess = (shifted - threshold).clamp_(min=0)
-            total = excess.sum(1, keepdim=True)
-            support = excess.sign_()
-            before, size = size, support.sum(1, keepdim=True)
-            if before is not None and torch.equal(before, size):
-                break
-            threshold += ((total - 1) / size).clamp_(min=0)
+    shifted = scores.detach() - scores.detach().amax(1, keepdim=True)
+    support = (_support_by_iteration if scores.is_cpu else _support_by_sorting)(shifted)
     kept = scores * support
-    return kept - support * ((kept.sum(1, keepdim=True) - 1) / size)
+    return kept - support * ((kept.sum(1, keepdim=True) - 1) / support.sum(1, keepdim=True))
+
+
+def _support_by_iteration(shifted: Tensor) -> Tensor:
+    """Shrink the support as Michelot does, which on a processor is many times faster."""
+    threshold = shifted.new_full((len(shifted), 1), -1.0)
+    size = None
+    while True:
+        excess = (shifted - threshold).clamp_(min=0)
+        total = excess.sum(1, keepdim=True)
+        support = excess.sign_()
+        before, size = size, support.sum(1, keepdim=True)
+        if before is not None and torch.equal(before, size):
+            return support
+        threshold += ((total - 1) / size).clamp_(min=0)
+
+
+def _support_by_sorting(shifted: Tensor) -> Tensor:
+    """Take a fixed number of steps, so that the host need not wait for a GPU."""
+    sizes = torch.arange(1, shifted.shape[1] + 1, device=shifted.device)
+    thresholds = (shifted.sort(descending=True).values.cumsum(1) - 1) / sizes
+    return (shifted > thresholds.amax(1, keepdim=True)).to(shifted.dtype)
 
 
 def clustering_errors(rows: Tensor, landmarks: Tensor) -> Tensor:

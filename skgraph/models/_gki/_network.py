@@ -101,10 +101,12 @@ class Projections(NamedTuple):
 class Infomax(nn.Module):
     """The encoder, with the projection heads."""
 
-    def __init__(self, spec: Architecture, dropout: float, every_layer: bool) -> None:
+    def __init__(
+        self, spec: Architecture, dropout: float, every_layer: bool, mixed: bool = False
+    ) -> None:
         super().__init__()
         self.encoder = Encoder(spec, dropout)
-        self.every_layer = every_layer
+        self.every_layer, self.mixed = every_layer, mixed
         self.node_heads = nn.ModuleList(_head(spec.n_landmarks, spec) for _ in spec.depths)
         self.graph_head = _head(spec.n_landmarks * len(spec.depths), spec)
 
@@ -120,16 +122,26 @@ class Infomax(nn.Module):
                 views = [_scored(view, level) for view in views]
                 if normalize:
                     counts = level.scored_counts
-                    shares = torch.bincount(counts.columns, counts.values) / counts.values.sum()
+                    shares = rows.new_zeros(len(level.scored))
+                    shares.index_add_(0, counts.columns, counts.values / counts.values.sum())
                     views = [_standardized(view, shares) for view in views]
-                nodes.append(([head(view) for view in views], level))
+                nodes.append(([self._project(head, view) for view in views], level))
         graphs = self.encoder.graph_views(sums, batch.n_nodes)
         if normalize:
             # Size shifts all of a graph's values alike, and would alone tell graphs apart.
             equal = batch.n_nodes.new_full((len(batch),), 1 / len(batch))
             graphs = [view.flatten(1) for view in graphs]
             graphs = [_standardized(view - view.mean(1, keepdim=True), equal) for view in graphs]
-        return Projections(nodes, [self.graph_head(view.flatten(1)) for view in graphs], errors)
+        return Projections(
+            nodes, [self._project(self.graph_head, v.flatten(1)) for v in graphs], errors
+        )
+
+    def _project(self, head: nn.Module, view: Tensor) -> Tensor:
+        # Only the heads can be coarse: the kernels subtract nearly equal numbers.
+        if not self.mixed:
+            return head(view)
+        with torch.autocast(view.device.type, torch.bfloat16):
+            return head(view).to(view.dtype)
 
 
 def _head(n_inputs: int, spec: Architecture) -> nn.Sequential:

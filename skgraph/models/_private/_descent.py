@@ -48,7 +48,6 @@ class _PrivateNet(_Net):
 
     def train_step(self, batch: Step, **fit_params: Any) -> dict[str, Any]:
         features, (*targets, is_last) = batch
-        self.module_.train()
         losses = self.criterion_(self.module_(features), *targets)
         DPTensorFastGradientClipping(self.module_, self.optimizer_, losses, "sum").backward()
         # A rate that falls to zero averages the noise of the later steps.
@@ -57,7 +56,7 @@ class _PrivateNet(_Net):
         self.optimizer_.signal_skip_step(not is_last)
         self.optimizer_.step()
         # The true loss is not private, so it is neither recorded nor shown.
-        return {"loss": torch.zeros(()), "y_pred": None}
+        return {"loss": torch.zeros(())}
 
 
 def descend(

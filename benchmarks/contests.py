@@ -1,0 +1,197 @@
+"""Each part and its peer on the same data. A contest returns its seconds and its accuracy.
+
+Peers and torch are imported where they are used, so that they add to no other side's memory.
+"""
+
+import subprocess
+import sys
+import time
+import warnings
+
+import numpy as np
+import pandas as pd
+from cohorts import data, load, table
+from common import information_loss
+
+import skgraph as sg
+from skgraph.survival._horizon_risk import survival_risk
+from skgraph.survival._metrics import concordance, horizon_auc
+from skgraph.survival._outcome import horizon_labels, make_outcome
+
+
+def timed(work, rounds=1):
+    """Return the median seconds of some calls, and the last one's result."""
+    seconds = []
+    for _ in range(rounds):
+        start = time.perf_counter()
+        result = work()
+        seconds.append(time.perf_counter() - start)
+    return float(np.median(seconds)), result
+
+
+def survivors(n, seed):
+    """Generate 20 features, with lines, a step, a bend and an interaction in the log hazard."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, 20))
+    a, b, c, d, e, f = X.T[:6]
+    event = rng.exponential(
+        np.exp(-0.6 * a + 0.4 * b - 0.5 * c * d - 0.6 * (e > 0.5) - 0.3 * abs(f))
+    )
+    censored = rng.exponential(1.5, n)
+    return X, make_outcome(event < censored, np.minimum(event, censored))
+
+
+def forest(side, n, n_trees):
+    """Fit trees with leaves of 15, and score the concordance of 5,000 others' risk at time 1."""
+    (X, y), (new, truth) = survivors(n, 0), survivors(5000, 1)
+    if side == "rftvc":
+        import rftvc
+
+        model = rftvc.SurvivalForestTV(n_trees, min_ids_leaf=15, ntime=32, n_jobs=1, random_state=0)
+        seconds, _ = timed(lambda: model.fit(X, rftvc.make_survival_y(y["time"], y["event"])), 3)
+        return seconds, concordance(truth, model.predict_risk(new, horizon=1.0))
+    from sksurv.ensemble import RandomSurvivalForest
+
+    kind = sg.SurvivalForest if side == "skgraph" else RandomSurvivalForest
+    model = kind(n_trees, min_samples_leaf=15, random_state=0)
+    seconds, _ = timed(lambda: model.fit(X, y), 3 if side == "skgraph" else 1)
+    return seconds, concordance(truth, survival_risk(model, new, 1.0))
+
+
+def mondrian(side):
+    """Anonymise Adult at k=10, and measure the information lost. anonypy only partitions."""
+    X = pd.read_csv(table("adult/adult.csv"), sep=";").drop(columns="salary-class")
+    if side == "skgraph":
+        anonymizer = sg.KAnonymizer(10)
+        seconds, out = timed(lambda: anonymizer.fit_transform(X), 5)
+        return seconds, information_loss(X, out.groupby(list(X), observed=True).ngroup())
+    from anonypy.mondrian import Mondrian
+
+    typed, classes = X.astype({name: "category" for name in X if name != "age"}), np.zeros(len(X))
+    seconds, parts = timed(lambda: Mondrian(typed, list(X)).partition(10))
+    for number, rows in enumerate(parts):
+        classes[rows] = number
+    return seconds, information_loss(X, classes)
+
+
+def laplace(side):
+    """Noise a million values from secure randomness. The mean error should be 1."""
+    X = pd.DataFrame({"x": np.random.default_rng(0).random(1_000_000)})
+    if side == "skgraph":
+        privatizer = sg.LaplacePrivatizer(1.0, domains={"x": (0, 1)})
+        seconds, noised = timed(lambda: privatizer.fit_transform(X)["x"], 5)
+    else:
+        from skgraph.privacy._diffprivlib import import_diffprivlib
+
+        mechanism = import_diffprivlib().mechanisms.Laplace(epsilon=1.0, sensitivity=1)
+        seconds, noised = timed(lambda: [mechanism.randomise(x) for x in X["x"].tolist()])
+    return seconds, float((X["x"] - noised).abs().mean())
+
+
+def fusion(side, n=5000):
+    """Fuse three noisy views in five rounds, and count the links within the planted groups."""
+    rng = np.random.default_rng(0)
+    group = rng.integers(5, size=n)
+    views = [0.6 * rng.normal(size=(5, 10))[group] + rng.normal(size=(n, 10)) for _ in range(3)]
+    if side == "skgraph":
+        builder = sg.SNFGraphBuilder(np.arange(30).reshape(3, 10).tolist())
+        seconds, graph = timed(lambda: builder.fit_transform(pd.DataFrame(np.hstack(views))))
+        (links,) = graph.links.values()
+        rows, columns = links.nonzero()
+    else:
+        from snf import compute
+
+        # snfpy passes a keyword that scikit-learn has since renamed.
+        compute.check_array = lambda x, force_all_finite=True, copy=False: np.array(
+            x, copy=copy or None
+        )
+        with warnings.catch_warnings(action="ignore"):
+            seconds, fused = timed(
+                lambda: compute.snf(compute.make_affinity(views, K=20), K=20, t=5)
+            )
+        np.fill_diagonal(fused, 0)
+        rows, columns = np.arange(n)[:, None], np.argpartition(-fused, 20, axis=1)[:, :20]
+    return seconds, float(np.mean(group[rows] == group[columns]))
+
+
+def sage(side, builder):
+    """Fit a network to each of three folds' graphs of TCGA-CDR, and score the AUC."""
+    import plain_sage
+
+    (X, y, horizon), found = load("CDR"), []
+    for seed, (train, test) in enumerate(list(sg.SurvivalKFold(5, random_state=0).split(X, y))[:3]):
+        step = sg.create(builder)
+        graph, new = step.fit_transform(X.iloc[train]), step.transform(X.iloc[test])
+        if side == "plain PyG":
+            # No row is its own: the reference alone holds the training patients.
+            labels, whole = (
+                horizon_labels(y["event"][train], y["time"][train], horizon),
+                graph[:0].to_pyg(),
+            )
+            seconds, model = timed(lambda: plain_sage.fit(whole, *labels, seed))  # noqa: B023
+            risk = model(new.to_pyg())[len(train) :].detach().numpy()
+        else:
+            members = {"n_members": 1} if "one" in side else {}
+            model = sg.HorizonRisk(
+                sg.HinSAGEClassifier(random_state=seed, **members), horizon=horizon
+            )
+            seconds, _ = timed(lambda: model.fit(graph, y[train]))  # noqa: B023
+            risk = model.predict(new)
+        found.append((seconds, horizon_auc(y[test], risk, horizon)))
+    return float(np.median(found, axis=0)[0]), float(np.mean(found, axis=0)[1])
+
+
+def gki(side, name):
+    """Train for three epochs with every node in the loss, and return the last loss."""
+    import gki_epoch
+
+    if name == "NCI1":
+        graphs, _ = sg.read_tu(data("tu", "NCI1.zip"))
+    else:
+        with warnings.catch_warnings(action="ignore"):
+            histories = sg.read_events(
+                *(data("ehr", "eicu-demo", f) for f in ("events.csv.gz", "patients.csv"))
+            )
+            graphs = sg.EHRGraphBuilder().fit_transform(histories)
+    params = {"loss_nodes": 16} if "16" in side else {}
+    run = gki_epoch.plain if side == "plain PyG" else gki_epoch.ours
+    seconds, loss = run(graphs, epochs=3, **params)
+    return float(np.median(seconds)), loss
+
+
+def study(side):
+    """Run the default study's 240 fits on GBSG2, and return their mean AUC."""
+    from sklearn.base import clone
+    from sklearn.pipeline import Pipeline
+
+    from skgraph.study._plan import plan
+
+    (X, y), cv = sg.load_gbsg2(), sg.SurvivalKFold(5, random_state=0)
+    models, settings = plan(None, None, X, 1096)
+
+    def one_by_one():
+        return [
+            clone(Pipeline([("privacy", setting.privatizer), *model.steps]))
+            .fit(X.iloc[train], y[train])
+            .score(X.iloc[test], y[test])
+            for setting in settings
+            for train, test in cv.split(X, y)
+            for model in models.values()
+        ]
+
+    def together():
+        n_jobs = 2 if "two" in side else 1
+        return sg.privacy_study(X, y, horizon=1096, cv=cv, n_jobs=n_jobs, random_state=0).results[
+            "auc"
+        ]
+
+    with warnings.catch_warnings(action="ignore"):
+        seconds, scores = timed(one_by_one if side == "one by one" else together)
+    return seconds, float(np.mean(scores))
+
+
+def start(side):
+    """Start Python and run one command."""
+    arguments = ["-m", *side.split()] if "--help" in side else ["-c", side]
+    command = [sys.executable, *arguments]
+    return timed(lambda: subprocess.run(command, check=True, capture_output=True), 9)[0], np.nan

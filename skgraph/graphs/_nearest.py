@@ -1,0 +1,85 @@
+"""The search for similar patients: exact in a small cohort, and by faiss in a large one."""
+
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from .._validation import check_option, check_size
+from ..containers._neighbors import distinct_rows, row_blocks, top_products, without_own
+from ..containers._rows import offsets_of, spans
+
+_MOST_FOR_AUTO = 20_000
+_MOST_EXACT = 200_000
+# HNSW's links for each point, and the candidates that it keeps while building and searching.
+_LINKS, _BUILD_WIDTH, _SEARCH_WIDTH = 16, 64, 64
+
+
+def is_approximate(search: Any, n_patients: int) -> bool:
+    """Read a ``search`` parameter."""
+    check_option("search", search, ("auto", "exact", "approximate"))
+    if search == "exact":
+        check_size("search='exact'", "patients", n_patients, _MOST_EXACT, "Use search='auto'.")
+    return n_patients > _MOST_FOR_AUTO if search == "auto" else search == "approximate"
+
+
+class Nearest:
+    """Find the reference rows with the largest inner product plus offset, as `top_products` does.
+
+    The order of those scores must be that of Euclidean distance. An approximate search takes its
+    candidates from an HNSW graph of the distinct rows, and scores them exactly.
+    """
+
+    def __init__(self, reference: np.ndarray, approximate: bool) -> None:
+        self.index = None
+        if not approximate:
+            return
+        import faiss
+
+        distinct, position = distinct_rows(reference)
+        self.members, self.counts = np.argsort(position, kind="stable"), np.bincount(position)
+        self.starts = offsets_of(self.counts)
+        self.index = faiss.IndexHNSWFlat(reference.shape[1], _LINKS)
+        self.index.hnsw.efConstruction = _BUILD_WIDTH
+        # On several threads, the graph would depend on their timing.
+        with threadpool_limits(1, "openmp"):
+            self.index.add(distinct.astype(np.float32))
+
+    def top(
+        self, queries: np.ndarray, reference: np.ndarray, k: int, own: bool, offset: Any = 0
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the columns and scores of each query's `k` best rows."""
+        if self.index is None:
+            return top_products(queries, reference, k, own=own, offset=offset)
+        distinct, position = distinct_rows(queries)
+        k, offset = min(k + own, len(reference)), np.broadcast_to(offset, len(reference))
+        found = [
+            self._block(self.index, distinct[rows], reference, k, offset)
+            for rows in row_blocks(len(distinct), k * reference.shape[1])
+        ]
+        columns, scores = (np.vstack(part)[position] for part in zip(*found, strict=True))
+        return without_own(columns, scores) if own else (columns, scores)
+
+    def _block(
+        self, index: Any, queries: np.ndarray, reference: np.ndarray, k: int, offset: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        import faiss
+
+        width = faiss.SearchParametersHNSW(efSearch=max(_SEARCH_WIDTH, k))
+        points = index.search(queries.astype(np.float32), k, params=width)[1]
+        starts = self.starts[points]
+        first = self.members[np.where(points < 0, 0, starts)]
+        scores = (reference[first] @ queries[:, :, None])[:, :, 0] + offset[first]
+        order = np.lexsort((first, -scores))
+        points, starts, scores = (np.take_along_axis(x, order, 1) for x in (points, starts, scores))
+        # A point stands for all the rows that equal it.
+        sizes = np.where(points < 0, 0, self.counts[points])
+        taken = np.clip(k - sizes.cumsum(axis=1) + sizes, 0, sizes)
+        is_full = taken.sum(axis=1) == k
+        columns, taken = np.empty_like(points), taken[is_full].ravel()
+        columns[is_full] = self.members[spans(starts[is_full].ravel(), taken)].reshape(-1, k)
+        scores[is_full] = np.repeat(scores[is_full], taken).reshape(-1, k)
+        if not is_full.all():
+            rest = top_products(queries[~is_full], reference, k, own=False, offset=offset)
+            columns[~is_full], scores[~is_full] = rest
+        return columns, scores

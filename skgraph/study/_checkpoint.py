@@ -1,0 +1,116 @@
+"""Finished fits on disk, each under a hash of everything that decides its result."""
+
+import contextlib
+import hashlib
+import inspect
+import json
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+import pandas as pd
+
+from ..containers._categories import factorize
+from ..registry import components
+from ._fit import Fit, Task
+
+FORMAT_VERSION = 1
+_PACKAGES = ("scikit-learn", "scikit-survival", "torch", "numpy", "scipy", "pandas")
+_PATTERN = "fit-*.json"
+
+
+class Checkpoint:
+    """A folder with a file for each fit. What does not match is never read."""
+
+    def __init__(self, folder: str | os.PathLike[str], X: pd.DataFrame, y: np.ndarray) -> None:
+        self.folder = Path(folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        columns = [(repr(name), repr(c.dtype), _cells(c)) for name, c in X.items()]
+        versions = [version(name) for name in sorted({*_PACKAGES, *components()["distribution"]})]
+        own_code = [path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))]
+        self._study = joblib.hash(
+            (FORMAT_VERSION, columns, X.index.tolist(), y, versions, own_code)
+        )
+
+    def paths(self, task: Task) -> dict[str, Path]:
+        """Return the file of each of a task's models."""
+        setting = task.setting
+        shared = self._study, task.fold, task.split, task.seed, setting.privacy, setting.level
+        common = joblib.hash((shared, _described(setting.privatizer)))
+        keys = {name: (common, name, _described(model)) for name, model in task.models.items()}
+        return {
+            name: self.folder / _PATTERN.replace("*", joblib.hash(k)) for name, k in keys.items()
+        }
+
+    @staticmethod
+    def load(path: Path) -> Fit | None:
+        """Return a stored fit, or None if it is absent or damaged."""
+        try:
+            stored = json.loads(path.read_text())
+            caught = [(text, UserWarning) for text in stored["warnings"]]
+            return Fit(dict(stored["row"]), caught)
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+
+    def save(self, path: Path, fit: Fit) -> None:
+        """Store a fit, unless it failed: the cause may pass."""
+        if "error" not in fit.row:
+            caught = [text for text, _ in fit.caught]
+            record = {"format_version": FORMAT_VERSION, "row": fit.row, "warnings": caught}
+            with tempfile.NamedTemporaryFile("w", dir=self.folder, delete=False) as file:
+                json.dump(record, file)
+            Path(file.name).replace(path)
+
+
+def discard(folder: Path) -> None:
+    """Remove a checkpoint's own files, and its folder if that leaves it empty."""
+    for path in folder.glob(_PATTERN):
+        path.unlink()
+    with contextlib.suppress(OSError):
+        folder.rmdir()
+
+
+def _cells(column: pd.Series) -> Any:
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        return np.ascontiguousarray(column)
+    return *factorize(column), list(getattr(column.dtype, "categories", []))
+
+
+def _described(estimator: Any) -> Any:
+    """Return an estimator with what its pickle leaves out: its code, and the files it names."""
+    if estimator is None:
+        return None
+    try:
+        state = joblib.hash(estimator)
+    except Exception:  # With a lambda or a local class, nothing shows that it is unchanged.
+        state = os.urandom(16).hex()
+    return state, list(_contents([estimator, *estimator.get_params().values()]))
+
+
+def _contents(value: Any) -> Iterator[str]:
+    if isinstance(value, Mapping | list | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _contents(item)
+    elif isinstance(value, str | os.PathLike) and os.path.isfile(value):
+        yield hashlib.sha256(Path(value).read_bytes()).hexdigest()
+    elif inspect.isfunction(value):
+        yield _code(value)
+    elif hasattr(value, "get_params"):
+        for base in type(value).__mro__:
+            if base.__module__.partition(".")[0] not in ("sklearn", "skgraph"):
+                yield from map(_code, filter(inspect.isfunction, vars(base).values()))
+
+
+def _code(function: Any) -> str:
+    """Describe a function by its instructions, which a notebook's has even without a file."""
+
+    def parts(code: Any) -> Any:
+        constants = [parts(c) if inspect.iscode(c) else c for c in code.co_consts]
+        return code.co_code, code.co_names, constants
+
+    return joblib.hash(parts(function.__code__))
