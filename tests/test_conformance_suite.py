@@ -1,5 +1,7 @@
 """Each check fails on a component that is broken in its way, and passes on the sound one."""
 
+import dataclasses
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -118,7 +120,8 @@ def test_wide_domains_and_a_limit_on_epsilon_are_no_fault():
 
 class Overspending(sg.LaplacePrivatizer):
     def _privatize(self, X):
-        self.guarantee_.column_epsilon.update(dict.fromkeys(self.domains_, self.epsilon))
+        for name, channel in self._channels.items():
+            self._channels[name] = dataclasses.replace(channel, epsilon=self.epsilon)
         return super()._privatize(X)
 
 
@@ -163,7 +166,7 @@ class Anonymizer(sg.KAnonymizer):
     [
         ("overstated", "check_k_anonymity: On a fitted table of"),
         ("new rows raw", "check_k_anonymity: A new patient gets values"),
-        ("unstated", "check_guarantee_stated: A fitted privatizer has guarantee_"),
+        ("unstated", "check_guarantee_stated: A fitted privatizer or private model has"),
         ("false scope", "check_guarantee_stated: It changes columns that it calls unprotected"),
         ("raw", "check_guarantee_stated: It leaves the protected columns raw"),
         ("drops", "rows went in"),

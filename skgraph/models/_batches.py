@@ -3,7 +3,7 @@
 import warnings
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -11,9 +11,10 @@ from scipy import sparse
 
 from ..containers._cohort_graph import PATIENT, CohortGraph, Relation
 from ..containers._rows import offsets_of, owners
-from ._layers import WeightedSum
+from ._layers import SparseRows, WeightedSum
 
 Nodes = dict[str, np.ndarray]
+_SPARSE_SHARE = 0.15
 
 
 class Schema(NamedTuple):
@@ -45,20 +46,21 @@ class Schema(NamedTuple):
 class Hop(NamedTuple):
     """What one layer needs to update the nodes of one type."""
 
-    own: torch.Tensor  # positions of these nodes among the layer's inputs
-    weights: torch.Tensor | None  # sparse; the sources of each relation side by side
+    own: torch.Tensor | None  # positions of these nodes among the layer's inputs; None for all
+    weights: torch.Tensor | SparseRows | None  # sparse; the sources of each relation side by side
 
 
 @dataclass
 class Batch:
     """The patients of a batch, and every node that can reach them."""
 
-    features: torch.Tensor
-    inputs: dict[str, tuple[torch.Tensor, torch.Tensor]]  # shared table, and the rows in use
+    features: torch.Tensor | SparseRows
+    inputs: dict[str, tuple[Any, torch.Tensor | None]]  # a table and the rows in use; None for all
     hops: list[dict[str, Hop]]
+    size: int
 
     def __len__(self) -> int:
-        return len(self.features)
+        return self.size
 
 
 class Sample(NamedTuple):
@@ -101,6 +103,8 @@ class Batcher:
     ) -> None:
         self.schema, self.n_layers = Schema.of(graph), n_layers
         self.dtype, self.device = dtype, device
+        # On a processor, it pays to lay out the batches of training for their many passes.
+        self.is_reused = dtype == torch.float32 and device.type == "cpu"
         reference = graph.reference
         # The graph's own patients follow the reference's, with edges into them only.
         known = reference.features.get(PATIENT, graph.features[:0])
@@ -141,7 +145,22 @@ class Batcher:
             {kind: self._hop(kind, targets[kind], sources) for kind in targets}
             for sources, targets in steps
         ]
-        return Batch(self.features[PATIENT][rows + self.first], inputs, hops)
+        features = self.features[PATIENT][rows + self.first]
+        if not self.is_reused:
+            return Batch(features, inputs, hops, len(rows))
+        # With no other patient in it, a copy of a batch's rows keeps memory linear.
+        table, used = inputs[PATIENT]
+        if len(nodes[PATIENT]) == len(rows):
+            inputs[PATIENT] = self._packed(table if used is None else table[used]), None
+        return Batch(self._packed(features), inputs, hops, len(rows))
+
+    def _packed(self, x: torch.Tensor) -> torch.Tensor | SparseRows:
+        """Return encoded categories as a sparse matrix."""
+        is_sparse = x.count_nonzero() < _SPARSE_SHARE * x.numel()
+        return self._both_ways(sparse.csr_array(x.numpy())) if is_sparse else x
+
+    def _both_ways(self, matrix: sparse.csr_array) -> SparseRows:
+        return SparseRows(self._sparse(matrix), self._sparse(matrix.T.tocsr()))
 
     def _reach(self, rows: np.ndarray) -> tuple[Nodes, list[tuple[Nodes, Nodes]]]:
         """Return the first layer's nodes, and the (sources, targets) of each later layer."""
@@ -160,10 +179,13 @@ class Batcher:
 
     def _hop(self, kind: str, nodes: np.ndarray, sources: Nodes) -> Hop:
         parts = [self.edges[r][nodes][:, sources[r.source]] for r in self.schema.into(kind)]
-        weights = self._sparse(sparse.hstack(parts, format="csr")) if parts else None
+        convert = self._both_ways if self.is_reused else self._sparse
+        weights = convert(sparse.hstack(parts, format="csr")) if parts else None
         return Hop(self._positions(sources[kind], nodes), weights)
 
-    def _positions(self, among: np.ndarray, nodes: np.ndarray) -> torch.Tensor:
+    def _positions(self, among: np.ndarray, nodes: np.ndarray) -> torch.Tensor | None:
+        if len(among) == len(nodes):
+            return None
         return torch.as_tensor(np.searchsorted(among, nodes), device=self.device)
 
     def _tensor(self, array: np.ndarray) -> torch.Tensor:
@@ -174,8 +196,8 @@ class Batcher:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
             return torch.sparse_csr_tensor(
-                torch.tensor(matrix.indptr, dtype=torch.int64),
-                torch.tensor(matrix.indices, dtype=torch.int64),
+                torch.tensor(matrix.indptr),
+                torch.tensor(matrix.indices),
                 torch.tensor(matrix.data, dtype=self.dtype),
                 size=matrix.shape,
                 device=self.device,

@@ -3,6 +3,8 @@
 Activations have the shape (members, nodes, width).
 """
 
+from typing import Any, NamedTuple
+
 import torch
 from torch import Tensor, nn
 from torch_geometric.nn import MessagePassing
@@ -24,6 +26,29 @@ class WeightedSum(MessagePassing):
         return spmm(adj_t, x, reduce="sum")
 
 
+class SparseRows(NamedTuple):
+    """A fixed input that is mostly zeros, with its transpose ready for the gradient."""
+
+    rows: Tensor
+    transposed: Tensor
+
+
+class _SparseProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: SparseRows, weight: Tensor) -> Tensor:
+        ctx.transposed = x.transposed
+        return x.rows @ weight
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor]:
+        return None, ctx.transposed @ gradient.contiguous()
+
+
+def product(x: Tensor | SparseRows, weight: Tensor) -> Tensor:
+    """Multiply two matrices."""
+    return _SparseProduct.apply(x, weight) if isinstance(x, SparseRows) else x @ weight
+
+
 class MemberLinear(nn.Module):
     """An independent linear map for each member."""
 
@@ -33,13 +58,14 @@ class MemberLinear(nn.Module):
         self.weight = nn.Parameter(torch.empty(n_in, n_members, n_out).uniform_(-bound, bound))
         self.bias = nn.Parameter(torch.zeros(n_members, 1, n_out)) if bias else None
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor | SparseRows) -> Tensor:
         """Map each member's activations, or a (nodes, width) input that they share."""
-        if x.dim() == 2:
-            out = (x @ self.weight.flatten(1)).unflatten(1, self.weight.shape[1:]).transpose(0, 1)
-        else:
-            out = x @ self.weight.transpose(0, 1)
-        return out if self.bias is None else out + self.bias
+        weight, bias = self.weight, self.bias
+        if isinstance(x, SparseRows) or x.dim() == 2:
+            out = product(x, weight.flatten(1)).unflatten(1, weight.shape[1:]).transpose(0, 1)
+            return out if bias is None else out + bias
+        weight = weight.transpose(0, 1)
+        return x.bmm(weight) if bias is None else bias.baddbmm(x, weight)
 
 
 class RelationalSage(nn.Module):
@@ -53,7 +79,9 @@ class RelationalSage(nn.Module):
         )
         self.aggregate = WeightedSum()
 
-    def forward(self, own: Tensor, sources: list[Tensor], weights: Tensor | None) -> Tensor:
+    def forward(
+        self, own: Tensor, sources: list[Tensor], weights: Tensor | SparseRows | None
+    ) -> Tensor:
         """Combine the nodes' `own` state with the `sources` of each relation."""
         out = self.own(own)
         if weights is None:
@@ -61,5 +89,8 @@ class RelationalSage(nn.Module):
         # Mapping before the mean lets all relations share one sparse product.
         pairs = zip(self.relations, sources, strict=True)
         messages = torch.cat([linear(h).transpose(0, 1) for linear, h in pairs])
-        heard = self.aggregate(messages.flatten(1), weights)
+        if isinstance(weights, SparseRows):
+            heard = product(weights, messages.flatten(1))
+        else:
+            heard = self.aggregate(messages.flatten(1), weights)
         return out + heard.unflatten(1, messages.shape[1:]).transpose(0, 1)

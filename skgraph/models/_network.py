@@ -60,11 +60,11 @@ class SageNetwork(nn.Module):
         h = {}
         for kind, linear in zip(self.kinds[0], self.first, strict=True):
             table, rows = batch.inputs[kind]
-            h[kind] = linear(table.index_select(0, rows)).relu()
+            h[kind] = linear(table if rows is None else table.index_select(0, rows)).relu()
         for kinds, layers, hops in zip(self.kinds[1:], self.later, batch.hops, strict=True):
             h = {
                 kind: layer(
-                    h[kind].index_select(1, hops[kind].own),
+                    h[kind] if (own := hops[kind].own) is None else h[kind].index_select(1, own),
                     [h[relation.source] for relation in self.schema.into(kind)],
                     hops[kind].weights,
                 ).relu()
@@ -84,7 +84,9 @@ class MemberLoss(nn.Module):
 
     def forward(self, logits: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
         """Return the weighted mean over members and patients."""
+        # With the classes first and contiguous, this is several times faster.
+        by_class = logits.transpose(1, 2).contiguous()
         losses = functional.cross_entropy(
-            logits.transpose(1, 2), labels.expand(len(logits), -1), reduction="none"
+            by_class, labels.expand(len(logits), -1), reduction="none"
         )
         return (losses * weights).mean()

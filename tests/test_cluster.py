@@ -1,0 +1,84 @@
+"""Studies and grid searches on a real Dask cluster of two workers, on loopback."""
+
+import logging
+
+import joblib
+import pandas as pd
+import pytest
+from faulty import Faulty, logged
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+
+import skgraph as sg
+from skgraph.cli import main
+
+distributed = pytest.importorskip("distributed")
+
+
+@pytest.fixture(scope="module")
+def client():
+    # Two threads in each, and libraries told to use more: fits must neither mix nor spread.
+    threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "2")
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        distributed.LocalCluster(2, threads_per_worker=2, env=threads, **settings) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        for name in threads:
+            patch.setenv(name, "1")
+        yield client
+
+
+def on_cluster(client):
+    client.wait_for_workers(2, 120)
+    return joblib.parallel_config(backend="dask", client=client)
+
+
+def study(cohort, model):
+    models = {"own": model, "network": "knowledge+hinsage:max_epochs=3"}
+    privacy = {"k-anonymity": {"k": 5}, "laplace": {"epsilon": 4}}
+    found = sg.privacy_study(
+        *cohort, horizon=1096, models=models, privacy=privacy, cv=3, random_state=0
+    )
+    return found.results.drop(columns="fit_seconds")
+
+
+@pytest.mark.parametrize("stopped", [(), (4,)], ids=["whole", "a worker stops"])
+def test_a_study_equals_the_local_one(client, cohort, tmp_path_factory, stopped):
+    here, there = tmp_path_factory.mktemp("here"), tmp_path_factory.mktemp("there")
+    with on_cluster(client):
+        found = study(cohort, Faulty(str(there), exits_at=stopped))
+    assert_frame_equal(found, study(cohort, Faulty(str(here))), rtol=1e-6)
+    processes, threads = map(set, zip(*logged(there), strict=True))
+    assert len(processes) >= 2
+    assert logged(here)[0][0] not in processes
+    assert threads == {1}
+    assert (len(logged(there)) > 9) == bool(stopped)
+
+
+def test_a_grid_search_equals_the_local_one(client, cohort):
+    risk = sg.HorizonRisk(sg.HinSAGEClassifier(max_epochs=5, random_state=0), horizon=1096)
+    pipeline = make_pipeline(sg.KAnonymizer(), sg.KnowledgeGraphBuilder(), risk)
+    search = GridSearchCV(
+        pipeline,
+        {"kanonymizer__k": [3, 9, 30]},
+        cv=sg.SurvivalKFold(3, random_state=0),
+        refit=False,
+    )
+    local = search.fit(*cohort).cv_results_["mean_test_score"]
+    with on_cluster(client):
+        assert_allclose(search.fit(*cohort).cv_results_["mean_test_score"], local, rtol=1e-6)
+
+
+def test_the_command_takes_a_scheduler(client, tmp_path):
+    client.wait_for_workers(2, 120)
+    command = ["study", "--models", "logistic", "--privacy", "k-anonymity:k=9", "--quiet", "--out"]
+    with distributed.get_task_stream(client) as ran:
+        assert main([*command, str(tmp_path / "a"), "--scheduler", client.scheduler.address]) == 0
+    assert len(ran.data) == 10
+    assert main([*command, str(tmp_path / "b"), "--jobs", "1"]) == 0
+    tables = [pd.read_csv(tmp_path / n / "results.csv").drop(columns="fit_seconds") for n in "ab"]
+    assert_frame_equal(*tables)
