@@ -24,7 +24,9 @@ def client():
     settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
     with (
         pytest.MonkeyPatch.context() as patch,
-        distributed.LocalCluster(2, threads_per_worker=2, env=threads, **settings) as cluster,
+        distributed.LocalCluster(
+            n_workers=2, threads_per_worker=2, env=threads, **settings
+        ) as cluster,
         distributed.Client(cluster) as client,
     ):
         for name in threads:

@@ -116,6 +116,13 @@ def test_asking_for_an_absent_gpu_is_a_clear_error(name, cohort):
         sg.create(name, device="cuda").fit(given.get(name, cohort[0]), cohort[1]["event"])
 
 
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+def test_an_embedder_whose_gpu_is_absent_still_embeds():
+    embedder = sg.GKIEmbedder(hidden_size=8, n_landmarks=6, max_epochs=0).fit(graphs())
+    expected = embedder.transform(graphs())
+    assert_allclose(embedder.set_params(device="cuda").transform(graphs()), expected)
+
+
 def test_fits_in_threads_keep_their_seeds(cohort):
     graph, found = sg.KnowledgeGraphBuilder().fit_transform(cohort[0]), []
 

@@ -17,7 +17,7 @@ from skgraph.graphs._nearest import Nearest
 from skgraph.models import _batches
 from skgraph.models._batches import Batcher, Sample
 
-VIEWS = [["age", "sex"], ["marker", "stage"]]
+VIEWS = [["age", "noise"], ["marker", "stage"]]
 
 
 def encoded(n):
@@ -38,7 +38,7 @@ def test_histogram_trees_are_as_accurate_as_exact_ones():
 def test_a_histogram_stump_cuts_where_the_log_rank_test_is_largest():
     rng = np.random.default_rng(0)
     X = rng.integers(6, size=(3000, 3)).astype(float)
-    time = rng.exponential(np.exp(-(X[:, 1] > 3) - 0.1 * X[:, 0]))
+    time = rng.exponential(np.exp(-1.0 * (X[:, 1] > 3) - 0.1 * X[:, 0]))
     y = Surv.from_arrays(time < 1, np.minimum(time, 1))
     stump = sg.SurvivalForest(
         1, split="histogram", max_depth=1, max_features=None, linear_index=False, random_state=0

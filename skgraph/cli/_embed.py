@@ -40,6 +40,10 @@ def run(args: Namespace) -> int:
         _describe(histories)
         builder, embedder = model
         if args.model:
+            from ..models._training import resolve_device
+
+            # A fitted model would quietly take the CPU in place of an absent GPU.
+            resolve_device(args.device)
             embedder.set_params(device=args.device, verbose=int(not args.quiet))
         # A plugin's builder may not know of index_time.
         known = histories if isinstance(builder, EHRGraphBuilder) else histories.known()

@@ -13,7 +13,7 @@ from ..._validation import Seed, check_count, check_flag, check_number, check_op
 from ...containers._graph_set import GraphSet, as_graph_set
 from ...containers._rows import offsets_of
 from ...containers._tags import GRAPH_SET, NUMBERS, with_flow
-from .._training import resolve_device, restore, train
+from .._training import predicting_device, resolve_device, restore, train
 from ._batch import Architecture, Collator, Epoch
 from ._coding import NodeCoding
 from ._fitted import Fitted, costs
@@ -94,7 +94,8 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     warm_start : bool, default=False
         Go on from the last fit, with its codes and a fresh optimiser.
     device : str, default="auto"
-        "auto" takes a CUDA device if there is one.
+        "auto" takes a CUDA device if there is one. If the GPU is absent, a fitted embedder
+        transforms on the CPU.
     verbose : int, default=0
         1 shows a progress bar.
     random_state : int, RandomState or None, default=None
@@ -211,7 +212,7 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     def transform(self, X: Any) -> np.ndarray:
         """Return a vector for each of the graphs `X`, as 32-bit floats."""
         check_is_fitted(self)
-        return self._fitted.embed(as_graph_set(X), resolve_device(self.device))
+        return self._fitted.embed(as_graph_set(X), predicting_device(self.device))
 
     @property
     def weights_(self) -> dict[str, np.ndarray]:
