@@ -92,14 +92,14 @@ def test_a_checkpoint_needs_a_seed(run):
 def test_the_command_resumes_and_then_tidies_up(tmp_path, monkeypatch, capsys):
     command = ["study", "--models", "logistic", "--privacy", "none", "--jobs", "1"]
     command += ["--out", str(tmp_path)]
-    measure, calls = _fit._Fold.measure, iter(range(9))
+    measure, calls = _fit.Fold.measure, iter(range(9))
 
     def interrupted(*args):
         if next(calls) == 3:
             raise KeyboardInterrupt
         return measure(*args)
 
-    monkeypatch.setattr(_fit._Fold, "measure", interrupted)
+    monkeypatch.setattr(_fit.Fold, "measure", interrupted)
     assert (main(command), main(command)) == (130, 0)
     assert "3 of 5 fits were taken" in capsys.readouterr().out
     assert {path.name for path in tmp_path.iterdir()} == {"results.csv", "auc.png", "study.json"}

@@ -65,7 +65,8 @@ class Nearest:
     ) -> tuple[np.ndarray, np.ndarray]:
         import faiss
 
-        width = faiss.SearchParametersHNSW(efSearch=max(_SEARCH_WIDTH, k))
+        width = faiss.SearchParametersHNSW()
+        width.efSearch = max(_SEARCH_WIDTH, k)
         points = index.search(queries.astype(np.float32), k, params=width)[1]
         starts = self.starts[points]
         first = self.members[np.where(points < 0, 0, starts)]

@@ -137,7 +137,7 @@ class Batcher:
     def batch(self, rows: np.ndarray) -> Batch:
         """Return the batch of the patients at the ascending positions `rows`."""
         nodes, steps = self._reach(rows)
-        inputs = {
+        inputs: dict[str, Any] = {
             kind: (self.inputs[kind], self._positions(self.nodes[kind], used))
             for kind, used in nodes.items()
         }

@@ -64,8 +64,8 @@ class MemberLinear(nn.Module):
         if isinstance(x, SparseRows) or x.dim() == 2:
             out = product(x, weight.flatten(1)).unflatten(1, weight.shape[1:]).transpose(0, 1)
             return out if bias is None else out + bias
-        weight = weight.transpose(0, 1)
-        return x.bmm(weight) if bias is None else bias.baddbmm(x, weight)
+        maps = weight.transpose(0, 1)
+        return x.bmm(maps) if bias is None else bias.baddbmm(x, maps)
 
 
 class RelationalSage(nn.Module):

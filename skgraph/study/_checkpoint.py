@@ -17,7 +17,7 @@ import pandas as pd
 
 from ..containers._categories import factorize
 from ..registry import components
-from ._fit import Fit, Task
+from ._task import Fit, Task
 
 FORMAT_VERSION = 1
 _PACKAGES = ("scikit-learn", "scikit-survival", "torch", "numpy", "scipy", "pandas")
@@ -52,8 +52,7 @@ class Checkpoint:
         """Return a stored fit, or None if it is absent or damaged."""
         try:
             stored = json.loads(path.read_text())
-            caught = [(text, UserWarning) for text in stored["warnings"]]
-            return Fit(dict(stored["row"]), caught)
+            return Fit(dict(stored["row"]), [(text, UserWarning) for text in stored["warnings"]])
         except (OSError, ValueError, KeyError, TypeError):
             return None
 

@@ -8,7 +8,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
 from ._checkpoint import Checkpoint
-from ._fit import Fit, Task, run_task
+from ._task import Fit, Task, run_task
 
 Key = tuple[int, str]
 

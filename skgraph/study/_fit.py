@@ -1,12 +1,7 @@
-"""The study's unit of work: every model on one fold at one privacy setting."""
+"""Fitting and scoring models on one fold at one privacy setting."""
 
-import contextlib
-import sys
-import threading
 import time
-import warnings
 import zlib
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import joblib
@@ -15,19 +10,13 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
-from threadpoolctl import threadpool_limits
 
 from ..containers._cohort_graph import CohortGraph
-from ..protection._domains import is_from_data
-from ..protection._guarantee import PrivacyWarning
 from ..survival._horizon_risk import final_step
 from ..survival._metrics import concordance, horizon_auc, horizon_brier, precision_recall
 from ..survival._outcome import check_outcome, kaplan_meier
 from ._leakage import Attack, quietly
 from ._plan import Setting
-
-# Warnings and thread limits belong to the whole process, so its threads run one task at a time.
-_TURN = threading.RLock()
 
 
 def stream(seed: int, *names: Any) -> int:
@@ -57,83 +46,6 @@ def aligned(protected: Any, X: pd.DataFrame, setting: Setting) -> Any:
     return protected
 
 
-class Task(NamedTuple):
-    """Some models on one fold at one setting.
-
-    As a tuple it travels whole. Dask would keep a bare table on one worker, and lose it with that.
-    """
-
-    X: pd.DataFrame
-    y: np.ndarray
-    fold: int
-    split: tuple[np.ndarray, np.ndarray]
-    setting: Setting
-    models: dict[str, Pipeline]
-    seed: int
-
-    def only(self, names: list[str]) -> "Task":
-        """Return the task for some of its models."""
-        return self._replace(models={name: self.models[name] for name in names})
-
-    def row(self, name: str) -> dict[str, Any]:
-        """Return what names one model's fit in the results."""
-        privacy, level = self.setting.privacy, self.setting.level
-        return {"model": name, "privacy": privacy, "level": level, "fold": self.fold}
-
-
-class Fit(NamedTuple):
-    """A row of results, and the warnings that making it raised."""
-
-    row: dict[str, Any]
-    caught: list[tuple[str, type[Warning]]]
-
-
-def run_task(task: Task) -> list[Fit]:
-    """Fit and score each model. A failure is recorded in its row."""
-    with _TURN, _threads(), warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
-        # The notes say that such domains void the guarantee; test rows are bound to exceed them.
-        if is_from_data(getattr(task.setting.protector, "domains", None)):
-            warnings.simplefilter("ignore", PrivacyWarning)
-        try:
-            fold = _Fold(task)
-        except Exception as error:
-            return [Fit(task.row(name) | _failure(error), []) for name in task.models]
-        fits, n_shared = [], len(caught)
-        for name, model in task.models.items():
-            del caught[n_shared:]
-            try:
-                found = fold.measure(name, model)
-            except Exception as error:  # One failed fit must not lose the others.
-                found = _failure(error)
-            fits.append(Fit(task.row(name) | found, [(str(w.message), w.category) for w in caught]))
-    return fits
-
-
-def _failure(error: Exception) -> dict[str, str]:
-    return {"error": f"{type(error).__name__}: {error}"}
-
-
-@contextlib.contextmanager
-def _threads() -> Iterator[None]:
-    """Keep to one thread in a Dask worker, whose neighbours have the machine's other cores."""
-    try:
-        sys.modules["distributed"].get_worker()
-    except (KeyError, ValueError):
-        yield
-        return
-    # Imported first, or its threads would escape the limit.
-    import torch
-
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with threadpool_limits(1):
-            yield
-    finally:
-        torch.set_num_threads(before)
-
-
 class _Prepared(NamedTuple):
     """A model's input for the training rows, the test rows and the attack, and its time."""
 
@@ -143,24 +55,33 @@ class _Prepared(NamedTuple):
     seconds: float
 
 
-class _Fold:
-    """The privatized tables of a task, and each encoding or graph of them, made once."""
+class Fold:
+    """The privatized tables of a fold, and each encoding or graph of them, made once."""
 
-    def __init__(self, task: Task) -> None:
-        (train, test), setting = task.split, task.setting
-        self.seed = stream(task.seed, task.fold, setting.privacy, setting.level)
+    def __init__(
+        self,
+        X: pd.DataFrame,
+        y: np.ndarray,
+        number: int,
+        split: tuple[np.ndarray, np.ndarray],
+        setting: Setting,
+        seed: int,
+    ) -> None:
+        train, test = split
+        self.seed = stream(seed, number, setting.privacy, setting.level)
         self.is_private = setting.model is not None
-        self.y_train, self.y_test = task.y[train], task.y[test]
-        X_train, X_test, privatizer = task.X.iloc[train], task.X.iloc[test], None
+        self.y_train, self.y_test = y[train], y[test]
+        X_train, X_test, privatizer = X.iloc[train], X.iloc[test], None
         if setting.privatizer is not None:
             privatizer = _seeded(setting.privatizer, self.seed, override=True)
             X_train = aligned(privatizer.fit_transform(X_train, self.y_train), X_train, setting)
             X_test = aligned(privatizer.transform(X_test), X_test, setting)
-        self.attack = Attack(task.X, task.y, task.split, privatizer, stream(self.seed, "attack"))
+        self.attack = Attack(X, y, split, privatizer, stream(self.seed, "attack"))
         self.tables = _Prepared(X_train, X_test, self.attack.X, 0)
         self.made: dict[str, _Prepared] = {}
 
-    def measure(self, name: str, model: Pipeline) -> dict[str, float]:
+    def measure(self, name: str, model: Pipeline) -> dict[str, Any]:
+        """Fit a model, and return its scores."""
         model = _seeded(model, stream(self.seed, name), override=self.is_private)
         given = self._prepared(model[:-1])
         start = time.perf_counter()

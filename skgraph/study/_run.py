@@ -17,11 +17,12 @@ from ..survival._metrics import scoring_weights
 from ..survival._outcome import check_horizon, check_outcome, kaplan_meier, make_outcome
 from ..survival._split import SurvivalKFold, warn_of_repeats
 from ._execute import execute
-from ._fit import Task, stream
+from ._fit import stream
 from ._notes import privacy_notes, privacy_record, try_settings
 from ._plan import plan
 from ._result import COLUMNS, StudyResult
 from ._screen import screen
+from ._task import Task
 
 Splits = list[tuple[np.ndarray, np.ndarray]]
 
