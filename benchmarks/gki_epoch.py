@@ -1,32 +1,36 @@
 """One epoch of GKI, batching included: skgraph's, and a plain per-node PyG version's."""
 
 import time
+from unittest import mock
 
 import torch
 from plain_gki import PlainGKI
 from torch_geometric.loader import DataLoader
 
 import skgraph as sg
+from skgraph.models._gki import _embedder
 from skgraph.models._gki._batch import Epoch
 from skgraph.models._gki._resident import ResidentEpoch
 
 
 def ours(graphs, device="cpu", epochs=2, **params):
-    """Return the seconds of each epoch of a fit, and its last loss."""
+    """Return the seconds of each epoch, the first with its upload, and the last loss."""
     params = {"whiten": False, "dropout": 0, "loss_nodes": None, "random_state": 0} | params
     kind, seconds = Epoch if device == "cpu" else ResidentEpoch, []
-    untimed = kind.__iter__
 
-    def timed(self):
-        start = now(device)
-        yield from untimed(self)
-        seconds.append(now(device) - start)
+    class Timed(kind):
+        def __init__(self, *args):
+            start = now(device)
+            super().__init__(*args)
+            self.setup = now(device) - start
 
-    kind.__iter__ = timed
-    try:
+        def __iter__(self):
+            start = now(device)
+            yield from super().__iter__()
+            seconds.append(now(device) - start + self.setup * (not seconds))
+
+    with mock.patch.object(_embedder, kind.__name__, Timed):
         embedder = sg.GKIEmbedder(**params, max_epochs=epochs, device=device).fit(graphs)
-    finally:
-        kind.__iter__ = untimed
     return seconds, embedder.history_[-1]["train_loss"]
 
 

@@ -26,7 +26,7 @@ def hinsage(n_patients, device):
 
 
 def main(device="cuda", n_patients="100000"):
-    """Print each version's second epoch, since the first also warms the device up."""
+    """Print two epochs of each version. The first includes the upload and the warming up."""
     is_gpu, n_patients = resolve_device(device).type == "cuda", int(n_patients)
     print(torch.cuda.get_device_name(device) if is_gpu else "CPU", "with torch", torch.__version__)
     histories, _ = sg.make_histories(n_patients, n_events=100, random_state=0)
@@ -43,9 +43,16 @@ def main(device="cuda", n_patients="100000"):
             torch.cuda.reset_peak_memory_stats(device)
         seconds, loss = run()
         peak = torch.cuda.max_memory_allocated(device) / 1e6 if is_gpu else float("nan")
-        rows[name] = {"seconds": seconds[-1], "loss": loss, "peak on the device, MB": peak}
+        rows[name] = {
+            "first, s": seconds[0],
+            "second, s": seconds[1],
+            "loss": loss,
+            "peak on the device, MB": peak,
+        }
     table = pd.DataFrame(rows).T
-    print(markdown(table.assign(ratio=table["seconds"].iloc[0] / table["seconds"])), flush=True)
+    for epoch in ("first", "second"):
+        table[f"{epoch}, ratio"] = table[f"{epoch}, s"].iloc[0] / table[f"{epoch}, s"]
+    print(markdown(table), flush=True)
     for where in dict.fromkeys(["cpu", device]):
         print("HinSAGE on {}: {:.1f} s, AUC {:.3f}".format(where, *hinsage(n_patients, where)))
 

@@ -107,22 +107,25 @@ class PlainGKI(nn.Module):
         self.graph_head = head(embedder.n_landmarks * n_layers, size)
         heads = {name: torch.tensor(w) for name, w in self.fitted.heads.items()}
         self.load_state_dict(self.state_dict() | heads)
+        coding = self.fitted.coding
+        for name, values in (
+            ("known", coding.codes),
+            ("center", coding.center),
+            ("scale", coding.scale),
+        ):
+            self.register_buffer(name, torch.tensor(values), persistent=False)
 
     def embeddings(self, batch):
         """Yield each layer's node embeddings and landmarks. Degrees must be at most 16."""
         coding, n_nodes = self.fitted.coding, batch.num_nodes
-        device = batch.edge_index.device
-        known, center, scale = (
-            torch.tensor(x, device=device) for x in (coding.codes, coding.center, coding.scale)
-        )
         degrees = degree(batch.edge_index[1], n_nodes, torch.long) * self.fitted.spec.use_degree
         rows = functional.embedding(degrees, self.inputs["degrees"])
         if len(coding.codes):
             codes = batch.code if "code" in batch else batch.x
-            places = torch.searchsorted(known, codes) + 1
+            places = torch.searchsorted(self.known, codes) + 1
             rows = rows + functional.embedding(places, self.inputs["codes"])
         if len(coding.scale):
-            features = (batch.x - center) / scale
+            features = (batch.x - self.center) / self.scale
             rows = rows + features.to(rows) @ self.inputs["features"]
         weights = batch.get("edge_weight", rows.new_ones(batch.num_edges)).to(rows)
         edges, weights = add_self_loops(batch.edge_index, weights, num_nodes=n_nodes)
@@ -141,8 +144,8 @@ class PlainGKI(nn.Module):
     def pool(self, view, batch):
         """Equation 5, for one layer."""
         if self.params.pooling == "mean":
-            return pyg.global_mean_pool(view, batch.batch)
-        sums = pyg.global_add_pool(view, batch.batch)
+            return pyg.global_mean_pool(view, batch.batch, batch.num_graphs)
+        sums = pyg.global_add_pool(view, batch.batch, batch.num_graphs)
         return (100 * sums).asinh() if self.params.pooling == "log" else sums
 
     def forward(self, batch):
@@ -178,9 +181,9 @@ class PlainGKI(nn.Module):
         ]
         both, own = torch.cat(graphs), torch.arange(2 * n, device=batch.batch.device)
         errors = [(h - sparsemax(h @ c.T) @ c).square().sum(1, keepdim=True) for h, c in layers]
-        clustering = sum(over_nodes(error, batch.batch).sqrt() for error in errors).mean()
+        clustering = sum(over_nodes(error, batch.batch, n).sqrt() for error in errors).mean()
         return {
-            "node_graph": over_nodes(torch.stack(node_graph, dim=1), batch.batch).mean(),
+            "node_graph": over_nodes(torch.stack(node_graph, dim=1), batch.batch, n).mean(),
             "graph_graph": self.contrast(both, both, own.roll(n), own == own[:, None]).sum() / n,
             "clustering": params.clustering_weight * clustering,
         }

@@ -1,6 +1,7 @@
 """GraphSAGE and HinSAGE as PyG's examples write them: one network, trained on the whole graph."""
 
 import copy
+import warnings
 
 import numpy as np
 import torch
@@ -9,6 +10,7 @@ from torch.nn import functional
 from torch_geometric.nn import HeteroConv, SAGEConv
 
 WIDTH, MOST_EPOCHS, PATIENCE = 32, 200, 10
+warnings.filterwarnings("ignore", "There exist node types")  # The last layer needs no concept.
 
 
 class PlainSage(nn.Module):
@@ -16,9 +18,10 @@ class PlainSage(nn.Module):
 
     def __init__(self, data):
         super().__init__()
+        last = [kind for kind in data.edge_types if kind[2] == "patient"]
         self.layers = nn.ModuleList(
-            HeteroConv({kind: SAGEConv((-1, -1), WIDTH) for kind in data.edge_types})
-            for _ in range(1 if len(data.node_types) == 1 else 2)
+            HeteroConv({kind: SAGEConv((-1, -1), WIDTH) for kind in kinds})
+            for kinds in ([last] if len(data.node_types) == 1 else [data.edge_types, last])
         )
         self.head = nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.ReLU(), nn.Linear(WIDTH, 1))
 

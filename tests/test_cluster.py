@@ -15,17 +15,23 @@ import skgraph as sg
 from skgraph.cli import main
 
 distributed = pytest.importorskip("distributed")
+LOOPBACK = {
+    "host": "127.0.0.1",
+    "protocol": "tcp",
+    "dashboard_address": "127.0.0.1:0",
+    "scheduler_kwargs": {"dashboard": False},
+    "silence_logs": logging.CRITICAL,
+}
 
 
 @pytest.fixture(scope="module")
 def client():
     # Two threads in each, and libraries told to use more: fits must neither mix nor spread.
     threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "2")
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
     with (
         pytest.MonkeyPatch.context() as patch,
         distributed.LocalCluster(
-            n_workers=2, threads_per_worker=2, env=threads, **settings
+            n_workers=2, threads_per_worker=2, env=threads, **LOOPBACK
         ) as cluster,
         distributed.Client(cluster) as client,
     ):
@@ -41,6 +47,7 @@ def on_cluster(client):
 
 def study(cohort, model):
     models = {"own": model, "network": "knowledge+hinsage:max_epochs=3"}
+    models |= {name: f"{name}:n_estimators=3" for name in ("survival-forest", "random-forest")}
     privacy = {"k-anonymity": {"k": 5}, "laplace": {"epsilon": 4}}
     found = sg.privacy_study(
         *cohort, horizon=1096, models=models, privacy=privacy, cv=3, random_state=0
@@ -84,3 +91,14 @@ def test_the_command_takes_a_scheduler(client, tmp_path):
     assert main([*command, str(tmp_path / "b"), "--jobs", "1"]) == 0
     tables = [pd.read_csv(tmp_path / n / "results.csv").drop(columns="fit_seconds") for n in "ab"]
     assert_frame_equal(*tables)
+
+
+def test_a_cluster_of_one_thread_gets_the_work_forests_included(cohort):
+    models = ["survival-forest:n_estimators=3", "random-forest:n_estimators=3"]
+    with (
+        distributed.Client(n_workers=1, threads_per_worker=1, processes=False, **LOOPBACK) as lone,
+        joblib.parallel_config(backend="dask", client=lone),
+    ):
+        found = sg.privacy_study(*cohort, horizon=1096, models=models, privacy={}, cv=3)
+        done = lone.run(lambda dask_worker: dask_worker.state.executed_count)
+    assert (found.results["auc"].count(), *done.values()) == (6, 3)

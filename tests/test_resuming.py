@@ -1,5 +1,7 @@
 """A study shares what it can, resumes where it stopped, and survives a fit's failure."""
 
+import importlib
+
 import numpy as np
 import pytest
 from faulty import Faulty, logged
@@ -74,6 +76,17 @@ def test_changed_code_or_a_changed_file_is_not_reused(run, tmp_path, monkeypatch
     monkeypatch.setattr(Faulty, "fit", lambda self, X, y, sample_weight=None: fit(self, X, y))
     run(privacy=privacy)
     assert len(logged(tmp_path)) == 10
+
+
+def test_any_edit_to_an_estimators_file_is_seen(run, tmp_path, monkeypatch):
+    source = "import faulty\nLIMIT = {}\nclass Own(faulty.Faulty): pass\n"
+    (tmp_path / "own_model.py").write_text(source.format(1))
+    monkeypatch.syspath_prepend(tmp_path)
+    model = importlib.import_module("own_model").Own(str(tmp_path))
+    for limit, n_fits in ((1, 4), (1, 4), (2, 8)):
+        (tmp_path / "own_model.py").write_text(source.format(limit))
+        run(model=model)
+        assert len(logged(tmp_path)) == n_fits
 
 
 def test_a_damaged_fit_is_done_again(run, tmp_path):

@@ -44,7 +44,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 2)
     except KeyboardInterrupt:
-        return _fail("Interrupted.", 130)
+        resumes = " Run the same command again to resume." * (args.command == "study")
+        return _fail(f"Interrupted.{resumes}", 130)
 
 
 def _show_note(message: Warning | str, *where: Any, **more: Any) -> None:

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from importlib.metadata import version
 
 import joblib
@@ -27,5 +28,8 @@ def cluster(address: str | None) -> Iterator[None]:
         found = client.run(version, "skgraph", on_error="return")
         if others := [name for name, theirs in found.items() if theirs != version("skgraph")]:
             raise ValueError(f"The worker {others[0]} does not have skgraph {version('skgraph')}.")
-        with joblib.parallel_config(backend="dask"):
-            yield
+        try:
+            with joblib.parallel_config(backend="dask"):
+                yield
+        except CancelledError:
+            raise OSError(f"Lost the scheduler at {address}. Run again to resume.") from None

@@ -1,6 +1,7 @@
 """The ``study`` subcommand."""
 
 import tempfile
+import time
 import warnings
 from argparse import Namespace
 from numbers import Real
@@ -55,6 +56,7 @@ def run(args: Namespace) -> int:
     args.out.mkdir(parents=True, exist_ok=True)
     tempfile.TemporaryFile(dir=args.out).close()
 
+    started = time.time()
     with cluster(args.scheduler):
         study = privacy_study(
             X,
@@ -81,7 +83,7 @@ def run(args: Namespace) -> int:
     print(f"\nWrote results.csv, auc.png and study.json to {args.out}")
     if study.results["error"].notna().any():
         return 1
-    discard(args.out / _CHECKPOINT)
+    discard(args.out / _CHECKPOINT, started)
     return 0
 
 

@@ -251,7 +251,7 @@ class _SageClassifier(ClassifierMixin, BaseEstimator):
             if getattr(self, name) != "auto":
                 check_count(name, getattr(self, name))
         if self.n_neighbors not in ("auto", None):
-            check_count("n_neighbors", self.n_neighbors)
+            check_count("n_neighbors, unless 'auto' or None,", self.n_neighbors)
         check_number("alpha", self.alpha, zero=True)
         check_number("dropout", self.dropout, zero=True, below=1)
         check_number("learning_rate", self.learning_rate)

@@ -5,6 +5,7 @@ import hashlib
 import inspect
 import json
 import os
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from importlib.metadata import version
@@ -21,6 +22,7 @@ from ._task import Fit, Task
 
 FORMAT_VERSION = 1
 _PACKAGES = ("scikit-learn", "scikit-survival", "torch", "numpy", "scipy", "pandas")
+_KNOWN = {"sklearn", "skgraph", *sys.stdlib_module_names}
 _PATTERN = "fit-*.json"
 
 
@@ -29,6 +31,8 @@ class Checkpoint:
 
     def __init__(self, folder: str | os.PathLike[str], X: pd.DataFrame, y: np.ndarray) -> None:
         self.folder = Path(folder)
+        if self.folder.is_file():
+            raise ValueError(f"checkpoint must name a folder, but {folder} is a file.")
         self.folder.mkdir(parents=True, exist_ok=True)
         columns = [(repr(name), repr(c.dtype), _cells(c)) for name, c in X.items()]
         versions = [version(name) for name in sorted({*_PACKAGES, *components()["distribution"]})]
@@ -52,6 +56,7 @@ class Checkpoint:
         """Return a stored fit, or None if it is absent or damaged."""
         try:
             stored = json.loads(path.read_text())
+            path.touch()
             return Fit(dict(stored["row"]), [(text, UserWarning) for text in stored["warnings"]])
         except (OSError, ValueError, KeyError, TypeError):
             return None
@@ -66,10 +71,12 @@ class Checkpoint:
             Path(file.name).replace(path)
 
 
-def discard(folder: Path) -> None:
-    """Remove a checkpoint's own files, and its folder if that leaves it empty."""
+def discard(folder: Path, since: float) -> None:
+    """Remove the fits made or reused since a time, and the folder unless another study's remain."""
     for path in folder.glob(_PATTERN):
-        path.unlink()
+        # A file's clock is coarser than time's.
+        if path.stat().st_mtime >= since - 0.05:
+            path.unlink()
     with contextlib.suppress(OSError):
         folder.rmdir()
 
@@ -98,15 +105,23 @@ def _contents(value: Any) -> Iterator[str]:
     elif isinstance(value, str | os.PathLike) and os.path.isfile(value):
         yield hashlib.sha256(Path(value).read_bytes()).hexdigest()
     elif inspect.isfunction(value):
-        yield _code(value)
+        yield from (_code(value), _source(value))
     elif hasattr(value, "get_params"):
         for base in type(value).__mro__:
-            if base.__module__.partition(".")[0] not in ("sklearn", "skgraph"):
+            if base.__module__.partition(".")[0] not in _KNOWN:
+                yield _source(base)
                 yield from map(_code, filter(inspect.isfunction, vars(base).values()))
 
 
+def _source(item: Any) -> str:
+    """Hash the file that defines a class or function. A notebook's has none, and never matches."""
+    path = getattr(sys.modules.get(item.__module__), "__file__", None)
+    content = Path(path).read_bytes() if path and os.path.isfile(path) else os.urandom(16)
+    return hashlib.sha256(content).hexdigest()
+
+
 def _code(function: Any) -> str:
-    """Describe a function by its instructions, which a notebook's has even without a file."""
+    """Describe a function by its instructions, in case its file has changed since the import."""
 
     def parts(code: Any) -> Any:
         constants = [parts(c) if inspect.iscode(c) else c for c in code.co_consts]

@@ -1,9 +1,11 @@
 """Running a study's tasks on any joblib backend, so that no fault costs more than its own fit."""
 
+import contextlib
 import os
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
 
+from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
@@ -23,13 +25,29 @@ def execute(
     stored = {key: store.load(paths[key[0]][key[1]]) for key in keys} if store else {}
     fits = {key: fit for key, fit in stored.items() if fit}
     n_reused, pending = len(fits), [key for key in keys if key not in fits]
-    with tqdm(total=len(keys), initial=n_reused, unit="fit", disable=not verbose) as progress:
+    progress = tqdm(total=len(keys), initial=n_reused, unit="fit", disable=not verbose)
+    with progress, _never_here():
         for (number, name), fit in _run(tasks, pending, n_jobs):
             fits[number, name] = fit
             if store:
                 store.save(paths[number][name], fit)
             progress.update()
     return [fits[key] for key in keys], n_reused
+
+
+@contextlib.contextmanager
+def _never_here() -> Iterator[None]:
+    """Keep work on a Dask cluster of one thread, which joblib would run in this process."""
+    backend = get_active_backend()[0]
+    if not hasattr(backend, "client"):
+        yield
+        return
+    count = backend.effective_n_jobs
+    backend.effective_n_jobs = lambda n_jobs: max(count(n_jobs), 2)
+    try:
+        yield
+    finally:
+        del backend.effective_n_jobs
 
 
 def _run(tasks: list[Task], keys: list[Key], n_jobs: int | None) -> Iterator[tuple[Key, Fit]]:

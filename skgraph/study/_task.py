@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import joblib
 import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
@@ -92,7 +93,8 @@ def _threads() -> Iterator[None]:
     before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        with threadpool_limits(1):
+        # A forest's own jobs would go to the cluster, and wait behind a task that waits for this.
+        with threadpool_limits(1), joblib.parallel_config(backend="sequential"):
             yield
     finally:
         torch.set_num_threads(before)
