@@ -46,6 +46,8 @@ def information_loss(X, classes):
 def alone(job, *arguments):
     """Run a job on one thread in a new process. Return its result and that process's peak MB."""
     os.environ |= dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+    # glibc then reuses freed memory. Page faults would cost peers with large temporaries the most.
+    os.environ |= dict.fromkeys(["MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"], str(10**9))
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(_with_peak, job, *arguments).result()
 
