@@ -1,1 +1,1 @@
-"""Transformers that protect a patient table."""
+"""Transformers that protect a patient table, its audit, and the private survival curve."""
