@@ -12,6 +12,7 @@ from scipy import sparse
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import RidgeCV
 
+from ..survival._life_table import life_cells
 from ..survival._outcome import log_rank_scores
 from ._histogram_trees import HistogramTrees, Leaves
 
@@ -84,12 +85,7 @@ class ScoreForest:
         if len(self.times) > MAX_TIMES:
             shares = np.linspace(0, 1, MAX_TIMES)
             self.times = np.unique(np.quantile(time[event], shares, method="inverted_cdf"))
-        # Slot 2j + 1: an event in (times[j - 1], times[j]]. Slot 2j: censored in that interval.
-        slot = np.where(
-            event,
-            2 * np.searchsorted(self.times, time) + 1,
-            2 * np.searchsorted(self.times, time, side="right"),
-        ).astype(np.int32)
+        slot = life_cells(event, time, self.times).astype(np.int32)
         histograms = []
         for drawn, leaf, n_nodes in trees.grow(X, event, scores):
             share = (1 / np.bincount(leaf)[leaf]).astype(np.float32)

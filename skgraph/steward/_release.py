@@ -154,7 +154,8 @@ def release(
 
     # All that can fail is tried first, so that a failure costs no budget.
     entry = charge(keep=False)
-    report = steward_report(source, protected, settings, [*notes, *entry.news, *entry.flags])
+    exposure, remarks = unprotected_exposure(protected, settings), [*entry.news, *entry.flags]
+    report = steward_report(source, protected, settings, [*notes, *remarks], exposure)
     record = public_record(content, protected, settings, found, entry)
     if not dry_run:
         with _staged(out, ledger) as staging:
@@ -169,7 +170,7 @@ def release(
         ledger._mark_written(entry.number)
     for flag in entry.flags:
         warnings.warn(flag, PrivacyWarning, stacklevel=2)
-    notes += filter(None, [unprotected_exposure(protected, settings), *entry.news])
+    notes += filter(None, [exposure, *entry.news])
     return Release(None if dry_run else out / PUBLIC / TABLE, record, report, notes)
 
 

@@ -19,8 +19,10 @@ HEADING = "FOR THE STEWARD ONLY. This report derives from raw rows. Do not publi
 _MOST_GROUPS = 5
 
 
-def steward_report(source: Source, protected: Protected, config: Config, notes: list[str]) -> str:
-    """Return the report's text."""
+def steward_report(
+    source: Source, protected: Protected, config: Config, notes: list[str], exposure: str
+) -> str:
+    """Return the report's text. `exposure` is what `unprotected_exposure` said."""
     raw, names = source.table, config.columns("protected")
     gone = raw.index.difference(protected.cells.index).tolist()
     rows = f"Patients: {len(raw)} read, {len(gone)} suppressed, {len(raw) - len(gone)} released."
@@ -30,7 +32,11 @@ def steward_report(source: Source, protected: Protected, config: Config, notes: 
             rows + (f" Suppressed lines: {', '.join(map(str, gone))}." if gone else ""),
             *notes,
         ],
-        "Exposure": list(_exposure(raw, protected, config)),
+        "Exposure": [
+            f"Before protection, {audit(raw, names).n_unique} rows were unique on the "
+            "protected columns.",
+            *filter(None, [exposure]),
+        ],
         "Marginals, reading a range as its middle and a set as equal shares": [
             _text(
                 pd.DataFrame(
@@ -46,13 +52,6 @@ def steward_report(source: Source, protected: Protected, config: Config, notes: 
 
 def _text(table: pd.DataFrame) -> str:
     return table.to_string(float_format="%.3f", na_rep="-")
-
-
-def _exposure(raw: pd.DataFrame, protected: Protected, config: Config) -> Iterator[str]:
-    before = audit(raw, config.columns("protected"))
-    yield f"Before protection, {before.n_unique} rows were unique on the protected columns."
-    if sentence := unprotected_exposure(protected, config):
-        yield sentence
 
 
 def unprotected_exposure(protected: Protected, config: Config) -> str:

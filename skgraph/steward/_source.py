@@ -20,7 +20,7 @@ from ._config import RELEASED, ROLES, Config
 
 
 class Source(NamedTuple):
-    """The columns to release by line, parsed and as text; time and event; and the file's hash."""
+    """The columns to release, by line; the unprotected ones as text; the outcome; the hash."""
 
     table: pd.DataFrame
     written: pd.DataFrame
@@ -41,7 +41,8 @@ def read_source(source: FilePath | pd.DataFrame, config: Config) -> Source:
     used = _one_row_each(used, cells, config)
     table = pd.DataFrame({name: _typed(used[name], config) for name in released})
     _refuse_identifiers(table, cells, config)
-    written = {name: _as_written(used[name], table[name]) for name in released}
+    as_is = config.columns("sensitive", "unprotected")
+    written = {name: _as_written(used[name], table[name]) for name in as_is}
     return Source(
         table, pd.DataFrame(written), _outcome(used, config), hashlib.sha256(content).hexdigest()
     )
@@ -121,12 +122,12 @@ def _refuse_identifiers(table: pd.DataFrame, cells: pd.DataFrame, config: Config
     keys = {name: as_key(cells[name]) for name in config.columns("identifier")}
     codes = [*config.reading["categorical"], *(config.params.get("hierarchies") or ())]
     for name, column in table.items():
+        # A domain replaces whatever it does not list.
+        if name in config.params.get("domains", {}):
+            continue
         own = as_key(cells[name])
         copied = [f"repeating {key!r}" for key in keys if (own == keys[key]).mean() > 0.5]
-        # A domain replaces whatever it does not list.
-        if name not in config.params.get("domains", {}) and (
-            sign := next(iter(copied), None) or identifier_sign(column, name in codes)
-        ):
+        if sign := next(iter(copied), None) or identifier_sign(column, name in codes):
             raise ValueError(
                 f"Column {name!r} looks like an identifier, by {sign}, and the role "
                 f"{config.roles[name]} would publish its values. Make it an identifier, drop it, "

@@ -35,7 +35,7 @@ def verify(content: bytes, protected: Protected, config: Config) -> Audit:
         if found.closeness[name] > _level(config, "t_closeness", name, 1) + 2 * TOLERANCE:
             faults.append(f"t is {found.closeness[name]:.3f} in {name!r}")
     for name, domain in config.params.get("domains", {}).items():
-        if isinstance(domain, list) and config.roles[name] == "protected":
+        if isinstance(domain, list):
             listed = {text for value in domain for text in (str(value), inert(str(value)))}
             if not set(table[name].dropna()) <= listed:
                 faults.append(f"{name!r} has a value outside its domain")

@@ -16,6 +16,7 @@ from ..graphs._cosine import CosineGraphBuilder
 from ..graphs._ehr import EHRGraphBuilder
 from ..graphs._knowledge import KnowledgeGraphBuilder
 from ..survival._horizon_risk import HorizonRisk, survival_risk
+from ..survival._outcome import is_outcome
 
 _ROWS = 120
 
@@ -52,7 +53,7 @@ class Subject:
         """Return a copy of the training rows and their outcome."""
         rows = np.arange(3 * len(self.X) // 4)
         y: Any = None if self.y is None else take(self.y, rows)
-        if is_classifier(self.estimator) and getattr(getattr(y, "dtype", None), "names", None):
+        if is_classifier(self.estimator) and is_outcome(y):
             y = y[y.dtype.names[0]].astype(int)
         return take(self.X, rows), y
 
