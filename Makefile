@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 PLUGINS := $(dir $(wildcard plugins/*/pyproject.toml))
-BENCHMARKS ?= accuracy privacy anonymity local_noise central microaggregation censoring defaults eicu order ablations tu mimic peers scale memory
+BENCHMARKS ?= accuracy privacy anonymity local_noise central microaggregation censoring intervals defaults eicu order ablations tu mimic peers scale memory
 
 .PHONY: demo test lint benchmarks gpu
 

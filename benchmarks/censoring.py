@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sksurv.util import Surv
 
 import skgraph as sg
-from skgraph.study._screen import censoring_concordance
+from skgraph.study._signals import censoring_concordance
 
 
 def auc(name, X, y, splits):

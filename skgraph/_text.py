@@ -5,22 +5,35 @@ import unicodedata
 
 from bs4.dammit import UnicodeDammit
 
+# Where a spreadsheet would see a formula, and the apostrophe that was put there to stop it. A
+# negative whole number is safe, and OMOP's identifiers include them.
+FORMULA = re.compile(r"^(?!-\d+$)(?='*[=+\-@\t\r])")
+ESCAPED = re.compile("^'" + FORMULA.pattern[1:])
 
-def decode(content: bytes, file_name: str) -> tuple[str, str | None]:
+
+def decode(content: bytes, file_name: str, encoding: str | None = None) -> tuple[str, str]:
     """Return the text of a file, and its encoding."""
-    decoded = UnicodeDammit(content or b" ", user_encodings=["utf-8", "cp1252"])
+    known = [] if encoding is None else [encoding]
+    decoded = UnicodeDammit(content or b" ", known, user_encodings=["utf-8", "cp1252"])
     text = unicodedata.normalize("NFC", decoded.unicode_markup or "")
     if decoded.contains_replacement_characters or "\0" in text[:32] or not text.strip():
         raise ValueError(
-            f"{file_name} is empty, or is not a text file. Save the table as CSV or TSV in "
-            "UTF-8, uncompressed."
+            f"{file_name} is empty, or is not a text file. Save the table as CSV or TSV, or "
+            "under a name that ends in .xlsx, .xls, .ods, .parquet or .gz if it is one of those."
         )
-    return text, decoded.original_encoding
+    if encoding is not None and len(decoded.tried_encodings) != 1:
+        raise ValueError(f"{file_name} is not in the encoding {encoding!r}.")
+    return text, decoded.original_encoding or "utf-8"
 
 
 def plain(name: object) -> str:
     """Return a name without the case and spacing that differ between exports."""
     return " ".join(unicodedata.normalize("NFKC", str(name)).split()).casefold()
+
+
+def column_key(name: object) -> str:
+    """Return a column's name as this package spells it: "Patient ID" is "patient_id"."""
+    return re.sub(r"[ -]", "_", plain(name))
 
 
 def bare(value: object) -> str:

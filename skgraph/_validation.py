@@ -48,6 +48,12 @@ def check_size(setting: str, unit: str, size: int, limit: int, remedy: str) -> N
         )
 
 
+def check_limit(name: str, size: int, limit: int, unit: str, remedy: str) -> None:
+    """Refuse a file that is too large to hold."""
+    if size > limit:
+        raise ValueError(f"{name} is over the limit of {limit:,} {unit}. {remedy}")
+
+
 def listing(values: Iterable[Any], limit: int = 8) -> str:
     """Quote the first few values for a message."""
     items = [repr(v.item() if isinstance(v, np.generic) else v) for v in values]

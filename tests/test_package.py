@@ -20,7 +20,7 @@ LAYERS = [
     {"_builtins"},
     {"_discovery"},
     {"registry"},
-    {"study", "steward"},
+    {"study", "steward", "storage", "explanations"},
     {"cli", "testing"},
     {"__main__", "__init__"},
 ]

@@ -40,7 +40,7 @@ def test_an_interrupted_study_resumes(run, tmp_path):
         run(model=model)
     resumed = run(model=model)
     assert len(logged(tmp_path)) == 5
-    assert "3 of 4 fits were taken from an earlier, equal run." in resumed.notes
+    assert "6 of 8 fits were taken from an earlier, equal run." in resumed.notes
     assert_frame_equal(scores(resumed), scores(run(checkpoint=None)), check_exact=True)
 
 
@@ -115,7 +115,12 @@ def test_the_command_resumes_and_then_tidies_up(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(_fit.Fold, "measure", interrupted)
     assert (main(command), main(command)) == (130, 0)
     assert "3 of 5 fits were taken" in capsys.readouterr().out
-    assert {path.name for path in tmp_path.iterdir()} == {"results.csv", "auc.png", "study.json"}
+    assert {path.name for path in tmp_path.iterdir()} == {
+        "results.csv",
+        "auc.png",
+        "study.json",
+        "report.html",
+    }
 
 
 def test_a_fit_that_kills_its_worker_loses_no_other(run, tmp_path, cohort):

@@ -190,9 +190,8 @@ def test_columns_that_predict_censoring_are_left_out(closed_registry):
 @pytest.mark.parametrize("seed", range(5))
 def test_prognostic_and_many_valued_columns_are_not_taken_for_censoring(seed):
     X, y = sg.make_cohort(120, random_state=seed)
-    assert (
-        "No feature was found to predict censoring." in study(X.assign(i=X.index.map(str)), y).notes
-    )
+    many = X.assign(i=(X.index % 50).map(str))
+    assert "No feature was found to predict censoring." in study(many, y).notes
 
 
 @pytest.mark.filterwarnings("ignore:Left out 23")
@@ -239,6 +238,7 @@ def test_the_files(cohort, tmp_path):
     result.write(tmp_path)
     assert sorted(path.name for path in tmp_path.iterdir()) == [
         "auc.png",
+        "report.html",
         "results.csv",
         "study.json",
     ]

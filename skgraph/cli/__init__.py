@@ -31,6 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     2
     """
     args = parser().parse_args(argv)
+    args.argv = list(sys.argv[1:] if argv is None else argv)
     try:
         # Imported here so that --help does not wait for pandas and scikit-learn.
         run = importlib.import_module(f"._{args.command}", __name__).run

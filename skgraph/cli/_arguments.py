@@ -1,14 +1,22 @@
 """The command's arguments. This module imports nothing heavy."""
 
 import argparse
-import csv
 import functools
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from .._notation import Spec, parse_spec, split
+from ._flags import (
+    COLUMNS,
+    VALUES,
+    cohort_flags,
+    comma_list,
+    file_flags,
+    model_list,
+    privacy_spec,
+    spec,
+)
 
 AddParser = Callable[..., argparse.ArgumentParser]
 
@@ -32,31 +40,6 @@ A configuration gives every column a role (docs/release.md has the rest):
 """
 
 
-def _list(text: str) -> list[str]:
-    return [item.strip() for item in next(csv.reader([text])) if item.strip()]
-
-
-def _explained(parse: Callable[[str], Any], text: str) -> Any:
-    try:
-        return parse(text)
-    except ValueError as error:  # argparse would replace its message.
-        raise argparse.ArgumentTypeError(str(error)) from None
-
-
-def _spec(text: str) -> Spec:
-    return _explained(parse_spec, text)
-
-
-def _models(text: str) -> list[str]:
-    if ":" not in text:
-        return _list(text)
-    return [item for item in _explained(lambda text: split(text, ","), text) if item]
-
-
-def _privacy(text: str) -> dict[str, dict[str, Any]]:
-    return {} if text == "none" else dict([_spec(text)])
-
-
 def parser() -> argparse.ArgumentParser:
     """Build the parser."""
     main = argparse.ArgumentParser(
@@ -65,7 +48,17 @@ def parser() -> argparse.ArgumentParser:
     )
     main.add_argument("--version", action="version", version=f"skgraph {version('skgraph')}")
     commands = main.add_subparsers(dest="command", required=True)
-    for add_command in (_study, _release, _audit, _ledger, _embed, _similar, _plugins):
+    for add_command in (
+        _study,
+        _fit,
+        _predict,
+        _release,
+        _audit,
+        _ledger,
+        _embed,
+        _similar,
+        _plugins,
+    ):
         # An abbreviation that works today would break when a later flag shares its start.
         add_command(functools.partial(commands.add_parser, allow_abbrev=False))
     return main
@@ -74,52 +67,31 @@ def parser() -> argparse.ArgumentParser:
 def _study(add_parser: AddParser) -> None:
     study = add_parser(
         "study",
-        help="measure what privacy costs each model",
+        help="measure what privacy costs each model, and write a report",
         description="Cross-validate each model at each level of privacy. This is a simulation for "
         "someone who holds the raw data. Lists are separated by commas. skgraph plugins lists the "
         "names, and each takes parameters as NAME:PARAM=VALUE:PARAM=VALUE.",
     )
-    columns: dict[str, Any] = {"type": _list, "metavar": "COLS"}
-    values: dict[str, Any] = {"type": _list, "metavar": "VALUES"}
-
-    add = study.add_argument
-    add("file", nargs="?", type=Path, metavar="FILE", help="CSV, TSV or GDC file (default: GBSG2)")
-    add("--time", metavar="COL", help="time to the event or to the end of follow-up")
-    add("--event", metavar="COL", help="status: 1/0, yes/no or dead/alive")
-    add(
-        "--horizon",
-        type=float,
-        metavar="T",
-        help="predict the event by this time (for GDC and GBSG2, 1096 days unless given)",
-    )
-    add(
+    cohort_flags(study)
+    study.add_argument(
         "--out",
         type=Path,
         default=Path("skgraph-study"),
         metavar="DIR",
-        help="folder for results.csv, auc.png and study.json (default: %(default)s)",
+        help="folder for report.html, results.csv, auc.png and study.json (default: %(default)s)",
     )
-
-    add = study.add_argument_group("reading the file").add_argument
-    add("--format", type=_spec, metavar="READER", help="a reader's name (default: table or gdc)")
-    add("--features", **columns, help="the columns known at baseline (default: all the rest)")
-    add("--event-values", **values, help="the statuses that count as the event")
-    add("--id", metavar="COL", help="identifies patients (default: a name such as patient_id)")
-    add("--categorical", **columns, help="codes that look like numbers")
-    add("--na-values", **values, help="more markers of a missing value, as --na-values=-9,999")
-    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
 
     add = study.add_argument_group("the study").add_argument
     add(
         "--models",
-        type=_models,
+        type=model_list,
         metavar="NAMES",
         help="such as logistic:C=1,knowledge:relations=[stage,sex]+hinsage (default: "
         "survival-forest, random-forest, mlp, knowledge+hinsage, snf+graphsage, cosine+graphsage)",
     )
     add(
         "--privacy",
-        type=_privacy,
+        type=privacy_spec,
         action="append",
         metavar="METHOD:PARAM=LEVELS",
         help="may be repeated, and take more :PARAM=VALUE; none for no privacy alone (default: "
@@ -127,15 +99,12 @@ def _study(add_parser: AddParser) -> None:
     )
     add(
         "--noise-columns",
-        **columns,
+        **COLUMNS,
         help="the columns that get noise, or all (default: the numeric ones, or all if none is)",
     )
     add("--noise", choices=["both", "fit"], help="noise test rows too (both, the default) or not")
-    add(
-        "--keep-censoring-predictors",
-        action="store_true",
-        help="keep columns that predict censoring, although they flatter the scores",
-    )
+    add("--tune", action="store_true", help="search a small grid inside each fold; much slower")
+    add("--subgroups", **COLUMNS, help="features to score apart by (default: up to six)")
     add("--groups", metavar="COL", help="keep rows with the same value in one fold")
     add("--folds", type=int, default=5, metavar="N", help="default: %(default)s")
     add("--repeats", type=int, default=1, metavar="N", help="of the folds (default: %(default)s)")
@@ -143,6 +112,55 @@ def _study(add_parser: AddParser) -> None:
     add("--jobs", type=int, metavar="N", help="worker processes (default: one a core, up to 8)")
     add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster, which gets the raw rows")
     add("--quiet", action="store_true", help="show no progress bar")
+
+
+def _fit(add_parser: AddParser) -> None:
+    fit = add_parser(
+        "fit",
+        help="fit one model to every patient, and save it",
+        description="Fit a model of the risk by the horizon, after a study's checks, for skgraph "
+        "predict. It measures no accuracy: skgraph study does.",
+    )
+    cohort_flags(fit)
+    fit.set_defaults(groups=None)
+    add = fit.add_argument_group("the model").add_argument
+    add(
+        "--out",
+        type=Path,
+        default="skgraph-model.skops",
+        metavar="FILE",
+        help="default: %(default)s",
+    )
+    add("--model", default="logistic", metavar="NAME", help="as in a study (default: %(default)s)")
+    add(
+        "--privacy",
+        type=spec,
+        metavar="METHOD:PARAM=VALUE",
+        help="a privatizer at one level, such as k-anonymity:k=10 (default: none)",
+    )
+    add("--seed", type=int, default=0, metavar="N", help="never seeds noise (default: %(default)s)")
+
+
+def _predict(add_parser: AddParser) -> None:
+    add = add_parser(
+        "predict",
+        help="give new patients their risks",
+        description="Write each row's risk of the event by a saved model's horizon. Columns are "
+        "found by name, and read as in training. This is research software, not a medical device.",
+    ).add_argument
+    add("model", type=Path, metavar="MODEL", help="from skgraph fit, or skgraph.save")
+    add("file", type=Path, metavar="FILE", help="CSV, TSV, Excel or Parquet; it needs no outcome")
+    add("--out", type=Path, metavar="FILE.csv", help="default: print the risks")
+    add("--id", metavar="COL", help="identifies patients (default: a name such as patient_id)")
+    add("--na-values", **VALUES, default=[], help="beside those that skgraph fit was given")
+    file_flags(add)
+    add(
+        "--trust",
+        type=comma_list,
+        default=[],
+        metavar="TYPES",
+        help="a plugin's types, whose code you accept to run",
+    )
 
 
 def _release(add_parser: AddParser) -> None:
@@ -154,7 +172,7 @@ def _release(add_parser: AddParser) -> None:
         epilog=_CONFIGURATION,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     ).add_argument
-    add("file", type=Path, metavar="FILE", help="CSV or TSV, with a row for each patient")
+    add("file", type=Path, metavar="FILE", help="a table with a row for each patient")
     add("--config", type=Path, required=True, metavar="FILE.toml", help="see below")
     add("--out", type=Path, metavar="DIR", help="a new or empty folder")
     add("--dry-run", action="store_true", help="print the report; write and spend nothing")
@@ -168,20 +186,14 @@ def _audit(add_parser: AddParser) -> None:
         description="Measure how well any table hides its rows. Missing counts as a value. Lists "
         "are separated by commas.",
     ).add_argument
-    columns: dict[str, Any] = {"type": _list, "metavar": "COLS", "default": []}
-    add("file", type=Path, metavar="FILE", help="CSV or TSV, raw or protected")
+    columns: dict[str, Any] = {**COLUMNS, "default": []}
+    add("file", type=Path, metavar="FILE", help="a table, raw or protected")
     add("--quasi-identifiers", **columns, required=True, help="what an outsider might know")
     add("--sensitive", **columns, help="what they should not learn")
     add("--id", metavar="COL", help="identifies patients, so that each counts once")
     add("--categorical", **columns, help="codes to compare exactly as they are written")
-    add(
-        "--na-values",
-        type=_list,
-        metavar="VALUES",
-        default=[],
-        help="more markers of a missing value",
-    )
-    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
+    add("--na-values", **VALUES, default=[], help="more markers of a missing value")
+    file_flags(add)
     add("--require-k", type=int, default=1, metavar="K", help="exit with 1 if k is below this")
     add("--json", action="store_true", help="print the figures as JSON")
 
@@ -235,7 +247,7 @@ def _embed(add_parser: AddParser) -> None:
     add = embed.add_argument_group("reading the histories").add_argument
     add(
         "--format",
-        type=_spec,
+        type=spec,
         metavar="READER",
         help="events (the default), mimic, meds, omop, synthea or a plugin's",
     )
@@ -245,23 +257,18 @@ def _embed(add_parser: AddParser) -> None:
         metavar="WHEN",
         help="for a folder: last_visit (the default), none for the whole history, or a date",
     )
-    add(
-        "--dayfirst",
-        action=argparse.BooleanOptionalAction,
-        help="whether 01/02/2024 is in February, if no date shows it",
-    )
-    add("--decimal", choices=[".", ","], metavar="MARK", help="for events: the decimal mark")
+    file_flags(add, dates=True)
     add(
         "--kinds",
-        type=_list,
+        type=comma_list,
         metavar="NAMES",
         help="for meds: keep these, as in DIAGNOSIS,PROCEDURE",
     )
     add("--admission", metavar="CODE", help="for meds: how the codes that start a visit begin")
 
     add = embed.add_argument_group("training").add_argument
-    add("--builder", type=_spec, metavar="NAME", help="with any :PARAM=VALUE (default: ehr)")
-    add("--embedder", type=_spec, metavar="NAME", help="with any :PARAM=VALUE (default: gki)")
+    add("--builder", type=spec, metavar="NAME", help="with any :PARAM=VALUE (default: ehr)")
+    add("--embedder", type=spec, metavar="NAME", help="with any :PARAM=VALUE (default: gki)")
     add("--epochs", type=int, metavar="N", help="0 for the untrained control (default: by size)")
     add("--roll-up", action="store_true", default=None, help="cut ICD codes to their category")
     add("--seed", type=int, metavar="N", help="default: 0")

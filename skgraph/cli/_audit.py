@@ -18,7 +18,10 @@ from ..privacy._audit import audit
 def run(args: Namespace) -> int:
     """Read the named columns and print their audit. The status is 1 if k falls short."""
     check_count("--require-k", args.require_k)
-    file, named = TextFile(args.file), [*args.quasi_identifiers, *args.sensitive]
+    named = [*args.quasi_identifiers, *args.sensitive]
+    file = TextFile(
+        args.file, named, sheet=args.sheet, encoding=args.encoding, decimal=args.decimal
+    )
     cells = file.cells_under(named)
     known, hidden, as_text = (
         find_columns(cells, names, file.name)

@@ -1,11 +1,7 @@
 """The ``embed`` subcommand."""
 
-import contextlib
-import tempfile
 import warnings
 from argparse import Namespace
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,11 +18,21 @@ from ..models._gki._embedder import GKIEmbedder
 from ._embedding import as_table, new_model
 from ._formats import read_with
 from ._model_file import read_model, write_model
+from ._output import require_own, staged
 from ._vectors import SUFFIXES, require_vectors, write_vectors
 
 _GENERATED_PATIENTS = 500
 _TRAINING_FLAGS = ("builder", "embedder", "epochs", "seed", "roll_up", "save_model")
-_READER_FLAGS = ("admission", "dayfirst", "decimal", "index_time", "kinds", "patients")
+_READER_FLAGS = (
+    "admission",
+    "dayfirst",
+    "decimal",
+    "encoding",
+    "index_time",
+    "kinds",
+    "patients",
+    "sheet",
+)
 _EVENTS = Spec("events", {})
 
 
@@ -35,7 +41,7 @@ def run(args: Namespace) -> int:
     _check(args)
     model = read_model(args.model) if args.model else _requested(args)
     # Opened first, to find out before training if the results have nowhere to go.
-    with _staged(args.out) as out, _staged(args.save_model) as saved:
+    with staged(args.out) as out, staged(args.save_model) as saved:
         histories = generated() if args.source is None else _read(args)
         _describe(histories)
         builder, embedder = model
@@ -103,14 +109,8 @@ def _check(args: Namespace) -> None:
     paths = [path.resolve() for path in files if path]
     if repeated := [path for path in paths if paths.count(path) > 1]:
         raise ValueError(f"{repeated[0].name} is named twice. Give each file a name of its own.")
-    for path, require in ((args.out, require_vectors), (args.save_model, read_model)):
-        try:
-            if path and path.is_file() and path.stat().st_size:
-                require(path)
-        except ValueError:
-            raise ValueError(
-                f"{path} exists, and is not an earlier output of this kind. Choose another name."
-            ) from None
+    require_own(args.out, require_vectors)
+    require_own(args.save_model, read_model)
     described = _given(args, ["format", *_READER_FLAGS])
     if args.source is None and described:
         raise ValueError(f"{_flag(described[0])} describes the input, but no SOURCE was given.")
@@ -167,17 +167,3 @@ def _check_known(graphs: GraphSet, is_reused: bool) -> None:
     if (share := is_rare[graphs.codes[is_event]].mean()) >= 0.1:
         cause = "that the model does not know" if is_reused else "too rare to learn"
         warnings.warn(f"{share:.0%} of the events have a code {cause}.", stacklevel=1)
-
-
-@contextlib.contextmanager
-def _staged(path: Path | None) -> Iterator[Any]:
-    """Yield a place to write, which becomes `path` only if all goes well."""
-    if path is None:
-        yield None
-        return
-    if path.is_dir():
-        raise ValueError(f"{path} is a folder. Name a file.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".skgraph-") as folder:
-        yield Path(folder, path.name)
-        Path(folder, path.name).replace(path)

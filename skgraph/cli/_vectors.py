@@ -7,20 +7,19 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
+from .._text import ESCAPED, FORMULA, column_key
 from .._validation import listing
-from ..datasets._columns import column_key, find_header, without_point
+from ..datasets._columns import find_header, without_point
 
 SUFFIXES = (".csv", ".parquet")
 # What the columns are called after: GKI, or any other embedder.
 PREFIXES = ("gkiembedder", "embedding")
 _VALUE = rf"(?:{'|'.join(PREFIXES)})\d+"
-# A spreadsheet would run these as formulas. A negative whole number is safe, and OMOP has them.
-_FORMULA = r"(?!-\d+$)(?='*[=+\-@\t\r])"
 
 
 def as_text(ids: pd.Index) -> pd.Index:
     """Return identifiers that a spreadsheet shows as they are."""
-    return ids.astype(str).str.replace("^" + _FORMULA, "'", regex=True)
+    return ids.astype(str).str.replace(FORMULA, "'", regex=True)
 
 
 def write_vectors(vectors: pd.DataFrame, path: Path) -> None:
@@ -55,7 +54,7 @@ def read_vectors(path: Path) -> pd.DataFrame:
         raise ValueError(f"{path.name} holds no vectors. Make them with skgraph embed.")
     ids = without_point(table["patient_id"].astype(str).str.strip())
     if not is_parquet:
-        ids = ids.str.replace("^'" + _FORMULA, "", regex=True)
+        ids = ids.str.replace(ESCAPED, "", regex=True)
     if len(repeated := ids[ids.duplicated()].unique()):
         raise ValueError(
             f"{path.name} has more than one row for {listing(repeated, 3)}. A spreadsheet may have "

@@ -11,6 +11,7 @@ from pandas.api import types
 
 from .._validation import listing, suggestion
 from ._rows import selected_rows
+from ._table import as_pandas
 
 OLDEST = 150
 INDEX_NAMES = [
@@ -157,8 +158,8 @@ def _report_unlimited(patients: pd.DataFrame, events: pd.DataFrame) -> None:
 
 
 def _with_columns(name: str, table: Any, required: list[str]) -> pd.DataFrame:
-    if not isinstance(table, pd.DataFrame):
-        raise TypeError(f"{name} must be a pandas DataFrame, got {type(table).__name__}.")
+    if not isinstance(table := as_pandas(table), pd.DataFrame):
+        raise TypeError(f"{name} must be a pandas or polars DataFrame, got {type(table).__name__}.")
     if table.columns.has_duplicates:
         raise ValueError(f"{name} repeats {listing(table.columns[table.columns.duplicated()])}.")
     for column in table:

@@ -16,9 +16,21 @@ _LARGEST = 1e150
 _DATE_KINDS = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "period", "time"}
 
 
+def is_frame(X: Any) -> bool:
+    """Tell whether `X` is a table with named columns: pandas', polars' or Arrow's."""
+    return isinstance(X, pd.DataFrame) or (hasattr(X, "to_pandas") and hasattr(X, "schema"))
+
+
+def as_pandas(X: Any) -> Any:
+    """Return another library's table as pandas', and anything else as it is."""
+    if hasattr(type(X), "collect") and hasattr(type(X), "collect_schema"):
+        raise TypeError("This is a lazy frame. Call .collect() on it first.")
+    return X.to_pandas() if is_frame(X) and not isinstance(X, pd.DataFrame) else X
+
+
 def as_frame(X: Any) -> pd.DataFrame:
     """Return `X` as a DataFrame of numbers and categories, or say which column is neither."""
-    if not isinstance(X, pd.DataFrame):
+    if not isinstance(X := as_pandas(X), pd.DataFrame):
         # Left to NumPy, a list that holds any text would turn its numbers into text too.
         dtype = object if isinstance(X, list) else None
         X = pd.DataFrame(check_array(X, dtype=dtype, ensure_all_finite=False)).infer_objects()
@@ -50,7 +62,7 @@ def check_table(estimator: Any, X: Any, *, reset: bool) -> pd.DataFrame:
     estimator : estimator
         Gains ``n_features_in_`` and ``feature_names_in_``.
     X : DataFrame or array-like
-        Numbers, categories and missing cells.
+        Numbers, categories and missing cells. A polars frame is converted to pandas.
     reset : bool
         True in ``fit``, to record the columns. False afterwards, to require a fitted estimator and
         the same columns.
@@ -72,7 +84,7 @@ def check_table(estimator: Any, X: Any, *, reset: bool) -> pd.DataFrame:
         check_is_fitted(estimator)
     frame = as_frame(X)
     validate_data(estimator, frame, reset=reset, skip_check_array=True)
-    named = isinstance(X, pd.DataFrame)
+    named = is_frame(X)
     if reset:
         estimator._columns, estimator._named = list(frame.columns), named
     elif named and estimator._named and list(frame.columns) != estimator._columns:
@@ -124,10 +136,10 @@ def as_numbers(column: pd.Series) -> np.ndarray:
 
 def require_numbers(X: Any) -> None:
     """Name the text columns of a table that is about to reach a model of numbers."""
-    if isinstance(X, pd.DataFrame):
+    if is_frame(X):
         text = [
             name
-            for name, column in X.items()
+            for name, column in as_pandas(X).items()
             if is_categorical(column) and not types.is_numeric_dtype(np.asarray(column))
         ]
         if text:

@@ -10,6 +10,7 @@ from pandas.api.types import union_categoricals
 
 from .._validation import listing
 from ..containers._histories import Histories
+from ._cells import refuse_totals
 from ._columns import distinct_cells, id_text, recode, whole_numbers
 from ._patients import one_row_each
 from ._values import MISSING, blank_missing, parse_numbers, require_parsed
@@ -25,6 +26,7 @@ def patient_table(cells: pd.DataFrame, key: str) -> pd.DataFrame:
     name = cells.attrs["file"]
     if cells.empty:
         raise ValueError(f"{name} has a header but no patients.")
+    refuse_totals(cells, name)
     cells = cells.assign(**{key: id_text(cells[key])})
     if cells[key].hasnans or cells[key].duplicated().any():
         merged = one_row_each(cells, cells[key], f"Keep one row for each in {name}.")

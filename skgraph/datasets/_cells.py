@@ -1,47 +1,67 @@
-"""From a delimited file to a table of text cells."""
+"""From a file to a table of text cells."""
 
 import csv
+import hashlib
 import io
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
 
-from .._text import decode, plain
-from .._validation import listing, suggestion
+from .._text import column_key, decode, plain
+from .._validation import check_limit, listing, suggestion
+from ._typed import HEADER_LINES, PARQUET, WORKBOOKS, parquet_columns, parquet_names, sheet_text
 
 FilePath = str | os.PathLike[str]
 
 _SEPARATORS = ",\t;|"
-# How far down the file a header is looked for.
-_HEADER_LINES = 50
-
-
-def _split(line: str, separator: str) -> list[str]:
-    # The limit on a line keeps a file that is not a table under csv's limit on a cell.
-    return next(
-        csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True)
-    )
+_HEAD_BYTES = 2**20
+_MOST_BYTES = 10**9
+_MOST_CELLS = 200 * 10**6
+_TOTALS = {"total", "totals", "grand total", "sum", "mean", "average", "summe", "gesamt"}
 
 
 class TextFile:
-    """A delimited file, whose header and separator are found from the columns it must have.
+    """A table as delimited text, whose header and separator are found from the columns it needs.
 
-    `head`, the first lines, stands in for a file that is too large to hold as text.
+    Those are `wanted`, which also pick a workbook's sheet. With `head`, only the top is read.
+    `content` stands in for the bytes of a text file.
     """
 
-    def __init__(self, path: FilePath, head: bytes | None = None) -> None:
-        self.name = Path(path).name
-        content = Path(path).read_bytes() if head is None else head
-        self.text, self.encoding = decode(content, self.name)
+    def __init__(
+        self,
+        path: FilePath,
+        wanted: Iterable[str] = (),
+        *,
+        sheet: str | None = None,
+        encoding: str | None = None,
+        decimal: str | None = None,
+        head: bool = False,
+        content: bytes | None = None,
+    ) -> None:
+        path = Path(path)
+        self.name, self.encoding, self.separators = path.name, "utf-8", ","
+        if path.suffix.lower() in WORKBOOKS:
+            self.text = sheet_text(path, wanted, sheet, decimal, HEADER_LINES if head else None)
+        elif sheet is not None:
+            raise ValueError(f"sheet (--sheet) is for a workbook, and {path.name} is not one.")
+        elif path.suffix.lower() in PARQUET:
+            self.text = _parquet_text(path, decimal, head)
+        else:
+            content = _content(path, head) if content is None else content
+            self.text, self.encoding = decode(content, self.name, encoding)
+            self.separators = _SEPARATORS
 
     def headers(self) -> list[tuple[int, str, list[str]]]:
-        """Return the (line, separator, names) that could be the header, likeliest first."""
-        lines = io.StringIO(self.text, newline="")
+        """Return the (last line, separator, names) that could be the header, likeliest first."""
+        text = io.StringIO(self.text[: 8 * _HEAD_BYTES], newline="")
+        lines = [text.readline() for _ in range(2 * HEADER_LINES)]
         found = []
-        for number, line in zip(range(_HEADER_LINES), lines, strict=False):
-            splits = [(number, sep, _split(line, sep)) for sep in _SEPARATORS]
+        for first in range(HEADER_LINES):
+            splits = [_record(lines, first, separator) for separator in self.separators]
             found += sorted(splits, key=lambda split: -len(split[2]))
         return found
 
@@ -50,11 +70,24 @@ class TextFile:
         candidates = ([name for name in names if name.strip()] for _, _, names in self.headers())
         return max(candidates, key=len)
 
+    def lacks(self, name: str) -> ValueError:
+        """Return the error for a column that no line names."""
+        hint = " If these names look garbled, give the file's encoding (--encoding)."
+        names = self.widest_header()
+        is_guess = self.encoding == "cp1252" and not "".join(names).isascii()
+        return ValueError(
+            f"{self.name} has no column {name!r}. {suggestion(name, names)}{hint * is_guess}"
+        )
+
     def cells_under(self, wanted: Iterable[str]) -> pd.DataFrame:
         """Return the cells under the first line that has the most of the `wanted` names."""
-        names = set(map(plain, wanted))
-        most = max(len(names & set(map(plain, header))) for _, _, header in self.headers())
-        cells = self.cells(lambda header: len(names & set(header)) == most) if most else None
+        names = set(map(column_key, wanted))
+
+        def count(header: list[str]) -> int:
+            return len(names & set(map(column_key, header)))
+
+        most = max(count(header) for _, _, header in self.headers())
+        cells = self.cells(lambda header: count(header) == most) if most else None
         if cells is None:
             raise ValueError(
                 f"{self.name} has none of the columns {listing(wanted)}. It has "
@@ -88,15 +121,72 @@ class TextFile:
             ) from None
         if not rows:
             raise ValueError(f"{self.name} has a header but no patients.")
-        return pd.DataFrame(list(rows.values()), index=list(rows), columns=names, dtype=object)
+        cells = pd.DataFrame(list(rows.values()), index=list(rows), columns=names, dtype=object)
+        refuse_totals(cells, self.name)
+        return cells
+
+
+def _content(path: Path, head: bool) -> bytes:
+    path.open("rb").close()  # Arrow's own errors for a missing file do not carry its name.
+    remedy = "Save fewer columns, or read it with pandas."
+    if not head:
+        check_limit(path.name, path.stat().st_size, _MOST_BYTES, "bytes", remedy)
+    parts: list[bytes] = []
+    try:
+        with pa.input_stream(path) as stream:
+            while (part := stream.read(_HEAD_BYTES)) and not (head and parts):
+                parts.append(part)
+                size = (len(parts) - 1) * _HEAD_BYTES + len(part)
+                check_limit(path.name, size, _MOST_BYTES, "bytes", remedy)
+    except OSError as error:
+        raise ValueError(f"{path.name} cannot be read: {error}. It may be cut off.") from None
+    content = b"".join(parts)
+    # A cut in the middle of a character would hide the encoding.
+    return content.rsplit(b"\n", 1)[0] if part else content
+
+
+def _parquet_text(path: Path, decimal: str | None, head: bool) -> str:
+    if head:
+        csv.writer(header := io.StringIO()).writerow(parquet_names(path))
+        return header.getvalue()
+    pyarrow.csv.write_csv(parquet_columns(path, _MOST_CELLS, decimal), text := io.BytesIO())
+    return decode(text.getvalue(), path.name, "utf-8")[0]
+
+
+def _record(lines: list[str], first: int, separator: str) -> tuple[int, str, list[str]]:
+    """Split the record that starts on a line. A name that was wrapped in its cell spans lines."""
+    reader = csv.reader(lines[first:], delimiter=separator, skipinitialspace=True)
+    try:
+        names = next(reader)
+    except csv.Error:  # A cell beyond csv's limit: this is no header.
+        names = []
+    return first + reader.line_num - 1, separator, [" ".join(n.splitlines()) for n in names]
+
+
+def file_hash(path: FilePath) -> str:
+    """Return the SHA-256 of a file."""
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def refuse_totals(cells: pd.DataFrame, file_name: str) -> None:
+    """Raise if the last row is labelled as a sum, which would pass for a patient."""
+    for _, column in cells.items() if len(cells) > 2 else ():
+        if pd.notna(label := column.iloc[-1]) and label:
+            if plain(label).rstrip(":") in _TOTALS and (column == label).sum() == 1:
+                raise ValueError(
+                    f"Line {cells.index[-1]} of {file_name} starts with {label!r}, so it seems to "
+                    "be no patient. Remove notes and totals."
+                )
+            return
 
 
 def find_columns(cells: pd.DataFrame, wanted: Iterable[str], file_name: str) -> list[str]:
     """Return the file's spelling of each wanted column."""
     found = []
     for name in wanted:
-        matches = [c for c in cells if c == name] or [c for c in cells if plain(c) == plain(name)]
-        if not matches:
+        spellings = ([c for c in cells if key(c) == key(name)] for key in (str, plain, column_key))
+        if not (matches := next(filter(None, spellings), None)):
             raise ValueError(f"{file_name} has no column {name!r}. {suggestion(name, cells)}")
         if len(matches) > 1:
             raise ValueError(f"{file_name} has the columns {listing(matches)}. Rename one.")

@@ -1,6 +1,5 @@
-"""Chosen columns of a delimited file of any length, with each distinct cell held once."""
+"""Chosen columns of a long table, with each distinct cell held once."""
 
-import re
 import unicodedata
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -12,19 +11,16 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
-from .._text import plain
-from .._validation import listing
+from .._text import column_key
+from .._validation import check_limit, listing
 from ._cells import FilePath, TextFile
 from ._quotes import check_quotes
+from ._typed import PARQUET, WORKBOOKS, parquet_columns
 
-_HEAD_BYTES = 2**20
 _BLOCK_BYTES = 2**22
-_SUFFIXES = (".csv", ".csv.gz", ".tsv", ".tsv.gz", ".txt")
-
-
-def column_key(name: str) -> str:
-    """Return a column's name as this package spells it: "Patient ID" is "patient_id"."""
-    return re.sub(r"[ -]", "_", plain(name))
+_MOST_BYTES = 50 * 10**9
+_MOST_CELLS = 2 * 10**9
+_TEXT = (".csv", ".csv.gz", ".tsv", ".tsv.gz", ".txt")
 
 
 class Folder:
@@ -35,8 +31,10 @@ class Folder:
         self.files = sorted(self.path.iterdir())
 
     def _find(self, table: str) -> list[Path]:
-        spellings = [table + suffix for suffix in _SUFFIXES]
-        found = [path for path in self.files if path.name.casefold() in spellings]
+        found: list[Path] = []
+        for suffixes in (_TEXT, PARQUET, WORKBOOKS):
+            spellings = [table + suffix for suffix in suffixes]
+            found = found or [path for path in self.files if path.name.casefold() in spellings]
         if len(found) > 1:
             raise ValueError(f"{self.path} has {listing(path.name for path in found)}. Keep one.")
         return found
@@ -46,7 +44,7 @@ class Folder:
     ) -> pd.DataFrame:
         """Return columns of a table, as `read_columns` does."""
         if not (found := self._find(table)):
-            raise ValueError(f"{self.path} has no {table}.csv or {table}.csv.gz.")
+            raise ValueError(f"{self.path} has no {table}.csv, .csv.gz, .parquet or .xlsx.")
         return read_columns(found[0], required, optional)
 
     def read_if_there(
@@ -60,56 +58,48 @@ class Folder:
 
 
 def read_columns(
-    path: FilePath, required: Sequence[str], optional: Sequence[str] = (), *, rest: bool = False
+    path: FilePath,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    *,
+    rest: bool = False,
+    **reading: Any,
 ) -> pd.DataFrame:
     """Return categories of text indexed by line, with NaN for an empty cell and no empty row.
 
-    `required` and `optional` are column keys. With `rest`, the other columns come too.
+    `required` and `optional` are column keys. With `rest`, the other columns come too. `reading`
+    is for `TextFile`.
     """
     path = Path(path)
-    path.open("rb").close()  # Arrow's own errors for a missing file do not carry its name.
-    if path.suffix.lower() == ".parquet":
-        raise ValueError(
-            f"{path.name} is Parquet, not CSV. Read MEDS with read_meds (--format meds), and any "
-            "other table with pandas, for Histories(patients, events)."
-        )
-    try:
-        file, (line, separator, names) = find_header(path, required)
-        chosen = {}
-        for i, name in enumerate(names):
-            is_known = column_key(name) in (*required, *optional)
-            if is_known or (rest and name.strip()):
-                chosen[str(i)] = column_key(name) if is_known else name.strip()
-        if (labels := pd.Index(chosen.values())).has_duplicates:
-            repeated = listing(labels[labels.duplicated()].unique())
-            raise ValueError(f"{path.name} has more than one column {repeated}. Rename one.")
-        options = csv.ReadOptions(
-            skip_rows=line + 1,
-            column_names=list(map(str, range(len(names)))),
-            encoding=file.encoding,
-            block_size=_BLOCK_BYTES,
-            use_threads=False,
-        )
-        cells = _stream(path, options, separator, list(chosen))
-        check_quotes(path, options.encoding, separator, line + 1, len(cells))
-    except (pa.ArrowException, OSError, UnicodeError) as error:
-        raise ValueError(
-            f"{path.name} cannot be read: {error}. It must be a whole CSV or TSV file, in UTF-8, "
-            "which may be gzipped."
-        ) from None
-    cells = pd.DataFrame({chosen[i]: recode(cells[i], _stripped) for i in cells}, copy=False)
+    file, (line, separator, names) = find_header(path, required, optional, **reading)
+    chosen = {}
+    for i, name in enumerate(names):
+        is_known = column_key(name) in (*required, *optional)
+        if is_known or (rest and name.strip()):
+            chosen[i] = column_key(name) if is_known else name.strip()
+    if (labels := pd.Index(chosen.values())).has_duplicates:
+        repeated = listing(labels[labels.duplicated()].unique())
+        raise ValueError(f"{path.name} has more than one column {repeated}. Rename one.")
+    if path.suffix.lower() in PARQUET:
+        own = [names[i] for i in chosen]
+        cells = parquet_columns(path, _MOST_CELLS, reading.get("decimal"), own).to_pandas()
+    else:
+        cells = _delimited(path, file, line, separator, len(names), list(chosen))
+    cells = pd.DataFrame(
+        {label: recode(cells.iloc[:, i], _stripped) for i, label in enumerate(labels)}, copy=False
+    )
     cells.index += line + 2
     cells = cells[cells.notna().any(axis=1)] if cells[required[0]].hasnans else cells
     cells.attrs["file"] = path.name
     return cells
 
 
-def find_header(path: Path, required: Sequence[str]) -> tuple[TextFile, tuple[int, str, list[str]]]:
-    """Return the top of a file, and the line, separator and names of its header."""
-    with pa.input_stream(path) as stream:
-        head = stream.read(_HEAD_BYTES)
-    # A cut in the middle of a character would hide the encoding.
-    file = TextFile(path, head if len(head) < _HEAD_BYTES else head.rsplit(b"\n", 1)[0])
+def find_header(
+    path: Path, required: Sequence[str], optional: Sequence[str] = (), **reading: Any
+) -> tuple[TextFile, tuple[int, str, list[str]]]:
+    """Return the top of a file, or a whole sheet, and its header's line, separator and names."""
+    head = path.suffix.lower() not in WORKBOOKS
+    file = TextFile(path, [*required, *optional], head=head, **reading)
     header = max(file.headers(), key=lambda h: len(set(required) & set(map(column_key, h[2]))))
     if absent := [name for name in required if name not in map(column_key, header[2])]:
         names = header[2] if len(absent) < len(required) else file.widest_header()
@@ -120,7 +110,34 @@ def find_header(path: Path, required: Sequence[str]) -> tuple[TextFile, tuple[in
     return file, header
 
 
-def _stream(path: Path, options: csv.ReadOptions, separator: str, names: list[str]) -> pd.DataFrame:
+def _delimited(
+    path: Path, file: TextFile, line: int, separator: str, width: int, chosen: list[int]
+) -> pd.DataFrame:
+    check_limit(path.name, path.stat().st_size, _MOST_BYTES, "bytes", "Save fewer patients.")
+    options = csv.ReadOptions(
+        skip_rows=line + 1,
+        column_names=list(map(str, range(width))),
+        encoding=file.encoding,
+        block_size=_BLOCK_BYTES,
+        use_threads=False,
+    )
+    is_sheet = path.suffix.lower() in WORKBOOKS
+    source = pa.BufferReader(file.text.encode()) if is_sheet else path
+    try:
+        cells = _stream(source, path.name, options, separator, list(map(str, chosen)))
+        if not is_sheet:
+            check_quotes(path, options.encoding, separator, line + 1, width, len(cells))
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise ValueError(
+            f"{path.name} cannot be read: {error}. It may be cut off, or change its encoding after "
+            "the first megabyte: give that in encoding (--encoding)."
+        ) from None
+    return cells
+
+
+def _stream(
+    source: Any, file_name: str, options: csv.ReadOptions, separator: str, names: list[str]
+) -> pd.DataFrame:
     misfits = []
 
     def on_misfit(row: Any) -> str:
@@ -138,13 +155,13 @@ def _stream(path: Path, options: csv.ReadOptions, separator: str, names: list[st
     text = dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string()))
     converting = csv.ConvertOptions(include_columns=names, column_types=text)
     try:
-        with csv.open_csv(path, options, parsing, converting) as batches:
+        with csv.open_csv(source, options, parsing, converting) as batches:
             return batches.read_all().to_pandas(self_destruct=True)
     except pa.ArrowInvalid:
         if not misfits:
             raise
     raise ValueError(
-        f"Line {misfits[0].number} of {path.name} does not fit the table: it has "
+        f"Line {misfits[0].number} of {file_name} does not fit the table: it has "
         f"{misfits[0].actual_columns} cells, and the header {misfits[0].expected_columns}. Remove "
         f"notes and totals, and quote cells that contain {separator!r}."
     )

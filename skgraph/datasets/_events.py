@@ -1,15 +1,20 @@
 """Histories from a plain table of events."""
 
+from typing import Any
+
 import pandas as pd
 
 from .._validation import check_option, listing
 from ..containers._histories import INDEX_NAMES, Histories
+from ..containers._table import is_frame
 from ._assembly import as_histories, event_table, patient_table, warn
 from ._cells import FilePath
 from ._columns import read_columns, whole_numbers
 from ._dates import parse_times
 from ._values import MISSING, blank_missing, parse_numbers, require_parsed
 
+_EVENTS = ("patient_id", "time", "code")
+_PATIENTS = ("sex", "age", "index_time")
 # How R, SQL and spreadsheets write a missing value. NA is also sodium.
 _NULLS = {"NA", "N/A", "#N/A", "NULL", "NaN", "\\N"}
 
@@ -20,12 +25,15 @@ def read_events(
     *,
     dayfirst: bool | None = None,
     decimal: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
 ) -> Histories:
     r"""Read histories from a table of events and a table of patients.
 
-    Each is a CSV or TSV file, which may be gzipped. Separators, the letter case of names, empty
-    rows and a title above the header make no difference. Events without a patient, a time or a
-    code are left out, with a warning. For DataFrames, use :class:`Histories` itself.
+    Each is a CSV or TSV file, which may be gzipped, a workbook or a Parquet file. Separators, the
+    letter case of names, empty rows and a title above the header make no difference. Events
+    without a patient, a time or a code are left out, with a warning. For DataFrames, use
+    :class:`Histories` itself.
 
     Parameters
     ----------
@@ -39,6 +47,10 @@ def read_events(
         Whether 01/02/2024 is in February. Needed only if no date in a file shows it.
     decimal : {".", ","}, optional
         The decimal mark. Needed only if a column does not show it.
+    sheet : str, optional
+        The sheet with the events. Needed only if several have their columns.
+    encoding : str, optional
+        For text that is not Unicode or Windows-1252, such as "cp1251".
 
     Returns
     -------
@@ -56,11 +68,12 @@ def read_events(
     0        007 2019-02-18  E78.5
     1        007 2019-03-01    J13
     """
-    if isinstance(events, pd.DataFrame) or isinstance(patients, pd.DataFrame):
+    if is_frame(events) or is_frame(patients):
         raise TypeError("read_events takes paths. For DataFrames, use Histories(patients, events).")
     if decimal is not None:
         check_option("decimal", decimal, (".", ","))
-    cells = read_columns(events, ["patient_id", "time", "code"], ["end", "kind", *INDEX_NAMES])
+    reading: dict[str, Any] = {"decimal": decimal, "encoding": encoding}
+    cells = read_columns(events, _EVENTS, ["end", "kind", *INDEX_NAMES], sheet=sheet, **reading)
     for name in ("patient_id", "code"):
         if found := sorted(_NULLS.intersection(cells[name].cat.categories)):
             warn(
@@ -75,7 +88,7 @@ def read_events(
     if patients is None:
         people = table[["patient_id"]].drop_duplicates()
     else:
-        people = _read_patients(patients, dayfirst, decimal)
+        people = _read_patients(patients, dayfirst, reading)
     if (found := [name for name in INDEX_NAMES if name in cells]) and "index_time" not in people:
         raise ValueError(
             f"{cells.attrs['file']} has a column {found[0]}, which would be ignored there. Put it "
@@ -84,9 +97,9 @@ def read_events(
     return as_histories(people, table)
 
 
-def _read_patients(path: FilePath, dayfirst: bool | None, decimal: str | None) -> pd.DataFrame:
-    cells = read_columns(path, ["patient_id"], ["sex", "age", "index_time"], rest=True)
-    cells = patient_table(cells, "patient_id")
+def _read_patients(path: FilePath, dayfirst: bool | None, reading: dict[str, Any]) -> pd.DataFrame:
+    cells = read_columns(path, ["patient_id"], _PATIENTS, rest=True, **reading)
+    cells, decimal = patient_table(cells, "patient_id"), reading["decimal"]
     columns = {"patient_id": cells["patient_id"]}
     columns |= parse_times(cells, ["index_time"], dayfirst=dayfirst, decimal=decimal)
     for name in cells.columns.difference(list(columns)):

@@ -1,6 +1,7 @@
 """The reader of clinical files from the NCI Genomic Data Commons."""
 
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -53,7 +54,7 @@ def _is_header(names: list[str]) -> bool:
 
 def is_gdc(path: FilePath) -> bool:
     """Tell whether a file has the columns of a GDC clinical file."""
-    return any(_is_header(names) for _, _, names in TextFile(path).headers())
+    return any(_is_header(names) for _, _, names in TextFile(path, head=True).headers())
 
 
 def read_gdc(
@@ -96,6 +97,14 @@ def read_gdc(
     >>> list(X.index), y.tolist()
     (['a', 'b'], [(True, 420.0), (False, 900.0)])
     """
+    X, died, time, n_rows = gdc_cases(path, calendar, treatment)
+    return with_usable_outcome(X, died, time, Path(path).name, n_rows)
+
+
+def gdc_cases(
+    path: FilePath, calendar: bool, treatment: bool
+) -> tuple[pd.DataFrame, pd.Series, pd.Series, int]:
+    """Return every case's features, status and time, and how many rows the file has."""
     file = TextFile(path)
     cells = file.cells(_is_header)
     if cells is None:
@@ -129,11 +138,11 @@ def read_gdc(
         X = X.join(_treatments(rows))
     for asked, names in ((calendar, CALENDAR), (treatment, TREATMENT)):
         if asked and (absent := [name for name in names if name not in X]):
-            warnings.warn(f"{file.name} has no {' or '.join(absent)}.", stacklevel=2)
+            warnings.warn(f"{file.name} has no {' or '.join(absent)}.", stacklevel=3)
     died = parse_events(cases["vital_status"], None)
     # The last follow-up of someone who died is not the day of their death.
     time = cases["days_to_death"].where(died == 1, cases["days_to_last_follow_up"])
-    return with_usable_outcome(X, died, time, file.name)
+    return X, died, time, len(cells)
 
 
 def _primary_rows(rows: pd.DataFrame) -> pd.DataFrame:

@@ -13,8 +13,12 @@ from .._validation import listing
 from ..survival._outcome import make_outcome
 from ._values import NO_VALUE, blank_missing
 
-_EVENT_WORDS = {"1", "true", "yes", "dead", "died", "death", "deceased", "1:deceased"}
-_CENSORED_WORDS = {"0", "false", "no", "alive", "living", "censored", "0:living"}
+_YES = {"1", "true", "yes", "y", "ja", "oui", "wahr", "vrai"}
+_NO = {"0", "false", "no", "n", "nein", "non", "falsch", "faux"}
+_EVENT_WORDS = _YES | {"dead", "died", "death", "deceased", "expired", "event"}
+_CENSORED_WORDS = _NO | {"alive", "living", "censored"}
+# Where a reader notes, among a table's attrs, how many rows and patients the file had.
+FLOW = "cohort_flow"
 
 
 def parse_events(cells: pd.Series, event_values: Iterable[Any] | None) -> pd.Series:
@@ -22,16 +26,17 @@ def parse_events(cells: pd.Series, event_values: Iterable[Any] | None) -> pd.Ser
     status = blank_missing(cells, NO_VALUE - {"none"}).map(bare, na_action="ignore")
     found = sorted(status.dropna().unique())
     if event_values is None:
-        events = _EVENT_WORDS
-        if not set(found) <= _EVENT_WORDS | _CENSORED_WORDS:
+        # cBioPortal writes a status as 1:DECEASED or 0:DiseaseFree.
+        events = _EVENT_WORDS | {text for text in found if re.match("1: ?[a-z]", text)}
+        censored = _CENSORED_WORDS | {text for text in found if re.match("0: ?[a-z]", text)}
+        if not set(found) <= events | censored:
             raise ValueError(
                 f"Column {cells.name!r} has the values {listing(found)}, so it is unclear which "
                 "mean an event. List those in event_values (--event-values); the rest then "
                 "count as censored."
             )
-        if re.search("censor|alive|living|survived", plain(cells.name)) and (
-            taken := {"1", "true", "yes"} & set(found)
-        ):
+        taken = _YES & set(found)
+        if taken and re.search("censor|alive|living|survived", plain(cells.name)):
             warnings.warn(
                 f"Took {listing(taken)} in column {cells.name!r} for the event, although the name "
                 "suggests the opposite. Say which value is the event in event_values "
@@ -49,7 +54,7 @@ def parse_events(cells: pd.Series, event_values: Iterable[Any] | None) -> pd.Ser
 
 
 def with_usable_outcome(
-    X: pd.DataFrame, event: pd.Series, time: pd.Series, file_name: str
+    X: pd.DataFrame, event: pd.Series, time: pd.Series, file_name: str, n_rows: int
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """Return ``(X, y)`` for the patients with a status and a positive time; count the rest."""
     faults = {
@@ -68,7 +73,10 @@ def with_usable_outcome(
             f"time or status: {counts}. {event[~usable].sum():.0f} of them had the event.",
             stacklevel=3,
         )
-    return X[usable], make_outcome(event[usable] == 1, time[usable])
+    kept = X[usable]
+    left_out = {fault: int(rows.sum()) for fault, rows in faults.items() if rows.any()}
+    kept.attrs[FLOW] = {"rows": n_rows, "patients": len(X), "left_out": left_out}
+    return kept, make_outcome(event[usable] == 1, time[usable])
 
 
 def one_row_each(cells: pd.DataFrame, patient: pd.Series, remedy: str) -> pd.DataFrame:

@@ -9,7 +9,9 @@ import pyarrow as pa
 _CHUNK_BYTES = 2**22
 
 
-def check_quotes(path: Path, encoding: str, separator: str, header: int, n_rows: int) -> None:
+def check_quotes(
+    path: Path, encoding: str, separator: str, header: int, width: int, n_rows: int
+) -> None:
     """Refuse a file whose `n_rows` under line `header` left out rows that a quote took in."""
     with pa.input_stream(path) as stream:
         n_ends = 0
@@ -19,9 +21,8 @@ def check_quotes(path: Path, encoding: str, separator: str, header: int, n_rows:
     if n_ends + is_open <= header + n_rows:
         return
     with io.TextIOWrapper(pa.input_stream(path), encoding, errors="replace", newline="") as text:
-        for _ in range(header - 1):
+        for _ in range(header):
             text.readline()
-        width = len(next(csv.reader(text, delimiter=separator)))
         reader = csv.reader(text, delimiter=separator, strict=True)
         while True:
             first = reader.line_num + 1

@@ -1,6 +1,5 @@
 """The reader of a registry's own table."""
 
-import re
 import warnings
 from collections.abc import Iterable
 from typing import Any
@@ -8,42 +7,53 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._text import bare, plain
-from .._validation import check_option, listing, suggestion
+from .._text import bare, column_key
+from .._validation import check_option, listing
 from ._cells import FilePath, TextFile, find_columns
-from ._identifiers import ID_NAME
-from ._patients import one_row_each, parse_events, with_usable_outcome
-from ._values import MISSING, blank_missing, parse_feature, parse_numbers, require_parsed
-
-_ANY_ID = re.compile(r"[ _.-](?i:id)$|[a-z]I[dD]$|^(?i:usubjid|subjid|studyid)$")
+from ._follow_up import FollowUp
+from ._identifiers import identifier_columns
+from ._patients import one_row_each, with_usable_outcome
+from ._values import MISSING, blank_missing, parse_feature
 
 
 def read_table(
     path: FilePath,
     *,
-    time: str,
+    time: str | None = None,
     event: str,
+    start: str | None = None,
+    end: str | Iterable[str] | None = None,
     features: Iterable[str] | None = None,
     event_values: Iterable[Any] | None = None,
     patient_id: str | None = "auto",
     categorical: Iterable[str] = (),
     na_values: Iterable[Any] = (),
     decimal: str | None = None,
+    dayfirst: bool | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
 ) -> tuple[pd.DataFrame, np.ndarray]:
-    r"""Read a delimited text file with one row for each patient.
+    r"""Read a CSV, TSV, Excel or Parquet file with one row for each patient.
 
-    The header is the first line that names `time` and `event`, in any letter case; it also
+    The header is the first line that names the outcome's columns, in any letter case; it also
     shows the separator. Patients without a status or a positive time are left out, and counted
     in a warning.
 
     Parameters
     ----------
     path : path
-        A file separated by commas, tabs, semicolons or bars.
-    time : str
+        Text separated by commas, tabs, semicolons or bars, which may be gzipped; a workbook
+        (.xlsx, .xlsm, .xls or .ods); or a .parquet file.
+    time : str, optional
         The column with the time to the event or to the end of follow-up.
     event : str
-        The column with the status: 1/0, true/false, yes/no or dead/alive.
+        The column with the status: 1/0, true/false, yes/no or dead/alive. Or the first of
+        several `end` columns, in which a date means the event.
+    start : str, optional
+        In place of `time`, the column with the date on which follow-up starts.
+    end : str or list of str, optional
+        The date on which it ends. Of several, such as death and last contact, each patient's
+        first is taken. Times are then in days.
     features : list of str, optional
         The columns of `X`. By default all other named columns, so list them if the file also
         has columns recorded after baseline.
@@ -59,6 +69,12 @@ def read_table(
         Markers of a missing value, beside the usual ones.
     decimal : {".", ","}, optional
         The decimal mark, for a file whose numbers do not show it.
+    dayfirst : bool, optional
+        Whether 01/02/2024 is in February, for a file whose dates do not show it.
+    sheet : str, optional
+        The sheet of a workbook, if several have the outcome's columns.
+    encoding : str, optional
+        For text that is not Unicode or Windows-1252, such as "cp1251".
 
     Returns
     -------
@@ -80,27 +96,27 @@ def read_table(
     """
     if decimal is not None:
         check_option("decimal", decimal, (".", ","))
-    if plain(time) == plain(event):
-        raise ValueError(f"time and event must be two columns, but both are {time!r}.")
-    file = TextFile(path)
-    cells = file.cells(lambda names: plain(time) in names and plain(event) in names)
+    outcome = FollowUp(event, time, start, [] if end is None else _as_list(end))
+    outcome.check()
+    file = TextFile(path, outcome.columns, sheet=sheet, encoding=encoding, decimal=decimal)
+    keys = set(map(column_key, outcome.columns))
+    cells = file.cells(lambda names: keys <= set(map(column_key, names)))
     if cells is None:
-        names = file.widest_header()
-        absent = event if plain(time) in map(plain, names) else time
-        raise ValueError(f"{file.name} has no column {absent!r}. {suggestion(absent, names)}")
+        found = set(map(column_key, file.widest_header()))
+        raise file.lacks(next(name for name in outcome.columns if column_key(name) not in found))
 
-    time, event = find_columns(cells, [time, event], file.name)
+    outcome = outcome.spelt_as(cells, file.name)
     listed = None if features is None else find_columns(cells, _as_list(features), file.name)
     as_text = find_columns(cells, _as_list(categorical), file.name)
-    asked_for = [event, *as_text, *(listed or [])]
-    ids = [name for name in _identifiers(cells, time) if name not in asked_for]
+    asked_for = [outcome.event, *as_text, *(listed or [])]
+    ids = [name for name in identifier_columns(cells, outcome.timing) if name not in asked_for]
     if patient_id == "auto":
         patient_id = next(iter(ids), None)
     key = None if patient_id is None else find_columns(cells, [patient_id], file.name)[0]
-    columns = _feature_columns(cells, listed, [time, event], key, ids, file.name)
+    columns = _feature_columns(cells, listed, outcome.columns, key, ids, file.name)
     markers = MISSING | _markers(cells, _as_list(na_values), file.name)
     used = pd.DataFrame(
-        {name: blank_missing(cells[name], markers) for name in [*columns, time, event]}
+        {name: blank_missing(cells[name], markers) for name in [*columns, *outcome.columns]}
     )
     if key is None:
         _warn_of_copies(used, file.name)
@@ -114,9 +130,8 @@ def read_table(
         if merged := len(cells) - len(used):
             warnings.warn(f"Merged {merged} rows that repeat a {key} in {file.name}.", stacklevel=2)
 
-    times, unparsed = parse_numbers(used[time], decimal)
-    require_parsed(unparsed, "A time is a duration, such as days since diagnosis, not a date.")
-    events = parse_events(used[event], None if event_values is None else _as_list(event_values))
+    statuses = None if event_values is None else _as_list(event_values)
+    events, times = outcome.read(used, file.name, statuses, dayfirst, decimal)
     X = pd.DataFrame(
         {
             name: used[name].infer_objects()
@@ -126,23 +141,11 @@ def read_table(
         }
     )
     index = pd.RangeIndex(len(X)) if key is None else pd.Index(list(cells[key][X.index]), name=key)
-    return with_usable_outcome(X.set_axis(index), events, times, file.name)
+    return with_usable_outcome(X.set_axis(index), events, times, file.name, len(cells))
 
 
 def _as_list(values: Any) -> list[Any]:
     return list(values) if pd.api.types.is_list_like(values) else [values]
-
-
-def _identifiers(cells: pd.DataFrame, time: str) -> list[str]:
-    """Return the columns that identify patients or rows. A patient's repeats, so it comes first."""
-    found = {}
-    for name, column in cells.items():
-        # A hospital_id spans many times of follow-up; a study_id that means a patient has one.
-        if ID_NAME.fullmatch(plain(name)) or (
-            _ANY_ID.search(name) and cells[time].groupby(column.to_numpy()).nunique().max() == 1
-        ):
-            found[name] = column.nunique()
-    return sorted(found, key=found.__getitem__)
 
 
 def _markers(cells: pd.DataFrame, na_values: list[Any], file_name: str) -> set[str]:

@@ -21,6 +21,18 @@ _MOST_GRADES = 10
 _GROUPED = r"[+-]?[1-9]\d{0,2}(?:%s\d{3})+"
 
 
+class QuotingWarning(UserWarning):
+    """Quotes cells, for whoever holds the file. Its `summary` has none, and may be passed on."""
+
+    summary: str
+
+
+def _warn(summary: str, detail: str) -> None:
+    warning = QuotingWarning(summary + detail)
+    warning.summary = summary + "."
+    warnings.warn(warning, stacklevel=5)
+
+
 def blank_missing(cells: pd.Series, markers: Iterable[str]) -> pd.Series:
     """Replace the markers of a missing value by NaN."""
     markers = set(markers)
@@ -79,11 +91,10 @@ def parse_feature(cells: pd.Series, decimal: str | None) -> pd.Series:
     written = cells.dropna()
     if len(padded := written[written.str.fullmatch(r"0\d+(?:\.\d+)?")]):
         if written.nunique() > _MOST_GRADES:
-            warnings.warn(
-                f"Column {cells.name!r} is read as codes, because of the leading zero in "
-                f"{padded.iloc[0]!r}. If it is a measurement, remove such zeros; if not, name it "
-                "in categorical (--categorical).",
-                stacklevel=4,
+            _warn(
+                f"Column {cells.name!r} is read as codes",
+                f", because of the leading zero in {padded.iloc[0]!r}. If it is a measurement, "
+                "remove such zeros; if not, name it in categorical (--categorical).",
             )
         return cells.infer_objects()
     numbers, unparsed = parse_numbers(cells, decimal)
@@ -93,10 +104,9 @@ def parse_feature(cells: pd.Series, decimal: str | None) -> pd.Series:
     remedy += "categorical (--categorical)."
     are_grades = numbers.nunique() <= _MOST_GRADES and (numbers.dropna() % 1 == 0).all()
     if len(unparsed) and (are_grades or len(unparsed) > numbers.count()):
-        warnings.warn(
-            f"Column {cells.name!r} is read as categories, because beside numbers it has "
-            f"{listing(unparsed.unique(), 3)}. {remedy}",
-            stacklevel=4,
+        _warn(
+            f"Column {cells.name!r} is read as categories",
+            f", because beside numbers it has {listing(unparsed.unique(), 3)}. {remedy}",
         )
         return one_spelling(cells)
     require_parsed(unparsed, remedy)
@@ -108,10 +118,9 @@ def one_spelling(cells: pd.Series) -> pd.Series:
     usual: dict[str, str] = {}
     spelling = {text: usual.setdefault(plain(text), text) for text in cells.value_counts().index}
     if merged := [text for text in spelling if spelling[text] != text]:
-        warnings.warn(
-            f"In column {cells.name!r}, read {listing(merged, 3)} as "
-            f"{listing(map(spelling.get, merged), 3)}. To keep them apart, name the column in "
-            "categorical (--categorical).",
-            stacklevel=5,
+        _warn(
+            f"In column {cells.name!r}, spellings were merged",
+            f": read {listing(merged, 3)} as {listing(map(spelling.get, merged), 3)}. To keep them "
+            "apart, name the column in categorical (--categorical).",
         )
     return cells.map(spelling).infer_objects()

@@ -23,6 +23,18 @@ def is_approximate(search: Any, n_patients: int) -> bool:
     return n_patients > _MOST_FOR_AUTO if search == "auto" else search == "approximate"
 
 
+def build_index(points: np.ndarray) -> Any:
+    """Return an HNSW graph of the points, the same each time."""
+    import faiss
+
+    index = faiss.IndexHNSWFlat(points.shape[1], _LINKS)
+    index.hnsw.efConstruction = _BUILD_WIDTH
+    # On several threads, the graph would depend on their timing.
+    with threadpool_limits(1, "openmp"):
+        index.add(points.astype(np.float32))
+    return index
+
+
 class Nearest:
     """Find the reference rows with the largest inner product plus offset, as `top_products` does.
 
@@ -34,16 +46,10 @@ class Nearest:
         self.index = None
         if not approximate:
             return
-        import faiss
-
         distinct, position = distinct_rows(reference)
         self.members, self.counts = np.argsort(position, kind="stable"), np.bincount(position)
         self.starts = offsets_of(self.counts)
-        self.index = faiss.IndexHNSWFlat(reference.shape[1], _LINKS)
-        self.index.hnsw.efConstruction = _BUILD_WIDTH
-        # On several threads, the graph would depend on their timing.
-        with threadpool_limits(1, "openmp"):
-            self.index.add(distinct.astype(np.float32))
+        self.index = build_index(distinct)
 
     def top(
         self, queries: np.ndarray, reference: np.ndarray, k: int, own: bool, offset: Any = 0

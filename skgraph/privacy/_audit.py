@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .._validation import listing
-from ..containers._table import select_columns
+from ..containers._table import as_pandas, select_columns
 from ..protection._guarantee import PrivacyWarning
 from ._diversity import Sensitive
 
@@ -128,7 +128,7 @@ def audit(
     >>> found.k, found.l, found.t, found.n_unique, found.mean_risk
     (1, 1, 0.25, 1, 0.5)
     """
-    if not isinstance(table, pd.DataFrame):
+    if not isinstance(table := as_pandas(table), pd.DataFrame):
         raise TypeError(f"audit takes a DataFrame, not a {type(table).__name__}.")
     known = select_columns(
         table, [] if quasi_identifiers is None else quasi_identifiers, "quasi_identifiers"

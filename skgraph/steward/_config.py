@@ -17,7 +17,7 @@ _SECTIONS = {
     "roles": ROLES,
     "method": None,
     "outcome": ("time", "event", "event_values"),
-    "reading": ("categorical", "na_values", "decimal"),
+    "reading": ("categorical", "na_values", "decimal", "sheet", "encoding"),
 }
 _KEYS = ("cohort", "ledger", "budget", "max_suppressed", *_SECTIONS)
 _REFUSED = {
@@ -182,6 +182,7 @@ def _reading(section: dict[str, Any], roles: Mapping[str, str]) -> dict[str, Any
     if "decimal" in section:
         check_option("decimal", section["decimal"], (".", ","))
     return {
+        **{key: str(section[key]) if key in section else None for key in ("sheet", "encoding")},
         "categorical": [
             _column(n, roles, "categorical") for n in _list(section.get("categorical", []))
         ],

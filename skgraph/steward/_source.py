@@ -2,7 +2,6 @@
 
 import hashlib
 import warnings
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +9,8 @@ import pandas as pd
 
 from .._text import bare
 from .._validation import listing
-from ..containers._table import is_categorical, is_numeric
-from ..datasets._cells import FilePath, TextFile, find_columns
+from ..containers._table import as_pandas, is_categorical, is_numeric
+from ..datasets._cells import FilePath, TextFile, file_hash, find_columns
 from ..datasets._identifiers import as_key, identifier_sign, repeating_patients
 from ..datasets._patients import one_row_each, parse_events
 from ..datasets._values import MISSING, blank_missing, parse_feature, parse_numbers, require_parsed
@@ -30,11 +29,13 @@ class Source(NamedTuple):
 
 def read_source(source: FilePath | pd.DataFrame, config: Config) -> Source:
     """Read a file or a DataFrame, in which a named index counts as a column."""
-    if isinstance(source, pd.DataFrame):
-        path, content = Path("the table"), source.to_csv(index=any(source.index.names)).encode()
+    if isinstance(source := as_pandas(source), pd.DataFrame):
+        content = source.to_csv(index=any(source.index.names)).encode()
+        file, sha256 = TextFile("the table", content=content), hashlib.sha256(content).hexdigest()
     else:
-        path, content = Path(source), Path(source).read_bytes()
-    cells = _cells(TextFile(path, content), config)
+        reading = {key: config.reading[key] for key in ("sheet", "encoding", "decimal")}
+        file, sha256 = TextFile(source, config.roles, **reading), file_hash(source)
+    cells = _cells(file, config)
     released = [name for name in cells if config.roles[name] in RELEASED]
     ends = [config.outcome[key] for key in ("time", "event") if config.outcome]
     used = pd.DataFrame({name: _blanked(cells[name], config) for name in [*released, *ends]})
@@ -43,9 +44,7 @@ def read_source(source: FilePath | pd.DataFrame, config: Config) -> Source:
     _refuse_identifiers(table, cells, config)
     as_is = config.columns("sensitive", "unprotected")
     written = {name: _as_written(used[name], table[name]) for name in as_is}
-    return Source(
-        table, pd.DataFrame(written), _outcome(used, config), hashlib.sha256(content).hexdigest()
-    )
+    return Source(table, pd.DataFrame(written), _outcome(used, config), sha256)
 
 
 def _cells(file: TextFile, config: Config) -> pd.DataFrame:

@@ -20,7 +20,7 @@ from ..containers._categories import factorize
 from ..registry import components
 from ._task import Fit, Task
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _PACKAGES = ("scikit-learn", "scikit-survival", "torch", "numpy", "scipy", "pandas")
 _KNOWN = {"sklearn", "skgraph", *sys.stdlib_module_names}
 _PATTERN = "fit-*.json"
@@ -45,8 +45,11 @@ class Checkpoint:
         """Return the file of each of a task's models."""
         setting = task.setting
         shared = self._study, task.fold, task.split, task.seed, setting.privacy, setting.level
-        common = joblib.hash((shared, _described(setting.privatizer)))
-        keys = {name: (common, name, _described(model)) for name, model in task.models.items()}
+        common = joblib.hash((shared, _described(setting.privatizer), task.groups))
+        keys = {
+            name: (common, name, _described(model), _described(task.grids.get(name)))
+            for name, model in task.models.items()
+        }
         return {
             name: self.folder / _PATTERN.replace("*", joblib.hash(k)) for name, k in keys.items()
         }
@@ -57,15 +60,17 @@ class Checkpoint:
         try:
             stored = json.loads(path.read_text())
             path.touch()
-            return Fit(dict(stored["row"]), [(text, UserWarning) for text in stored["warnings"]])
+            caught = [(text, UserWarning) for text in stored["warnings"]]
+            return Fit(dict(stored["row"]), list(caught), np.array(stored["risk"], float))
         except (OSError, ValueError, KeyError, TypeError):
             return None
 
     def save(self, path: Path, fit: Fit) -> None:
         """Store a fit, unless it failed: the cause may pass."""
-        if "error" not in fit.row:
+        if fit.risk is not None:
             caught = [text for text, _ in fit.caught]
             record = {"format_version": FORMAT_VERSION, "row": fit.row, "warnings": caught}
+            record["risk"] = fit.risk.tolist()
             with tempfile.NamedTemporaryFile("w", dir=self.folder, delete=False) as file:
                 json.dump(record, file)
             Path(file.name).replace(path)
@@ -88,14 +93,15 @@ def _cells(column: pd.Series) -> Any:
 
 
 def _described(estimator: Any) -> Any:
-    """Return an estimator with what its pickle leaves out: its code, and the files it names."""
+    """Return an estimator or grid with what a pickle leaves out: its code, and files it names."""
     if estimator is None:
         return None
     try:
         state = joblib.hash(estimator)
     except Exception:  # With a lambda or a local class, nothing shows that it is unchanged.
         state = os.urandom(16).hex()
-    return state, list(_contents([estimator, *estimator.get_params().values()]))
+    params = estimator if isinstance(estimator, dict) else estimator.get_params()
+    return state, list(_contents([estimator, *params.values()]))
 
 
 def _contents(value: Any) -> Iterator[str]:

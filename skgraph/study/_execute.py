@@ -4,9 +4,10 @@ import contextlib
 import os
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
+from typing import Any
 
-from joblib.parallel import get_active_backend
-from sklearn.utils.parallel import Parallel, delayed
+from joblib.parallel import Parallel, delayed, get_active_backend
+from sklearn import config_context, get_config
 from tqdm.auto import tqdm
 
 from ._checkpoint import Checkpoint
@@ -55,7 +56,8 @@ def _run(tasks: list[Task], keys: list[Key], n_jobs: int | None) -> Iterator[tup
     names: dict[int, list[str]] = {}
     for number, name in keys:
         names.setdefault(number, []).append(name)
-    jobs = [delayed(_numbered)(number, tasks[number].only(names[number])) for number in names]
+    # scikit-learn's own delayed resets the warning filters, under a task in another thread.
+    jobs = [delayed(_numbered)(i, tasks[i].only(names[i]), get_config()) for i in names]
     left = dict.fromkeys(keys)
     try:
         for number, fits in Parallel(n_jobs, return_as="generator_unordered", batch_size=1)(jobs):
@@ -74,5 +76,6 @@ def _run(tasks: list[Task], keys: list[Key], n_jobs: int | None) -> Iterator[tup
             yield from _run(tasks, half, n_jobs)
 
 
-def _numbered(number: int, task: Task) -> tuple[int, list[Fit]]:
-    return number, run_task(task)
+def _numbered(number: int, task: Task, config: dict[str, Any]) -> tuple[int, list[Fit]]:
+    with config_context(**config):
+        return number, run_task(task)

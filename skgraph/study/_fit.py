@@ -17,6 +17,7 @@ from ..survival._metrics import concordance, horizon_auc, horizon_brier, precisi
 from ..survival._outcome import check_outcome, kaplan_meier
 from ._leakage import Attack, quietly
 from ._plan import Setting
+from ._tuning import Grid, best_params
 
 
 def stream(seed: int, *names: Any) -> int:
@@ -25,7 +26,8 @@ def stream(seed: int, *names: Any) -> int:
     return int(np.random.SeedSequence(seed, spawn_key=key).generate_state(1)[0])
 
 
-def _seeded(estimator: Any, seed: int, *, override: bool) -> Any:
+def seeded(estimator: Any, seed: int, *, override: bool) -> Any:
+    """Return a clone in which each unset ``random_state``, or every one, has its own seed."""
     names = [
         name
         for name, value in estimator.get_params().items()
@@ -66,29 +68,38 @@ class Fold:
         split: tuple[np.ndarray, np.ndarray],
         setting: Setting,
         seed: int,
+        groups: np.ndarray | None = None,
     ) -> None:
         train, test = split
+        self.groups = None if groups is None else groups[train]
         self.seed = stream(seed, number, setting.privacy, setting.level)
         self.is_private = setting.model is not None
         self.y_train, self.y_test = y[train], y[test]
         X_train, X_test, privatizer = X.iloc[train], X.iloc[test], None
         if setting.privatizer is not None:
-            privatizer = _seeded(setting.privatizer, self.seed, override=True)
+            privatizer = seeded(setting.privatizer, self.seed, override=True)
             X_train = aligned(privatizer.fit_transform(X_train, self.y_train), X_train, setting)
             X_test = aligned(privatizer.transform(X_test), X_test, setting)
         self.attack = Attack(X, y, split, privatizer, stream(self.seed, "attack"))
         self.tables = _Prepared(X_train, X_test, self.attack.X, 0)
         self.made: dict[str, _Prepared] = {}
 
-    def measure(self, name: str, model: Pipeline) -> dict[str, Any]:
-        """Fit a model, and return its scores."""
-        model = _seeded(model, stream(self.seed, name), override=self.is_private)
+    def measure(
+        self, name: str, model: Pipeline, grid: Grid | None = None
+    ) -> tuple[dict[str, Any], np.ndarray]:
+        """Tune and fit a model. Return its scores, and the risks of the test rows."""
+        model = seeded(model, stream(self.seed, name), override=self.is_private)
+        horizon, chosen = final_step(model).horizon, {}
+        if grid:
+            X, seed = self.tables.train, stream(self.seed, "inner folds")
+            chosen = best_params(model, grid, X, self.y_train, self.groups, horizon, seed)
+            model.set_params(**clone(chosen, safe=False))
         given = self._prepared(model[:-1])
         start = time.perf_counter()
         # A model may write to its input, which others share. Graphs are read-only.
         fitted = model[-1].fit(_own(given.train), self.y_train)
         seconds = given.seconds + time.perf_counter() - start
-        risk, y, horizon = fitted.predict(_own(given.test)), self.y_test, final_step(fitted).horizon
+        risk, y = fitted.predict(_own(given.test)), self.y_test
         rate = 1 - float(kaplan_meier(*check_outcome(self.y_train)).at(horizon))
         precision, recall = precision_recall(y, risk, horizon, rate)
         return {
@@ -102,7 +113,8 @@ class Fold:
             else np.nan,
             "fit_seconds": seconds,
             "membership_auc": self.attack.auc(fitted, _own(given.attack), horizon),
-        }
+            "chosen": ", ".join(f"{key.rpartition('__')[2]}={chosen[key]}" for key in chosen),
+        }, np.asarray(risk, float)
 
     def _prepared(self, steps: Pipeline) -> _Prepared:
         if not len(steps):

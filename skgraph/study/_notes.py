@@ -22,6 +22,7 @@ class Trial(NamedTuple):
     setting: Setting
     protected: list[str] | None
     note: str
+    guarantee: Any
 
 
 def try_settings(settings: list[Setting], X: pd.DataFrame, y: np.ndarray) -> dict[str, list[Trial]]:
@@ -35,7 +36,7 @@ def try_settings(settings: list[Setting], X: pd.DataFrame, y: np.ndarray) -> dic
                 raise ValueError(f"{setting.privacy} fails on a training fold. {error}") from None
         guarantee = getattr(fitted, "guarantee_", None)
         protected = None if guarantee is None else list(map(str, guarantee.protected))
-        trials.setdefault(setting.privacy, []).append(Trial(setting, protected, note))
+        trials.setdefault(setting.privacy, []).append(Trial(setting, protected, note, guarantee))
     return trials
 
 
@@ -68,7 +69,7 @@ def privacy_notes(trials: dict[str, list[Trial]]) -> list[str]:
         if len({trial.note for trial in levels}) == 1:
             notes.append(f"{method}: {levels[0].note}")
         else:
-            notes += [f"{method} {at.parameter}={at.level:g}: {note}" for at, _, note in levels]
+            notes += [f"{method} {at.parameter}={at.level:g}: {note}" for at, _, note, _ in levels]
     return notes
 
 
@@ -76,7 +77,7 @@ def privacy_record(trials: dict[str, list[Trial]]) -> dict[str, Any]:
     """Return by method the level's name, the other parameters, and what every level protects."""
     record: dict[str, Any] = {"parameters": {}, "fixed_parameters": {}, "protected": {}}
     for method, levels in trials.items():
-        setting, protected, _ = levels[0]
+        setting, protected, *_ = levels[0]
         record["parameters"][method] = setting.parameter
         record["fixed_parameters"][method] = {
             name: repr(value)
@@ -88,6 +89,23 @@ def privacy_record(trials: dict[str, list[Trial]]) -> dict[str, Any]:
                 name for name in protected if all(name in (at.protected or ()) for at in levels)
             ]
     return record
+
+
+def guarantees(trials: dict[str, list[Trial]]) -> pd.DataFrame:
+    """Return what each setting would promise in a release."""
+    rows = [
+        (setting.privacy, setting.level, *_promise(guarantee))
+        for levels in trials.values()
+        for setting, _, _, guarantee in levels
+    ]
+    return pd.DataFrame(rows, columns=["privacy", "level", "claim", "scope", "caveats", "void"])
+
+
+def _promise(guarantee: Any) -> tuple[str, ...]:
+    if guarantee is None:
+        return "It states no guarantee.", "", "", ""
+    caveats, void = " ".join(guarantee.caveats), "; ".join(guarantee.void_reasons)
+    return guarantee.claim, guarantee.scope, caveats, void
 
 
 def _note(privatizer: Any, is_raw: bool) -> str:

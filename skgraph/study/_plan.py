@@ -31,6 +31,7 @@ PAPER_PRIVACY: dict[str, dict[str, Any]] = {
     "laplace": {"epsilon": [2, 1, 0.5, 0.1]},
 }
 NO_PRIVACY = "none"
+BASELINE = "logistic"
 _LEVELS = ("k", "epsilon")
 
 
@@ -66,7 +67,32 @@ def plan(
             raise ValueError(f"{name} is in both models and privacy. List it once.")
         settings += _private_settings(name, pipelines.pop(name))
     # A private model's cost shows only beside a model that is not.
-    return pipelines or plan_models("logistic", horizon), settings
+    return pipelines or plan_models(BASELINE, horizon), settings
+
+
+def plan_baseline(
+    pipelines: dict[str, Pipeline], horizon: float
+) -> tuple[str, dict[str, Pipeline]]:
+    """Return the name of the simplest baseline, and its pipeline unless the study lists it."""
+    name, (pipeline,) = BASELINE, plan_models(BASELINE, horizon).values()
+    if name in pipelines and type(inner_model(pipelines[name])) is type(inner_model(pipeline)):
+        return name, {}
+    while name in pipelines:
+        name += " (baseline)"
+    return name, {name: pipeline}
+
+
+def level_labels(results: pd.DataFrame, parameters: dict[str, str]) -> pd.Series:
+    """Name the privacy level of each row, as in "k=9". `parameters` names each method's level."""
+    names = {method: name for method, name in parameters.items() if name}
+    if len(set(names.values())) < len(names):
+        names = {method: f"{method} {name}" for method, name in names.items()}
+    pairs = zip(results["privacy"], results["level"], strict=True)
+    # Two levels must never share a label.
+    levels = results["level"].dropna().unique()
+    digits = 6 if len({f"{level:g}" for level in levels}) == len(levels) else 16
+    labels = [f"{names[key]}={level:.{digits}g}" if key in names else key for key, level in pairs]
+    return pd.Series(labels, index=results.index)
 
 
 def plan_models(models: Any, horizon: float) -> dict[str, Pipeline]:

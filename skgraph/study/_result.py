@@ -1,21 +1,22 @@
 """What a study returns, prints and writes."""
 
-import io
-import json
+import html
 import os
-import tempfile
+import platform
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from .._text import inert
 from .._validation import check_option
 from ..registry import components
-from ._plan import NO_PRIVACY
+from ._answer import Intervals, answer_table, by_level, fold_aucs
+from ._folder import as_csv, as_record, read_folder, write_files
+from ._plan import BASELINE, level_labels
+from ._wording import answer_text
 
 COLUMNS = [
     "model",
@@ -32,8 +33,7 @@ COLUMNS = [
     "error",
     "membership_auc",
 ]
-_METRICS = [name for name in COLUMNS[4:] if name != "error"]
-FORMAT_VERSION = 1
+METRICS = [name for name in COLUMNS[4:] if name != "error"]
 # A wider table is turned on its side, if that is narrower.
 _LINE = 120
 _LEAKAGE = (
@@ -43,9 +43,14 @@ _LEAKAGE = (
 _PACKAGES = ("skgraph", "scikit-learn", "scikit-survival", "torch", "numpy", "pandas")
 
 
+def _versions() -> dict[str, str]:
+    packages = dict.fromkeys([*_PACKAGES, *components()["distribution"]])
+    return {**{name: version(name) for name in packages}, "python": platform.python_version()}
+
+
 @dataclass(eq=False, repr=False)
 class StudyResult:
-    """The outcome of :func:`privacy_study`. It prints as AUC, leakage and notes.
+    """The outcome of :func:`privacy_study`. It prints as text, and a notebook shows its report.
 
     Attributes
     ----------
@@ -58,6 +63,12 @@ class StudyResult:
     settings : dict
         ``horizon``, ``seed`` and ``features``; and by privacy method, the ``parameters`` that
         ``level`` stands for, the ``fixed_parameters``, and the columns always ``protected``.
+    tables : dict of DataFrame
+        The aggregates behind the report: ``checks``, ``flow``, ``guarantees``, ``calibration``,
+        ``risk_groups``, ``subgroups``, ``tuning``, the ``covariance`` of the AUCs, and the results
+        of the ``baseline`` if it was not among the models. None has a row for a patient.
+    versions : dict
+        Of the packages and plugins that ran the study.
 
     Examples
     --------
@@ -71,6 +82,8 @@ class StudyResult:
     results: pd.DataFrame
     notes: list[str]
     settings: dict[str, Any]
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    versions: dict[str, str] = field(default_factory=_versions)
 
     def summary(self, metric: str = "auc") -> pd.DataFrame:
         """Return the mean of a metric over the folds, by model and privacy level.
@@ -78,68 +91,91 @@ class StudyResult:
         It is missing where any fold failed, since the rest would not be comparable, and where a
         model does not take that kind of privacy.
         """
-        check_option("metric", metric, _METRICS)
+        check_option("metric", metric, METRICS)
         return self._by_level(metric, lambda values: values.mean(skipna=False))
+
+    def answer(self, baseline: str | None = None) -> pd.DataFrame:
+        """Return each privacy level's leading model, and how sure its figures are.
+
+        The 95% intervals are paired, and hold for all the models at a level at once, so they allow
+        for having picked the best.
+
+        Parameters
+        ----------
+        baseline : str, optional
+            The model to compare with; by default the logistic regression that every study fits.
+
+        Returns
+        -------
+        DataFrame
+            Indexed by level. The ``model``; its ``auc``; the ``change`` from the leader without
+            privacy; the share ``kept`` of that leader's AUC above 0.5; the ``baseline_auc``; the
+            ``lead`` over that; and a ``verdict`` on the lead: "better", "unclear", "baseline
+            leads" or "not compared". ``auc``, ``change`` and ``lead`` have limits, in ``auc_low``,
+            ``auc_high`` and so on.
+        """
+        rows = self._rows()
+        if baseline is not None:
+            check_option("baseline", baseline, rows["model"].unique())
+        intervals = Intervals(fold_aucs(rows), self.tables.get("covariance"))
+        return answer_table(intervals, list(self._labels().unique()), baseline or self._baseline)
 
     def plot(self) -> Any:
         """Return a Matplotlib figure of AUC against privacy, a panel for each method."""
         from ._plot import plot_auc
 
-        labels, methods = self._labels(), self.results["privacy"]
-        panels = {
-            self._title(method): [NO_PRIVACY, *labels[methods == method].unique()]
-            for method in self.settings["parameters"]
-        }
-        errors = self._by_level("auc", "std")
-        return plot_auc(self.summary(), errors, panels, self.settings["horizon"])
+        return plot_auc(self)
+
+    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
+        """Return the report, a page that needs no other file, and write it to `path` if given."""
+        from ._report import render
+
+        page = render(self)
+        if path is not None:
+            write_files(Path(path).parent, {Path(path).name: page.encode()})
+        return page
 
     def write(self, folder: str | os.PathLike[str]) -> None:
-        """Write ``results.csv``, ``auc.png`` and ``study.json``, replacing any earlier ones."""
-        table = self.results.copy()
-        table["model"] = table["model"].map(inert)
-        picture = io.BytesIO()
-        self.plot().savefig(picture, format="png", dpi=150)
-        packages = dict.fromkeys([*_PACKAGES, *components()["distribution"]])
-        record = {
-            "format_version": FORMAT_VERSION,
-            "settings": self.settings,
-            "notes": self.notes,
-            "versions": {name: version(name) for name in packages},
-        }
-        files = {
-            "results.csv": table.to_csv(index=False, lineterminator="\n").encode(),
-            "auc.png": picture.getvalue(),
-            "study.json": json.dumps(record, indent=2).encode() + b"\n",
-        }
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder) as staging:
-            for name, content in files.items():
-                Path(staging, name).write_bytes(content)
-            for name in files:
-                Path(staging, name).replace(Path(folder, name))
+        """Write ``report.html``, ``results.csv``, ``auc.png`` and ``study.json`` to a folder."""
+        # First, so that no fault in drawing can cost the figures.
+        record = as_record(self.settings, self.notes, self.versions, self.tables)
+        write_files(Path(folder), {"results.csv": as_csv(self.results), "study.json": record})
+        from ._canvas import picture
 
-    def _title(self, method: str) -> str:
-        """Say what a method covers: the panels cannot be compared without it."""
-        covered, features = self.settings["protected"].get(method), self.settings["features"]
-        if covered is None:
-            return method
-        if len(covered) == len(features):
-            return f"{method} on all {len(features)} columns"
-        names = textwrap.fill(", ".join(covered), 60, max_lines=2, placeholder=" ...")
-        return f"{method} on {len(covered)} of {len(features)} columns:\n{names}"
+        files = {"auc.png": picture(self.plot, "png"), "report.html": self.to_html().encode()}
+        write_files(Path(folder), files)
+
+    @classmethod
+    def read(cls, folder: str | os.PathLike[str]) -> "StudyResult":
+        """Open a `folder` that :meth:`write` or ``skgraph study`` wrote, in any release."""
+        return cls(**read_folder(Path(folder)))
+
+    @property
+    def _baseline(self) -> str | None:
+        return self.settings.get(
+            "baseline", BASELINE if BASELINE in set(self.results["model"]) else None
+        )
+
+    def _rows(self) -> pd.DataFrame:
+        """Return the results with the baseline's, and each row's level as its ``setting``."""
+        rows = self.results
+        if len(added := self.tables.get("baseline", ())):
+            rows = pd.concat(
+                [rows.assign(error=rows["error"].astype(object)), added], ignore_index=True
+            )
+        return rows.assign(setting=level_labels(rows, self.settings["parameters"]))
 
     def _labels(self) -> pd.Series:
-        names = {method: name for method, name in self.settings["parameters"].items() if name}
-        if len(set(names.values())) < len(names):
-            names = {method: f"{method} {name}" for method, name in names.items()}
-        pairs = zip(self.results["privacy"], self.results["level"], strict=True)
-        labels = [f"{names[key]}={level:g}" if key in names else key for key, level in pairs]
-        return pd.Series(labels, index=self.results.index)
+        return level_labels(self.results, self.settings["parameters"])
 
     def _by_level(self, metric: str, statistic: Any) -> pd.DataFrame:
-        models, labels = self.results["model"], self._labels()
-        table = self.results[metric].groupby([models, labels]).agg(statistic).unstack()
-        return table.reindex(index=models.unique(), columns=labels.unique())
+        return by_level(self.results.assign(setting=self._labels()), metric, statistic)
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the page's style apart from the notebook's.
+        style = "width:100%;height:80vh;border:0"
+        page = html.escape(self.to_html())
+        return f'<div><iframe title="Study report" style="{style}" srcdoc="{page}"></iframe></div>'
 
     def _text(self, metric: str, failed: str) -> str:
         cells = self.summary(metric).map(lambda mean: failed if pd.isna(mean) else f"{mean:.3f}")
@@ -156,6 +192,8 @@ class StudyResult:
         tables = [heading, "", self._text("auc", "failed"), ""]
         if "membership_auc" in self.results:
             tables += [_LEAKAGE, "", self._text("membership_auc", "n/a"), ""]
+        if "covariance" in self.tables:
+            tables += [answer_text(self.answer(), self._baseline), ""]
         spread = self._by_level("auc", "std").median(axis=None)
         notes = (
             [f"The standard deviation between folds is typically {spread:.3f}."]

@@ -1,105 +1,171 @@
-"""Finding columns that flatter a model, before any is fitted.
-
-Among recent patients only those who died have a known outcome, so a model that can see the
-calendar looks accurate without knowing anything about prognosis. Weighting does not cure this.
-"""
+"""Finding what would flatter a model, before any is fitted."""
 
 import warnings
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import KFold
-from sklearn.preprocessing import TargetEncoder
+from sklearn.utils import check_consistent_length
 
 from ..containers._categories import factorize
-from ..containers._table import as_numbers, is_numeric
-from ..survival._metrics import concordance
-from ..survival._outcome import log_rank_scores, make_outcome
+from ..containers._table import as_frame, select_columns
+from ..datasets._identifiers import DATES, NAME, feature_sign
+from ..survival._outcome import check_horizon, check_outcome
+from ..survival._split import repeated_labels
+from ._signals import censoring_predictors, certain_events, outcome_auc
 
-_CENSORING_CONCORDANCE = 0.65
-_STATUS_AUC = 0.9
-_LEAST_PATIENTS = 10
-_BINS = 12
+_SUSPECT_AUC, _LEAKING_AUC = 0.9, 0.95
+_FEW_EVENTS = 30
+_TO_KEEP = "To keep one, name it in keep (--keep)."
+# By check, and by whether the columns are left out.
+_MESSAGES = {
+    ("identifier", True): "Left out because they look like identifiers or dates: {}. " + _TO_KEEP,
+    ("identifier", False): "Kept, although they look like identifiers or dates: {}.",
+    ("outcome", True): "Left out because alone they give away who had the event: {}. " + _TO_KEEP,
+    ("outcome", False): "These columns alone nearly give away who had the event: {}. If they were "
+    "recorded after baseline the scores mean nothing: list the features (--features) without them.",
+    ("censoring", True): "Left out because they predict censoring, which passes for accuracy: {}. "
+    "To keep them, set keep_censoring_predictors (--keep-censoring-predictors).",
+    ("censoring", False): "Kept on request, although they predict censoring and so flatter the "
+    "scores: {}.",
+}
+
+
+def check_cohort(X: Any, y: Any, *, horizon: float, groups: Any = None) -> pd.DataFrame:
+    """Look for what would flatter a model's scores, as a study does before it fits.
+
+    Each check takes one column at a time, and never sees a model. Passing them does not show that
+    every feature was known at baseline.
+
+    Parameters
+    ----------
+    X : DataFrame
+        The features, a row a patient.
+    y : structured array
+        Event and time.
+    horizon : float
+        The time by which the event is to be predicted.
+    groups : array-like, optional
+        What will keep rows in one fold. Patients who repeat within a group are no fault.
+
+    Returns
+    -------
+    DataFrame
+        A row for each finding, or none. ``check`` is "identifier", "outcome", "censoring",
+        "repeats" or "events"; ``column`` is missing if the finding is about none; ``left_out``
+        tells whether a study leaves it out; ``evidence`` is what was measured; and ``message``
+        says what to do.
+
+    Examples
+    --------
+    >>> import skgraph as sg
+    >>> X, y = sg.make_cohort(300, random_state=0)
+    >>> X = X.assign(mrn=range(300), cause=[["", "relapse"][dead] for dead in y["event"].tolist()])
+    >>> sg.check_cohort(X, y, horizon=1096)[["check", "column", "left_out", "evidence"]]
+            check column  left_out  evidence
+    0  identifier    mrn      True  its name
+    1     outcome  cause      True  AUC 1.00
+    """
+    X, (event, time) = as_frame(X), check_outcome(y)
+    check_consistent_length(X, time, groups)
+    check_horizon(event, time, horizon)
+    signs = {name: sign for name, column in X.items() if (sign := feature_sign(column))}
+    found = [("identifier", name, True, sign) for name, sign in signs.items()]
+    rest = X[[name for name in X if name not in signs]]
+    aucs, certain = outcome_auc(rest, event, time, horizon), certain_events(rest, event)
+    for name, auc in aucs.items():
+        if auc >= _SUSPECT_AUC:
+            found.append(("outcome", name, auc >= _LEAKING_AUC, f"AUC {auc:.2f}"))
+        elif name in certain:
+            found.append(("outcome", name, False, f"all {certain[name]} with one value had it"))
+    rest = rest[[name for name in rest if aucs[name] < _LEAKING_AUC]]
+    for name, value in censoring_predictors(rest, event, time, horizon).items():
+        found.append(("censoring", name, True, f"concordance {value:.2f}"))
+    # With nothing else to predict from, a column that is too good is all that was asked about.
+    if rest.columns.empty:
+        found = [(check, name, out and check != "outcome", why) for check, name, out, why in found]
+    rows: list[Any] = [(*row, _message(row[0], row[2], [(row[1], row[3])])) for row in found]
+    units = np.arange(len(X)) if groups is None else pd.factorize(pd.Series(groups))[0]
+    rows += [("repeats", name, False, *text) for name, *text in _repeats(X, time, signs, units)]
+    rows += [("events", None, False, *text) for text in _few_events(event, time, horizon)]
+    columns = ["check", "column", "left_out", "evidence", "message"]
+    return pd.DataFrame(rows, columns=columns, dtype=object).astype({"left_out": bool})
 
 
 def screen(
-    X: pd.DataFrame, event: np.ndarray, time: np.ndarray, horizon: float, keep: bool
-) -> tuple[pd.DataFrame, list[str]]:
-    """Return `X` without the columns that predict censoring, and notes on what was found."""
-    notes = []
-    if found := _censoring_predictors(X, event, time, horizon):
-        named = _named(found, "concordance")
-        if keep:
-            notes.append(
-                f"Kept on request, although they predict censoring and so flatter the "
-                f"scores: {named}."
-            )
-        else:
-            notes.append(
-                f"Left out because they predict censoring, which passes for accuracy: {named}. To "
-                "keep them, set keep_censoring_predictors (--keep-censoring-predictors)."
-            )
-            if len(found) == X.shape[1]:
-                raise ValueError(f"No column is left to predict from. {notes[0]}")
-            X = X.drop(columns=list(found))
-    if telling := _status_predictors(X, event):
-        notes.append(
-            f"These columns alone nearly give away who had the event: {_named(telling, 'AUC')}. "
-            "If they were recorded after baseline the scores mean nothing: list the features "
-            "(--features) without them."
-        )
+    X: pd.DataFrame,
+    y: np.ndarray,
+    horizon: float,
+    groups: Any,
+    keep: Any,
+    keep_censoring_predictors: bool,
+) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+    """Warn of each finding. Return `X` less what is left out, the findings, and notes on them."""
+    kept = select_columns(X, [] if keep is None else keep, "keep")
+    found = check_cohort(X, y, horizon=horizon, groups=groups)
+    found["left_out"] &= ~found["column"].isin(kept)
+    found["left_out"] &= (found["check"] != "censoring") | (not keep_censoring_predictors)
+    for key, rows in found.groupby(["check", "left_out"]):
+        if key in _MESSAGES:
+            named = zip(rows["column"], rows["evidence"], strict=True)
+            found.loc[rows.index, "message"] = _message(key[0], key[1], named)
+    notes = list(found["message"].unique())
+    if (X := X.drop(columns=list(found["column"][found["left_out"]]))).columns.empty:
+        raise ValueError(f"No column is left to predict from. {' '.join(notes)}")
     for note in notes:
         warnings.warn(note, stacklevel=3)
-    return X, notes if found else ["No feature was found to predict censoring.", *notes]
+    if "censoring" not in set(found["check"]):
+        notes.insert(0, "No feature was found to predict censoring.")
+    return X, found, notes
 
 
-def censoring_concordance(
-    X: pd.DataFrame, event: np.ndarray, time: np.ndarray, horizon: float
-) -> dict[Hashable, float]:
-    """Return how well each column alone ranks who is censored before the horizon."""
-    censored, time = ~event & (time < horizon), np.minimum(time, horizon)
-    y = make_outcome(censored, time)
-    predictions = _out_of_fold(X, log_rank_scores(censored, time))
-    return {name: concordance(y, predicted) for name, predicted in predictions.items()}
+def _message(check: str, left_out: bool, named: Iterable[tuple[Hashable, str]]) -> str:
+    return _MESSAGES[check, left_out].format(", ".join(f"{name!r} ({why})" for name, why in named))
 
 
-def _censoring_predictors(
-    X: pd.DataFrame, event: np.ndarray, time: np.ndarray, horizon: float
-) -> dict[Hashable, float]:
-    n_censored = np.count_nonzero(~event & (time < horizon))
-    if n_censored < _LEAST_PATIENTS:
-        return {}
-    # Under chance, each censored patient's share of concordant pairs is uniform.
-    least = max(_CENSORING_CONCORDANCE, 0.5 + 4 / np.sqrt(12 * n_censored))
-    found = censoring_concordance(X, event, time, horizon)
-    return {name: value for name, value in found.items() if value >= least}
+def _repeats(
+    X: pd.DataFrame, time: np.ndarray, signs: dict[Hashable, str], units: np.ndarray
+) -> Iterator[tuple[Hashable, str, str]]:
+    """Yield the signs that a patient has rows which could fall in different folds."""
+
+    def n_apart(*keys: Any) -> int:
+        rows = pd.DataFrame(dict(enumerate([*keys, units]))).drop_duplicates()
+        return int(rows.iloc[:, :-1].duplicated().sum())
+
+    flatters = "so one patient may be both learnt from and scored, which flatters every model"
+    if n_rows := n_apart(pd.factorize(X.index)[0]):
+        yield None, f"{n_rows} rows", repeated_labels(n_rows)
+    for name in [name for name in signs if signs[name] != DATES]:
+        codes = pd.factorize(X[name])[0]
+        codes = np.where(codes < 0, -1 - np.arange(len(X)), codes)
+        # Free text repeats between patients too, but then their times differ.
+        if (n_rows := n_apart(codes)) and (
+            signs[name] == NAME or 2 * n_apart(codes, time) > n_rows
+        ):
+            advice = "Keep one row a patient, or pass that column as groups (--groups)."
+            yield name, f"{n_rows} rows", f"{n_rows} rows repeat a {name!r}, {flatters}. {advice}"
+    features = [factorize(column)[0] for name, column in X.items() if name not in signs]
+    # Coarse tables have equal rows anyway: about as many as with the times shuffled.
+    expected = n_apart(*features, np.random.default_rng(0).permutation(time))
+    if (n_rows := n_apart(*features, time)) > 2 * expected + 4 * np.sqrt(expected) + 2:
+        yield (
+            None,
+            f"{n_rows} rows",
+            f"{n_rows} rows equal an earlier one in features and time, where chance gives about "
+            f"{expected}, {flatters}. Remove the copies, or pass groups (--groups).",
+        )
 
 
-def _status_predictors(X: pd.DataFrame, event: np.ndarray) -> dict[Hashable, float]:
-    if min(event.sum(), (~event).sum()) < _LEAST_PATIENTS:
-        return {}
-    predictions = _out_of_fold(X, event.astype(float))
-    found = {name: roc_auc_score(event, predicted) for name, predicted in predictions.items()}
-    return {name: value for name, value in found.items() if value >= _STATUS_AUC}
-
-
-def _out_of_fold(X: pd.DataFrame, target: np.ndarray) -> dict[Hashable, np.ndarray]:
-    """Predict `target` from each column alone, so that many values are no advantage."""
-    codes = np.column_stack([_codes(column) for _, column in X.items()])
-    folds = KFold(5, shuffle=True, random_state=0)
-    encoder = TargetEncoder(target_type="continuous", cv=folds).set_output(transform="default")
-    return dict(zip(X, encoder.fit_transform(codes, target).T, strict=True))
-
-
-def _codes(column: pd.Series) -> np.ndarray:
-    if not is_numeric(column) or column.nunique() <= _BINS:
-        return factorize(column)[0]
-    values = as_numbers(column)
-    edges = np.nanquantile(values, np.linspace(0, 1, _BINS + 1)[1:-1])
-    return np.where(np.isnan(values), -1, np.searchsorted(edges, values))
-
-
-def _named(found: dict[Hashable, float], measure: str) -> str:
-    return ", ".join(f"{name!r} ({measure} {value:.2f})" for name, value in found.items())
+def _few_events(event: np.ndarray, time: np.ndarray, horizon: float) -> Iterator[tuple[str, str]]:
+    sides = {
+        "have the event by": (np.sum(event & (time <= horizon)), "a later"),
+        "are followed past": (np.sum(time > horizon), "an earlier"),
+    }
+    for verb, (count, better) in sides.items():
+        if count < _FEW_EVENTS:
+            yield (
+                f"{count} patients",
+                f"Only {count} patients {verb} the horizon {horizon:g}. With fewer than "
+                f"{_FEW_EVENTS}, scores are mostly noise. Choose {better} horizon if you can.",
+            )

@@ -17,6 +17,7 @@ from ..protection._domains import is_from_data
 from ..protection._guarantee import PrivacyWarning
 from ._fit import Fold
 from ._plan import Setting
+from ._tuning import Grid
 
 # Warnings and thread limits belong to the whole process, so its threads run one task at a time.
 _TURN = threading.RLock()
@@ -35,6 +36,8 @@ class Task(NamedTuple):
     setting: Setting
     models: dict[str, Pipeline]
     seed: int
+    grids: dict[str, Grid]
+    groups: np.ndarray | None
 
     def only(self, names: list[str]) -> "Task":
         """Return the task for some of its models."""
@@ -47,10 +50,11 @@ class Task(NamedTuple):
 
 
 class Fit(NamedTuple):
-    """A row of results, and the warnings that making it raised."""
+    """A row of results, the warnings that making it raised, and the risks of the test rows."""
 
     row: dict[str, Any]
     caught: list[tuple[str, type[Warning]]]
+    risk: np.ndarray | None = None
 
 
 def run_task(task: Task) -> list[Fit]:
@@ -61,17 +65,18 @@ def run_task(task: Task) -> list[Fit]:
         if is_from_data(getattr(task.setting.protector, "domains", None)):
             warnings.simplefilter("ignore", PrivacyWarning)
         try:
-            fold = Fold(task.X, task.y, task.fold, task.split, task.setting, task.seed)
+            fold = Fold(task.X, task.y, task.fold, task.split, task.setting, task.seed, task.groups)
         except Exception as error:
             return [Fit(task.row(name) | _failure(error), []) for name in task.models]
         fits, n_shared = [], len(caught)
         for name, model in task.models.items():
             del caught[n_shared:]
             try:
-                found = fold.measure(name, model)
+                found, risk = fold.measure(name, model, task.grids.get(name))
             except Exception as error:  # One failed fit must not lose the others.
-                found = _failure(error)
-            fits.append(Fit(task.row(name) | found, [(str(w.message), w.category) for w in caught]))
+                found, risk = _failure(error), None
+            warned = [(str(warning.message), warning.category) for warning in caught]
+            fits.append(Fit(task.row(name) | found, warned, risk))
     return fits
 
 

@@ -44,9 +44,28 @@ def horizon_auc(y: Any, risk: Any, horizon: float) -> float:
     """Return the cumulative/dynamic AUC at the horizon."""
     event, time, risk = _checked(y, risk)
     case, weight = scoring_weights(event, time, horizon)
-    order = np.argsort(risk)
-    rank = np.r_[0, np.cumsum(np.diff(risk[order]) > _TIED)]
-    return float(roc_auc_score(case[order], rank, sample_weight=weight[order]))
+    return float(roc_auc_score(case, _ranks(risk), sample_weight=weight))
+
+
+def _ranks(risk: np.ndarray) -> np.ndarray:
+    order, rank = np.argsort(risk), np.empty(len(risk), int)
+    rank[order] = np.r_[0, np.cumsum(np.diff(risk[order]) > _TIED)]
+    return rank
+
+
+def auc_influence(
+    case: np.ndarray, weight: np.ndarray, risk: np.ndarray
+) -> tuple[float, np.ndarray]:
+    """Return a weighted AUC, and each patient's part in its error (DeLong's components).
+
+    The squares of those add up to its variance, if the weights are taken as known.
+    """
+    rank = _ranks(risk)
+    share = weight / np.where(case, weight[case].sum(), weight[~case].sum())
+    cases, controls = np.bincount(rank, share * case), np.bincount(rank, share * ~case)
+    beaten, beating = controls.cumsum() - controls / 2, 1 - cases.cumsum() + cases / 2
+    auc = float(cases @ beaten)
+    return auc, share * (np.where(case, beaten[rank], beating[rank]) - auc)
 
 
 def horizon_brier(y: Any, risk: Any, horizon: float) -> float:

@@ -97,6 +97,18 @@ def kaplan_meier(event: np.ndarray, time: np.ndarray, weight: Any = None) -> Ste
     return Steps(times, np.r_[1.0, np.cumprod(1 - events / at_risk)])
 
 
+def kaplan_meier_band(event: np.ndarray, time: np.ndarray, at: np.ndarray) -> np.ndarray:
+    """Return rows of the estimate and its log-log 95% limits, with NaN past the last follow-up."""
+    times, events, _, at_risk = _life_table(event, time)
+    free = kaplan_meier(event, time).at(at)
+    greenwood = np.r_[0, np.cumsum(events / at_risk / np.maximum(at_risk - events, 1))]
+    # With no event yet, or nobody left, the formula has no width to give.
+    inner = np.where((free > 0) & (free < 1), free, np.nan)
+    spread = 1.959964 * np.sqrt(Steps(times, greenwood).at(at)) / -np.log(inner)
+    band = np.array([free, inner ** np.exp(spread), inner ** np.exp(-spread)])
+    return np.where((at > time.max()) & (free > 0), np.nan, band)
+
+
 def log_rank_scores(event: np.ndarray, time: np.ndarray) -> np.ndarray:
     """Return each patient's observed less expected events, under the Nelson-Aalen hazard."""
     times, events, _, at_risk = _life_table(event, time)

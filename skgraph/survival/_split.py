@@ -68,7 +68,8 @@ class SurvivalKFold(BaseCrossValidator):
         event, time = check_outcome(y)
         check_consistent_length(X, time, groups)
         if groups is None:
-            warn_of_repeats(X)
+            if isinstance(X, pd.DataFrame) and X.index.has_duplicates:
+                warnings.warn(repeated_labels(X.index.duplicated().sum()), stacklevel=2)
             units, noun = np.arange(len(time)), "patients"
         else:
             units, noun = pd.factorize(pd.Series(groups))[0], "groups"
@@ -93,14 +94,12 @@ class SurvivalKFold(BaseCrossValidator):
                 yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
 
 
-def warn_of_repeats(X: Any) -> None:
-    """Warn if the index of a table shows one patient in several rows."""
-    if isinstance(X, pd.DataFrame) and X.index.has_duplicates:
-        warnings.warn(
-            f"{X.index.duplicated().sum()} rows repeat an index label. If a label is a patient, "
-            "pass groups=X.index to keep their rows in one fold; if not, reset the index.",
-            stacklevel=3,
-        )
+def repeated_labels(n_rows: int) -> str:
+    """Say that the index of a table shows one patient in several rows."""
+    return (
+        f"{n_rows} rows repeat an index label. If a label is a patient, pass groups=X.index to "
+        "keep their rows in one fold; if not, reset the index."
+    )
 
 
 def _deal_patients(order: np.ndarray, n_splits: int, rng: np.random.RandomState) -> np.ndarray:

@@ -1,0 +1,94 @@
+"""The types of value, and the flags, that subcommands share. This module imports nothing heavy."""
+
+import argparse
+import csv
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from .._notation import Spec, parse_spec, split
+
+
+def comma_list(text: str) -> list[str]:
+    """Split a list as a CSV row, so that quotes protect a comma."""
+    return [item.strip() for item in next(csv.reader([text])) if item.strip()]
+
+
+def _explained(parse: Callable[[str], Any], text: str) -> Any:
+    try:
+        return parse(text)
+    except ValueError as error:  # argparse would replace its message.
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def spec(text: str) -> Spec:
+    """Read NAME:PARAM=VALUE."""
+    return _explained(parse_spec, text)
+
+
+def model_list(text: str) -> list[str]:
+    """Split a list of models, whose parameters may hold commas."""
+    if ":" not in text:
+        return comma_list(text)
+    return [item for item in _explained(lambda text: split(text, ","), text) if item]
+
+
+def privacy_spec(text: str) -> dict[str, dict[str, Any]]:
+    """Read a privacy method, or none."""
+    return {} if text == "none" else dict([spec(text)])
+
+
+COLUMNS: dict[str, Any] = {"type": comma_list, "metavar": "COLS"}
+VALUES: dict[str, Any] = {"type": comma_list, "metavar": "VALUES"}
+
+
+def file_flags(add: Callable[..., Any], dates: bool = False) -> None:
+    """Add the flags that settle what a file does not show."""
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
+    add("--sheet", metavar="NAME", help="of a workbook, if several have the columns")
+    add("--encoding", metavar="NAME", help="such as cp1251 (default: Unicode or Windows-1252)")
+    if dates:
+        add(
+            "--dayfirst",
+            action=argparse.BooleanOptionalAction,
+            help="whether 01/02/2024 is in February, if no date shows it",
+        )
+
+
+def cohort_flags(command: argparse.ArgumentParser) -> None:
+    """Add the flags that describe a table of patients with their outcomes."""
+    add = command.add_argument
+    add(
+        "file",
+        nargs="?",
+        type=Path,
+        metavar="FILE",
+        help="CSV, TSV, Excel, Parquet or GDC file (default: GBSG2)",
+    )
+    add("--time", metavar="COL", help="time to the event or to the end of follow-up")
+    add("--event", metavar="COL", help="status: 1/0, yes/no or dead/alive")
+    add("--start", metavar="COL", help="in place of --time, the date on which follow-up starts")
+    add("--end", **COLUMNS, help="the date on which it ends; of several, a patient's first")
+    add(
+        "--horizon",
+        type=float,
+        metavar="T",
+        help="predict the event by this time, in days for dates (GDC and GBSG2: 1096 unless given)",
+    )
+
+    add = command.add_argument_group("reading the file").add_argument
+    add("--format", type=spec, metavar="READER", help="a reader's name (default: table or gdc)")
+    add("--features", **COLUMNS, help="the columns known at baseline (default: all the rest)")
+    add("--event-values", **VALUES, help="the statuses that count as the event")
+    add("--id", metavar="COL", help="identifies patients (default: a name such as patient_id)")
+    add("--categorical", **COLUMNS, help="codes that look like numbers")
+    add("--na-values", **VALUES, help="more markers of a missing value, as --na-values=-9,999")
+    file_flags(add, dates=True)
+
+    add = command.add_argument_group("the checks before fitting").add_argument
+    add("--keep", **COLUMNS, help="features to keep, although a check would leave them out")
+    add(
+        "--keep-censoring-predictors",
+        action="store_true",
+        help="keep columns that predict censoring, although they flatter the scores",
+    )

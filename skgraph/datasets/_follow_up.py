@@ -1,0 +1,112 @@
+"""The time and status of each patient, from a duration or from dates."""
+
+import warnings
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from .._text import plain
+from .._validation import listing
+from ._cells import find_columns
+from ._dates import parse_times
+from ._patients import parse_events
+from ._values import parse_numbers, require_parsed
+
+
+class FollowUp(NamedTuple):
+    """The columns of the outcome: a status, and either a time or a start and some ends."""
+
+    event: str
+    time: str | None
+    start: str | None
+    ends: list[str]
+
+    @property
+    def timing(self) -> list[str]:
+        """The columns from which the time comes."""
+        return [name for name in (self.time, self.start, *self.ends) if name is not None]
+
+    @property
+    def columns(self) -> list[str]:
+        """All of them, each once."""
+        return list(dict.fromkeys([*self.timing, self.event]))
+
+    def check(self) -> None:
+        """Raise unless the columns give one time."""
+        has_dates = self.start is not None and bool(self.ends)
+        if len(self.timing) != 1 if self.time is not None else not has_dates:
+            raise ValueError(
+                "Name either a duration in time (--time), or dates in start and end (--start and "
+                "--end)."
+            )
+        if self.time is not None and plain(self.time) == plain(self.event):
+            raise ValueError(f"time and event must be two columns, but both are {self.time!r}.")
+        if len(set(map(plain, self.timing))) < len(self.timing):
+            raise ValueError(f"start and end must be different columns: {listing(self.timing)}.")
+
+    def spelt_as(self, cells: pd.DataFrame, file_name: str) -> "FollowUp":
+        """Return the names as the file has them."""
+        own = dict(zip(self.columns, find_columns(cells, self.columns, file_name), strict=True))
+        time, start = (name and own[name] for name in (self.time, self.start))
+        return FollowUp(own[self.event], time, start, [own[name] for name in self.ends])
+
+    def read(
+        self,
+        cells: pd.DataFrame,
+        file_name: str,
+        event_values: list[Any] | None,
+        dayfirst: bool | None,
+        decimal: str | None,
+    ) -> tuple[pd.Series, pd.Series]:
+        """Return the events, as 1, 0 or NaN, and the times."""
+        if self.time is not None:
+            times, unparsed = parse_numbers(cells[self.time], decimal)
+            require_parsed(
+                unparsed,
+                "A time is a duration, such as days since diagnosis, not a date. Name dates in "
+                "start and end (--start and --end).",
+            )
+            return parse_events(cells[self.event], event_values), times
+        written = cells[self.timing].astype("category")
+        written.attrs["file"] = file_name
+        dates = parse_times(written, self.timing, dayfirst=dayfirst, decimal=decimal)
+        spans = pd.DataFrame({end: _span(dates[self.timing[0]], dates[end]) for end in self.ends})
+        times = spans.bfill(axis=1).iloc[:, 0]
+        if self.event in self.ends:
+            if len(self.ends) == 1 or self.event != self.ends[0] or event_values is not None:
+                raise ValueError(
+                    f"To take a date in {self.event!r} for the event, list it first in end "
+                    "(--end), then the date of last contact, and give no event_values."
+                )
+            return dates[self.event].notna().astype(float), times
+        events = parse_events(cells[self.event], event_values)
+        if len(self.ends) > 1:
+            _check_first_end(events, spans, file_name)
+        return events, times
+
+
+def _span(start: pd.Series, end: pd.Series) -> pd.Series:
+    if start.isna().all() or end.isna().all():
+        return pd.Series(float("nan"), start.index)
+    if start.dtype != end.dtype:
+        raise ValueError(
+            f"Columns {start.name!r} and {end.name!r} must both hold dates, with a time zone or "
+            "both without, or else both numbers. In a sheet, format both as dates."
+        )
+    return (end - start) / pd.Timedelta(days=1) if start.dtype.kind == "M" else end - start
+
+
+def _check_first_end(events: pd.Series, spans: pd.DataFrame, file_name: str) -> None:
+    """Say if the first end, which should be the event's date, disagrees with the status."""
+    has_date, has_time = spans.iloc[:, 0].notna(), spans.notna().any(axis=1)
+    undated, censored = (
+        ((events == 1) & has_time & ~has_date).sum(),
+        (has_date & (events == 0)).sum(),
+    )
+    if undated or censored:
+        warnings.warn(
+            f"In {file_name}, {undated} patients with the event have no {spans.columns[0]!r}, and "
+            f"{censored} without it have one. Each is timed to the first date that they have of "
+            f"{listing(spans)}, so the event's date should come first in end (--end).",
+            stacklevel=4,
+        )

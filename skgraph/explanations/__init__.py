@@ -1,0 +1,1 @@
+"""Why a model gave one patient their risk or their vector."""

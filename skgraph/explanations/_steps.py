@@ -1,0 +1,61 @@
+"""A fitted model as a flat list of steps, and the one number that it gives each patient."""
+
+import copy
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from ..containers._tags import is_search
+from ..survival._horizon_risk import HorizonRisk
+
+
+def fitted_steps(model: Any) -> list[Any]:
+    """Return the steps of a model that gives one patient the same output each time."""
+    check_is_fitted(model)
+    steps = _flat(model)
+    for step in steps[:-1]:
+        if hasattr(step, "__sklearn_tags__") and get_tags(step).non_deterministic:
+            raise ValueError(
+                f"{type(step).__name__} draws new noise each time, which would pass for effects. "
+                "Explain the steps after it, as model[1:], on a row that it has noised."
+            )
+    return steps
+
+
+def _flat(model: Any) -> list[Any]:
+    if is_search(model):
+        return _flat(model.best_estimator_)
+    if isinstance(model, Pipeline):
+        steps = [step for _, step in model.steps if step not in (None, "passthrough")]
+        return [inner for step in steps for inner in _flat(step)]
+    if not isinstance(model, HorizonRisk):
+        return [model]
+    *before, last = _flat(model.estimator_)
+    risk = copy.copy(model)
+    risk.estimator_ = last
+    return [*before, risk]
+
+
+def transformed(steps: list[Any], X: Any) -> Any:
+    """Pass `X` through the steps."""
+    for step in steps:
+        X = step.transform(X)
+    return X
+
+
+def prediction(steps: list[Any], X: Any) -> np.ndarray:
+    """Return the risk, a classifier's probability of its second class, or the prediction."""
+    X, last = transformed(steps[:-1], X), steps[-1]
+    if not hasattr(last, "predict"):
+        raise TypeError(
+            f"{type(last).__name__} predicts nothing. For a vector, use explain_events."
+        )
+    if not is_classifier(last):
+        return np.asarray(last.predict(X), float)
+    if len(last.classes_) != 2 or not hasattr(last, "predict_proba"):
+        raise TypeError("Only a classifier with two classes and predict_proba can be explained.")
+    return last.predict_proba(X)[:, 1]

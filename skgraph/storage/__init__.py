@@ -1,0 +1,1 @@
+"""Fitted models in files that run no code when they are opened."""

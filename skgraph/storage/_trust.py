@@ -1,0 +1,88 @@
+"""The types that a model file may name without being trusted, and checks on their content."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ._walk import parts
+
+# Files hold these paths. If a class moves, its old path must still import.
+_TYPES = {
+    "numpy": "dtype",
+    "scipy.sparse._csr": "csr_array csr_matrix",
+    "skgraph.containers._categories": "CategorySet",
+    "skgraph.containers._cohort_graph": "CohortGraph Reference Relation",
+    "skgraph.containers._encoder": "TableEncoder _Categories _Empty _Numbers",
+    "skgraph.graphs._cosine": "CosineGraphBuilder",
+    "skgraph.graphs._ehr": "EHRGraphBuilder",
+    "skgraph.graphs._fusion": "View",
+    "skgraph.graphs._knowledge": "KnowledgeGraphBuilder",
+    "skgraph.graphs._nearest": "Nearest",
+    "skgraph.graphs._snf": "SNFGraphBuilder",
+    "skgraph.models._batches": "Sample Schema",
+    "skgraph.models._forest": "SurvivalForest",
+    "skgraph.models._gki._batch": "Architecture",
+    "skgraph.models._gki._coding": "NodeCoding",
+    "skgraph.models._gki._embedder": "GKIEmbedder",
+    "skgraph.models._gki._fitted": "Fitted",
+    "skgraph.models._gki._whitening": "Whitening",
+    "skgraph.models._histogram_trees": "HistogramTrees Tree",
+    "skgraph.models._private._classifier": "PrivateHinSAGEClassifier",
+    "skgraph.models._private._encoding": "Encoding _Categories _Numbers",
+    "skgraph.models._sage": "GraphSAGEClassifier HinSAGEClassifier",
+    "skgraph.models._score_forest": "LinearIndex RegressionTrees ScoreForest",
+    "skgraph.models._search": "PatientSearch",
+    "skgraph.privacy._axes": "CategoryAxis NumberAxis",
+    "skgraph.privacy._budget": "Budget",
+    "skgraph.privacy._channels": "CategoryChannel NumberChannel",
+    "skgraph.privacy._hierarchy": "Hierarchy",
+    "skgraph.privacy._k_anonymity": "KAnonymizer",
+    "skgraph.privacy._kaplan_meier": "PrivateKaplanMeier",
+    "skgraph.privacy._laplace": "LaplacePrivatizer",
+    "skgraph.privacy._mondrian": "Level Partition",
+    "skgraph.privacy._prognosis": "RiskScore _Curve _Levels",
+    "skgraph.protection._domains": "Choices Interval",
+    "skgraph.protection._guarantee": "Guarantee",
+    "skgraph.protection._noise": "Noise",
+    "skgraph.storage._packing": "Packed",
+    "skgraph.survival._horizon_risk": "HorizonRisk",
+    "skgraph.survival._scorers": "Scorer",
+    "skgraph.survival._split": "SurvivalKFold",
+    "sklearn.compose._column_transformer": "make_column_selector",
+    "sklearn.metrics._scorer": "_PassthroughScorer",
+    "sklearn.model_selection._split": "GroupKFold KFold StratifiedKFold",
+    "sklearn.neural_network._stochastic_optimizers": "AdamOptimizer SGDOptimizer",
+    "sklearn.tree._tree": "Tree",
+    "sksurv.ensemble.boosting": "GradientBoostingSurvivalAnalysis",
+    "sksurv.ensemble.forest": "RandomSurvivalForest",
+    "sksurv.ensemble.survival_loss": "CoxPH",
+    "sksurv.functions": "StepFunction",
+    "sksurv.linear_model.coxnet": "CoxnetSurvivalAnalysis",
+    "sksurv.linear_model.coxph": "BreslowEstimator CoxPHSurvivalAnalysis",
+    "sksurv.tree.tree": "SurvivalTree",
+}
+KNOWN = frozenset(f"{module}.{name}" for module in _TYPES for name in _TYPES[module].split())
+
+
+def check_indices(model: Any) -> None:
+    """Raise if a tree or sparse matrix points outside itself. Compiled code would follow it."""
+    for part in parts(model):
+        if sparse.issparse(part) and hasattr(part, "check_format"):
+            part.check_format(full_check=True)
+        state = getattr(part, "__dict__", {})
+        for member in parts(state.get("estimators_")) if "n_features_in_" in state else ():
+            _check_tree(getattr(member, "tree_", None), state["n_features_in_"])
+        _check_tree(state.get("tree_"), state.get("n_features_in_", 0))
+
+
+def _check_tree(tree: Any, n_features: int) -> None:
+    if not hasattr(tree, "children_left"):
+        return
+    if not 0 < tree.node_count <= tree.capacity:
+        raise ValueError("A tree has the wrong number of nodes.")
+    inner = np.flatnonzero(tree.children_left != -1)
+    children, features = np.c_[tree.children_left, tree.children_right][inner], tree.feature[inner]
+    is_sound = ((inner[:, None] < children) & (children < tree.node_count)).all()
+    if not (is_sound and ((features >= 0) & (features < n_features)).all()):
+        raise ValueError("A tree points outside itself.")

@@ -1,0 +1,110 @@
+"""A study as one page that holds its own pictures, and nothing about any one patient."""
+
+import base64
+import functools
+from collections.abc import Callable
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import numpy as np
+import pandas as pd
+
+from ._answer import by_level
+from ._canvas import picture
+from ._evidence import LEAST_EVENTS
+from ._plan import level_labels
+from ._plot import plot_answer, plot_leakage, plot_spread, plot_trend
+from ._plot_patients import plot_calibration, plot_cohort_flow, plot_risk_groups, plot_subgroups
+from ._result import StudyResult
+from ._wording import FAILED, VERDICTS, headlines, level_name, limits, number
+
+
+def render(study: StudyResult) -> str:
+    """Return the page."""
+    answer, rows, tables = study.answer(), study._rows(), study.tables
+    checks = tables.get("checks", pd.DataFrame(columns=["left_out", "message"]))
+    metrics = [name for name in ("auc", "brier", "membership_auc") if name in rows]
+    source = files(__package__).joinpath("report.html").read_text("utf-8")
+    template = jinja2.Template(
+        source, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
+    )
+    return template.render(
+        settings=study.settings,
+        versions=study.versions,
+        tables=tables,
+        baseline=study._baseline,
+        answer=answer,
+        headlines=headlines(answer, study._baseline),
+        cautions=checks["message"][~checks["left_out"].astype(bool)].unique(),
+        left_out=checks["message"][checks["left_out"].astype(bool)].unique(),
+        # An error's text may quote cells.
+        notes=[n for n in study.notes if FAILED not in n and n not in set(checks["message"])],
+        failures=rows[rows["error"].notna()].groupby("model", sort=False).size(),
+        n_folds=rows["fold"].nunique(),
+        cover=_cover(study),
+        guarantees=_guarantees(study),
+        subgroups=_subgroups(tables.get("subgroups")),
+        scores={m: by_level(rows, m, lambda values: values.mean(skipna=False)) for m in metrics},
+        pictures=_pictures(study, list(answer.index[answer["model"].notna()])),
+        least_events=LEAST_EVENTS,
+        verdicts=VERDICTS,
+        known=pd.notna,
+        level_name=level_name,
+        limits=limits,
+        number=number,
+    )
+
+
+def _pictures(study: StudyResult, levels: list[str]) -> dict[str, list[tuple[str, str]]]:
+    """Return each section's pictures, as (what it is of, data address)."""
+    methods, tables = list(study.settings["parameters"]), study.tables
+    has_subgroups = len(tables.get("subgroups", ())) > 0
+    sections: dict[str, tuple[Callable[..., Any], list[Any]]] = {
+        "answer": (plot_answer, [None] * bool(levels)),
+        "trend": (plot_trend, methods * bool(levels)),
+        "spread": (plot_spread, methods * bool(levels)),
+        "leakage": (
+            plot_leakage,
+            (methods or [None]) * ("membership_auc" in study.results and bool(levels)),
+        ),
+        "calibration": (plot_calibration, levels * ("calibration" in tables)),
+        "risk_groups": (plot_risk_groups, levels * ("risk_groups" in tables)),
+        "subgroups": (plot_subgroups, levels[:1] * has_subgroups),
+        "flow": (plot_cohort_flow, [None] * ("flow" in tables)),
+    }
+    return {
+        name: [(level_name(of or "the study"), _address(plot, study, of)) for of in subjects]
+        for name, (plot, subjects) in sections.items()
+    }
+
+
+def _address(plot: Callable[..., Any], study: StudyResult, subject: str | None) -> str:
+    draw = functools.partial(plot, study, *filter(None, [subject]))
+    return "data:image/svg+xml;base64," + base64.b64encode(picture(draw, "svg")).decode()
+
+
+def _cover(study: StudyResult) -> dict[str, str]:
+    """Say for each level how many features it protects, which its cost depends on."""
+    n_features, protected = len(study.settings["features"]), study.settings["protected"]
+    methods = dict(zip(study._labels(), study.results["privacy"], strict=True))
+    return {
+        level: f"{method}, {len(protected[method])} of {n_features} features"
+        for level, method in methods.items()
+        if method in protected
+    }
+
+
+def _guarantees(study: StudyResult) -> list[tuple[str, pd.DataFrame]]:
+    if not len(table := study.tables.get("guarantees", ())):
+        return []
+    table = table.assign(setting=level_labels(table, study.settings["parameters"]))
+    return list(table.groupby("privacy", sort=False))
+
+
+def _subgroups(table: pd.DataFrame | None) -> pd.DataFrame | None:
+    if table is None or table.empty:
+        return None
+    keys = ["column", "value", "patients", "events"]
+    wide = table.astype({"auc": np.float64}).set_index([*keys, "setting"])["auc"].unstack()
+    return wide.loc[pd.MultiIndex.from_frame(table[keys]).unique(), table["setting"].unique()]

@@ -1,0 +1,90 @@
+"""A study's answer in words."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ._answer import BASELINE_LEADS, BETTER, UNCLEAR
+from ._plan import NO_PRIVACY
+
+# In the note on failed fits, what comes before the first error.
+FAILED = "fits failed, first with"
+VERDICTS = {BETTER: "Yes", UNCLEAR: "Not shown", BASELINE_LEADS: "The baseline leads"}
+
+
+def level_name(setting: str) -> str:
+    """Return a level's label as a reader sees it."""
+    return "no privacy" if setting == NO_PRIVACY else setting
+
+
+def number(value: float, sign: str = "") -> str:
+    """Return a score to three places, or a dash."""
+    return "-" if np.isnan(value) else f"{round(value, 3) + 0.0:{sign}.3f}"
+
+
+def limits(row: Any, name: str, sign: str = "") -> str:
+    """Return the interval of one of the answer's columns, if it has one."""
+    low, high = row[f"{name}_low"], row[f"{name}_high"]
+    return "" if np.isnan(low) else f"{number(low, sign)} to {number(high, sign)}"
+
+
+def answer_text(answer: pd.DataFrame, baseline: str | None) -> str:
+    """Return the answer as a table for a terminal."""
+    rows = {
+        setting: {
+            "leader": row["model"] if pd.notna(row["model"]) else "failed",
+            "AUC": number(row["auc"]),
+            "interval": limits(row, "auc"),
+            "change": number(row["change"], "+"),
+            "lead": number(row["lead"], "+"),
+            "real?": VERDICTS.get(row["verdict"], "-").lower(),
+        }
+        for setting, row in answer.iterrows()
+    }
+    return (
+        f"The leader at each level, its change from no privacy, and its lead over {baseline}.\n"
+        "The 95% intervals allow for having picked the best.\n\n" + pd.DataFrame(rows).T.to_string()
+    )
+
+
+def headlines(answer: pd.DataFrame, baseline: str | None) -> list[str]:
+    """Return the few sentences with which the report opens."""
+    if pd.isna((raw := answer.loc[NO_PRIVACY])["model"]):
+        return ["Every model failed without privacy, so there is nothing to compare with."]
+    interval = f" ({limits(raw, 'auc')})" * bool(limits(raw, "auc"))
+    lines = [
+        f"Without privacy, {raw['model']} leads with an AUC of {number(raw['auc'])}{interval}."
+    ]
+    if not interval:
+        return lines
+    private = answer.drop(index=NO_PRIVACY).dropna(subset="model")
+    if raw["auc_low"] <= 0.5:
+        lines.append(
+            "That is not clearly better than chance, so the cost of privacy cannot be told."
+        )
+    elif len(private):
+        lines.append(_costs(private))
+    if len(better := answer[answer["verdict"] == BETTER]):
+        wins = ", ".join(f"{row['model']} at {level_name(at)}" for at, row in better.iterrows())
+        lines.append(f"Clearly better than the baseline, {baseline}: {wins}.")
+    elif answer["verdict"].isin([UNCLEAR, BASELINE_LEADS]).any():
+        lines.append(f"No model is shown to be better than the baseline, {baseline}, at any level.")
+    return lines
+
+
+def _costs(private: pd.DataFrame) -> str:
+    costly = private["change_high"] < 0
+    parts = []
+    if costly.any():
+        parts.append(f"Privacy clearly costs accuracy at {', '.join(private.index[costly])}.")
+    if not costly.all():
+        parts.append(
+            f"At {', '.join(private.index[~costly])} no loss is proven, but one of up to "
+            f"{number(max(-private['change_low'][~costly].min(), 0))} in AUC is not ruled out."
+        )
+    if (useless := private["auc_low"] <= 0.5).any():
+        parts.append(
+            f"At {', '.join(private.index[useless])} no model is clearly better than chance."
+        )
+    return " ".join(parts)

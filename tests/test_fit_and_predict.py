@@ -1,0 +1,143 @@
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from models_to_save import encoded, logistic
+
+import skgraph as sg
+from skgraph.cli import main
+
+FIT = "fit registry.csv --time days --event dead --horizon 1096 --out model.skops"
+
+
+@pytest.fixture
+def table(cohort):
+    X, y = cohort
+    site = np.array(["007", "042", "100"])[np.arange(300) % 3]
+    return X.assign(site=site, days=y["time"], dead=y["event"]).rename_axis("patient_id")
+
+
+@pytest.fixture
+def run(table, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    table.to_csv("registry.csv")
+
+    def run(command, status=0):
+        found, (out, err) = main(command.split()), capsys.readouterr()
+        assert found == status, err
+        if command.startswith("predict") and "--out" not in command and not status:
+            return pd.read_csv(io.StringIO(out), dtype={"note": str}, keep_default_na=False)
+        return " ".join((out + err).split())
+
+    return run
+
+
+def test_the_commands_give_what_a_pipeline_gives(run, table, cohort):
+    assert "no privacy guarantee" in run(FIT)
+    X = table.drop(columns=["days", "dead"])
+    expected = encoded(logistic()).fit(X, cohort[1]).predict(X)
+    found = run("predict model.skops registry.csv")
+    assert found["patient_id"].tolist() == list(range(300))
+    assert found["risk"].tolist() == pytest.approx(expected, abs=1e-5)
+    assert set(found["note"]) == {""}
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        ("--model knowledge+hinsage:max_epochs=2 --privacy k-anonymity:k=9", "holds training rows"),
+        ("--model survival-forest:n_estimators=3 --privacy k-anonymity:k=9", "at least 9 rows"),
+        ("--features age --privacy laplace:domains={age:(0,99)}:noise=fit", "No ledger"),
+        (
+            "--features age,sex --model private-hinsage:domains={age:(0,99),sex:[female,male]}",
+            "Protected: the outcome",
+        ),
+    ],
+)
+def test_a_patient_alone_in_a_sheet_gets_the_same_risk(flags, said, run, table):
+    printed = run(f"{FIT} {flags}")
+    assert said in printed
+    assert "VOID" not in printed
+    whole = run("predict model.skops registry.csv")
+    alone = table.iloc[[2], :-2].assign(sex=lambda t: t["sex"].str.upper(), site=100)
+    alone.iloc[:, ::-1].rename(columns=str.title).to_excel("one.xlsx", startrow=2)
+    assert run("predict model.skops one.xlsx").values.tolist() == whole[2:3].values.tolist()
+
+
+def test_markers_are_remembered_and_odd_values_are_noted(run, table):
+    table.assign(age=table["age"].mask(table.index < 9, 999)).to_csv("registry.csv")
+    run(f"{FIT} --na-values 999")
+    new = table.iloc[[0] * 4].assign(age=[999, np.nan, 22000, 60], site=["007"] * 3 + ["7"])
+    new.set_axis(["=1+1", "b", "c", "d"]).to_csv("new.csv", index_label="MRN")
+    assert "1 of 4 rows have a value that is unknown" in run(
+        "predict model.skops new.csv --out r.csv"
+    )
+    found = pd.read_csv("r.csv")
+    assert found["MRN"].tolist() == ["'=1+1", "b", "c", "d"]
+    assert found["risk"][0] == found["risk"][1]
+    assert found["note"][1:].tolist() == [
+        "missing: age",
+        "far from the training values: age",
+        "unknown to the model: site",
+    ]
+
+
+def test_a_model_from_python_with_coded_categories(run, cohort):
+    X, y = cohort
+    X = X.assign(grade=pd.Categorical(np.arange(300) % 3 + 1), old=X["age"] > 60)
+    sg.save(model := encoded(logistic()).fit(X, y), "model.skops")
+    X.to_csv("new.csv", index=False, sep=";", decimal=",")
+    found = run("predict model.skops new.csv")
+    assert found["risk"].tolist() == pytest.approx(model.predict(X), abs=1e-6)
+    assert found["line"][0] == 2
+
+
+def test_a_gdc_file_is_read_in_the_units_of_training(run, tables):
+    Path("clinical.tsv").symlink_to(tables / "gdc-brca-2025.tsv")
+    run("fit clinical.tsv --out model.skops")
+    found = run("predict model.skops clinical.tsv").set_index("case_id")
+    with pytest.warns(UserWarning, match="Left out 23"):
+        X, _ = sg.read_gdc("clinical.tsv")
+    assert len(found) == 1098
+    assert found["risk"][X.index].tolist() == pytest.approx(
+        sg.load("model.skops").predict(X), abs=1e-6
+    )
+
+
+def test_a_leak_stays_out_of_the_model(run, table):
+    table.assign(months=table["days"] / 30).to_csv("registry.csv")
+    assert "give away" in run(FIT)
+    assert "months" not in sg.load("model.skops").feature_names_in_
+    assert "must not choose" in run(f"{FIT} --privacy laplace:domains=from_data", 2)
+
+
+def test_a_plugin_is_trusted_by_flag(run):
+    run(f"{FIT} --privacy mdav")
+    assert "--trust" in run("predict model.skops registry.csv", 2)
+    trust = "--trust skgraph_microaggregation.MDAVPrivatizer"
+    assert len(run(f"predict model.skops registry.csv {trust}")) == 300
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        (f"{FIT} --out registry.csv", "not an earlier output"),
+        (f"{FIT} --privacy k-anonymity:k=3,9", "takes one k"),
+        (f"{FIT} --privacy laplace", "domains"),
+        (f"{FIT} --model private-hinsage --privacy k-anonymity", "private in itself"),
+        ("predict model.skops registry.csv --out registry.csv", "not an earlier output"),
+        ("predict model.skops registry.csv --out model.skops", "not an earlier output"),
+        ("predict registry.csv model.skops", "is not a model"),
+        ("predict model.skops short.csv", "no column 'age'"),
+        ("predict model.skops wrong.csv", "'>89', first on line 2"),
+    ],
+)
+def test_bad_input_changes_no_file(command, message, run, table):
+    run(FIT)
+    table.drop(columns="age").to_csv("short.csv")
+    table.assign(age=">89").to_csv("wrong.csv")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert message in run(command, 2)
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
