@@ -4,7 +4,7 @@ READY := .venv/.installed
 PLUGINS := $(dir $(wildcard plugins/*/pyproject.toml))
 BENCHMARKS ?= accuracy privacy anonymity local_noise central microaggregation censoring intervals defaults eicu order ablations tu mimic peers scale memory
 
-.PHONY: demo test lint benchmarks gpu
+.PHONY: demo test lint docs benchmarks gpu
 
 demo: $(READY)
 	$(BIN)/skgraph study --out demo
@@ -16,6 +16,9 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: $(READY)
+	$(BIN)/python docs/make_api.py
 
 gpu: $(READY)
 	$(BIN)/pytest -q -m gpu tests

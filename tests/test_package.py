@@ -95,5 +95,5 @@ def test_the_docs_name_every_hook_check_and_public_name():
     names = re.findall(r"^def ((?:skgraph|check)_\w+)", "".join(map(Path.read_text, sources)), re.M)
     assert len(names) > 15
     assert [name for name in names if name not in guide] == []
-    manual = guide + (root / "docs" / "pipelines.md").read_text()
+    manual = "".join(path.read_text() for path in root.glob("docs/*.md") if path.name != "api.md")
     assert [name for name in sg.__all__ if name not in manual] == []

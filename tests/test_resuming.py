@@ -91,7 +91,7 @@ def test_any_edit_to_an_estimators_file_is_seen(run, tmp_path, monkeypatch):
 
 def test_a_damaged_fit_is_done_again(run, tmp_path):
     first = run()
-    path = next((tmp_path / "fits").iterdir())
+    path = next(path for path in (tmp_path / "fits").iterdir() if '"own"' in path.read_text())
     path.write_text(path.read_text()[:50])
     assert_frame_equal(scores(run()), scores(first))
     assert len(logged(tmp_path)) == 5
