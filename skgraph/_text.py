@@ -19,7 +19,8 @@ def decode(content: bytes, file_name: str, encoding: str | None = None) -> tuple
     if decoded.contains_replacement_characters or "\0" in text[:32] or not text.strip():
         raise ValueError(
             f"{file_name} is empty, or is not a text file. Save the table as CSV or TSV, or "
-            "under a name that ends in .xlsx, .xls, .ods, .parquet or .gz if it is one of those."
+            "under a name that ends in .xlsx, .xls, .ods, .parquet or .gz if it is one of those. "
+            "UTF-16 with no byte-order mark needs its encoding (--encoding utf-16-le)."
         )
     if encoding is not None and len(decoded.tried_encodings) != 1:
         raise ValueError(f"{file_name} is not in the encoding {encoding!r}.")

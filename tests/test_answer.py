@@ -138,7 +138,7 @@ def test_a_subgroups_auc_is_scikit_survivals(cohort):
     rows = test[X["sex"][test] == "male"]
     risk = encoded(logistic()).fit(X[:150], y[:150]).predict(X.iloc[rows])
     male = found.set_index("value").loc["male"]
-    assert male["patients"] == len(rows)
+    assert male["patients"] == round(len(rows), -1)
     assert male["auc"] == pytest.approx(cumulative_dynamic_auc(y[rows], y[rows], risk, [H])[1])
 
 
@@ -205,3 +205,8 @@ def test_inner_folds_keep_groups_together(cohort):
 def test_bad_grids(tune, message, cohort):
     with pytest.raises(ValueError, match=message):
         study(*cohort, tune=tune)
+
+
+def test_nothing_is_kept_of_chance(cohort):
+    X, y = cohort
+    assert study(X[["noise"]], y, privacy=K9).answer()["kept"].isna().all()

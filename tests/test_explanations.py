@@ -112,7 +112,12 @@ def test_what_cannot_be_explained(cohort):
     noise = sg.LaplacePrivatizer(domains={"age": (0, 99)}, columns=["age"])
     with pytest.raises(ValueError, match="new noise"):
         sg.explain(encoded(logistic(), noise).fit(X, y), X[:1], X)
+    inside = make_column_transformer((noise, ["age"]))
+    with pytest.raises(ValueError, match="new noise"):
+        sg.explain(encoded(logistic(), inside).fit(X, y), X[:1], X)
     model = encoded(logistic()).fit(X, y)
+    why = sg.explain(model, X[:1], X, n_samples=1)
+    assert why.reference == pytest.approx(model.predict(X).mean(), abs=0.002)
     for patient in (X[:2], X.iloc[0]):
         with pytest.raises(ValueError, match="one row"):
             sg.explain(model, patient, X)

@@ -327,3 +327,79 @@ def test_the_commands_take_a_workbook(tmp_path, capsys):
     )
     assert main(["audit", path, "--quasi-identifiers", "site"]) == 2
     assert "--sheet" in capsys.readouterr().err
+
+
+def rows(*lines, times=6):
+    return "\n".join(["x,from,died,seen", *(f"{i},{line}" for i, line in enumerate(lines * times))])
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        (
+            "2020-01-01,9999-12-31,2020-03-01",
+            "'9999-12-31' for died, which looks like a placeholder",
+        ),
+        ("2020-01-01,2099-01-01,2020-03-01", "'2099-01-01' for died"),
+        ("1800-01-01,,2020-03-01", "over 120 years"),
+        ("2020-01-01,unknown,2020-03-01", "every patient with a usable outcome had the event"),
+        ("2020-01-01,,", "date of last contact"),
+    ],
+)
+def test_dates_that_would_make_everyone_an_event(line, message, tmp_path):
+    options = {"start": "from", "end": ["died", "seen"], "event": "died"}
+    with pytest.raises(ValueError, match=message):
+        read_text(tmp_path, rows("2020-01-01,2020-02-01,", line), **options)
+
+
+def test_a_placeholder_can_be_named_and_a_shifted_cohort_is_read(tmp_path):
+    text = rows("2150-01-01,2150-01-03,", "2150-01-01,9999-12-31,2150-01-09", times=1)
+    options = {
+        "start": "from",
+        "end": ["died", "seen"],
+        "event": "died",
+        "na_values": ["9999-12-31"],
+    }
+    assert read_text(tmp_path, text, **options) == [(True, 2), (False, 8)]
+
+
+@pytest.mark.parametrize("pair", ["201401,201711", "140119,171106", "2014.01,2017.11"])
+def test_digits_that_may_be_dates_are_not_subtracted(pair, tmp_path):
+    with pytest.raises(ValueError, match="may be a date"):
+        read_text(tmp_path, f"x,a,b,dead\n1,{pair},1\n", start="a", end="b", event="dead")
+    assert read_text(
+        tmp_path, "x,a,b,dead\n1,43514,43524,1\n", start="a", end="b", event="dead"
+    ) == [(True, 10)]
+
+
+def test_dates_that_a_spreadsheet_half_converted(tmp_path):
+    lines = [f"{day},2019-{day:02}-03,2021-01-20,1" for day in range(1, 7)] + [
+        "7,25/03/2019,2021-01-20,0"
+    ]
+    with pytest.raises(ValueError, match="probably swapped"):
+        read_text(tmp_path, "\n".join(["x,a,b,dead", *lines]), start="a", end="b", event="dead")
+
+
+def test_statuses_that_may_be_misread(tmp_path):
+    lines = "".join(f"{i},{i + 1},{'1' * (i % 2)}\n" for i in range(20))
+    with pytest.raises(ValueError, match="If those are the survivors"):
+        read_text(tmp_path, "x,days,dead\n" + lines, time="days", event="dead")
+    with pytest.warns(UserWarning, match="suggests the opposite"):
+        read_text(tmp_path, "x,days,CNSR\n1,5,1\n2,6,0\n", time="days", event="cnsr")
+    with pytest.warns(UserWarning, match="'deceased' in column 's' for censored"):
+        text = "x,days,s\n1,5,Dead\n2,6,Deceased\n"
+        read_text(tmp_path, text, time="days", event="s", event_values=["dead"])
+
+
+def test_a_point_that_may_be_for_thousands_beside_decimal_commas(tmp_path):
+    text = "x;days;dead\n1,5;1.096;1\n2;2.000;0\n"
+    with pytest.raises(ValueError, match="--decimal"):
+        read_text(tmp_path, text, time="days", event="dead")
+    assert read_text(tmp_path, text, time="days", event="dead", decimal=",")[0] == (True, 1096)
+
+
+def test_a_mistyped_year_in_the_future_is_counted(tmp_path):
+    with pytest.warns(UserWarning, match="1 dates in 'b' are in the future"):
+        read_text(
+            tmp_path, "x,a,b,dead\n1,2019-01-01,2091-01-01,0\n", start="a", end="b", event="dead"
+        )

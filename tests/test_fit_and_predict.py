@@ -4,7 +4,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from models_to_save import encoded, logistic
+from models_to_save import encoded, logistic, risk
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 import skgraph as sg
 from skgraph.cli import main
@@ -69,7 +73,7 @@ def test_a_patient_alone_in_a_sheet_gets_the_same_risk(flags, said, run, table):
 def test_markers_are_remembered_and_odd_values_are_noted(run, table):
     table.assign(age=table["age"].mask(table.index < 9, 999)).to_csv("registry.csv")
     run(f"{FIT} --na-values 999")
-    new = table.iloc[[0] * 4].assign(age=[999, np.nan, 22000, 60], site=["007"] * 3 + ["7"])
+    new = table.iloc[[0] * 4].assign(age=[999, np.nan, 22000, 60], site=["007", "7", "007", "8"])
     new.set_axis(["=1+1", "b", "c", "d"]).to_csv("new.csv", index_label="MRN")
     assert "1 of 4 rows have a value that is unknown" in run(
         "predict model.skops new.csv --out r.csv"
@@ -101,7 +105,7 @@ def test_a_gdc_file_is_read_in_the_units_of_training(run, tables):
     with pytest.warns(UserWarning, match="Left out 23"):
         X, _ = sg.read_gdc("clinical.tsv")
     assert len(found) == 1098
-    assert found["risk"][X.index].tolist() == pytest.approx(
+    assert found["risk"][X.index].astype(float).tolist() == pytest.approx(
         sg.load("model.skops").predict(X), abs=1e-6
     )
 
@@ -114,9 +118,9 @@ def test_a_leak_stays_out_of_the_model(run, table):
 
 
 def test_a_plugin_is_trusted_by_flag(run):
-    run(f"{FIT} --privacy mdav")
-    assert "--trust" in run("predict model.skops registry.csv", 2)
     trust = "--trust skgraph_microaggregation.MDAVPrivatizer"
+    assert trust in run(f"{FIT} --privacy mdav")
+    assert "--trust" in run("predict model.skops registry.csv", 2)
     assert len(run(f"predict model.skops registry.csv {trust}")) == 300
 
 
@@ -129,6 +133,7 @@ def test_a_plugin_is_trusted_by_flag(run):
         (f"{FIT} --model private-hinsage --privacy k-anonymity", "private in itself"),
         ("predict model.skops registry.csv --out registry.csv", "not an earlier output"),
         ("predict model.skops registry.csv --out model.skops", "not an earlier output"),
+        ("predict model.skops registry.csv --out risks.xlsx", "must end in .csv"),
         ("predict registry.csv model.skops", "is not a model"),
         ("predict model.skops short.csv", "no column 'age'"),
         ("predict model.skops wrong.csv", "'>89', first on line 2"),
@@ -141,3 +146,38 @@ def test_bad_input_changes_no_file(command, message, run, table):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert message in run(command, 2)
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_pipeline_of_scikit_learns_own_parts(run, table, cohort):
+    def model(first):
+        codes = make_pipeline(first, OneHotEncoder(handle_unknown="ignore"))
+        columns = make_column_transformer((StandardScaler(), ["age"]), (codes, ["site", "stage"]))
+        return make_pipeline(columns, risk(logistic())).fit(table.iloc[:, :-2], cohort[1])
+
+    sg.save(fitted := model(SimpleImputer(strategy="most_frequent")), "model.skops")
+    found = run("predict model.skops registry.csv")
+    assert found["risk"].tolist() == pytest.approx(fitted.predict(table.iloc[:, :-2]), abs=1e-6)
+    assert set(found["note"]) == {""}
+    sg.save(model(FunctionTransformer(np.asarray)), "model.skops")
+    assert "unclear which columns" in run(
+        "predict model.skops registry.csv --trust numpy.asarray", 2
+    )
+
+
+def test_one_new_patient(run):
+    def predict(row, status=0):
+        Path("one.csv").write_text(f"hospital_id;patient_id;age;marker\n{row}\n")
+        return run("predict model.skops one.csv", status)
+
+    run(f"{FIT} --features age,marker")
+    assert predict("H1;12;61;0,5").iloc[0, [0, 2]].tolist() == [12, ""]
+    for age in (-9, 1, 170):
+        assert predict(f"H1;12;{age};0,5")["note"][0] == "far from the training values: age"
+    assert "--decimal" in predict("H1;12;22.000;0,5", 2)
+    assert predict("H1;12;;")["risk"][0] == ""
+
+
+def test_a_domain_of_numbers_holds_codes_that_were_read_as_text(run, table):
+    table.assign(grade=table["stage"].str.len()).to_csv("registry.csv")
+    flags = "--features grade --categorical grade --model private-hinsage:domains={grade:[1,2,3]}"
+    assert "outside" not in run(f"{FIT} {flags}")

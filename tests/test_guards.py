@@ -40,7 +40,7 @@ def test_real_leaks_are_found(tables):
         features=["age", "hospdead"],
         patient_id=None,
     )
-    assert findings(X, y, horizon=180) == [["outcome", "hospdead", False]]
+    assert findings(X, y, horizon=180) == [["outcome", "hospdead", True]]
 
 
 @pytest.mark.parametrize(
@@ -103,8 +103,28 @@ def test_the_only_column_stays_with_a_warning(cohort):
 
 def test_a_value_that_only_the_dead_have(cohort):
     X, y = cohort
-    in_hospital = y["event"] & (np.arange(N) % 3 == 0)
-    assert findings(X.assign(autopsy=in_hospital), y) == [["outcome", "autopsy", False]]
+    some, most = y["event"] & (np.arange(N) % 5 == 0), y["event"] & (np.arange(N) % 3 > 0)
+    assert findings(X.assign(autopsy=some), y) == [["outcome", "autopsy", False]]
+    cause = np.where(most, (np.arange(N) % 25).astype(str), None)
+    assert findings(X.assign(cause=cause), y) == [["outcome", "cause", True]]
+
+
+def test_two_ages_that_give_the_time(cohort):
+    X, y = cohort
+    later = np.round(X["age"] + y["time"] / 365).mask(X.index % 9 == 0)
+    assert ["outcome", "last_age", False] in findings(X.assign(last_age=later), y)
+
+
+def test_a_patient_repeats_with_other_times_but_a_namesake_is_no_repeat(cohort):
+    X, y = cohort
+    rows = np.tile(np.arange(N), 2)
+    later = y[rows]
+    later["time"][N:] += 5
+    twice = X.iloc[rows].reset_index(drop=True).assign(Pat=[f"P{i}" for i in rows])
+    assert ["repeats", "Pat", False] in findings(twice, later)
+    assert findings(X.assign(surname=(X.index % 40).astype(str)), y) == [
+        ["identifier", "surname", True]
+    ]
 
 
 def test_repeated_patients_are_found_unless_grouped(cohort):

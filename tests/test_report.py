@@ -82,6 +82,9 @@ def test_the_page_in_a_browser(width, browser, folder, result):
         return browser.execute_script(f"return {code}")
 
     assert browser.title == "What privacy costs in this cohort"
+    assert "laplace protects only 3 of the 6 features" in ask(
+        "document.querySelector('.lead').innerText"
+    )
     assert browser.get_log("browser") == []
     assert ask("performance.getEntriesByType('resource').length") == 0
     assert ask("[...document.querySelectorAll('section')].map(s => s.id)") == SECTIONS.split()
@@ -170,6 +173,7 @@ def test_from_a_spreadsheet_to_a_report_with_no_patient_in_it(export, capsys):
     for content in (all_text(page), Path("skgraph-study/study.json").read_text()):
         assert not re.search(r"(?i)zq|\b0987\d{3}\b|2015-\d\d", content)
     soup = BeautifulSoup(page, "html.parser")
+    assert "With no --features" in soup.select_one("#answer .caution").get_text()
     said = soup.select_one("#cohort").get_text()
     assert re.search(r"identifiers or dates: 'surname' .*'record'", said)
     assert re.search(r"give away who had the event: 'cause'", said)
@@ -217,3 +221,20 @@ def test_a_study_in_which_everything_failed_still_writes(cohort, tmp_path):
     assert "Every model failed" in (tmp_path / "report.html").read_text()
     assert "failed" in str(sg.StudyResult.read(tmp_path))
     json.loads((tmp_path / "study.json").read_text(), parse_constant=pytest.fail)
+
+
+def test_a_doubtful_reading_opens_the_report(cohort, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X, y = cohort
+    X.assign(days=np.where(X.index < 40, 0, y["time"]), alive=y["event"]).to_csv(
+        "a.csv", index=False
+    )
+    flags = (
+        "--time days --event alive --horizon 1096 --features age --models logistic --privacy none"
+    )
+    assert main(["study", "a.csv", *flags.split(), "--jobs", "1"]) == 0
+    soup = BeautifulSoup(Path("skgraph-study/report.html").read_text("utf-8"), "html.parser")
+    caution = soup.select_one("#answer .caution").get_text()
+    assert "suggests the opposite" in caution
+    assert "40 patients, over a tenth" in caution
+    assert "baseline" not in soup.select_one(".lead").get_text()

@@ -5,7 +5,7 @@ import pickle
 import pkgutil
 import warnings
 import zipfile
-from pathlib import Path
+from pathlib import PurePath
 
 import numpy as np
 import pandas as pd
@@ -14,10 +14,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from models_to_save import NAMES, cohort, encoded, fitted, logistic, output
 from numpy.testing import assert_array_equal
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import StackingRegressor
 from sklearn.exceptions import NotFittedError
+from sklearn.feature_selection import SelectKBest
+from sklearn.kernel_approximation import Nystroem
+from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sksurv.ensemble import ComponentwiseGradientBoostingSurvivalAnalysis, ExtraSurvivalTrees
+from sksurv.preprocessing import OneHotEncoder
 
 import skgraph as sg
 from skgraph.storage._trust import KNOWN
@@ -60,7 +67,7 @@ def test_a_loaded_model_can_be_fitted_again(path):
 
 
 def test_every_known_type_exists():
-    assert all(isinstance(pkgutil.resolve_name(name), type) for name in KNOWN)
+    assert all(callable(pkgutil.resolve_name(name)) for name in KNOWN)
 
 
 KEYS = st.one_of(
@@ -80,7 +87,7 @@ def test_tables_of_any_type_come_back(path):
     held = {
         "table": table,
         "cells": table.to_numpy(),
-        "file": Path("a/b.csv"),
+        "file": PurePath("a/b.csv"),
         "set": frozenset("a"),
     }
     sg.save(FunctionTransformer(kw_args=held), path)
@@ -109,7 +116,9 @@ def test_a_privatizer_stores_no_raw_value_and_no_stream_of_noise(path):
             "keeps 50 rows",
         ),
         (sg.TableEncoder(), "values of 'name'"),
+        (sg.KAnonymizer(5), "values of 'name'"),
         (sg.KAnonymizer(1), "classes of one"),
+        (make_pipeline(sg.TableEncoder(), Nystroem(n_components=9)), "keeps 9 rows"),
     ],
 )
 def test_other_ways_to_hold_rows(model, said, path):
@@ -199,3 +208,44 @@ def test_a_failed_save_keeps_the_earlier_file(path):
     with pytest.raises(TypeError, match="and then a path"):
         sg.save(path, sg.TableEncoder())
     assert [file.read_bytes() for file in path.parent.iterdir()] == [b"earlier"]
+
+
+def test_a_file_cannot_redirect_a_call(path, tmp_path):
+    stack = StackingRegressor([])
+    stack.estimators_, stack.stack_method_ = [tmp_path / "marker"], ["write_bytes"]
+    sg.save(stack, path)
+    with pytest.raises(ValueError, match="stack_method_ names a method"):
+        sg.load(path)
+    stack.stack_method_ = ["predict"]
+    sg.save(stack, path)
+    assert not hasattr(sg.load(path).estimators_[0], "write_bytes")
+    stack.predict = np.exp
+    sg.save(stack, path)
+    with pytest.raises(ValueError, match="method predict is replaced"):
+        sg.load(path)
+
+
+@pytest.mark.parametrize(
+    "inner",
+    [
+        CalibratedClassifierCV(logistic(), cv=2),
+        GridSearchCV(logistic(), {"C": [1]}, scoring="roc_auc", cv=2),
+        make_pipeline(SelectKBest(k=3), logistic()),
+        ExtraSurvivalTrees(2),
+        ComponentwiseGradientBoostingSurvivalAnalysis(n_estimators=2),
+    ],
+    ids=lambda inner: type(inner).__name__,
+)
+def test_common_models_need_no_trust(inner, path):
+    X, y = cohort()
+    sg.save(model := encoded(inner).fit(X, y), path)
+    assert_array_equal(sg.load(path).predict(X), model.predict(X))
+
+
+def test_scikit_survivals_encoder_can_be_saved(path):
+    X = cohort()[0][["age", "grade"]]
+    sg.save(encoder := OneHotEncoder().fit(X), path)
+    with pytest.raises(ValueError, match="OneHotEncoder") as refusal:
+        sg.load(path)
+    again = sg.load(path, trusted=str(refusal.value).split("'")[1:-1:2])
+    assert again.transform(X).equals(encoder.transform(X))

@@ -12,10 +12,15 @@ from ..datasets._cells import TextFile, find_columns
 from ..datasets._cohorts import load_gbsg2
 from ..datasets._gdc import BASELINE, CALENDAR, TREATMENT, is_gdc, read_gdc
 from ..datasets._table import read_table
+from ..datasets._values import warn_holder
 from ..registry import components
 from ._formats import leaves_open, read_with
 
 _THREE_YEARS = 1096
+_UNLISTED = (
+    "With no --features, every {} is taken to be known at baseline. One that was recorded later "
+    "makes the scores too good."
+)
 _PASSED_ON = (
     "time",
     "event",
@@ -31,13 +36,14 @@ _TABLE_FLAGS = (*_PASSED_ON, "id", "categorical", "na_values")
 
 
 class Cohort(NamedTuple):
-    """The patients, and notes on their reading that quote no cell."""
+    """The patients, and notes on their reading that quote no cell, the first on their source."""
 
     X: pd.DataFrame
     y: Any
     horizon: float
     groups: pd.Series | None
     notes: list[str]
+    cautions: list[str]
 
 
 def read_cohort(args: Namespace) -> Cohort:
@@ -49,6 +55,7 @@ def read_cohort(args: Namespace) -> Cohort:
     for message in [source, *(warning.message for warning in caught)]:
         warnings.warn(str(message), stacklevel=1)
     notes = [getattr(warning.message, "summary", str(warning.message)) for warning in caught]
+    cautions = [n for n, w in zip(notes, caught, strict=True) if getattr(w.message, "is_grave", 0)]
     groups = None
     if args.groups:
         (name,) = find_columns(X, [args.groups], "The cohort")
@@ -56,7 +63,7 @@ def read_cohort(args: Namespace) -> Cohort:
         if X.columns.empty:
             raise ValueError(f"{name!r} forms the groups, so no feature is left. List others.")
     horizon = _THREE_YEARS if args.horizon is None else args.horizon
-    return Cohort(X, y, horizon, groups, [source, *notes])
+    return Cohort(X, y, horizon, groups, [source, *notes], cautions)
 
 
 def kept_columns(X: pd.DataFrame, args: Namespace) -> list[str] | None:
@@ -91,7 +98,7 @@ def _read(args: Namespace) -> tuple[pd.DataFrame, Any, str]:
         source = f"Data: {args.file.name}; the event is given by {args.event!r}."
         source += " Times run from --start to --end, in days for dates." * bool(args.start)
         if not wanted:
-            source += " With no --features, every other column is taken to be known at baseline."
+            warn_holder(_UNLISTED.format("other column"), is_grave=True)
         return *_read_table(args, wanted), source
     if wanted:
         X = X[list(dict.fromkeys(find_columns(X, wanted, "The cohort")))]
@@ -108,10 +115,9 @@ def _read_format(args: Namespace, flags: dict[str, Any]) -> tuple[pd.DataFrame, 
             f"A study needs a table and an outcome, but the reader {name} returned "
             f"{type(found).__name__}."
         )
-    source = f"Data: {args.file.name}, read as {name}."
     if not args.features:
-        source += " With no --features, every column it gives is taken to be known at baseline."
-    return found[0], found[1], source
+        warn_holder(_UNLISTED.format("column it gives"), is_grave=True)
+    return found[0], found[1], f"Data: {args.file.name}, read as {name}."
 
 
 def _read_gdc(args: Namespace, named: set[str]) -> tuple[pd.DataFrame, Any, str]:

@@ -21,7 +21,7 @@ def run(args: Namespace) -> int:
     """Read the cohort, check it, fit one pipeline to all of it, and save that."""
     check_count("--seed", args.seed, 0)
     require_own(args.out, lambda path: read_header(path.read_bytes(), path.name))
-    given, y, horizon, _, _ = read_cohort(args)
+    given, y, horizon, *_ = read_cohort(args)
     (model,) = plan_models([args.model], horizon).values()
     is_noised = is_private(inner_model(model))
     if is_noised and args.privacy:
@@ -39,13 +39,15 @@ def run(args: Namespace) -> int:
             "--features, without those that the checks left out."
         )
     model = Pipeline(steps).fit(X, y)
-    write(model, args.out, {"na_values": args.na_values or []})
+    foreign = write(model, args.out, {"na_values": args.na_values or []})
     print(f"Fitted {args.model} to {len(X)} patients, for the risk of the event by {horizon:g}.")
     print(textwrap.fill(f"It needs the columns {listing(X, X.shape[1])}.", 100))
     guarantees = [step.guarantee_ for step in model if hasattr(step, "guarantee_")]
     print(*guarantees or ["It has no privacy guarantee."], sep="\n")
     if is_noised:
         print("No ledger was charged for this fit.")
+    if foreign:
+        print(f"It holds a plugin's types, so skgraph predict needs --trust {','.join(foreign)}")
     print(f"Wrote {args.out}. Its accuracy was not measured: skgraph study does that.")
     return 0
 

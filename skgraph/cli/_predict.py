@@ -1,5 +1,6 @@
 """The ``predict`` subcommand."""
 
+import re
 import sys
 import warnings
 from argparse import Namespace
@@ -10,12 +11,19 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import get_tags
 
-from .._text import bare
+from .._text import bare, plain
 from .._validation import listing
 from ..datasets._cells import TextFile, find_columns
 from ..datasets._gdc import CALENDAR, TREATMENT, gdc_cases, is_gdc
-from ..datasets._identifiers import identifier_columns
-from ..datasets._values import MISSING, blank_missing, parse_numbers, require_parsed
+from ..datasets._identifiers import ID_NAME, identifier_columns
+from ..datasets._patients import NO, YES
+from ..datasets._values import (
+    MISSING,
+    blank_missing,
+    parse_numbers,
+    require_clear_mark,
+    require_parsed,
+)
 from ..storage._expected import Expected, expected_columns
 from ..storage._file import read
 from ..storage._walk import parts
@@ -28,8 +36,9 @@ _ENDING = ",risk,note"
 
 def run(args: Namespace) -> int:
     """Open a model, read new rows as it read its own, and write their risks."""
-    if args.out:
-        require_own(args.out, _require_risks)
+    require_own(args.out, _require_risks)
+    if args.out and args.out.suffix.lower() != ".csv":
+        raise ValueError(f"--out must end in .csv, got {args.out.name!r}.")
     model, reading = read(args.model, args.trust)
     if not isinstance(last := final_step(model), HorizonRisk):
         raise ValueError(f"{args.model.name} does not end in HorizonRisk, so it gives no risk.")
@@ -40,11 +49,13 @@ def run(args: Namespace) -> int:
         warnings.warn(
             "The model noises each row anew, so every run gives other risks.", stacklevel=1
         )
-    table = pd.DataFrame({"risk": np.round(model.predict(X), 6), "note": notes})
+    # With nothing known of a patient, a risk would only be the cohort's.
+    risks = np.where(X.isna().all(axis=1), np.nan, np.round(model.predict(X), 6))
+    table = pd.DataFrame({"risk": risks, "note": notes})
     table.index = as_text(pd.Index(ids)).rename(as_text(pd.Index([ids.name]))[0])
     with staged(args.out) as out:
         table.to_csv(out or sys.stdout, lineterminator="\n")
-    summary = f"{len(table)} risks of the event by {last.horizon:g}"
+    summary = f"each row's risk of the event by {last.horizon:g}"
     print(
         f"Wrote {summary} to {args.out}" if args.out else summary,
         file=None if args.out else sys.stderr,
@@ -76,6 +87,7 @@ def _read(
     )
     cells = file.cells_under(expected)
     names = find_columns(cells, expected, file.name)
+    require_clear_mark(cells[names], args.decimal)
     markers = MISSING | set(map(bare, na_values))
     X = pd.DataFrame(
         {
@@ -86,18 +98,21 @@ def _read(
     others = cells[[name for name in cells if name and name not in names]]
     # Among new patients, whose follow-up is unknown, a *_id is a patient's if it does not repeat.
     found = identifier_columns(others.assign(**{"": others.index}), [""])
+    found.sort(key=lambda name: not ID_NAME.fullmatch(plain(name)))
     if key := find_columns(cells, [args.id], file.name) if args.id else found:
         return X, cells[key[0]]
     return X, cells.index.to_series(name="line")
 
 
 def _typed(cells: pd.Series, expected: Expected, markers: Any, decimal: str | None) -> pd.Series:
+    if not expected.is_used:
+        return pd.Series(np.nan, cells.index)
     if expected.categories is None:
         numbers, unparsed = parse_numbers(blank_missing(cells, markers), decimal)
         require_parsed(unparsed, "Correct them, or list them in --na-values.")
         return numbers
     known = [category for category in expected.categories if pd.notna(category)]
-    exact, loose = {str(c): c for c in known}, {bare(c): c for c in reversed(known)}
+    exact, loose = {str(c): c for c in known}, _other_spellings(known)
     spelt = {
         text: exact.get(text, loose.get(bare(text), np.nan if bare(text) in markers else text))
         for text in cells.unique()
@@ -105,15 +120,30 @@ def _typed(cells: pd.Series, expected: Expected, markers: Any, decimal: str | No
     return pd.Series([spelt[text] for text in cells], cells.index, dtype=object)
 
 
+def _other_spellings(known: list[Any]) -> dict[str, Any]:
+    """Map to each category how a spreadsheet may have saved it, unless two would be alike."""
+    meant: dict[str, list[Any]] = {}
+    for category in known:
+        spellings = {bare(category), re.sub(r"^0+(?=\d+$)", "", bare(category))}
+        if isinstance(category, bool):
+            spellings |= YES if category else NO
+        for spelling in spellings:
+            meant.setdefault(spelling, []).append(category)
+    return {spelling: found[0] for spelling, found in meant.items() if len(found) == 1}
+
+
 def _notes(X: pd.DataFrame, expected: dict[str, Expected]) -> list[str]:
     """Say for each row which of its values the model could not use as they are."""
     unknown, far = {}, {}
-    for name, (categories, low, high) in expected.items():
+    for name, (categories, low, high, _) in expected.items():
         if categories is None:
             far[name] = (X[name] < low) | (X[name] > high)
         else:
             unknown[name] = X[name].notna() & ~X[name].isin(categories)
-    faults = {"missing": X.isna(), "unknown to the model": pd.DataFrame(unknown, X.index)}
+    faults = {
+        "missing": X[[name for name in X if expected[name].is_used]].isna(),
+        "unknown to the model": pd.DataFrame(unknown, X.index),
+    }
     faults["far from the training values"] = pd.DataFrame(far, X.index)
     notes = np.full(len(X), "", object)
     for fault, table in faults.items():

@@ -31,7 +31,7 @@ def run(args: Namespace) -> int:
         check_count(f"--{flag}", getattr(args, flag), least)
     if args.jobs == 0:
         raise ValueError("--jobs must be a number of processes, or -1 for every core.")
-    X, y, horizon, groups, notes = read_cohort(args)
+    X, y, horizon, groups, notes, cautions = read_cohort(args)
     privacy = _privacy(args, X)
     # Find out now, not after the fits, if the results have nowhere to go.
     args.out.mkdir(parents=True, exist_ok=True)
@@ -59,6 +59,7 @@ def run(args: Namespace) -> int:
             verbose=not args.quiet,
         )
     study.notes[1:1] = notes
+    study.settings |= {"source": notes[0], "cautions": cautions}
     study.settings["command"] = shlex.join(["skgraph", *args.argv])
     if args.file and args.file.is_file():
         study.settings["sha256"] = file_hash(args.file)

@@ -21,7 +21,7 @@ _SEPARATORS = ",\t;|"
 _HEAD_BYTES = 2**20
 _MOST_BYTES = 10**9
 _MOST_CELLS = 200 * 10**6
-_TOTALS = {"total", "totals", "grand total", "sum", "mean", "average", "summe", "gesamt"}
+_TOTALS = {"total", "totals", "grand total", "sum", "mean", "average", "median", "summe", "gesamt"}
 
 
 class TextFile:

@@ -30,6 +30,7 @@ def parse_times(
     times = {}
     for column in columns:
         text = distinct_cells(column)
+        _refuse_half_converted(text, cells.attrs["file"])
         is_number = text.str.fullmatch(_NUMBER)
         if len(text) and is_number.all() and not text.str.fullmatch(_YEAR_FIRST).all():
             values, _ = parse_numbers(text.astype(object), decimal)
@@ -63,6 +64,18 @@ def parse_dates(cells: pd.DataFrame, *names: str, dayfirst: bool | None) -> list
 
 def _without_markers(text: pd.Series) -> pd.Series:
     return text.mask(text.str.lower().isin(_NO_TIME))
+
+
+def _refuse_half_converted(text: pd.Series, file_name: str) -> None:
+    """Raise if a spreadsheet made dates of only those cells that it could read the wrong way."""
+    days = text.str.extract(r"^\d{4}-\d\d-(\d\d)")[0].dropna().astype(int)
+    left = text.str.extract(_YEAR_LAST).dropna().astype(int)
+    if len(days) >= 5 and days.max() <= 12 and len(left) and (left[[0, 1]].max(axis=1) > 12).all():
+        raise ValueError(
+            f"Column {text.name!r} of {file_name} has text such as {text[left.index[0]]!r}, and "
+            "dates only where day and month could be swapped. A spreadsheet probably swapped them. "
+            "Go back to the file that it opened."
+        )
 
 
 def _day_order(text: pd.Series, file_name: str) -> bool | None:

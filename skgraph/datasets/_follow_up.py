@@ -1,6 +1,5 @@
 """The time and status of each patient, from a duration or from dates."""
 
-import warnings
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -10,7 +9,11 @@ from .._validation import listing
 from ._cells import find_columns
 from ._dates import parse_times
 from ._patients import parse_events
-from ._values import parse_numbers, require_parsed
+from ._values import parse_numbers, require_parsed, warn_holder
+
+_LONGEST_DAYS = 120 * 365
+# In the column of the event's date, these do not say that there was none.
+_UNKNOWN = ("unknown", "missing", "not available")
 
 
 class FollowUp(NamedTuple):
@@ -64,12 +67,13 @@ class FollowUp(NamedTuple):
             require_parsed(
                 unparsed,
                 "A time is a duration, such as days since diagnosis, not a date. Name dates in "
-                "start and end (--start and --end).",
+                "start and end (--start and --end), and markers in na_values (--na-values).",
             )
             return parse_events(cells[self.event], event_values), times
         written = cells[self.timing].astype("category")
         written.attrs["file"] = file_name
         dates = parse_times(written, self.timing, dayfirst=dayfirst, decimal=decimal)
+        _check_believable(written, dates)
         spans = pd.DataFrame({end: _span(dates[self.timing[0]], dates[end]) for end in self.ends})
         times = spans.bfill(axis=1).iloc[:, 0]
         if self.event in self.ends:
@@ -78,7 +82,8 @@ class FollowUp(NamedTuple):
                     f"To take a date in {self.event!r} for the event, list it first in end "
                     "(--end), then the date of last contact, and give no event_values."
                 )
-            return dates[self.event].notna().astype(float), times
+            is_unknown = cells[self.event].map(plain).isin(_UNKNOWN)
+            return dates[self.event].notna().astype(float).mask(is_unknown), times
         events = parse_events(cells[self.event], event_values)
         if len(self.ends) > 1:
             _check_first_end(events, spans, file_name)
@@ -104,9 +109,42 @@ def _check_first_end(events: pd.Series, spans: pd.DataFrame, file_name: str) -> 
         (has_date & (events == 0)).sum(),
     )
     if undated or censored:
-        warnings.warn(
+        warn_holder(
             f"In {file_name}, {undated} patients with the event have no {spans.columns[0]!r}, and "
             f"{censored} without it have one. Each is timed to the first date that they have of "
             f"{listing(spans)}, so the event's date should come first in end (--end).",
-            stacklevel=4,
+            is_grave=True,
         )
+
+
+def _check_believable(written: pd.DataFrame, dates: dict[str, pd.Series]) -> None:
+    """Raise on a placeholder such as 9999-12-31, and on digits that are a date, not a count."""
+    start, file_name = next(iter(dates.values())), written.attrs["file"]
+    for name, column in dates.items():
+        if column.dtype.kind != "M":
+            is_month = column.dropna().between(1900, 2200).all() & (column % 1 > 0)
+            wrong, fault = (column >= 10**5) | is_month, "may be a date, but is not written as one"
+        elif start.dtype == column.dtype:
+            wrong = _future_placeholder(start, column) | (
+                (column - start).dt.days.abs() > _LONGEST_DAYS
+            )
+            fault = "looks like a placeholder, or is over 120 years from the start"
+        else:
+            continue
+        if len(lines := written.index[wrong]):
+            raise ValueError(
+                f"Line {lines[0]} of {file_name} has {written[name][lines[0]]!r} for {name}, which "
+                f"{fault} ({len(lines)} in all). Write dates such as 2019-02-18, and list a "
+                "placeholder in na_values (--na-values)."
+            )
+
+
+def _future_placeholder(start: pd.Series, end: pd.Series) -> pd.Series:
+    """Mark a future date that many share, and warn of any others."""
+    tomorrow = pd.Timestamp.now(end.dt.tz) + pd.Timedelta(days=1)
+    # Some cohorts are shifted into the future as a whole.
+    future = end[(end > tomorrow) & (start.max() <= tomorrow)]
+    shared = future.value_counts().loc[lambda counts: counts >= max(5, len(future) / 2)].index
+    if len(future) and shared.empty:
+        warn_holder(f"{len(future)} dates in {end.name!r} are in the future.", is_grave=True)
+    return end.isin(shared)

@@ -11,12 +11,14 @@ import pandas as pd
 from .._text import bare, plain
 from .._validation import listing
 from ..survival._outcome import make_outcome
-from ._values import NO_VALUE, blank_missing
+from ._values import NO_VALUE, blank_missing, warn_holder
 
-_YES = {"1", "true", "yes", "y", "ja", "oui", "wahr", "vrai"}
-_NO = {"0", "false", "no", "n", "nein", "non", "falsch", "faux"}
-_EVENT_WORDS = _YES | {"dead", "died", "death", "deceased", "expired", "event"}
-_CENSORED_WORDS = _NO | {"alive", "living", "censored"}
+YES = {"1", "true", "yes", "y", "ja", "oui", "wahr", "vrai"}
+NO = {"0", "false", "no", "n", "nein", "non", "falsch", "faux"}
+_DEAD = {"dead", "died", "death", "deceased", "expired"}
+_EVENT_WORDS = YES | _DEAD | {"event"}
+_CENSORED_WORDS = NO | {"alive", "living", "censored"}
+_FEW = 5
 # Where a reader notes, among a table's attrs, how many rows and patients the file had.
 FLOW = "cohort_flow"
 
@@ -35,13 +37,13 @@ def parse_events(cells: pd.Series, event_values: Iterable[Any] | None) -> pd.Ser
                 "mean an event. List those in event_values (--event-values); the rest then "
                 "count as censored."
             )
-        taken = _YES & set(found)
-        if taken and re.search("censor|alive|living|survived", plain(cells.name)):
-            warnings.warn(
+        taken = YES & set(found)
+        if taken and re.search("censor|cnsr|alive|living|survived", plain(cells.name)):
+            warn_holder(
                 f"Took {listing(taken)} in column {cells.name!r} for the event, although the name "
                 "suggests the opposite. Say which value is the event in event_values "
                 "(--event-values).",
-                stacklevel=3,
+                is_grave=True,
             )
     else:
         events = {bare(value) for value in event_values}
@@ -49,6 +51,12 @@ def parse_events(cells: pd.Series, event_values: Iterable[Any] | None) -> pd.Ser
             raise ValueError(
                 f"event_values lists {listing(sorted(events))}, but column {cells.name!r} has "
                 f"{listing(found)}. List only values that occur."
+            )
+        if events & _DEAD and (others := _DEAD & set(found) - events):
+            warn_holder(
+                f"Took {listing(sorted(others))} in column {cells.name!r} for censored, since "
+                "event_values (--event-values) does not list that.",
+                is_grave=True,
             )
     return status.isin(events).astype(float).mask(status.isna())
 
@@ -67,6 +75,12 @@ def with_usable_outcome(
     counts = ", ".join(f"{rows.sum()} {fault}" for fault, rows in faults.items() if rows.any())
     if not usable.any():
         raise ValueError(f"No patient in {file_name} has a usable outcome: {counts}.")
+    if (event[usable] == 1).all() and (event[~usable] != 1).sum() >= max(_FEW, len(X) / 10):
+        raise ValueError(
+            f"In {file_name}, every patient with a usable outcome had the event, and the rest "
+            f"would be left out: {counts}. If those are the survivors, give them a status such as "
+            "0, and a time or a date of last contact (--end DEATH,LAST_CONTACT)."
+        )
     if not usable.all():
         warnings.warn(
             f"Left out {(~usable).sum()} of {len(X)} patients in {file_name} without a usable "

@@ -13,7 +13,7 @@ from ._cells import FilePath, TextFile, find_columns
 from ._follow_up import FollowUp
 from ._identifiers import identifier_columns
 from ._patients import one_row_each, with_usable_outcome
-from ._values import MISSING, blank_missing, parse_feature
+from ._values import MISSING, blank_missing, parse_feature, require_clear_mark, warn_holder
 
 
 def read_table(
@@ -130,6 +130,7 @@ def read_table(
         if merged := len(cells) - len(used):
             warnings.warn(f"Merged {merged} rows that repeat a {key} in {file.name}.", stacklevel=2)
 
+    require_clear_mark(used.drop(columns=as_text, errors="ignore"), decimal)
     statuses = None if event_values is None else _as_list(event_values)
     events, times = outcome.read(used, file.name, statuses, dayfirst, decimal)
     X = pd.DataFrame(
@@ -170,8 +171,12 @@ def _feature_columns(
         # Without a key the caller groups by the patient's id, so that one stays.
         if others := [column for column in ids if column != (key or ids[0])]:
             warnings.warn(f"Left out the identifiers {listing(others)} of {name}.", stacklevel=3)
-        if "" in cells and cells[[""]].ne("").any(axis=None):
-            warnings.warn(f"Left out the columns of {name} that have no name.", stacklevel=3)
+        if "" in cells and (n_unnamed := cells[[""]].ne("").any().sum()):
+            warn_holder(
+                f"Left out the columns of {name} that have no name ({n_unnamed}). If the header "
+                "has two rows or merged cells, put every name in its last row.",
+                is_grave=n_unnamed > 1,
+            )
         listed = find_columns(
             cells, (c for c in cells if c not in ("", key, *others, *outcome)), name
         )

@@ -21,15 +21,17 @@ _MOST_GRADES = 10
 _GROUPED = r"[+-]?[1-9]\d{0,2}(?:%s\d{3})+"
 
 
-class QuotingWarning(UserWarning):
-    """Quotes cells, for whoever holds the file. Its `summary` has none, and may be passed on."""
+class ReaderWarning(UserWarning):
+    """Tells whoever holds a file how it was read. A report passes on only the `summary`."""
 
     summary: str
+    is_grave: bool
 
 
-def _warn(summary: str, detail: str) -> None:
-    warning = QuotingWarning(summary + detail)
-    warning.summary = summary + "."
+def warn_holder(summary: str, quoting: str = "", *, is_grave: bool = False) -> None:
+    """Warn, with any cells in `quoting`. If it `is_grave`, a report opens with it."""
+    warning = ReaderWarning(summary + quoting)
+    warning.summary, warning.is_grave = summary + "." * bool(quoting), is_grave
     warnings.warn(warning, stacklevel=5)
 
 
@@ -71,9 +73,23 @@ def _decimal_mark(text: pd.Series, name: Any) -> str:
     # A column that is written to three places throughout, as a pH may be, is taken at its word.
     if unclear.empty or (len(unclear) == len(numerals) and not unclear.str.contains(",").any()):
         return "."
-    raise ValueError(
-        f"Column {name!r} has {unclear.iloc[0]!r}, where the mark may set off decimals or "
-        "thousands. Give the decimal mark: decimal=',' or '.' (--decimal)."
+    raise _unclear_mark(name, unclear.iloc[0])
+
+
+def require_clear_mark(cells: pd.DataFrame, decimal: str | None) -> None:
+    """Raise if a column is written like 250.000 throughout, and another has decimal commas."""
+    columns = [pd.Series(column.dropna().unique(), dtype=object) for _, column in cells.items()]
+    commas = r"[+-]?\d+,(?:\d\d?|\d{4,})"
+    if decimal is None and any(text.str.fullmatch(commas).any() for text in columns):
+        for name, text in zip(cells, columns, strict=True):
+            if len(text := text[text != ""]) and text.str.fullmatch(_GROUPED % r"\.").all():
+                raise _unclear_mark(name, text.iloc[0])
+
+
+def _unclear_mark(name: Any, cell: str) -> ValueError:
+    return ValueError(
+        f"Column {name!r} has {cell!r}, where the mark may set off decimals or thousands. Give the "
+        "decimal mark: decimal=',' or '.' (--decimal)."
     )
 
 
@@ -91,7 +107,7 @@ def parse_feature(cells: pd.Series, decimal: str | None) -> pd.Series:
     written = cells.dropna()
     if len(padded := written[written.str.fullmatch(r"0\d+(?:\.\d+)?")]):
         if written.nunique() > _MOST_GRADES:
-            _warn(
+            warn_holder(
                 f"Column {cells.name!r} is read as codes",
                 f", because of the leading zero in {padded.iloc[0]!r}. If it is a measurement, "
                 "remove such zeros; if not, name it in categorical (--categorical).",
@@ -104,7 +120,7 @@ def parse_feature(cells: pd.Series, decimal: str | None) -> pd.Series:
     remedy += "categorical (--categorical)."
     are_grades = numbers.nunique() <= _MOST_GRADES and (numbers.dropna() % 1 == 0).all()
     if len(unparsed) and (are_grades or len(unparsed) > numbers.count()):
-        _warn(
+        warn_holder(
             f"Column {cells.name!r} is read as categories",
             f", because beside numbers it has {listing(unparsed.unique(), 3)}. {remedy}",
         )
@@ -118,7 +134,7 @@ def one_spelling(cells: pd.Series) -> pd.Series:
     usual: dict[str, str] = {}
     spelling = {text: usual.setdefault(plain(text), text) for text in cells.value_counts().index}
     if merged := [text for text in spelling if spelling[text] != text]:
-        _warn(
+        warn_holder(
             f"In column {cells.name!r}, spellings were merged",
             f": read {listing(merged, 3)} as {listing(map(spelling.get, merged), 3)}. To keep them "
             "apart, name the column in categorical (--categorical).",

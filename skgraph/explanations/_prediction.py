@@ -15,7 +15,7 @@ from ..containers._table import as_frame, is_frame
 from ._shapley import by_size, shapley
 from ._steps import fitted_steps, prediction
 
-_MOST_BACKGROUND = 100
+_MOST_BACKGROUND, _MOST_RANKED = 100, 5000
 _MOST_PARTS = 2000
 
 
@@ -89,7 +89,8 @@ def explain(
     patient : DataFrame
         One row, such as ``X.iloc[[0]]``. It is treated as a new patient.
     background : DataFrame
-        Patients to compare with, such as the training rows. Up to 100 are drawn.
+        Patients to compare with, such as the training rows. Up to 100 are used, spread evenly
+        over their risks.
     n_samples : int, default=25
         Random orders in which features or links are added. More give steadier effects.
     random_state : int or RandomState, default=0
@@ -121,10 +122,19 @@ def explain(
             f"patient has the columns {listing(own)}, and background {listing(others)}."
         )
     _check_size(own.shape[1], "features")
-    rows = pd.concat([own, others.iloc[rng.permutation(len(others))[:_MOST_BACKGROUND]]])
 
     def given(table: pd.DataFrame) -> Any:
         return table.reset_index(drop=True) if is_frame(patient) else table.to_numpy()
+
+    # Taken evenly through the order of their risks, a few stand for the many.
+    others = others.iloc[rng.permutation(len(others))[:_MOST_RANKED]]
+    ranked, n_kept = (
+        np.argsort(prediction(steps, given(others))),
+        min(len(others), _MOST_BACKGROUND),
+    )
+    rows = pd.concat(
+        [own, others.iloc[ranked[(2 * np.arange(n_kept) + 1) * len(others) // (2 * n_kept)]]]
+    )
 
     def mixed(present: np.ndarray, other: np.ndarray) -> np.ndarray:
         source = np.where(present, 0, other[:, None] + 1)

@@ -17,13 +17,17 @@ def fitted_steps(model: Any) -> list[Any]:
     """Return the steps of a model that gives one patient the same output each time."""
     check_is_fitted(model)
     steps = _flat(model)
-    for step in steps[:-1]:
+    for step in [inner for outer in steps[:-1] for inner in _within(outer)]:
         if hasattr(step, "__sklearn_tags__") and get_tags(step).non_deterministic:
             raise ValueError(
                 f"{type(step).__name__} draws new noise each time, which would pass for effects. "
                 "Explain the steps after it, as model[1:], on a row that it has noised."
             )
     return steps
+
+
+def _within(step: Any) -> list[Any]:
+    return [step, *(step.get_params().values() if hasattr(step, "get_params") else ())]
 
 
 def _flat(model: Any) -> list[Any]:

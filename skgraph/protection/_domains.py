@@ -73,6 +73,8 @@ class Choices:
     def locate(self, column: pd.Series) -> tuple[np.ndarray, int]:
         """Return each value's code, and how many lay outside."""
         code_of = {option: code for code, option in enumerate(self.options)}
+        # A file's codes are text, where a domain may list them as numbers.
+        code_of = {str(c): code_of[c] for c in self.categories} | code_of
         rows, values = factorize(column)
         codes = np.array([code_of.get(value, -1) for value in values])[rows]
         return np.maximum(codes, 0), int((codes < 0).sum())

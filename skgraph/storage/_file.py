@@ -18,7 +18,7 @@ from .._validation import check_limit, listing
 from ..protection._guarantee import PrivacyWarning
 from ._packing import pack, unpack
 from ._rows import held_rows
-from ._trust import KNOWN, check_indices
+from ._trust import KNOWN, check_content
 
 FORMAT, FORMAT_VERSION = "skgraph model", 1
 _HEADER = "skgraph.json"
@@ -57,7 +57,8 @@ def load(path: str | os.PathLike[str], *, trusted: Iterable[str | type] = ()) ->
     """Open a file that :func:`save` or ``skgraph fit`` wrote, in this or an earlier release.
 
     The file holds no pickle. It can name only skgraph's own types and a fixed list of
-    scikit-learn's and scikit-survival's, so opening it runs no code of its author's choosing.
+    scikit-learn's and scikit-survival's, so opening it runs no code of its author's choosing. Even
+    so, use only a model whose source you trust: its numbers decide what its steps do.
 
     Parameters
     ----------
@@ -84,16 +85,17 @@ def load(path: str | os.PathLike[str], *, trusted: Iterable[str | type] = ()) ->
     return read(Path(path), trusted)[0]
 
 
-def write(estimator: Any, path: Path, reading: dict[str, Any]) -> None:
-    """Save a model, with the options by which its table was read."""
+def write(estimator: Any, path: Path, reading: dict[str, Any]) -> list[str]:
+    """Save a model and how its table was read. Return the types that loading must trust."""
     import skops.io
 
     if hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).requires_fit:
         check_is_fitted(estimator)
     try:
         content = skops.io.dumps(pack(estimator), compression=zipfile.ZIP_DEFLATED)
+        needed = skops.io.get_untrusted_types(data=content)
         # What cannot come back is better found now, while the model still exists.
-        unpack(skops.io.loads(content, trusted=skops.io.get_untrusted_types(data=content)))
+        unpack(skops.io.loads(content, trusted=needed))
     except Exception as error:
         raise TypeError(
             f"This model cannot be saved ({type(error).__name__}: {error}). Each function and "
@@ -115,6 +117,7 @@ def write(estimator: Any, path: Path, reading: dict[str, Any]) -> None:
         with zipfile.ZipFile(staged, "a") as archive:
             archive.writestr(_HEADER, json.dumps({**header, "reading": reading}))
         staged.replace(path)
+    return sorted(set(needed) - KNOWN)
 
 
 def read(path: Path, trusted: Iterable[str | type]) -> tuple[Any, dict[str, Any]]:
@@ -131,8 +134,8 @@ def read(path: Path, trusted: Iterable[str | type]) -> tuple[Any, dict[str, Any]
     try:
         needed = skops.io.get_untrusted_types(data=content)
         if not (unknown := sorted(set(needed) - KNOWN - names)):
-            check_indices(packed := skops.io.loads(content, trusted=needed))
-            return unpack(packed), header["reading"]
+            check_content(model := unpack(skops.io.loads(content, trusted=needed)))
+            return model, header["reading"]
     except ImportError as error:
         raise ImportError(f"{path.name} needs a package that is not installed: {error}") from None
     except Exception as error:

@@ -6,7 +6,8 @@ names of the kinds, and the order of their parts, belong to the stored format.
 
 import copy
 from collections.abc import Callable
-from pathlib import Path, PurePath
+from enum import Enum
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -83,6 +84,7 @@ _SPLITTERS: dict[str, tuple[Any, Callable[[Any], list[Any]]]] = {
     "path": (PurePath, lambda path: [str(path)]),
     "range": (range, lambda steps: [steps.start, steps.stop, steps.step]),
     "frozenset": (frozenset, list),
+    "member": (Enum, lambda member: [type(member), member.name]),
 }
 _MAKERS: dict[str, Callable[..., Any]] = {
     "dict": lambda keys, values: dict(zip(keys, values, strict=True)),
@@ -94,7 +96,9 @@ _MAKERS: dict[str, Callable[..., Any]] = {
     "index": lambda name, cells: pd.Index(_array(*cells), name=name),
     "interval": pd.Interval,
     "missing": lambda: pd.NA,
-    "path": Path,
+    # A Path could write files, if a step were made to call its methods.
+    "path": PurePath,
     "range": range,
+    "member": lambda kind, name: kind.__members__[name],
     "frozenset": lambda *items: frozenset(items),
 }

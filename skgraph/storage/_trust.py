@@ -1,5 +1,6 @@
 """The types that a model file may name without being trusted, and checks on their content."""
 
+import inspect
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from ._walk import parts
 
 # Files hold these paths. If a class moves, its old path must still import.
 _TYPES = {
-    "numpy": "dtype",
+    "numpy": "dtype number",
     "scipy.sparse._csr": "csr_array csr_matrix",
     "skgraph.containers._categories": "CategorySet",
     "skgraph.containers._cohort_graph": "CohortGraph Reference Relation",
@@ -49,28 +50,41 @@ _TYPES = {
     "skgraph.survival._horizon_risk": "HorizonRisk",
     "skgraph.survival._scorers": "Scorer",
     "skgraph.survival._split": "SurvivalKFold",
+    "sklearn.calibration": "_CalibratedClassifier _SigmoidCalibration",
+    "sklearn.feature_selection._univariate_selection": "chi2 f_classif f_regression",
+    "sklearn.metrics._classification": "accuracy_score brier_score_loss log_loss",
+    "sklearn.metrics._ranking": "average_precision_score roc_auc_score",
     "sklearn.compose._column_transformer": "make_column_selector",
-    "sklearn.metrics._scorer": "_PassthroughScorer",
+    "sklearn.metrics._scorer": "_MultimetricScorer _PassthroughScorer _Scorer",
     "sklearn.model_selection._split": "GroupKFold KFold StratifiedKFold",
     "sklearn.neural_network._stochastic_optimizers": "AdamOptimizer SGDOptimizer",
     "sklearn.tree._tree": "Tree",
-    "sksurv.ensemble.boosting": "GradientBoostingSurvivalAnalysis",
-    "sksurv.ensemble.forest": "RandomSurvivalForest",
+    "sksurv.ensemble.boosting": "ComponentwiseGradientBoostingSurvivalAnalysis "
+    "GradientBoostingSurvivalAnalysis _ComponentwiseLeastSquares",
+    "sksurv.ensemble.forest": "ExtraSurvivalTrees RandomSurvivalForest",
     "sksurv.ensemble.survival_loss": "CoxPH",
     "sksurv.functions": "StepFunction",
     "sksurv.linear_model.coxnet": "CoxnetSurvivalAnalysis",
     "sksurv.linear_model.coxph": "BreslowEstimator CoxPHSurvivalAnalysis",
-    "sksurv.tree.tree": "SurvivalTree",
+    "sksurv.tree.tree": "ExtraSurvivalTree SurvivalTree",
 }
 KNOWN = frozenset(f"{module}.{name}" for module in _TYPES for name in _TYPES[module].split())
+# The attributes from which scikit-learn takes the name of a method to call.
+_METHOD_NAMERS = {"stack_method", "stack_method_", "response_method", "_response_method"}
+_METHODS = {"auto", "predict", "predict_proba", "predict_log_proba", "decision_function"}
 
 
-def check_indices(model: Any) -> None:
-    """Raise if a tree or sparse matrix points outside itself. Compiled code would follow it."""
+def check_content(model: Any) -> None:
+    """Raise if a part redirects a call, or has indices that compiled code would follow outside."""
     for part in parts(model):
         if sparse.issparse(part) and hasattr(part, "check_format"):
             part.check_format(full_check=True)
-        state = getattr(part, "__dict__", {})
+        state = {} if isinstance(part, type) else getattr(part, "__dict__", {})
+        for name in state.keys() & _METHOD_NAMERS:
+            if not set(np.atleast_1d(state[name] or [])) <= _METHODS:
+                raise ValueError(f"{name} names a method that does not predict.")
+        if hidden := [n for n in state if inspect.isfunction(getattr(type(part), n, None))]:
+            raise ValueError(f"{type(part).__name__}'s method {hidden[0]} is replaced.")
         for member in parts(state.get("estimators_")) if "n_features_in_" in state else ():
             _check_tree(getattr(member, "tree_", None), state["n_features_in_"])
         _check_tree(state.get("tree_"), state.get("n_features_in_", 0))

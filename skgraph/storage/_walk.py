@@ -3,12 +3,13 @@
 import copy
 import inspect
 from collections.abc import Callable
+from enum import Enum
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-_LEAVES = (str, bytes, int, float, type(None), np.generic, pd.DataFrame, pd.Series, pd.Index)
+_LEAVES = (Enum, str, bytes, int, float, type(None), np.generic, pd.DataFrame, pd.Series, pd.Index)
 
 
 def rebuilt(root: Any, convert: Callable[[Any], Any]) -> Any:

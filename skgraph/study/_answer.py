@@ -95,8 +95,10 @@ def answer_table(intervals: Intervals, settings: list[str], baseline: str | None
         if raw and setting != NO_PRIVACY:
             pairs = [(key, other) for key in rivals for other in raw]
             change = intervals.of((leader, best[NO_PRIVACY]), list(pairs))
-            if (margin := auc[0] - change[0] - 0.5) > 0:
-                kept = max(auc[0] - 0.5, 0) / margin
+            # A share of what may be no more than chance would mean nothing.
+            if not intervals.of((best[NO_PRIVACY], None), [(key, None) for key in raw])[1] <= 0.5:
+                margin = auc[0] - change[0] - 0.5
+                kept = max(auc[0] - 0.5, 0) / margin if margin > 0 else np.nan
         if leader[0] == baseline:
             lead, verdict = np.array([0, np.nan, np.nan]), BASELINE_LEADS
         elif baseline is not None and (simple := (baseline, setting)) in rivals:

@@ -79,7 +79,9 @@ class OutOfFold(NamedTuple):
                 case[is_member], weight[is_member] = scoring_weights(
                     y["event"], y["time"], self.horizon
                 )
-                rows += [(*k, *name, len(y), n_cases, *self._auc(k, case, weight)) for k in keys]
+                # Exact counts, taken from the totals, would tell of the few who are in no subgroup.
+                counts = round(len(y), -1), round(int(n_cases), -1)
+                rows += [(*key, *name, *counts, *self._auc(key, case, weight)) for key in keys]
         names = ["model", "setting", "column", "value", "patients", "events", "auc", "low", "high"]
         return pd.DataFrame(rows, columns=names)
 

@@ -49,6 +49,8 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
 
 def read_folder(folder: Path) -> dict[str, Any]:
     """Return the fields of a StudyResult."""
+    if folder.is_file():
+        raise ValueError(f"{folder} is a file. Name the study's folder.")
     try:
         record = json.loads((folder / "study.json").read_bytes())
         if (found := record["format_version"]) <= FORMAT_VERSION:

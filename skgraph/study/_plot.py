@@ -188,6 +188,7 @@ def plot_spread(study: StudyResult, method: str | None = None, *, ax: Axes | Non
     ax.use_sticky_edges = False
     ax.invert_yaxis()
     ax.set_xlabel("AUC over the levels")
+    ax.locator_params(axis="x", nbins=4)
     ax.set_title(
         short(method or next(iter(study.settings["parameters"]), NO_PRIVACY)), fontsize="medium"
     )
@@ -236,6 +237,7 @@ def plot_leakage(
         (lines[model],) = ax.plot(x, y, linewidth=0.6, markersize=4, **looks[model])
         ax.plot(x[0], y[0], markersize=8, markerfacecolor="white", **looks[model])
     ax.axvline(0.5, **_CHANCE)
+    ax.locator_params(axis="x", nbins=5)
     ax.set(xlabel="Leakage: AUC of the attack", ylabel=_auc_label(study))
     ax.set_title(method_title(study, method), fontsize="medium")
     legend_below(ax, list(lines.values()), list(lines))

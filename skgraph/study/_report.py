@@ -23,7 +23,7 @@ from ._wording import FAILED, VERDICTS, headlines, level_name, limits, number
 def render(study: StudyResult) -> str:
     """Return the page."""
     answer, rows, tables = study.answer(), study._rows(), study.tables
-    checks = tables.get("checks", pd.DataFrame(columns=["left_out", "message"]))
+    checks = tables.get("checks", pd.DataFrame(columns=["column", "left_out", "message"]))
     metrics = [name for name in ("auc", "brier", "membership_auc") if name in rows]
     source = files(__package__).joinpath("report.html").read_text("utf-8")
     template = jinja2.Template(
@@ -35,8 +35,10 @@ def render(study: StudyResult) -> str:
         tables=tables,
         baseline=study._baseline,
         answer=answer,
-        headlines=headlines(answer, study._baseline),
-        cautions=checks["message"][~checks["left_out"].astype(bool)].unique(),
+        headlines=headlines(answer, study._baseline, rows["model"].nunique()),
+        cautions=[*_cautions(study), *checks["message"][~checks["left_out"].astype(bool)].unique()],
+        partial=_partial(study),
+        removed=checks["column"][checks["left_out"].astype(bool)].unique(),
         left_out=checks["message"][checks["left_out"].astype(bool)].unique(),
         # An error's text may quote cells.
         notes=[n for n in study.notes if FAILED not in n and n not in set(checks["message"])],
@@ -82,6 +84,30 @@ def _pictures(study: StudyResult, levels: list[str]) -> dict[str, list[tuple[str
 def _address(plot: Callable[..., Any], study: StudyResult, subject: str | None) -> str:
     draw = functools.partial(plot, study, *filter(None, [subject]))
     return "data:image/svg+xml;base64," + base64.b64encode(picture(draw, "svg")).decode()
+
+
+def _cautions(study: StudyResult) -> list[str]:
+    """Return the reader's grave warnings, and one if many patients were left out."""
+    found = list(study.settings.get("cautions", ()))
+    if (flow := study.tables.get("flow")) is not None:
+        n_lost = flow["patients"][flow["step"].str.startswith("left out, ")].sum()
+        if n_lost > flow["patients"][flow["stage"] == "analysed"].sum() / 9:
+            found.append(
+                f"{n_lost:,} patients, over a tenth, were left out for lack of a usable outcome. "
+                "If they differ from the rest, these figures do not hold for the whole cohort."
+            )
+    return found
+
+
+def _partial(study: StudyResult) -> list[str]:
+    """Name the methods whose accuracy may come from the features that they leave as they are."""
+    n_features = len(study.settings["features"])
+    return [
+        f"{method} protects only {len(covered)} of the {n_features} features here. What it keeps "
+        "may come from the others, which stay exposed."
+        for method, covered in study.settings["protected"].items()
+        if len(covered) < n_features
+    ]
 
 
 def _cover(study: StudyResult) -> dict[str, str]:

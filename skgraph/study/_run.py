@@ -181,6 +181,7 @@ def privacy_study(
         "features": list(map(str, X)),
         **privacy_record(trials),
         "baseline": baseline,
+        "n_groups": None if units is None else int(units.max()) + 1,
         "command": call,
     }
     scored = OutOfFold(y, horizon, [test for _, test in splits], {}, units)

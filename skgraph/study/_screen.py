@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_consistent_length
 
-from ..containers._categories import factorize
 from ..containers._table import as_frame, select_columns
-from ..datasets._identifiers import DATES, NAME, feature_sign
+from ..datasets._identifiers import feature_sign
 from ..survival._outcome import check_horizon, check_outcome
-from ..survival._split import repeated_labels
-from ._signals import censoring_predictors, certain_events, outcome_auc
+from ._repeats import repeats
+from ._signals import censoring_predictors, certain_events, outcome_auc, timing_pairs
 
 _SUSPECT_AUC, _LEAKING_AUC = 0.9, 0.95
+_MANY_MARKED = 50
 _FEW_EVENTS = 30
 _TO_KEEP = "To keep one, name it in keep (--keep)."
 # By check, and by whether the columns are left out.
@@ -23,7 +23,7 @@ _MESSAGES = {
     ("identifier", True): "Left out because they look like identifiers or dates: {}. " + _TO_KEEP,
     ("identifier", False): "Kept, although they look like identifiers or dates: {}.",
     ("outcome", True): "Left out because alone they give away who had the event: {}. " + _TO_KEEP,
-    ("outcome", False): "These columns alone nearly give away who had the event: {}. If they were "
+    ("outcome", False): "These columns nearly give away who had the event: {}. If they were "
     "recorded after baseline the scores mean nothing: list the features (--features) without them.",
     ("censoring", True): "Left out because they predict censoring, which passes for accuracy: {}. "
     "To keep them, set keep_censoring_predictors (--keep-censoring-predictors).",
@@ -35,8 +35,8 @@ _MESSAGES = {
 def check_cohort(X: Any, y: Any, *, horizon: float, groups: Any = None) -> pd.DataFrame:
     """Look for what would flatter a model's scores, as a study does before it fits.
 
-    Each check takes one column at a time, and never sees a model. Passing them does not show that
-    every feature was known at baseline.
+    The checks never see a model. Passing them does not show that every feature was known at
+    baseline.
 
     Parameters
     ----------
@@ -75,11 +75,14 @@ def check_cohort(X: Any, y: Any, *, horizon: float, groups: Any = None) -> pd.Da
     rest = X[[name for name in X if name not in signs]]
     aucs, certain = outcome_auc(rest, event, time, horizon), certain_events(rest, event)
     for name, auc in aucs.items():
-        if auc >= _SUSPECT_AUC:
-            found.append(("outcome", name, auc >= _LEAKING_AUC, f"AUC {auc:.2f}"))
-        elif name in certain:
-            found.append(("outcome", name, False, f"all {certain[name]} with one value had it"))
-    rest = rest[[name for name in rest if aucs[name] < _LEAKING_AUC]]
+        size, is_flag = certain.get(name, (0, False))
+        is_leak = auc >= _LEAKING_AUC or (is_flag and size >= _MANY_MARKED)
+        if auc >= _SUSPECT_AUC or size:
+            evidence = f"AUC {auc:.2f}" if auc >= _SUSPECT_AUC else f"all {size} it marks had it"
+            found.append(("outcome", name, is_leak, evidence))
+    rest = rest.drop(columns=[name for check, name, out, _ in found if check == "outcome" and out])
+    for first, second in timing_pairs(rest, time):
+        found.append(("outcome", second, False, f"with {first!r}, it gives the time"))
     for name, value in censoring_predictors(rest, event, time, horizon).items():
         found.append(("censoring", name, True, f"concordance {value:.2f}"))
     # With nothing else to predict from, a column that is too good is all that was asked about.
@@ -87,7 +90,7 @@ def check_cohort(X: Any, y: Any, *, horizon: float, groups: Any = None) -> pd.Da
         found = [(check, name, out and check != "outcome", why) for check, name, out, why in found]
     rows: list[Any] = [(*row, _message(row[0], row[2], [(row[1], row[3])])) for row in found]
     units = np.arange(len(X)) if groups is None else pd.factorize(pd.Series(groups))[0]
-    rows += [("repeats", name, False, *text) for name, *text in _repeats(X, time, signs, units)]
+    rows += [("repeats", name, False, *text) for name, *text in repeats(X, time, signs, units)]
     rows += [("events", None, False, *text) for text in _few_events(event, time, horizon)]
     columns = ["check", "column", "left_out", "evidence", "message"]
     return pd.DataFrame(rows, columns=columns, dtype=object).astype({"left_out": bool})
@@ -106,6 +109,8 @@ def screen(
     found = check_cohort(X, y, horizon=horizon, groups=groups)
     found["left_out"] &= ~found["column"].isin(kept)
     found["left_out"] &= (found["check"] != "censoring") | (not keep_censoring_predictors)
+    gone = found["column"].isin(found["column"][found["left_out"]])
+    found = found[found["left_out"] | ~gone | (found["check"] == "repeats")].reset_index(drop=True)
     for key, rows in found.groupby(["check", "left_out"]):
         if key in _MESSAGES:
             named = zip(rows["column"], rows["evidence"], strict=True)
@@ -122,39 +127,6 @@ def screen(
 
 def _message(check: str, left_out: bool, named: Iterable[tuple[Hashable, str]]) -> str:
     return _MESSAGES[check, left_out].format(", ".join(f"{name!r} ({why})" for name, why in named))
-
-
-def _repeats(
-    X: pd.DataFrame, time: np.ndarray, signs: dict[Hashable, str], units: np.ndarray
-) -> Iterator[tuple[Hashable, str, str]]:
-    """Yield the signs that a patient has rows which could fall in different folds."""
-
-    def n_apart(*keys: Any) -> int:
-        rows = pd.DataFrame(dict(enumerate([*keys, units]))).drop_duplicates()
-        return int(rows.iloc[:, :-1].duplicated().sum())
-
-    flatters = "so one patient may be both learnt from and scored, which flatters every model"
-    if n_rows := n_apart(pd.factorize(X.index)[0]):
-        yield None, f"{n_rows} rows", repeated_labels(n_rows)
-    for name in [name for name in signs if signs[name] != DATES]:
-        codes = pd.factorize(X[name])[0]
-        codes = np.where(codes < 0, -1 - np.arange(len(X)), codes)
-        # Free text repeats between patients too, but then their times differ.
-        if (n_rows := n_apart(codes)) and (
-            signs[name] == NAME or 2 * n_apart(codes, time) > n_rows
-        ):
-            advice = "Keep one row a patient, or pass that column as groups (--groups)."
-            yield name, f"{n_rows} rows", f"{n_rows} rows repeat a {name!r}, {flatters}. {advice}"
-    features = [factorize(column)[0] for name, column in X.items() if name not in signs]
-    # Coarse tables have equal rows anyway: about as many as with the times shuffled.
-    expected = n_apart(*features, np.random.default_rng(0).permutation(time))
-    if (n_rows := n_apart(*features, time)) > 2 * expected + 4 * np.sqrt(expected) + 2:
-        yield (
-            None,
-            f"{n_rows} rows",
-            f"{n_rows} rows equal an earlier one in features and time, where chance gives about "
-            f"{expected}, {flatters}. Remove the copies, or pass groups (--groups).",
-        )
 
 
 def _few_events(event: np.ndarray, time: np.ndarray, horizon: float) -> Iterator[tuple[str, str]]:

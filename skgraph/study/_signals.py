@@ -8,6 +8,7 @@ from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
+from sklearn.linear_model import LinearRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import KFold
 from sklearn.preprocessing import TargetEncoder
@@ -20,6 +21,7 @@ from ..survival._outcome import log_rank_scores, make_outcome
 _CENSORING_CONCORDANCE = 0.65
 _LEAST_PATIENTS = 10
 _BINS = 12
+_MOST_PAIRED = 200
 _BY_CHANCE = 1e-6
 
 
@@ -66,19 +68,51 @@ def outcome_auc(
     return found
 
 
-def certain_events(X: pd.DataFrame, event: np.ndarray) -> dict[Hashable, int]:
-    """Return the columns with a value that only patients with the event have, and how many.
+def certain_events(X: pd.DataFrame, event: np.ndarray) -> dict[Hashable, tuple[int, bool]]:
+    """Return the columns with a value that only patients with the event have.
 
-    A death in hospital marks only some of the dead, so its AUC is modest.
+    A death in hospital marks only some of the dead, so its AUC is modest. Each column has how many
+    it marks, and whether they are all who differ from the usual value, as with a cause of death.
     """
     found = {}
     for name, column in X.items():
         is_measure = is_numeric(column) and column.nunique() > _BINS
         codes = column.isna().to_numpy(int) if is_measure else factorize(column)[0]
-        size = int((np.bincount(codes) * (np.bincount(codes, ~event) == 0)).max())
+        is_pure = np.bincount(codes, ~event) == 0
+        is_flag = np.count_nonzero(~is_pure) == 1
+        sizes = np.bincount(codes) * is_pure
+        size = int(sizes.sum() if is_flag else sizes.max())
         if size >= 2 * _LEAST_PATIENTS and event.mean() ** size < _BY_CHANCE:
-            found[name] = size
+            found[name] = size, is_flag
     return found
+
+
+def timing_pairs(X: pd.DataFrame, time: np.ndarray) -> list[tuple[Hashable, Hashable]]:
+    """Return the pairs of numbers that together give the time, as two ages do."""
+    names = [name for name, column in X.items() if is_numeric(column)][:_MOST_PAIRED]
+    if len(names) < 2 or len(X) < 5 * _LEAST_PATIENTS:
+        return []
+    table = pd.DataFrame(np.column_stack([*(as_numbers(X[name]) for name in names), time]))
+    r = (
+        table.dropna(axis="columns", thresh=len(X) // 2)
+        .corr()
+        .reindex(table.columns, columns=table.columns)
+        .to_numpy()
+    )
+    own, between = r[:-1, -1:], r[:-1, :-1]
+    # The R squared of the regression on each two.
+    explained = (own**2 + own.T**2 - 2 * own * own.T * between) / np.maximum(1 - between**2, 1e-9)
+    pairs = np.argwhere(np.triu((explained > 0.8) & (np.maximum(own**2, own.T**2) < 0.5), 1))
+    # With gaps, those correlations are of different rows. So each pair is checked on its own.
+    return [(names[i], names[j]) for i, j in pairs if _gives(table[[i, j, len(names)]].dropna())]
+
+
+def _gives(table: pd.DataFrame) -> bool:
+    given, target = table.iloc[:, :2].to_numpy(), table.iloc[:, 2].to_numpy()
+    return (
+        len(table) >= 2 * _LEAST_PATIENTS
+        and LinearRegression().fit(given, target).score(given, target) > 0.8
+    )
 
 
 def _out_of_fold(X: pd.DataFrame, target: np.ndarray) -> dict[Hashable, np.ndarray]:

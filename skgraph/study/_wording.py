@@ -48,7 +48,7 @@ def answer_text(answer: pd.DataFrame, baseline: str | None) -> str:
     )
 
 
-def headlines(answer: pd.DataFrame, baseline: str | None) -> list[str]:
+def headlines(answer: pd.DataFrame, baseline: str | None, n_models: int) -> list[str]:
     """Return the few sentences with which the report opens."""
     if pd.isna((raw := answer.loc[NO_PRIVACY])["model"]):
         return ["Every model failed without privacy, so there is nothing to compare with."]
@@ -64,27 +64,33 @@ def headlines(answer: pd.DataFrame, baseline: str | None) -> list[str]:
             "That is not clearly better than chance, so the cost of privacy cannot be told."
         )
     elif len(private):
-        lines.append(_costs(private))
+        lines += _costs(private)
     if len(better := answer[answer["verdict"] == BETTER]):
         wins = ", ".join(f"{row['model']} at {level_name(at)}" for at, row in better.iterrows())
         lines.append(f"Clearly better than the baseline, {baseline}: {wins}.")
-    elif answer["verdict"].isin([UNCLEAR, BASELINE_LEADS]).any():
-        lines.append(f"No model is shown to be better than the baseline, {baseline}, at any level.")
+    elif n_models > 1 and answer["verdict"].isin([UNCLEAR, BASELINE_LEADS]).any():
+        lines.append(
+            f"No model is shown to be better than the simple baseline, {baseline}, at any level."
+        )
     return lines
 
 
-def _costs(private: pd.DataFrame) -> str:
-    costly = private["change_high"] < 0
-    parts = []
+def _costs(private: pd.DataFrame) -> list[str]:
+    def changes(rows: pd.DataFrame) -> str:
+        return ", ".join(f"{number(row['change'], '+')} at {at}" for at, row in rows.iterrows())
+
+    lines, costly = [], private["change_high"] < 0
     if costly.any():
-        parts.append(f"Privacy clearly costs accuracy at {', '.join(private.index[costly])}.")
+        lines.append(
+            f"Privacy clearly costs accuracy. The AUC changes by {changes(private[costly])}."
+        )
     if not costly.all():
-        parts.append(
-            f"At {', '.join(private.index[~costly])} no loss is proven, but one of up to "
-            f"{number(max(-private['change_low'][~costly].min(), 0))} in AUC is not ruled out."
+        worst = number(max(-private["change_low"][~costly].min(), 0))
+        lines.append(
+            f"The AUC changes by {changes(private[~costly])}, which this cohort cannot tell "
+            f"from no change, nor from a loss of up to {worst}."
         )
     if (useless := private["auc_low"] <= 0.5).any():
-        parts.append(
-            f"At {', '.join(private.index[useless])} no model is clearly better than chance."
-        )
-    return " ".join(parts)
+        levels = ", ".join(private.index[useless])
+        lines.append(f"At {levels} no model is clearly better than chance.")
+    return lines
