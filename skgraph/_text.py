@@ -39,7 +39,8 @@ def column_key(name: object) -> str:
 
 def bare(value: object) -> str:
     """Return a code as `plain` does, and without the ".0" that a column of floats adds."""
-    return re.sub(r"(?<=\d)[.,]0+$", "", plain(value))
+    text = plain(value)
+    return re.sub(r"(?<=\d)[.,]0+$", "", text) if text.endswith("0") else text
 
 
 def inert(text: str) -> str:

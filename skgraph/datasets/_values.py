@@ -1,5 +1,8 @@
 """From text cells to numbers and categories."""
 
+import inspect
+import itertools
+import traceback
 import warnings
 from collections.abc import Iterable
 from typing import Any
@@ -18,6 +21,7 @@ MISSING = frozenset(
 NO_VALUE = frozenset({"-", "none", "unknown", "missing", "not available"})
 # More distinct numerals than this look like a measurement.
 _MOST_GRADES = 10
+_ROWS_SEEN = 2000
 _GROUPED = r"[+-]?[1-9]\d{0,2}(?:%s\d{3})+"
 
 
@@ -32,7 +36,12 @@ def warn_holder(summary: str, quoting: str = "", *, is_grave: bool = False) -> N
     """Warn, with any cells in `quoting`. If it `is_grave`, a report opens with it."""
     warning = ReaderWarning(summary + quoting)
     warning.summary, warning.is_grave = summary + "." * bool(quoting), is_grave
-    warnings.warn(warning, stacklevel=5)
+    frames = (
+        frame.f_globals.get("__package__")
+        for frame, _ in traceback.walk_stack(inspect.currentframe())
+    )
+    depth = sum(1 for _ in itertools.takewhile(lambda name: name == __package__, frames))
+    warnings.warn(warning, stacklevel=depth + 1)
 
 
 def blank_missing(cells: pd.Series, markers: Iterable[str]) -> pd.Series:
@@ -78,7 +87,7 @@ def _decimal_mark(text: pd.Series, name: Any) -> str:
 
 def require_clear_mark(cells: pd.DataFrame, decimal: str | None) -> None:
     """Raise if a column is written like 250.000 throughout, and another has decimal commas."""
-    columns = [pd.Series(column.dropna().unique(), dtype=object) for _, column in cells.items()]
+    columns = [column.dropna()[:_ROWS_SEEN].astype(object) for _, column in cells.items()]
     commas = r"[+-]?\d+,(?:\d\d?|\d{4,})"
     if decimal is None and any(text.str.fullmatch(commas).any() for text in columns):
         for name, text in zip(cells, columns, strict=True):
