@@ -35,7 +35,8 @@ def test_a_study_without_tables(tmp_path):
     assert study.answer()["auc"].tolist() == study.summary().max().tolist()
     assert study.answer()["auc_low"].isna().all()
     study.write(tmp_path)
-    assert (tmp_path / "results.csv").read_text() == (STORED / "study-1/results.csv").read_text()
+    written, stored = (pd.read_csv(path / "results.csv") for path in (tmp_path, STORED / "study-1"))
+    pd.testing.assert_frame_equal(written, stored, rtol=1e-14, atol=1e-15)
     assert "Run the study again" in (tmp_path / "report.html").read_text()
     with pytest.raises(ValueError, match="stored without its calibration"):
         sg.plot_calibration(study)

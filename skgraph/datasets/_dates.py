@@ -111,5 +111,7 @@ def _dates(text: pd.Series, dayfirst: bool | None, file_name: str) -> pd.Series:
     whole = text.where((text.str.match(_YEAR_FIRST) & ~month) | text.str.match(_MONTH_NAMED))
     dates = pd.to_datetime(whole, format="ISO8601", errors="coerce", utc=True).dt.as_unit("us")
     if (other := dates.isna() & whole.notna()).any():
-        dates[other] = pd.to_datetime(whole[other], format="mixed", errors="coerce", utc=True)
+        spelled = pd.to_datetime(whole[other], format="mixed", errors="coerce", utc=True)
+        dates = dates.copy()
+        dates[other] = spelled
     return dates if zoned.any() else dates.dt.tz_localize(None)

@@ -51,7 +51,7 @@ def plot_answer(study: StudyResult, *, ax: Axes | None = None) -> Figure:
     """
     answer = study.answer()
     ax, places = axes(ax, 1.3 + 0.36 * len(answer)), np.arange(len(answer))
-    errors = [answer["auc"] - answer["auc_low"], answer["auc_high"] - answer["auc"]]
+    errors = np.array([answer["auc"] - answer["auc_low"], answer["auc_high"] - answer["auc"]])
     leader = ax.errorbar(answer["auc"], places, xerr=errors, fmt="o", color=ACCENT)
     (simple,) = ax.plot(answer["baseline_auc"], places, "|", color="black", markersize=13)
     ax.axvline(0.5, **_CHANCE)
@@ -127,9 +127,8 @@ def _trend(study: StudyResult, method: str | None, metric: str, ax: Axes) -> dic
     deviations, lines = by_level(rows, metric, "std")[levels], {}
     for i, model in enumerate(means.index):
         places = np.arange(len(levels)) + 0.3 * (i - (len(means) - 1) / 2) / len(means)
-        lines[model] = ax.errorbar(
-            places, means.loc[model], deviations.loc[model], ms=4, elinewidth=0.5, **looks[model]
-        )
+        mean, deviation = means.loc[model].to_numpy(), deviations.loc[model].to_numpy()
+        lines[model] = ax.errorbar(places, mean, deviation, ms=4, elinewidth=0.5, **looks[model])
     if metric in ("auc", "concordance", "membership_auc"):
         ax.axhline(0.5, **_CHANCE)
     parameter = study.settings["parameters"].get(

@@ -49,7 +49,7 @@ def plot_calibration(
     <Figure ...>
     """
     rows, ax = _rows_of(study, "calibration", level, model, ax)
-    errors = [rows["observed"] - rows["low"], rows["high"] - rows["observed"]]
+    errors = np.array([rows["observed"] - rows["low"], rows["high"] - rows["observed"]])
     top = min(1.08 * rows[["predicted", "observed", "high"]].max(axis=None), 1.02)
     ax.plot([0, top], [0, top], color=GREY, linestyle=":", linewidth=1)
     ax.errorbar(rows["predicted"], rows["observed"], errors, fmt="o-", color=ACCENT, linewidth=1)
@@ -132,7 +132,7 @@ def plot_subgroups(
         raise ValueError("No subgroup has ten patients with the event, and ten without.")
     ax = axes(ax, 1.2 + 0.3 * (table["setting"] == level).sum())
     rows, ax = _rows_of(study, "subgroups", level, None, ax)
-    errors = [rows["auc"] - rows["low"], rows["high"] - rows["auc"]]
+    errors = np.array([rows["auc"] - rows["low"], rows["high"] - rows["auc"]])
     ax.errorbar(rows["auc"], range(len(rows)), xerr=errors, fmt="o", color=ACCENT, linewidth=1)
     ax.axvline(0.5, color=GREY, linestyle=":", linewidth=1)
     names = [short(name) for name in rows["column"] + ": " + rows["value"]]

@@ -194,7 +194,7 @@ class StudyResult:
             tables += [_LEAKAGE, "", self._text("membership_auc", "n/a"), ""]
         if "covariance" in self.tables:
             tables += [answer_text(self.answer(), self._baseline), ""]
-        spread = self._by_level("auc", "std").median(axis=None)
+        spread = pd.Series(self._by_level("auc", "std").to_numpy().ravel()).dropna().median()
         notes = (
             [f"The standard deviation between folds is typically {spread:.3f}."]
             if spread > 0
