@@ -179,7 +179,7 @@ class Ledger:
             raise ValueError(f"There is no ledger at {self.path}. {remedy}")
         try:
             place = self.path if exists or keep else ":memory:"
-            with contextlib.closing(sqlite3.connect(place, _WAIT_SECONDS)) as db:
+            with contextlib.closing(sqlite3.connect(place, timeout=_WAIT_SECONDS)) as db:
                 db.execute("PRAGMA synchronous = EXTRA")
                 db.execute("BEGIN IMMEDIATE")
                 self._require_format(db)
