@@ -61,7 +61,8 @@ class Checkpoint:
             stored = json.loads(path.read_text())
             path.touch()
             caught = [(text, UserWarning) for text in stored["warnings"]]
-            return Fit(dict(stored["row"]), list(caught), np.array(stored["risk"], float))
+            control = None if stored["control"] is None else np.array(stored["control"], float)
+            return Fit(dict(stored["row"]), list(caught), np.array(stored["risk"], float), control)
         except (OSError, ValueError, KeyError, TypeError):
             return None
 
@@ -71,6 +72,7 @@ class Checkpoint:
             caught = [text for text, _ in fit.caught]
             record = {"format_version": FORMAT_VERSION, "row": fit.row, "warnings": caught}
             record["risk"] = fit.risk.tolist()
+            record["control"] = None if fit.control is None else fit.control.tolist()
             with tempfile.NamedTemporaryFile("w", dir=self.folder, delete=False) as file:
                 json.dump(record, file)
             Path(file.name).replace(path)

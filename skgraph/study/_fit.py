@@ -15,8 +15,9 @@ from ..containers._cohort_graph import CohortGraph
 from ..survival._horizon_risk import final_step
 from ..survival._metrics import concordance, horizon_auc, horizon_brier, precision_recall
 from ..survival._outcome import check_outcome, kaplan_meier
+from ._controls import unlinked_risk
 from ._leakage import Attack, quietly
-from ._plan import Setting
+from ._plan import NO_PRIVACY, Setting
 from ._tuning import Grid, best_params
 
 
@@ -74,6 +75,7 @@ class Fold:
         self.groups = None if groups is None else groups[train]
         self.seed = stream(seed, number, setting.privacy, setting.level)
         self.is_private = setting.model is not None
+        self.is_raw = setting.privacy == NO_PRIVACY
         self.y_train, self.y_test = y[train], y[test]
         X_train, X_test, privatizer = X.iloc[train], X.iloc[test], None
         if setting.privatizer is not None:
@@ -86,8 +88,8 @@ class Fold:
 
     def measure(
         self, name: str, model: Pipeline, grid: Grid | None = None
-    ) -> tuple[dict[str, Any], np.ndarray]:
-        """Tune and fit a model. Return its scores, and the risks of the test rows."""
+    ) -> tuple[dict[str, Any], np.ndarray, np.ndarray | None]:
+        """Tune and fit a model. Return its scores, and its and its control's test risks."""
         model = seeded(model, stream(self.seed, name), override=self.is_private)
         horizon, chosen = final_step(model).horizon, {}
         if grid:
@@ -102,7 +104,7 @@ class Fold:
         risk, y = fitted.predict(_own(given.test)), self.y_test
         rate = 1 - float(kaplan_meier(*check_outcome(self.y_train)).at(horizon))
         precision, recall = precision_recall(y, risk, horizon, rate)
-        return {
+        scores = {
             "auc": horizon_auc(y, risk, horizon),
             "brier": horizon_brier(y, risk, horizon),
             "concordance": concordance(y, risk, horizon),
@@ -114,7 +116,11 @@ class Fold:
             "fit_seconds": seconds,
             "membership_auc": self.attack.auc(fitted, _own(given.attack), horizon),
             "chosen": ", ".join(f"{key.rpartition('__')[2]}={chosen[key]}" for key in chosen),
-        }, np.asarray(risk, float)
+        }
+        control = None
+        if self.is_raw and isinstance(given.train, CohortGraph):
+            control = unlinked_risk(fitted, given.train, self.y_train, given.test)
+        return scores, np.asarray(risk, float), control
 
     def _prepared(self, steps: Pipeline) -> _Prepared:
         if not len(steps):

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from ._answer import fold_aucs, leaders
+from ._controls import control_table
 from ._evidence import OutOfFold
-from ._plan import level_labels
+from ._plan import NO_PRIVACY, level_labels
 from ._result import COLUMNS
 from ._task import Fit
 
@@ -26,10 +27,16 @@ def gather(
     rows["setting"] = level_labels(rows, record["parameters"])
     aucs, places = fold_aucs(rows), rows.groupby(["model", "setting"]).indices
     scored = scored._replace(risks={key: [fits[i].risk for i in places[key]] for key in aucs.index})
+    controls = {
+        name: [fits[i].control for i in places[name, at]]
+        for name, at in aucs.index
+        if at == NO_PRIVACY and rows["mean_degree"].iloc[places[name, at]].notna().all()
+    }
     is_added = rows["model"].isin(added)
     tuned = rows[rows["chosen"].notna() & (rows["chosen"] != "")]
     tables = {
         "baseline": rows.loc[is_added, COLUMNS].reset_index(drop=True),
+        "controls": control_table(scored, controls),
         "covariance": scored.covariance(),
         "calibration": scored.calibration(),
         "risk_groups": scored.risk_groups(),

@@ -13,17 +13,18 @@ import pandas as pd
 from ._answer import by_level
 from ._canvas import picture
 from ._evidence import LEAST_EVENTS
-from ._plan import level_labels
+from ._plan import NO_PRIVACY, level_labels
 from ._plot import plot_answer, plot_leakage, plot_spread, plot_trend
 from ._plot_patients import plot_calibration, plot_cohort_flow, plot_risk_groups, plot_subgroups
 from ._result import StudyResult
-from ._wording import FAILED, VERDICTS, headlines, level_name, limits, number
+from ._wording import FAILED, VERDICTS, headlines, level_name, limits, links_line, number
 
 
 def render(study: StudyResult) -> str:
     """Return the page."""
     answer, rows, tables = study.answer(), study._rows(), study.tables
     checks = tables.get("checks", pd.DataFrame(columns=["column", "left_out", "message"]))
+    controls = tables.get("controls", pd.DataFrame())
     metrics = [name for name in ("auc", "brier", "membership_auc") if name in rows]
     source = files(__package__).joinpath("report.html").read_text("utf-8")
     template = jinja2.Template(
@@ -36,6 +37,8 @@ def render(study: StudyResult) -> str:
         baseline=study._baseline,
         answer=answer,
         headlines=headlines(answer, study._baseline, rows["model"].nunique()),
+        controls=controls,
+        links=links_line(answer.loc[NO_PRIVACY, "model"], controls),
         cautions=[*_cautions(study), *checks["message"][~checks["left_out"].astype(bool)].unique()],
         partial=_partial(study),
         removed=checks["column"][checks["left_out"].astype(bool)].unique(),

@@ -65,8 +65,9 @@ class StudyResult:
         ``level`` stands for, the ``fixed_parameters``, and the columns always ``protected``.
     tables : dict of DataFrame
         The aggregates behind the report: ``checks``, ``flow``, ``guarantees``, ``calibration``,
-        ``risk_groups``, ``subgroups``, ``tuning``, the ``covariance`` of the AUCs, and the results
-        of the ``baseline`` if it was not among the models. None has a row for a patient.
+        ``risk_groups``, ``subgroups``, ``tuning``, the ``covariance`` of the AUCs, the graph
+        models' ``controls`` without links, and the results of the ``baseline`` if it was not among
+        the models. None has a row for a patient.
     versions : dict
         Of the packages and plugins that ran the study.
 

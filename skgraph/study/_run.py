@@ -74,6 +74,7 @@ def privacy_study(
         Each is ``"model"``, ``"builder+model"``, an estimator or a pipeline; a dict also names
         them. A name may carry parameters, as in ``"cosine:threshold=0.5+graphsage"``. By default
         the paper's six. A logistic regression is fitted too, as the baseline of the answer.
+        Without privacy, each graph model is fitted again with no links, as its control.
     privacy : dict, optional
         Privatizer to its parameters; by default ``{"k-anonymity": {"k": [3, 9, 30]}, "laplace":
         {"epsilon": [2, 1, 0.5, 0.1]}}``. The levels are those of ``k``, ``epsilon``, or else a

@@ -50,11 +50,15 @@ class Task(NamedTuple):
 
 
 class Fit(NamedTuple):
-    """A row of results, the warnings that making it raised, and the risks of the test rows."""
+    """A row of results, the warnings that making it raised, and the risks of the test rows.
+
+    Without privacy, a graph model also has the risks of its `control`, which has no links.
+    """
 
     row: dict[str, Any]
     caught: list[tuple[str, type[Warning]]]
     risk: np.ndarray | None = None
+    control: np.ndarray | None = None
 
 
 def run_task(task: Task) -> list[Fit]:
@@ -72,11 +76,11 @@ def run_task(task: Task) -> list[Fit]:
         for name, model in task.models.items():
             del caught[n_shared:]
             try:
-                found, risk = fold.measure(name, model, task.grids.get(name))
+                found, risk, control = fold.measure(name, model, task.grids.get(name))
             except Exception as error:  # One failed fit must not lose the others.
-                found, risk = _failure(error), None
+                found, risk, control = _failure(error), None, None
             warned = [(str(warning.message), warning.category) for warning in caught]
-            fits.append(Fit(task.row(name) | found, warned, risk))
+            fits.append(Fit(task.row(name) | found, warned, risk, control))
     return fits
 
 

@@ -75,6 +75,16 @@ def headlines(answer: pd.DataFrame, baseline: str | None, n_models: int) -> list
     return lines
 
 
+def links_line(leader: str, controls: pd.DataFrame) -> list[str]:
+    """Say whether the leader without privacy, if it is a graph model, owes its AUC to its links."""
+    return [
+        f"Without privacy and without its links, {leader} scores {number(row.auc_without_links)}, "
+        f"so the links {'do help' if row.gain_low > 0 else 'are not shown to help'}."
+        for row in controls.itertuples()
+        if row.model == leader and pd.notna(row.gain)
+    ]
+
+
 def _costs(private: pd.DataFrame) -> list[str]:
     def changes(rows: pd.DataFrame) -> str:
         return ", ".join(f"{number(row['change'], '+')} at {at}" for at, row in rows.iterrows())
