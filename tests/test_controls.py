@@ -84,10 +84,27 @@ def test_links_are_said_to_help_only_if_they_carry_the_cause(effect, verdict):
 def test_a_model_that_needs_links_keeps_its_results():
     kinds = {"needy": NeedsLinks, "plain": sg.HinSAGEClassifier}
     models = {name: make_pipeline(Wards(), network(kind)) for name, kind in kinds.items()}
-    result = run(*patients(2), models=models)
+    with pytest.warns(UserWarning, match="needy failed without its links.*ValueError: No links"):
+        result = run(*patients(2), models=models)
     assert result.results["error"].isna().all()
     assert result.tables["controls"]["gain"].isna().tolist() == [True, False]
-    assert text(result, "#links").count("failed") == 1
+    assert text(result, "#links table").count("The control failed") == 1
+    assert "is not known" in links_line("needy", result.tables["controls"])[0]
+    assert "No links." not in result.to_html()
+
+
+def test_a_graph_without_links_is_not_reported_as_a_gain_of_zero():
+    result = run(*patients(0), models={"empty": make_pipeline(Wards(weight=0), network())})
+    assert result.tables["controls"][["gain", "gain_low"]].isna().all(axis=None)
+    assert "It had no links" in text(result, "#links table")
+    assert "the graph of empty had no links" in text(result, ".lead")
+
+
+def test_the_section_names_a_graph_model_that_has_no_control():
+    hidden = sg.HorizonRisk(make_pipeline(Wards(), network()), horizon=H)
+    result = run(*patients(2), models={"seen": make_pipeline(Wards(), network()), "hidden": hidden})
+    assert result.tables["controls"]["model"].tolist() == ["seen"]
+    assert "says nothing about hidden, logistic." in text(result, "#uncontrolled")
 
 
 def test_controls_survive_resuming_and_storing(cohort, tmp_path):

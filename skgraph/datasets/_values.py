@@ -105,8 +105,9 @@ def _unclear_mark(name: Any, cell: str) -> ValueError:
 def require_parsed(unparsed: pd.Series, remedy: str) -> None:
     """Raise if a column of numbers has other cells."""
     if len(unparsed):
+        count = "1 cell does" if len(unparsed) == 1 else f"{len(unparsed)} cells do"
         raise ValueError(
-            f"Column {unparsed.name!r} should hold numbers, but {len(unparsed)} cells do not: "
+            f"Column {unparsed.name!r} should hold numbers, but {count} not: "
             f"{listing(unparsed.unique(), 3)}, first on line {unparsed.index[0]}. {remedy}"
         )
 

@@ -12,16 +12,16 @@ from sklearn.utils import check_array
 
 from ..containers._cohort_graph import CohortGraph, Relation
 from ..survival._metrics import horizon_auc
-from ._answer import Intervals
+from ._answer import BETTER, UNCLEAR, Intervals
 from ._evidence import Key, OutOfFold
 from ._plan import NO_PRIVACY
 
-_NO_LINKS = "no links"
-_COLUMNS = ["model", "auc", "auc_without_links", "gain", "gain_low", "gain_high"]
+NO_LINKS, NOT_FITTED = "no links", "failed"
+_COLUMNS = ["model", "auc", "auc_without_links", "gain", "gain_low", "gain_high", "verdict"]
 
 
 def unlinked_risk(
-    model: Any, train: CohortGraph, y: np.ndarray, test: CohortGraph
+    name: str, model: Any, train: CohortGraph, y: np.ndarray, test: CohortGraph
 ) -> np.ndarray | None:
     """Return the test rows' risks from a clone that sees no link, or None if it needs some."""
     reference = replace(train.reference, edges=_emptied(train.reference.edges))
@@ -30,7 +30,12 @@ def unlinked_risk(
         with warnings.catch_warnings(action="ignore"):
             risk = clone(model).fit(train, y).predict(test)
         return check_array(risk, dtype=float, ensure_2d=False)
-    except Exception:  # A plugin need not take an empty graph, and its own fit stands.
+    except Exception as error:  # A plugin need not take an empty graph, and its own fit stands.
+        warnings.warn(
+            f"{name} failed without its links, so it has no control. "
+            f"{type(error).__name__}: {error}",
+            stacklevel=2,
+        )
         return None
 
 
@@ -38,11 +43,20 @@ def _emptied(edges: dict[Relation, sparse.csr_array]) -> dict[Relation, sparse.c
     return {key: sparse.csr_array(old.shape, dtype=old.dtype) for key, old in edges.items()}
 
 
-def control_table(scored: OutOfFold, controls: dict[str, list[Any]]) -> pd.DataFrame:
-    """Return what links add to each model's AUC, given its control's risks in each fold."""
+def control_table(
+    scored: OutOfFold, controls: dict[str, list[Any]], linked: set[str]
+) -> pd.DataFrame:
+    """Return what links add to each model's AUC, given its control's risks in each fold.
+
+    A model that is not among the `linked` had no link to remove in any fold.
+    """
     risks = {(name, NO_PRIVACY): scored.risks[name, NO_PRIVACY] for name in controls}
-    whole = [name for name in controls if all(risk is not None for risk in controls[name])]
-    risks |= {(name, _NO_LINKS): controls[name] for name in whole}
+    whole = [
+        name
+        for name, folds in controls.items()
+        if name in linked and all(risk is not None for risk in folds)
+    ]
+    risks |= {(name, NO_LINKS): controls[name] for name in whole}
     if not risks:
         return pd.DataFrame(columns=_COLUMNS)
     outcomes = [scored.y[test] for test in scored.tests]
@@ -53,12 +67,14 @@ def control_table(scored: OutOfFold, controls: dict[str, list[Any]]) -> pd.DataF
     aucs = pd.DataFrame(by_fold, pd.MultiIndex.from_tuples(risks))
     intervals, means = Intervals(aucs, scored._replace(risks=risks).covariance()), aucs.mean(axis=1)
     pairs: dict[str, tuple[Key, Key | None]]
-    pairs = {name: ((name, NO_PRIVACY), (name, _NO_LINKS)) for name in whole}
+    pairs = {name: ((name, NO_PRIVACY), (name, NO_LINKS)) for name in whole}
     gains = {name: intervals.of(pair, list(pairs.values())) for name, pair in pairs.items()}
-    rows = [
-        (name, means[name, NO_PRIVACY], means[name, _NO_LINKS], *gains[name])
-        if name in whole
-        else (name, means[name, NO_PRIVACY], *[np.nan] * 4)
-        for name in controls
-    ]
+    rows = []
+    for name in controls:
+        if name in whole:
+            gain, low, high = gains[name]
+            found = (means[name, NO_LINKS], gain, low, high, BETTER if low > 0 else UNCLEAR)
+        else:
+            found = (np.nan, np.nan, np.nan, np.nan, NOT_FITTED if name in linked else NO_LINKS)
+        rows.append((name, means[name, NO_PRIVACY], *found))
     return pd.DataFrame(rows, columns=_COLUMNS)

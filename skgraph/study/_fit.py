@@ -119,7 +119,7 @@ class Fold:
         }
         control = None
         if self.is_raw and isinstance(given.train, CohortGraph):
-            control = unlinked_risk(fitted, given.train, self.y_train, given.test)
+            control = unlinked_risk(name, fitted, given.train, self.y_train, given.test)
         return scores, np.asarray(risk, float), control
 
     def _prepared(self, steps: Pipeline) -> _Prepared:

@@ -32,11 +32,12 @@ def gather(
         for name, at in aucs.index
         if at == NO_PRIVACY and rows["mean_degree"].iloc[places[name, at]].notna().all()
     }
+    linked = set(rows["model"][(rows["setting"] == NO_PRIVACY) & (rows["mean_degree"] > 0)])
     is_added = rows["model"].isin(added)
     tuned = rows[rows["chosen"].notna() & (rows["chosen"] != "")]
     tables = {
         "baseline": rows.loc[is_added, COLUMNS].reset_index(drop=True),
-        "controls": control_table(scored, controls),
+        "controls": control_table(scored, controls, linked),
         "covariance": scored.covariance(),
         "calibration": scored.calibration(),
         "risk_groups": scored.risk_groups(),

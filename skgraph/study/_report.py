@@ -17,7 +17,16 @@ from ._plan import NO_PRIVACY, level_labels
 from ._plot import plot_answer, plot_leakage, plot_spread, plot_trend
 from ._plot_patients import plot_calibration, plot_cohort_flow, plot_risk_groups, plot_subgroups
 from ._result import StudyResult
-from ._wording import FAILED, VERDICTS, headlines, level_name, limits, links_line, number
+from ._wording import (
+    FAILED,
+    LINK_VERDICTS,
+    VERDICTS,
+    headlines,
+    level_name,
+    limits,
+    links_line,
+    number,
+)
 
 
 def render(study: StudyResult) -> str:
@@ -38,6 +47,7 @@ def render(study: StudyResult) -> str:
         answer=answer,
         headlines=headlines(answer, study._baseline, rows["model"].nunique()),
         controls=controls,
+        uncontrolled=[m for m in rows["model"].unique() if m not in set(controls.get("model", ()))],
         links=links_line(answer.loc[NO_PRIVACY, "model"], controls),
         cautions=[*_cautions(study), *checks["message"][~checks["left_out"].astype(bool)].unique()],
         partial=_partial(study),
@@ -54,6 +64,7 @@ def render(study: StudyResult) -> str:
         pictures=_pictures(study, list(answer.index[answer["model"].notna()])),
         least_events=LEAST_EVENTS,
         verdicts=VERDICTS,
+        link_verdicts=LINK_VERDICTS,
         known=pd.notna,
         level_name=level_name,
         limits=limits,

@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 
 from ._answer import BASELINE_LEADS, BETTER, UNCLEAR
+from ._controls import NO_LINKS, NOT_FITTED
 from ._plan import NO_PRIVACY
 
 # In the note on failed fits, what comes before the first error.
 FAILED = "fits failed, first with"
 VERDICTS = {BETTER: "Yes", UNCLEAR: "Not shown", BASELINE_LEADS: "The baseline leads"}
+LINK_VERDICTS = VERDICTS | {NO_LINKS: "It had no links", NOT_FITTED: "The control failed"}
 
 
 def level_name(setting: str) -> str:
@@ -77,11 +79,18 @@ def headlines(answer: pd.DataFrame, baseline: str | None, n_models: int) -> list
 
 def links_line(leader: str, controls: pd.DataFrame) -> list[str]:
     """Say whether the leader without privacy, if it is a graph model, owes its AUC to its links."""
+    if controls.empty or (found := controls[controls["model"] == leader]).empty:
+        return []
+    row = found.iloc[0]
+    if row["verdict"] == NO_LINKS:
+        return [f"Without privacy, the graph of {leader} had no links."]
+    if row["verdict"] == NOT_FITTED:
+        return [f"{leader} failed without its links, so whether they help is not known."]
     return [
-        f"Without privacy and without its links, {leader} scores {number(row.auc_without_links)}, "
-        f"so the links {'do help' if row.gain_low > 0 else 'are not shown to help'}."
-        for row in controls.itertuples()
-        if row.model == leader and pd.notna(row.gain)
+        f"Without privacy, removing the links of {leader} takes its AUC from {number(row['auc'])} "
+        f"to {number(row['auc_without_links'])}. Their gain is {number(row['gain'], '+')} "
+        f"({limits(row, 'gain', '+')}), so the links "
+        f"{'do help' if row['verdict'] == BETTER else 'are not shown to help'}."
     ]
 
 
