@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from anonypy.mondrian import Mondrian
 from cohorts import EVALUATION, load, table
-from common import folds, information_loss, markdown, run_study
+from common import both_protocols, folds, information_loss, markdown, run_study
 from sklearn.pipeline import make_pipeline
 
 import skgraph as sg
 
 VARIANTS = {
-    "k-anonymity": {"k": [30]},
+    "k-anonymity": {"k": [3, 9, 30]},
     "k-anonymity:strategy=outcome": {"k": [3, 9, 30]},
     "k-anonymity:strategy=outcome:score_cuts=0": {"k": [30]},
     "k-anonymity:strategy=outcome:l_diversity=2": {"k": [30]},
@@ -74,7 +74,7 @@ def main():
     for name in EVALUATION:
         cohort = load(name)
         study = run_study(f"anonymity-{name}", name, cohort, models=MODELS, privacy=VARIANTS)
-        auc[name] = study.summary().map("{:.3f}".format).agg(", ".join)
+        auc[name] = both_protocols(study).agg(", ".join)
         exposed[name] = {variant: exposure(cohort, variant) for variant in VARIANTS}
         released[name] = {way: as_released(name, cohort, way) for way in ("mondrian", "outcome")}
     for found in (*map(pd.DataFrame, (auc, exposed, released)), adult()):

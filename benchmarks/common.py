@@ -31,6 +31,12 @@ def run_study(folder: str, cohort_name: str, cohort: Cohort, **options: object) 
     return study
 
 
+def both_protocols(study: sg.StudyResult) -> pd.DataFrame:
+    """Return each AUC on true records, and in brackets that with the test rows protected too."""
+    true, protected = (study.summary(name).map("{:.3f}".format) for name in ("auc_true", "auc"))
+    return (true + " (" + protected + ")").assign(none=true["none"])
+
+
 def information_loss(X, classes):
     """Return the mean share of a column's range, or of its other categories, in a row's class."""
     shares = []

@@ -1,4 +1,4 @@
-"""The paper's Tables IV to VII: AUC against k and against epsilon.
+"""The paper's Tables IV to VII: AUC against k and against epsilon, under both protocols.
 
 Give cohort names to run only those.
 """
@@ -6,7 +6,7 @@ Give cohort names to run only those.
 import sys
 
 from cohorts import EVALUATION, load
-from common import markdown, run_study
+from common import both_protocols, markdown, run_study
 
 MODELS = {
     "logistic": "logistic",
@@ -47,10 +47,11 @@ def main(names):
             "k-anonymity": {"k": [3, 9, 30]},
             "laplace": {"epsilon": [2, 1, 0.5, 0.1], "columns": NOISED[name]},
         }
-        auc = run_study(f"privacy-{name}", name, cohort, models=MODELS, privacy=privacy).summary()
+        study = run_study(f"privacy-{name}", name, cohort, models=MODELS, privacy=privacy)
+        auc = both_protocols(study)
         everything = {"laplace": {"epsilon": [1], "columns": None}}
         study = run_study(f"privacy-{name}-all", name, cohort, models=MODELS, privacy=everything)
-        auc["epsilon=1, all columns"] = study.summary()["epsilon=1"]
+        auc["epsilon=1, all columns"] = both_protocols(study)["epsilon=1"]
         print(f"\n{name}: {len(cohort.y)} patients; noised: {', '.join(NOISED[name])}\n")
         print(markdown(auc.T), flush=True)
 

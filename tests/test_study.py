@@ -35,7 +35,7 @@ def test_results_equal_a_plain_cross_validation(cohort):
     results = study(*cohort, privacy=K9, cv=cv).results
     assert " ".join(results) == (
         "model privacy level fold auc brier concordance precision recall mean_degree fit_seconds "
-        "error membership_auc"
+        "error membership_auc auc_true brier_true concordance_true precision_true recall_true"
     )
     model = make_pipeline(
         sg.KAnonymizer(9), sg.TableEncoder(), sg.HorizonRisk(sg.create("logistic"), horizon=H)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ._evidence import Key
 from ._plan import NO_PRIVACY
+from ._protocols import leading
 
 _CONFIDENCE = 0.95
 _DRAWS = 20_000
@@ -29,9 +30,10 @@ def by_level(rows: pd.DataFrame, metric: str, statistic: Any) -> pd.DataFrame:
     return table.rename_axis(columns=None)
 
 
-def fold_aucs(results: pd.DataFrame) -> pd.DataFrame:
+def fold_aucs(results: pd.DataFrame, metric: str | None = None) -> pd.DataFrame:
     """Return a row for each (model, setting) that never failed, and a column for each fold."""
-    table = results.set_index(["model", "setting", "fold"])["auc"].astype(float).unstack()
+    aucs = results.set_index(["model", "setting", "fold"])[metric or leading(results)]
+    table = aucs.astype(float).unstack()
     return table.reindex(pd.MultiIndex.from_frame(results[["model", "setting"]]).unique()).dropna()
 
 

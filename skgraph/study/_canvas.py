@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 
 from .._validation import check_option
 from ._plan import NO_PRIVACY
+from ._protocols import leading
 
 if TYPE_CHECKING:
     from ._result import StudyResult
@@ -76,10 +77,10 @@ def method_title(study: "StudyResult", method: str | None) -> str:
 
 
 def table_of(study: "StudyResult", name: str) -> pd.DataFrame:
-    """Return one of the study's tables of aggregates."""
+    """Return one of the study's tables of aggregates, on true records if it has those."""
     if name not in study.tables:
         raise ValueError(f"This result was stored without its {name} table. Run the study again.")
-    return study.tables[name]
+    return study.tables[leading(study.tables, name)]
 
 
 def legend_below(ax: Axes, handles: list[Any], labels: list[str]) -> None:

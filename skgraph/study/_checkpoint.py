@@ -18,9 +18,10 @@ import pandas as pd
 
 from ..containers._categories import factorize
 from ..registry import components
+from ._fit import Risks
 from ._task import Fit, Task
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _PACKAGES = ("scikit-learn", "scikit-survival", "torch", "numpy", "scipy", "pandas")
 _KNOWN = {"sklearn", "skgraph", *sys.stdlib_module_names}
 _PATTERN = "fit-*.json"
@@ -61,18 +62,17 @@ class Checkpoint:
             stored = json.loads(path.read_text())
             path.touch()
             caught = [(text, UserWarning) for text in stored["warnings"]]
-            control = None if stored["control"] is None else np.array(stored["control"], float)
-            return Fit(dict(stored["row"]), list(caught), np.array(stored["risk"], float), control)
+            risks = (None if risk is None else np.array(risk, float) for risk in stored["risks"])
+            return Fit(dict(stored["row"]), list(caught), Risks(*risks))
         except (OSError, ValueError, KeyError, TypeError):
             return None
 
     def save(self, path: Path, fit: Fit) -> None:
         """Store a fit, unless it failed: the cause may pass."""
-        if fit.risk is not None:
+        if fit.risks.protected is not None:
             caught = [text for text, _ in fit.caught]
             record = {"format_version": FORMAT_VERSION, "row": fit.row, "warnings": caught}
-            record["risk"] = fit.risk.tolist()
-            record["control"] = None if fit.control is None else fit.control.tolist()
+            record["risks"] = [None if risk is None else risk.tolist() for risk in fit.risks]
             with tempfile.NamedTemporaryFile("w", dir=self.folder, delete=False) as file:
                 json.dump(record, file)
             Path(file.name).replace(path)

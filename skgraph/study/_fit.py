@@ -1,6 +1,7 @@
 """Fitting and scoring models on one fold at one privacy setting."""
 
 import time
+import warnings
 import zlib
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from ..survival._outcome import check_outcome, kaplan_meier
 from ._controls import unlinked_risk
 from ._leakage import Attack, quietly
 from ._plan import NO_PRIVACY, Setting
+from ._protocols import TRUE
 from ._tuning import Grid, best_params
 
 
@@ -50,12 +52,27 @@ def aligned(protected: Any, X: pd.DataFrame, setting: Setting) -> Any:
 
 
 class _Prepared(NamedTuple):
-    """A model's input for the training rows, the test rows and the attack, and its time."""
+    """A model's input for the training rows, the test rows and the attack, and its time.
+
+    `test` has passed through the privatizer. `true` has not, and is None if they are the same.
+    """
 
     train: Any
     test: Any
+    true: Any
     attack: Any
     seconds: float
+
+
+class Risks(NamedTuple):
+    """The test patients' risks, from their true records and from their protected ones.
+
+    Without privacy, a graph model also has those of its `control`, which has no links.
+    """
+
+    true: np.ndarray | None = None
+    protected: np.ndarray | None = None
+    control: np.ndarray | None = None
 
 
 class Fold:
@@ -78,18 +95,21 @@ class Fold:
         self.is_raw = setting.privacy == NO_PRIVACY
         self.y_train, self.y_test = y[train], y[test]
         X_train, X_test, privatizer = X.iloc[train], X.iloc[test], None
+        true = None
         if setting.privatizer is not None:
             privatizer = seeded(setting.privatizer, self.seed, override=True)
             X_train = aligned(privatizer.fit_transform(X_train, self.y_train), X_train, setting)
             X_test = aligned(privatizer.transform(X_test), X_test, setting)
+            if not X.iloc[test].equals(X_test):
+                true = _as_a_recipient_would(X.iloc[test], X_train)
         self.attack = Attack(X, y, split, privatizer, stream(self.seed, "attack"))
-        self.tables = _Prepared(X_train, X_test, self.attack.X, 0)
+        self.tables = _Prepared(X_train, X_test, true, self.attack.X, 0)
         self.made: dict[str, _Prepared] = {}
 
     def measure(
         self, name: str, model: Pipeline, grid: Grid | None = None
-    ) -> tuple[dict[str, Any], np.ndarray, np.ndarray | None]:
-        """Tune and fit a model. Return its scores, and its and its control's test risks."""
+    ) -> tuple[dict[str, Any], Risks]:
+        """Tune and fit a model. Return its scores, and its risks for the test patients."""
         model = seeded(model, stream(self.seed, name), override=self.is_private)
         horizon, chosen = final_step(model).horizon, {}
         if grid:
@@ -101,15 +121,14 @@ class Fold:
         # A model may write to its input, which others share. Graphs are read-only.
         fitted = model[-1].fit(_own(given.train), self.y_train)
         seconds = given.seconds + time.perf_counter() - start
-        risk, y = fitted.predict(_own(given.test)), self.y_test
-        rate = 1 - float(kaplan_meier(*check_outcome(self.y_train)).at(horizon))
-        precision, recall = precision_recall(y, risk, horizon, rate)
+        risk = np.asarray(fitted.predict(_own(given.test)), float)
+        protected = self._scores(risk, horizon)
+        true_risk, true = risk, protected
+        if given.true is not None:
+            true_risk, true = self._true_scores(name, fitted, given.true, horizon)
         scores = {
-            "auc": horizon_auc(y, risk, horizon),
-            "brier": horizon_brier(y, risk, horizon),
-            "concordance": concordance(y, risk, horizon),
-            "precision": precision,
-            "recall": recall,
+            **protected,
+            **{score + TRUE: value for score, value in true.items()},
             "mean_degree": given.train.mean_degree
             if isinstance(given.train, CohortGraph)
             else np.nan,
@@ -120,7 +139,34 @@ class Fold:
         control = None
         if self.is_raw and isinstance(given.train, CohortGraph):
             control = unlinked_risk(name, fitted, given.train, self.y_train, given.test)
-        return scores, np.asarray(risk, float), control
+        return scores, Risks(true_risk, risk, control)
+
+    def _scores(self, risk: np.ndarray, horizon: float) -> dict[str, float]:
+        y, rate = self.y_test, 1 - float(kaplan_meier(*check_outcome(self.y_train)).at(horizon))
+        precision, recall = precision_recall(y, risk, horizon, rate)
+        return {
+            "auc": horizon_auc(y, risk, horizon),
+            "brier": horizon_brier(y, risk, horizon),
+            "concordance": concordance(y, risk, horizon),
+            "precision": precision,
+            "recall": recall,
+        }
+
+    def _true_scores(
+        self, name: str, model: Any, X: Any, horizon: float
+    ) -> tuple[Any, dict[str, float]]:
+        def scored(rows: Any) -> tuple[np.ndarray, dict[str, float]]:
+            risk = np.asarray(model.predict(rows), float)
+            return risk, self._scores(risk, horizon)
+
+        if isinstance(found := _on_true(scored, X), Exception):
+            warnings.warn(
+                f"{name} cannot read true records after learning from protected ones, so it has "
+                f"no score on them. {type(found).__name__}: {found}",
+                stacklevel=1,
+            )
+            return None, {}
+        return found
 
     def _prepared(self, steps: Pipeline) -> _Prepared:
         if not len(steps):
@@ -138,7 +184,31 @@ class Fold:
         train = steps.fit_transform(_own(self.tables.train), self.y_train)
         seconds = time.perf_counter() - start
         test = steps.transform(_own(self.tables.test))
-        return _Prepared(train, test, quietly(steps.transform, _own(self.tables.attack)), seconds)
+        true = None if self.tables.true is None else _on_true(steps.transform, self.tables.true)
+        attack = quietly(steps.transform, _own(self.tables.attack))
+        return _Prepared(train, test, true, attack, seconds)
+
+
+def _as_a_recipient_would(true: pd.DataFrame, received: Any) -> Any:
+    """Return true records like the table `received`, without using the columns that it blanks."""
+    if not isinstance(received, pd.DataFrame):
+        return true.to_numpy()
+    true = true.copy()
+    for name, column in received.items():
+        if name in true and column.nunique(dropna=False) == 1:
+            true[name] = column.array.take(np.zeros(len(true), int))
+    return true
+
+
+def _on_true(method: Any, X: Any) -> Any:
+    """Call a step on true records, or return why it cannot: it saw only protected ones."""
+    if isinstance(X, Exception):
+        return X
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return method(_own(X))
+    except Exception as error:  # The fit's other scores stand.
+        return error
 
 
 def _own(X: Any) -> Any:

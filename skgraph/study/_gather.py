@@ -9,6 +9,7 @@ from ._answer import fold_aucs, leaders
 from ._controls import control_table
 from ._evidence import OutOfFold
 from ._plan import NO_PRIVACY, level_labels
+from ._protocols import TRUE
 from ._result import COLUMNS
 from ._task import Fit
 
@@ -25,10 +26,20 @@ def gather(
     fits = sorted(fits, key=lambda fit: order[fit.row["model"]])
     rows = pd.DataFrame([fit.row for fit in fits], columns=[*COLUMNS, "chosen"])
     rows["setting"] = level_labels(rows, record["parameters"])
-    aucs, places = fold_aucs(rows), rows.groupby(["model", "setting"]).indices
-    scored = scored._replace(risks={key: [fits[i].risk for i in places[key]] for key in aucs.index})
+    places = rows.groupby(["model", "setting"]).indices
+    evidence: dict[str, pd.DataFrame] = {}
+    for kind, ending in (("protected", ""), ("true", TRUE)):
+        aucs = fold_aucs(rows, "auc" + ending)
+        risks = {key: [getattr(fits[i].risks, kind) for i in places[key]] for key in aucs.index}
+        scored, best = scored._replace(risks=risks), leaders(aucs, record["baseline"])
+        evidence |= {
+            "covariance" + ending: scored.covariance(),
+            "calibration" + ending: scored.calibration(),
+            "risk_groups" + ending: scored.risk_groups(),
+            "subgroups" + ending: scored.subgroups(members, list(best.values())),
+        }
     controls = {
-        name: [fits[i].control for i in places[name, at]]
+        name: [fits[i].risks.control for i in places[name, at]]
         for name, at in aucs.index
         if at == NO_PRIVACY and rows["mean_degree"].iloc[places[name, at]].notna().all()
     }
@@ -38,10 +49,7 @@ def gather(
     tables = {
         "baseline": rows.loc[is_added, COLUMNS].reset_index(drop=True),
         "controls": control_table(scored, controls, linked),
-        "covariance": scored.covariance(),
-        "calibration": scored.calibration(),
-        "risk_groups": scored.risk_groups(),
-        "subgroups": scored.subgroups(members, list(leaders(aucs, record["baseline"]).values())),
+        **evidence,
         "tuning": tuned[["model", "setting", "fold", "chosen"]].reset_index(drop=True),
     }
     return rows.loc[~is_added, COLUMNS].reset_index(drop=True), tables

@@ -1,12 +1,16 @@
 """What a study says, and records, of the protection at each privacy setting."""
 
 import warnings
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from .._validation import listing
+from ..containers._categories import category_counts
+from ..containers._table import is_categorical
 from ..privacy._k_anonymity import KAnonymizer
 from ..privacy._laplace import LaplacePrivatizer
 from ..protection._domains import is_from_data
@@ -14,6 +18,11 @@ from ..protection._guarantee import PrivacyWarning
 from ..survival._horizon_risk import final_step
 from ._fit import aligned
 from ._plan import Setting
+
+GENERALISED = (
+    "Under k-anonymity, models learn from each class's means and shares. A release writes ranges "
+    "and sets instead, which usually keep less."
+)
 
 
 class Trial(NamedTuple):
@@ -46,9 +55,27 @@ def _try(setting: Setting, X: pd.DataFrame, y: np.ndarray) -> tuple[Any, str]:
         model = final_step(final_step(clone(setting.model[1]).fit(X.copy(), y)).estimator_)
         return model, _model_note(model)
     privatizer = clone(setting.privatizer)
-    aligned(privatizer.fit_transform(X.copy(), y), X, setting)
+    output = aligned(privatizer.fit_transform(X.copy(), y), X, setting)
     is_raw = X.equals(aligned(privatizer.transform(X.copy()), X, setting))
-    return privatizer, _note(privatizer, is_raw)
+    note = _note(privatizer, is_raw)
+    if recoded := _recoded(X, output):
+        note += (
+            f" It writes {listing(recoded)} in other terms than true records do, so the scores on "
+            "those get nothing from them. A recipient who can recode their own patients keeps more."
+        )
+    return privatizer, note
+
+
+def _recoded(X: pd.DataFrame, output: Any) -> list[Hashable]:
+    """Return the columns that became categories of which no true record has any."""
+    return [
+        name
+        for name in (X if isinstance(output, pd.DataFrame) else ())
+        if name in output
+        and is_categorical(output[name])
+        and len(found := category_counts(output[name].dropna())) > 1
+        and not X[name].isin(list(found)).any()
+    ]
 
 
 def _model_note(model: Any) -> str:
@@ -111,7 +138,11 @@ def _promise(guarantee: Any) -> tuple[str, ...]:
 def _note(privatizer: Any, is_raw: bool) -> str:
     guarantee = getattr(privatizer, "guarantee_", None)
     if isinstance(privatizer, LaplacePrivatizer):
-        rows = "training and test rows" if privatizer.noise == "both" else "training rows only"
+        rows = "training rows" + (
+            ", and under the paper's protocol to test rows"
+            if privatizer.noise == "both"
+            else " only"
+        )
         domains = ", with domains from the training rows" * is_from_data(privatizer.domains)
         return (
             f"{privatizer.guarantee_.scope} Epsilon is one patient's total; noise is seeded and "
@@ -123,9 +154,13 @@ def _note(privatizer: Any, is_raw: bool) -> str:
     if guarantee is not None and guarantee.void:
         parts.append(f"Its guarantee is void: {'; '.join(guarantee.void_reasons)}.")
     if getattr(guarantee, "k", None):
-        parts.append("Test rows take the values of a training class, which is part of the cost.")
+        parts.append(GENERALISED if isinstance(privatizer, KAnonymizer) else "")
+        parts.append("Under the paper's protocol, test rows take the values of a training class.")
         if isinstance(privatizer, KAnonymizer) and privatizer.strategy == "outcome":
-            parts.append("Cuts follow the training rows' outcomes.")
+            parts.append(
+                "Cuts follow the training rows' outcomes, so that protocol lends the test rows a "
+                "risk score that was fitted on raw data, and flatters this method."
+            )
     elif is_raw:
         parts.append("Its transform changes nothing, so test rows are scored raw.")
-    return " ".join(parts)
+    return " ".join(filter(None, parts))

@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from .._validation import check_option
 from ._answer import by_level
 from ._canvas import (
     ACCENT,
@@ -20,7 +19,8 @@ from ._canvas import (
     styles,
 )
 from ._plan import NO_PRIVACY
-from ._result import METRICS, StudyResult
+from ._protocols import ON_TRUE, SCORES, TRUE, leading, protocol
+from ._result import StudyResult
 from ._wording import level_name
 
 _CHANCE: dict[str, Any] = {"color": GREY, "linestyle": ":", "linewidth": 1}
@@ -56,13 +56,17 @@ def plot_answer(study: StudyResult, *, ax: Axes | None = None) -> Figure:
     (simple,) = ax.plot(answer["baseline_auc"], places, "|", color="black", markersize=13)
     ax.axvline(0.5, **_CHANCE)
     ax.set_yticks(places, [short(level_name(level), 22) for level in answer.index])
-    ax.set(xlabel=_auc_label(study), ylim=(len(answer) - 0.5, -0.5))
+    ax.set(xlabel=_label(study), ylim=(len(answer) - 0.5, -0.5))
     legend_below(ax, [leader, simple], ["leader, 95% interval", study._baseline or "no baseline"])
     return figure_of(ax)
 
 
 def plot_trend(
-    study: StudyResult, method: str | None = None, *, metric: str = "auc", ax: Axes | None = None
+    study: StudyResult,
+    method: str | None = None,
+    *,
+    metric: str | None = None,
+    ax: Axes | None = None,
 ) -> Figure:
     """Draw each model's score as privacy tightens (the paper's Figures 6 and 7).
 
@@ -74,8 +78,8 @@ def plot_trend(
         From :func:`privacy_study`.
     method : str, optional
         A key of the study's ``privacy``; by default the first.
-    metric : str, default="auc"
-        A score among the columns of the results.
+    metric : str, optional
+        A score among the columns of the results; by default the AUC on true records.
     ax : matplotlib Axes, optional
         Where to draw; by default on a new figure.
 
@@ -92,10 +96,10 @@ def plot_trend(
     >>> sg.plot_trend(study, "k-anonymity")
     <Figure ...>
     """
-    check_option("metric", metric, METRICS)
+    metric = study._metric(metric)
     ax = axes(ax, 3.4 + 0.1 * len(styles(study)))
     lines = _trend(study, method, metric, ax)
-    ax.set_ylabel(_auc_label(study) if metric == "auc" else metric)
+    ax.set_ylabel(_label(study, metric))
     legend_below(ax, list(lines.values()), list(lines))
     return figure_of(ax)
 
@@ -107,8 +111,8 @@ def plot_auc(study: StudyResult) -> Figure:
     panels = figure.subplots(1, len(methods), sharey=True, squeeze=False)[0]
     lines: dict[str, Any] = {}
     for ax, method in zip(panels, methods, strict=True):
-        lines |= _trend(study, method, "auc", axes(ax))
-    panels[0].set_ylabel(_auc_label(study))
+        lines |= _trend(study, method, leading(study.results), axes(ax))
+    panels[0].set_ylabel(_label(study))
     figure.legend(
         list(lines.values()), list(map(short, lines)), loc="outside right center", frameon=False
     )
@@ -129,7 +133,7 @@ def _trend(study: StudyResult, method: str | None, metric: str, ax: Axes) -> dic
         places = np.arange(len(levels)) + 0.3 * (i - (len(means) - 1) / 2) / len(means)
         mean, deviation = means.loc[model].to_numpy(), deviations.loc[model].to_numpy()
         lines[model] = ax.errorbar(places, mean, deviation, ms=4, elinewidth=0.5, **looks[model])
-    if metric in ("auc", "concordance", "membership_auc"):
+    if metric.removesuffix(TRUE) in ("auc", "concordance", "membership_auc"):
         ax.axhline(0.5, **_CHANCE)
     parameter = study.settings["parameters"].get(
         method or next(iter(study.settings["parameters"]), "")
@@ -170,7 +174,7 @@ def plot_spread(study: StudyResult, method: str | None = None, *, ax: Axes | Non
     <Figure ...>
     """
     rows, levels, looks = study._rows(), levels_of(study, method), styles(study)
-    means = by_level(rows, "auc", lambda values: values.mean(skipna=False))[levels].dropna(
+    means = by_level(rows, leading(rows), lambda values: values.mean(skipna=False))[levels].dropna(
         how="all"
     )
     degrees = by_level(rows, "mean_degree", "mean")[levels].mean(axis=1)[means.index]
@@ -228,7 +232,7 @@ def plot_leakage(
         raise ValueError("This result was stored without its leakage. Run the study again.")
     aucs, leaks = (
         by_level(rows, metric, lambda values: values.mean(skipna=False))[levels]
-        for metric in ("auc", "membership_auc")
+        for metric in (leading(rows), "membership_auc")
     )
     ax, lines = axes(ax, 3.4 + 0.1 * len(looks)), {}
     for model in aucs.dropna(how="all").index:
@@ -237,11 +241,16 @@ def plot_leakage(
         ax.plot(x[0], y[0], markersize=8, markerfacecolor="white", **looks[model])
     ax.axvline(0.5, **_CHANCE)
     ax.locator_params(axis="x", nbins=5)
-    ax.set(xlabel="Leakage: AUC of the attack", ylabel=_auc_label(study))
+    ax.set(xlabel="Leakage: AUC of the attack", ylabel=_label(study))
     ax.set_title(method_title(study, method), fontsize="medium")
     legend_below(ax, list(lines.values()), list(lines))
     return figure_of(ax)
 
 
-def _auc_label(study: StudyResult) -> str:
-    return f"AUC at {study.settings['horizon']:g}"
+def _label(study: StudyResult, metric: str | None = None) -> str:
+    metric = study._metric(metric)
+    if (score := metric.removesuffix(TRUE)) not in SCORES:
+        return metric
+    name = f"AUC at {study.settings['horizon']:g}" if score == "auc" else score
+    is_true = protocol(study.results, metric) == ON_TRUE
+    return f"{name}, {'true records' if is_true else 'protected test rows'}"

@@ -13,13 +13,16 @@ import pandas as pd
 from ._answer import by_level
 from ._canvas import picture
 from ._evidence import LEAST_EVENTS
+from ._notes import GENERALISED
 from ._plan import NO_PRIVACY, level_labels
 from ._plot import plot_answer, plot_leakage, plot_spread, plot_trend
 from ._plot_patients import plot_calibration, plot_cohort_flow, plot_risk_groups, plot_subgroups
+from ._protocols import differ, leading, protocol
 from ._result import StudyResult
 from ._wording import (
     FAILED,
     LINK_VERDICTS,
+    PAPERS_PROTOCOL,
     VERDICTS,
     headlines,
     level_name,
@@ -32,9 +35,12 @@ from ._wording import (
 def render(study: StudyResult) -> str:
     """Return the page."""
     answer, rows, tables = study.answer(), study._rows(), study.tables
+    subgroups = tables.get(leading(tables, "subgroups"))
     checks = tables.get("checks", pd.DataFrame(columns=["column", "left_out", "message"]))
     controls = tables.get("controls", pd.DataFrame())
-    metrics = [name for name in ("auc", "brier", "membership_auc") if name in rows]
+    metrics = {score: leading(rows, score) for score in ("auc", "brier", "membership_auc")}
+    if differ(rows):
+        metrics["protected"] = "auc"
     source = files(__package__).joinpath("report.html").read_text("utf-8")
     template = jinja2.Template(
         source, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
@@ -59,8 +65,16 @@ def render(study: StudyResult) -> str:
         n_folds=rows["fold"].nunique(),
         cover=_cover(study),
         guarantees=_guarantees(study),
-        subgroups=_subgroups(tables.get("subgroups")),
-        scores={m: by_level(rows, m, lambda values: values.mean(skipna=False)) for m in metrics},
+        subgroups=_subgroups(subgroups),
+        scores={
+            name: by_level(rows, metric, lambda values: values.mean(skipna=False))
+            for name, metric in metrics.items()
+            if metric in rows
+        },
+        protocol=protocol(rows, leading(rows)),
+        papers_protocol=PAPERS_PROTOCOL,
+        has_classes=any(GENERALISED in note for note in study.notes),
+        generalised=GENERALISED,
         pictures=_pictures(study, list(answer.index[answer["model"].notna()])),
         least_events=LEAST_EVENTS,
         verdicts=VERDICTS,
@@ -75,7 +89,7 @@ def render(study: StudyResult) -> str:
 def _pictures(study: StudyResult, levels: list[str]) -> dict[str, list[tuple[str, str]]]:
     """Return each section's pictures, as (what it is of, data address)."""
     methods, tables = list(study.settings["parameters"]), study.tables
-    has_subgroups = len(tables.get("subgroups", ())) > 0
+    has_subgroups = len(tables.get(leading(tables, "subgroups"), ())) > 0
     sections: dict[str, tuple[Callable[..., Any], list[Any]]] = {
         "answer": (plot_answer, [None] * bool(levels)),
         "trend": (plot_trend, methods * bool(levels)),
@@ -102,7 +116,7 @@ def _address(plot: Callable[..., Any], study: StudyResult, subject: str | None) 
 
 def _cautions(study: StudyResult) -> list[str]:
     """Return the reader's grave warnings, and one if many patients were left out."""
-    found = list(study.settings.get("cautions", ()))
+    found = [*study._protocol_cautions(), *study.settings.get("cautions", ())]
     if (flow := study.tables.get("flow")) is not None:
         n_lost = flow["patients"][flow["step"].str.startswith("left out, ")].sum()
         if n_lost > flow["patients"][flow["stage"] == "analysed"].sum() / 9:

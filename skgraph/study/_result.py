@@ -16,23 +16,11 @@ from ..registry import components
 from ._answer import Intervals, answer_table, by_level, fold_aucs
 from ._folder import as_csv, as_record, read_folder, write_files
 from ._plan import BASELINE, level_labels
-from ._wording import answer_text
+from ._protocols import ON_TRUE, SCORES, TRUE, differ, leading, protocol
+from ._wording import ONLY_PROTECTED, PAPERS_PROTOCOL, answer_text
 
-COLUMNS = [
-    "model",
-    "privacy",
-    "level",
-    "fold",
-    "auc",
-    "brier",
-    "concordance",
-    "precision",
-    "recall",
-    "mean_degree",
-    "fit_seconds",
-    "error",
-    "membership_auc",
-]
+COLUMNS = ["model", "privacy", "level", "fold", *SCORES, "mean_degree", "fit_seconds", "error"]
+COLUMNS += ["membership_auc", *(score + TRUE for score in SCORES)]
 METRICS = [name for name in COLUMNS[4:] if name != "error"]
 # A wider table is turned on its side, if that is narrower.
 _LINE = 120
@@ -55,9 +43,11 @@ class StudyResult:
     Attributes
     ----------
     results : DataFrame
-        A row for each model, privacy level and fold: ``model``, ``privacy``, ``level``, ``fold``,
-        ``auc``, ``brier``, ``concordance``, ``precision``, ``recall``, ``mean_degree``,
-        ``fit_seconds``, ``error`` and ``membership_auc``.
+        A row for each ``model``, ``privacy`` method, ``level`` and ``fold``. ``auc_true``,
+        ``brier_true``, ``concordance_true``, ``precision_true`` and ``recall_true`` score the test
+        patients' true records, as a recipient would. ``auc``, ``brier``, ``concordance``,
+        ``precision`` and ``recall`` follow the paper, and protect the test rows too. The rest are
+        ``mean_degree``, ``fit_seconds``, ``error`` and ``membership_auc``.
     notes : list of str
         What was protected and left out, to be passed on with the figures.
     settings : dict
@@ -67,7 +57,9 @@ class StudyResult:
         The aggregates behind the report: ``checks``, ``flow``, ``guarantees``, ``calibration``,
         ``risk_groups``, ``subgroups``, ``tuning``, the ``covariance`` of the AUCs, the graph
         models' ``controls`` without links, and the results of the ``baseline`` if it was not among
-        the models. None has a row for a patient.
+        the models. As with the scores, those on true records are ``calibration_true``,
+        ``risk_groups_true``, ``subgroups_true`` and ``covariance_true``. None has a row for a
+        patient.
     versions : dict
         Of the packages and plugins that ran the study.
 
@@ -77,7 +69,7 @@ class StudyResult:
     >>> X, y = sg.make_cohort(300, random_state=0)
     >>> study = sg.privacy_study(X, y, horizon=1096, models=["logistic"], privacy={})
     >>> study.results.shape
-    (5, 13)
+    (5, 18)
     """
 
     results: pd.DataFrame
@@ -86,16 +78,21 @@ class StudyResult:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=_versions)
 
-    def summary(self, metric: str = "auc") -> pd.DataFrame:
+    def summary(self, metric: str | None = None) -> pd.DataFrame:
         """Return the mean of a metric over the folds, by model and privacy level.
 
         It is missing where any fold failed, since the rest would not be comparable, and where a
         model does not take that kind of privacy.
-        """
-        check_option("metric", metric, METRICS)
-        return self._by_level(metric, lambda values: values.mean(skipna=False))
 
-    def answer(self, baseline: str | None = None) -> pd.DataFrame:
+        Parameters
+        ----------
+        metric : str, optional
+            A score among the columns of the results. By default "auc_true", or "auc" for a study
+            that was stored without scores on true records.
+        """
+        return self._by_level(self._metric(metric), lambda values: values.mean(skipna=False))
+
+    def answer(self, baseline: str | None = None, *, test_rows: str | None = None) -> pd.DataFrame:
         """Return each privacy level's leading model, and how sure its figures are.
 
         The 95% intervals are paired, and hold for all the models at a level at once, so they allow
@@ -105,6 +102,9 @@ class StudyResult:
         ----------
         baseline : str, optional
             The model to compare with; by default the logistic regression that every study fits.
+        test_rows : {"true", "protected"}, optional
+            What the models are scored on. "protected" is the paper's protocol. By default true
+            records, unless the study was stored without those scores.
 
         Returns
         -------
@@ -118,7 +118,11 @@ class StudyResult:
         rows = self._rows()
         if baseline is not None:
             check_option("baseline", baseline, rows["model"].unique())
-        intervals = Intervals(fold_aucs(rows), self.tables.get("covariance"))
+        if test_rows is not None:
+            check_option("test_rows", test_rows, ("true", "protected"))
+        metric = self._metric(test_rows and {"true": "auc_true", "protected": "auc"}[test_rows])
+        covariance = self.tables.get(metric.replace("auc", "covariance"))
+        intervals = Intervals(fold_aucs(rows, metric), covariance)
         return answer_table(intervals, list(self._labels().unique()), baseline or self._baseline)
 
     def plot(self) -> Any:
@@ -157,6 +161,19 @@ class StudyResult:
             "baseline", BASELINE if BASELINE in set(self.results["model"]) else None
         )
 
+    def _metric(self, metric: str | None) -> str:
+        """Return the column that `metric` names; by default the AUC that leads."""
+        if metric is None:
+            return leading(self.results)
+        check_option("metric", metric, METRICS)
+        if metric not in self.results:
+            raise ValueError(f"This result was stored without {metric}. Run the study again.")
+        return metric
+
+    def _protocol_cautions(self) -> list[str]:
+        """Warn if the figures that lead are not those of true records."""
+        return [ONLY_PROTECTED] * (protocol(self.results, leading(self.results)) != ON_TRUE)
+
     def _rows(self) -> pd.DataFrame:
         """Return the results with the baseline's, and each row's level as its ``setting``."""
         rows = self.results
@@ -178,24 +195,29 @@ class StudyResult:
         page = html.escape(self.to_html())
         return f'<div><iframe title="Study report" style="{style}" srcdoc="{page}"></iframe></div>'
 
-    def _text(self, metric: str, failed: str) -> str:
-        cells = self.summary(metric).map(lambda mean: failed if pd.isna(mean) else f"{mean:.3f}")
+    def _text(self, metric: str) -> str:
+        cells = self.summary(metric).map(lambda mean: "n/a" if pd.isna(mean) else f"{mean:.3f}")
+        if metric != "membership_auc":
+            cells = cells.mask(self.summary("auc").isna(), "failed")
         was_run = self._by_level("fold", "size").notna()
         cells = cells.where(was_run, "-").rename_axis(None)
         texts = cells.to_string(), cells.T.to_string()
         return min(texts, key=lambda text: max(text.index("\n"), _LINE))
 
     def __repr__(self) -> str:
+        auc = leading(self.results)
         heading = (
-            f"AUC at {self.settings['horizon']:g}, weighted for censoring; mean of "
-            f"{self.results['fold'].nunique()} folds"
+            f"AUC at {self.settings['horizon']:g} {protocol(self.results, auc)}, weighted for "
+            f"censoring; mean of {self.results['fold'].nunique()} folds"
         )
-        tables = [heading, "", self._text("auc", "failed"), ""]
-        if "membership_auc" in self.results:
-            tables += [_LEAKAGE, "", self._text("membership_auc", "n/a"), ""]
+        tables = [heading, "", self._text(auc), ""]
         if "covariance" in self.tables:
             tables += [answer_text(self.answer(), self._baseline), ""]
-        spread = pd.Series(self._by_level("auc", "std").to_numpy().ravel()).dropna().median()
+        if differ(self.results):
+            tables += [textwrap.fill(PAPERS_PROTOCOL, 100), "", self._text("auc"), ""]
+        if "membership_auc" in self.results:
+            tables += [_LEAKAGE, "", self._text("membership_auc"), ""]
+        spread = pd.Series(self._by_level(auc, "std").to_numpy().ravel()).dropna().median()
         notes = (
             [f"The standard deviation between folds is typically {spread:.3f}."]
             if spread > 0
@@ -205,6 +227,6 @@ class StudyResult:
             textwrap.fill(
                 note, 100, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False
             )
-            for note in notes + self.notes
+            for note in [*self._protocol_cautions(), *notes, *self.notes]
         ]
         return "\n".join([*tables, *bullets])

@@ -59,8 +59,9 @@ def privacy_study(
     """Cross-validate each model at each level of privacy, on the same folds.
 
     In each fold the privatizer, encoder, graph and model are fitted on the training rows alone.
-    The test rows pass through the fitted privatizer too. A study is a simulation for someone who
-    holds the raw data: its output is not itself private.
+    The model is scored on the test patients' true records, as a recipient would use it, and again
+    with the test rows passed through the fitted privatizer, as in the paper. A study is a
+    simulation for someone who holds the raw data: its output is not itself private.
 
     Parameters
     ----------
@@ -126,7 +127,8 @@ def privacy_study(
     ['none', 'k=3', 'k=30']
     """
     X = as_frame(X).copy(deep=False)
-    flow = X.attrs.pop(FLOW, None)
+    # How the file was read is nothing to a simulation, which promises no privacy.
+    flow, X.attrs = X.attrs.get(FLOW), {}
     event, time = check_outcome(y)
     if isinstance(groups, str):
         raise ValueError(f"groups takes a value for each row, such as X[{groups!r}], not a name.")

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from ..protection._domains import is_from_data
 from ..protection._guarantee import PrivacyWarning
-from ._fit import Fold
+from ._fit import Fold, Risks
 from ._plan import Setting
 from ._tuning import Grid
 
@@ -50,15 +50,11 @@ class Task(NamedTuple):
 
 
 class Fit(NamedTuple):
-    """A row of results, the warnings that making it raised, and the risks of the test rows.
-
-    Without privacy, a graph model also has the risks of its `control`, which has no links.
-    """
+    """A row of results, the warnings that making it raised, and the risks of the test rows."""
 
     row: dict[str, Any]
     caught: list[tuple[str, type[Warning]]]
-    risk: np.ndarray | None = None
-    control: np.ndarray | None = None
+    risks: Risks = Risks()
 
 
 def run_task(task: Task) -> list[Fit]:
@@ -76,11 +72,11 @@ def run_task(task: Task) -> list[Fit]:
         for name, model in task.models.items():
             del caught[n_shared:]
             try:
-                found, risk, control = fold.measure(name, model, task.grids.get(name))
+                found, risks = fold.measure(name, model, task.grids.get(name))
             except Exception as error:  # One failed fit must not lose the others.
-                found, risk, control = _failure(error), None, None
+                found, risks = _failure(error), Risks()
             warned = [(str(warning.message), warning.category) for warning in caught]
-            fits.append(Fit(task.row(name) | found, warned, risk, control))
+            fits.append(Fit(task.row(name) | found, warned, risks))
     return fits
 
 

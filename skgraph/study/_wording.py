@@ -11,6 +11,15 @@ from ._plan import NO_PRIVACY
 
 # In the note on failed fits, what comes before the first error.
 FAILED = "fits failed, first with"
+PAPERS_PROTOCOL = (
+    "AUC with the test rows protected too, as in the paper. Only the holder of the fitted "
+    "privatizer can do that, so it is not what a recipient gets."
+)
+ONLY_PROTECTED = (
+    "This result was stored without scores on true records. Its test rows passed through the "
+    "fitted privatizer, which no recipient has, so it can overstate or understate what privacy "
+    "costs. Run the study again."
+)
 VERDICTS = {BETTER: "Yes", UNCLEAR: "Not shown", BASELINE_LEADS: "The baseline leads"}
 LINK_VERDICTS = VERDICTS | {NO_LINKS: "It had no links", NOT_FITTED: "The control failed"}
 
@@ -35,7 +44,7 @@ def answer_text(answer: pd.DataFrame, baseline: str | None) -> str:
     """Return the answer as a table for a terminal."""
     rows = {
         setting: {
-            "leader": row["model"] if pd.notna(row["model"]) else "failed",
+            "leader": row["model"] if pd.notna(row["model"]) else "no score",
             "AUC": number(row["auc"]),
             "interval": limits(row, "auc"),
             "change": number(row["change"], "+"),
