@@ -2,6 +2,9 @@
 
 import re
 import unicodedata
+from collections.abc import Callable, Iterable
+from numbers import Real
+from typing import Any
 
 from bs4.dammit import UnicodeDammit
 
@@ -9,6 +12,8 @@ from bs4.dammit import UnicodeDammit
 # negative whole number is safe, and OMOP's identifiers include them.
 FORMULA = re.compile(r"^(?!-\d+$)(?='*[=+\-@\t\r])")
 ESCAPED = re.compile("^'" + FORMULA.pattern[1:])
+YES = {"1", "true", "yes", "y", "ja", "oui", "wahr", "vrai"}
+NO = {"0", "false", "no", "n", "nein", "non", "falsch", "faux"}
 
 
 def decode(content: bytes, file_name: str, encoding: str | None = None) -> tuple[str, str]:
@@ -41,6 +46,37 @@ def bare(value: object) -> str:
     """Return a code as `plain` does, and without the ".0" that a column of floats adds."""
     text = plain(value)
     return re.sub(r"(?<=\d)[.,]0+$", "", text) if text.endswith("0") else text
+
+
+def category_finder(categories: Iterable[Any]) -> Callable[[Any], Any]:
+    """Return a function from a value to the category that it spells, or to None.
+
+    It allows for what a spreadsheet does to a code, unless two categories would then be alike.
+    """
+    categories = list(categories)
+    exact = {str(c): c for c in categories} | {c: c for c in categories}
+    by_bare: dict[str, list[Any]] = {}
+    by_digits: dict[str, list[Any]] = {}
+    for category in categories:
+        words = (YES if category else NO) if isinstance(category, bool) else {bare(category)}
+        for word in words:
+            by_bare.setdefault(word, []).append(category)
+            by_digits.setdefault(_unpadded(word), []).append(category)
+
+    def find(value: Any) -> Any:
+        # pandas takes 1, 1.0 and True for one value, and keeps whichever comes first.
+        is_whole = isinstance(value, Real) and float(value).is_integer()
+        text = str(int(value)) if is_whole else str(value)
+        if value in exact or text in exact:
+            return exact[value if value in exact else text]
+        found = by_bare.get(bare(text)) or by_digits.get(_unpadded(bare(text)), [])
+        return found[0] if len(found) == 1 else None
+
+    return find
+
+
+def _unpadded(text: str) -> str:
+    return re.sub(r"^0+(?=\d+$)", "", text)
 
 
 def inert(text: str) -> str:

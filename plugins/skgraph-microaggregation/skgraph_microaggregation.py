@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
+from sklearn.metrics import pairwise_distances_argmin
 
 import skgraph as sg
 
@@ -58,10 +59,25 @@ class MDAVPrivatizer(sg.BasePrivatizer):
         table = table[list(protected)]
         self.encoder_ = sg.TableEncoder().set_output(transform="default")
         points = self.encoder_.fit_transform(table)
-        centres = np.array([points[group].mean(axis=0) for group in mdav(points, self.k)])
-        self.centres_ = _with_k_each(points, centres, self.k)
-        classes = _nearest(points, self.centres_)
-        self.classes_ = pd.DataFrame({name: _averages(table[name], classes) for name in table})
+        classes, seen = np.empty(len(table), int), set[bytes]()
+        for number, group in enumerate(mdav(points, self.k)):
+            classes[group] = number
+        # Rows move until each centre is its own class's average. The averages of two groups that
+        # differ by one patient would subtract to that patient's values.
+        while True:
+            shown = _without_minorities(table, classes)
+            encoded = pd.DataFrame(self.encoder_.transform(shown))
+            self.centres_ = encoded.groupby(classes).mean().to_numpy()
+            nearest = pairwise_distances_argmin(points, self.centres_)
+            if (nearest == classes).all():  # That is quick, but may break ties unlike `protect`.
+                nearest = _nearest(points, self.centres_)
+            if not (moved := nearest != classes).any():
+                break
+            if classes.tobytes() in seen:  # Rows go round in a circle, so one class must go.
+                nearest = _dissolved(points, self.centres_, nearest, classes[moved][0])
+            seen.add(classes.tobytes())
+            classes = _with_k_each(points, self.centres_, nearest, self.k)
+        self.classes_ = pd.DataFrame({name: _averages(shown[name], classes) for name in shown})
         return sg.Guarantee(
             claim=f"In the fitted table, at least {self.k} rows share each combination of the "
             "protected columns.",
@@ -69,6 +85,12 @@ class MDAVPrivatizer(sg.BasePrivatizer):
             unprotected=unprotected,
             k=self.k,
             caveats=("A class whose patients share an outcome or a value still reveals it.",),
+            holds=("each class's means and shares", "each number's median, mean and spread"),
+            exposes=tuple(
+                f"the values of {name!r} that fewer than {self.k} patients have"
+                for name in table
+                if _has_few(table[name], self.k)
+            ),
         )
 
     def protect(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -95,22 +117,43 @@ def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
     return np.array([cdist([point], centres).argmin() for point in points])
 
 
-def _with_k_each(points: np.ndarray, centres: np.ndarray, k: int) -> np.ndarray:
-    """Drop centres until each is the nearest of k rows, so that no raw row need be kept."""
-    kept, classes = np.arange(len(centres)), _nearest(points, centres)
-    while (sizes := np.bincount(classes, minlength=len(centres))[kept]).min() < k:
-        moved = classes == kept[sizes.argmin()]
-        kept = np.delete(kept, sizes.argmin())
-        if moved.any():
-            classes[moved] = kept[_nearest(points[moved], centres[kept])]
-    return centres[kept]
+def _with_k_each(
+    points: np.ndarray, centres: np.ndarray, classes: np.ndarray, k: int
+) -> np.ndarray:
+    """Dissolve the smallest class until each has k rows, and number them anew."""
+    while True:
+        kept, numbered, sizes = np.unique(classes, return_inverse=True, return_counts=True)
+        if sizes.min() >= k:
+            return numbered
+        classes = _dissolved(points, centres, classes, kept[sizes.argmin()])
+
+
+def _dissolved(points: Any, centres: Any, classes: np.ndarray, gone: int) -> np.ndarray:
+    """Send one class's rows to the nearest of the others."""
+    others, classes = np.setdiff1d(classes, gone), classes.copy()
+    if len(others) and (moved := classes == gone).any():
+        classes[moved] = others[_nearest(points[moved], centres[others])]
+    return classes
+
+
+def _is_number(column: pd.Series) -> bool:
+    return pd.api.types.is_any_real_numeric_dtype(column.dropna().infer_objects())
+
+
+def _has_few(column: pd.Series, k: int) -> bool:
+    counts = [column.count()] if _is_number(column) else column.value_counts()
+    return any(0 < count < k for count in counts)
+
+
+def _without_minorities(table: pd.DataFrame, classes: np.ndarray) -> pd.DataFrame:
+    """Blank a number that at most half of its class has: the mean would be nearly their own."""
+    is_shown = table.notna().groupby(classes).transform("mean") > 0.5
+    return table.where(is_shown.to_numpy() | [not _is_number(table[name]) for name in table])
 
 
 def _averages(column: pd.Series, classes: np.ndarray) -> Any:
-    if pd.api.types.is_any_real_numeric_dtype(column.dropna().infer_objects()):
-        values = pd.to_numeric(column).astype(float).groupby(classes)
-        # The mean of a small minority would come close to publishing their own values.
-        return values.mean().where(2 * values.count() > values.size())
+    if _is_number(column):
+        return pd.to_numeric(column).astype(float).groupby(classes).mean()
     cells = column.astype(object).where(column.notna(), None).groupby(classes)
     counts = [Counter(group) for _, group in cells]
     labels = [sg.CategorySet(count) if len(count) > 1 else next(iter(count)) for count in counts]

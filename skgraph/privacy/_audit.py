@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from .._validation import listing
-from ..containers._table import as_pandas, select_columns
+from ..containers._table import as_pandas, is_categorical, select_columns
 from ..protection._guarantee import PrivacyWarning
 from ._diversity import Sensitive
+from ._hierarchy import ANYTHING
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -23,7 +24,9 @@ class Audit:
     quasi_identifiers : tuple
         The columns that form the classes.
     n_rows, n_classes, n_unique : int
-        Rows, classes, and rows that are alone in their class.
+        Rows in classes, classes, and rows that are alone in their class.
+    n_suppressed : int
+        Rows with ``*`` in every quasi-identifier. They are in no class, and in no other figure.
     k : int
         The size of the smallest class.
     diversity : dict
@@ -33,7 +36,8 @@ class Audit:
     closeness : dict
         Its greatest distance from a class to the table. ``t`` is the highest.
     class_sizes : ndarray
-        The size of each row's class, by position, to find the rows at risk.
+        The size of each row's class, by position, to find the rows at risk. A suppressed row could
+        be anyone's, so it has the size of the table.
 
     Examples
     --------
@@ -53,6 +57,7 @@ class Audit:
     known_diversity: dict[Hashable, int]
     closeness: dict[Hashable, float]
     class_sizes: np.ndarray = field(compare=False)
+    n_suppressed: int = 0
 
     @property
     def l(self) -> int | None:  # noqa: E743
@@ -75,9 +80,9 @@ class Audit:
         return self.n_classes / self.n_rows
 
     def as_dict(self) -> dict[str, Any]:
-        """Return the figures, without anything about single rows."""
+        """Return the figures, with ``n_suppressed`` if there are any, and nothing about a row."""
         names = "n_rows n_classes n_unique k l t highest_risk mean_risk diversity"
-        names += " known_diversity closeness"
+        names += " known_diversity closeness" + " n_suppressed" * bool(self.n_suppressed)
         figures = {name: getattr(self, name) for name in names.split()}
         return {"quasi_identifiers": list(self.quasi_identifiers), **figures}
 
@@ -95,6 +100,11 @@ class Audit:
             * (self.known_diversity[name] < least)
             for name, least in self.diversity.items()
         ]
+        if self.n_suppressed:
+            lines.append(
+                f"Suppressed rows, counted apart: {self.n_suppressed}. Someone who knows that a "
+                "patient is in the table and fits no class can tell that they are among these."
+            )
         return "\n".join(lines)
 
 
@@ -104,7 +114,8 @@ def audit(
     """Measure k, l, t, unique rows and the risk of re-identification of any table.
 
     Rows that agree in every quasi-identifier form a class, and missing is a value like any other.
-    Each row is taken to be another patient.
+    A row with ``*`` in all of them is suppressed, and is counted apart. Each row is taken to be
+    another patient.
 
     Parameters
     ----------
@@ -147,16 +158,46 @@ def audit(
             PrivacyWarning,
             stacklevel=2,
         )
-    rows = np.arange(len(table))
+    for name in hidden:
+        _warn_of_words(table[name])
+    is_suppressed = table[known].isin([ANYTHING]).all(axis=1).to_numpy()
+    # If all are, they hide among each other.
+    return measure(table, known, hidden, is_suppressed & ~is_suppressed.all())
+
+
+def _warn_of_words(column: pd.Series) -> None:
+    """Say if a few words turned a measurement into categories, for which t means little."""
+    if is_categorical(column) and not isinstance(column.dtype, pd.CategoricalDtype):
+        known = column.dropna().astype(str)
+        words = known[pd.to_numeric(known, errors="coerce").isna()]
+        if 0 < 2 * len(words) <= len(known):
+            warnings.warn(
+                f"For t, column {column.name!r} is taken as categories, because beside numbers it "
+                f"has {listing(words.unique(), 3)}, first in row {listing(words.index[:1])}. Mark "
+                "those as missing and convert it to numbers, or make it a pandas category.",
+                stacklevel=3,
+            )
+
+
+def measure(
+    table: pd.DataFrame,
+    known: Sequence[Hashable],
+    hidden: Sequence[Hashable] = (),
+    is_apart: np.ndarray | None = None,
+) -> Audit:
+    """Audit checked columns. Every row is in a class, unless it `is_apart`."""
+    rows = np.arange(len(table)) if is_apart is None else np.flatnonzero(~is_apart)
     classes = np.zeros_like(rows)
     for name in known:
-        codes = pd.factorize(table[name])[0] + 1
+        codes = pd.factorize(table[name])[0][rows] + 1
         classes = pd.factorize(classes * (len(table) + 1) + codes)[0]
-    sizes = np.bincount(classes)
+    sizes, class_sizes = np.bincount(classes), np.full(len(table), len(table))
+    class_sizes[rows] = sizes[classes]
     columns = {name: Sensitive(table[name]) for name in hidden}
     return Audit(
         quasi_identifiers=tuple(known),
-        n_rows=len(table),
+        n_rows=len(rows),
+        n_suppressed=len(table) - len(rows),
         n_classes=len(sizes),
         n_unique=int((sizes == 1).sum()),
         k=int(sizes.min()),
@@ -165,5 +206,5 @@ def audit(
             n: int(c.diversity(rows, classes, False).min()) for n, c in columns.items()
         },
         closeness={name: float(c.distance(rows, classes).max()) for name, c in columns.items()},
-        class_sizes=sizes[classes],
+        class_sizes=class_sizes,
     )

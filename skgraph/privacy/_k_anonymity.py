@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._validation import check_count, check_option, listing
+from ..containers._categories import category_counts
 from ..containers._table import check_table, is_numeric, select_columns
 from ..protection._guarantee import Guarantee
 from ._axes import CategoryAxis, NumberAxis, in_rank_order
@@ -41,11 +42,11 @@ class KAnonymizer(Privatizer):
     strategy : {"mondrian", "outcome"}, default="mondrian"
         "mondrian" cuts the widest column as evenly as it can. "outcome" fits a risk score to the
         training ``y``, and takes the cuts that keep most of it. That makes the patients of a class
-        more alike in outcome, so consider `t_closeness`.
+        more alike in outcome, and a model of the table is no better for it on true records.
     score_cuts : int, default=2
         With "outcome", columns are cut down to ``k * 2**score_cuts`` rows, and then the score
-        itself is. Class means keep what those last cuts find. Ranges and sets only grow wider by
-        them, so take 0 for ``describe``, as :func:`release` does.
+        itself is, so the fitted object keeps the score. With 0 it keeps none. Ranges and sets only
+        grow wider by such cuts, so take 0 for ``describe``, as :func:`release` does.
     sensitive : list of column names, optional
         What `l_diversity` and `t_closeness` apply to. Unless a column has that name, "outcome"
         stands for ``y``, both its status and its time, and is the default.
@@ -61,7 +62,7 @@ class KAnonymizer(Privatizer):
     class_sizes_ : ndarray
         The number of fitted rows in each.
     guarantee_ : Guarantee
-        What is protected, and what is not.
+        What is protected, what is not, and what the fitted object holds.
 
     Examples
     --------
@@ -123,7 +124,7 @@ class KAnonymizer(Privatizer):
             else CategoryAxis(frame[name], trees.get(name))
             for name in protected
         }
-        self._score = RiskScore(frame[protected], y) if self.strategy == "outcome" else None
+        self._score = RiskScore(frame[protected], y, self.k) if self.strategy == "outcome" else None
         classes = self._cut(frame, demands)
         self.class_sizes_ = np.bincount(classes)
         self.classes_ = pd.DataFrame(
@@ -140,6 +141,11 @@ class KAnonymizer(Privatizer):
             k=self.k,
             void_reasons=("k=1 hides nobody",) if self.k == 1 else (),
             caveats=self._caveats(bool(demands.items)),
+            holds=(
+                "each class's size, means and shares",
+                "cut points that lie halfway between two patients' values",
+            ),
+            exposes=self._exposures(self.k),
         )
         return self
 
@@ -183,6 +189,9 @@ class KAnonymizer(Privatizer):
             columns += [in_rank_order(table[:, -1])] * bool(self.score_cuts)
         requirement = demands.are_met if demands.items else None
         self._partition = Partition(table, columns, self.k, score, requirement, column_k)
+        if not self.score_cuts:
+            # No cut is in the score, so nothing needs it again.
+            self._score = None
         return self._partition.apply(table)
 
     def _coordinates(self, frame: pd.DataFrame) -> np.ndarray:
@@ -207,6 +216,26 @@ class KAnonymizer(Privatizer):
                 f"{listing(protected)}."
             )
         return {name: Hierarchy(name, tree) for name, tree in given.items()}
+
+    def _exposures(self, k: int) -> tuple[str, ...]:
+        """Name what the fitted state keeps of fewer than k patients."""
+        rare = {
+            name: [value for value, n_rows in self._counts(name).items() if n_rows < k - 0.5]
+            for name, axis in self._axes.items()
+            if isinstance(axis, CategoryAxis)
+        }
+        found = []
+        if named := [name for name in rare if set(rare[name]) - {None}]:
+            found.append(f"the values of {listing(named)} that fewer than {k} patients have")
+        if self._score is not None:
+            found.append(
+                "a risk score that was fitted to the raw rows and outcomes, whose weights can show "
+                "the outcome of a patient with an unusual combination of values"
+            )
+        return tuple(found)
+
+    def _counts(self, name: Hashable) -> dict[Hashable, float]:
+        return category_counts(self.classes_[name].repeat(self.class_sizes_))
 
     def _caveats(self, has_demands: bool) -> tuple[str, ...]:
         caveats = {

@@ -9,8 +9,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .._validation import Seed, check_number
-from ..protection._domains import void_reasons
-from ..protection._guarantee import Guarantee
+from ..protection._domains import exposures, void_reasons
+from ..protection._guarantee import ADD_REMOVE, AS_GIVEN, Guarantee
 from ..protection._noise import Noise
 from ..survival._life_table import life_cells, life_table
 from ..survival._outcome import check_outcome
@@ -87,8 +87,10 @@ class PrivateKaplanMeier(BaseEstimator):
             unprotected=(),
             covers_outcome=True,
             epsilon=float(self.epsilon),
+            relation=ADD_REMOVE,
             void_reasons=void_reasons(None, self.random_state),
-            caveats=("Each fit spends the budget again.",),
+            caveats=("Each fit spends the budget again.", AS_GIVEN),
+            exposes=exposures(None, self.random_state),
         )
         return self
 

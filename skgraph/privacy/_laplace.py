@@ -8,8 +8,16 @@ from sklearn.utils import Tags
 
 from .._validation import Seed, check_number, check_option
 from ..containers._table import check_table, select_columns
-from ..protection._domains import Interval, is_from_data, locate, read_domains, void_reasons
-from ..protection._guarantee import Guarantee
+from ..protection._domains import (
+    Interval,
+    exposures,
+    is_from_data,
+    locate,
+    read_domains,
+    void_reasons,
+    warn_if_inferred,
+)
+from ..protection._guarantee import AS_GIVEN, REPLACE, Guarantee
 from ..protection._noise import Noise
 from . import _diffprivlib
 from ._budget import Budget
@@ -125,14 +133,18 @@ class LaplacePrivatizer(Privatizer):
         self.domains_ = {name: domain.written for name, domain in domains.items()}
         self._noise = Noise(self.random_state)
         self.guarantee_ = Guarantee(
-            claim=f"Each patient's protected values are {self.epsilon:g}-differentially private.",
+            claim=f"Each patient's protected values are {self.epsilon:g}-differentially private "
+            "against replacing them with any others.",
             protected=tuple(protected),
             unprotected=unprotected,
             epsilon=float(self.epsilon),
+            relation=REPLACE,
             column_epsilon=self._budget.shares,
             void_reasons=void_reasons(self.domains, self.random_state),
             caveats=self._caveats(mechanism),
+            exposes=exposures(self.domains, self.random_state),
         )
+        warn_if_inferred(frame, self.guarantee_)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
@@ -163,6 +175,8 @@ class LaplacePrivatizer(Privatizer):
     def _caveats(self, mechanism: str) -> tuple[str, ...]:
         caveats = {
             "Each call on the same patient spends epsilon again.": True,
+            "It does not hide who is in the table.": True,
+            AS_GIVEN: True,
             f"Each patient reports {self._budget.n_asked} of the columns; the rest are missing.": (
                 self._budget.n_asked < len(self._channels)
             ),

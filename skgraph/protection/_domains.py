@@ -10,10 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._text import category_finder
 from .._validation import Seed, listing
 from ..containers._categories import factorize, in_order
 from ..containers._table import as_numbers, is_numeric
-from ._guarantee import PrivacyWarning
+from ._guarantee import Guarantee, PrivacyWarning
+
+# Among a table's attrs, a reader notes here whether it read each cell without the other rows.
+BY_CELL = "read_by_cell"
 
 
 @dataclass(frozen=True)
@@ -73,10 +77,13 @@ class Choices:
     def locate(self, column: pd.Series) -> tuple[np.ndarray, int]:
         """Return each value's code, and how many lay outside."""
         code_of = {option: code for code, option in enumerate(self.options)}
-        # A file's codes are text, where a domain may list them as numbers.
-        code_of = {str(c): code_of[c] for c in self.categories} | code_of
-        rows, values = factorize(column)
-        codes = np.array([code_of.get(value, -1) for value in values])[rows]
+        find, (rows, values) = category_finder(self.categories), factorize(column)
+        # However its column was typed or spelt, a value has one code.
+        found = [value if value is None else find(value) for value in values]
+        is_outside = [
+            new is None and old is not None for new, old in zip(found, values, strict=True)
+        ]
+        codes = np.where(is_outside, -1, [code_of.get(value, -1) for value in found])[rows]
         return np.maximum(codes, 0), int((codes < 0).sum())
 
 
@@ -130,6 +137,18 @@ def locate(table: pd.DataFrame, domains: Mapping[Hashable, Domain]) -> dict[Hash
     return places
 
 
+def warn_if_inferred(table: pd.DataFrame, guarantee: Guarantee) -> None:
+    """Warn that a guarantee stops at the table, if its reader let one row affect the others."""
+    if table.attrs.get(BY_CELL) is False and guarantee.epsilon is not None and not guarantee.void:
+        warnings.warn(
+            "The guarantee does not hold for the patients in the file. Its types and spellings "
+            "were inferred from all its rows, so one patient's cell can change how the others "
+            "were read. Read it again with read_table(..., domains=domains).",
+            PrivacyWarning,
+            stacklevel=3,
+        )
+
+
 def void_reasons(domains: Any, random_state: Seed) -> tuple[str, ...]:
     """Return why these parameters give no differential privacy."""
     reasons = {
@@ -137,6 +156,15 @@ def void_reasons(domains: Any, random_state: Seed) -> tuple[str, ...]:
         "the noise is seeded": random_state is not None,
     }
     return tuple(reason for reason, holds in reasons.items() if holds)
+
+
+def exposures(domains: Any, random_state: Seed) -> tuple[str, ...]:
+    """Return what a fitted object keeps, by these parameters, that can point to one patient."""
+    found = {
+        "each column's least and greatest value, and its rarest categories": is_from_data(domains),
+        "the seed, with which its noise can be taken off again": random_state is not None,
+    }
+    return tuple(exposure for exposure, holds in found.items() if holds)
 
 
 def declared(name: Hashable, given: Any, nullable: bool) -> Domain:

@@ -2,8 +2,16 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from typing import Any
 
-from .._validation import listing
+from .._validation import check_option, listing
+
+# The changes to a table that an epsilon can be stated against.
+ADD_REMOVE, REPLACE = "add-remove", "replace"
+AS_GIVEN = (
+    "It holds for the rows as they were given. For it to hold for a file, read that by "
+    "read_table(domains=...), as the commands do."
+)
 
 
 class PrivacyWarning(UserWarning):
@@ -38,12 +46,19 @@ class Guarantee:
         One patient's budget for one call.
     delta : float
         The chance that is allowed for `epsilon` not to hold.
+    relation : {"add-remove", "replace"} or None
+        What `epsilon` hides: that a patient was added or removed, or that their protected values
+        were replaced by others. A :class:`Ledger` needs it to add epsilons up.
     column_epsilon : dict
         Each protected column's part of `epsilon`, when a patient reports it.
     void_reasons : tuple of str
         Why the claim does not hold, if it does not.
     caveats : tuple of str
         Its limits.
+    holds : tuple of str
+        What the fitted object keeps of its training rows. The claim does not cover that.
+    exposes : tuple of str
+        What it keeps that can point to a single patient. :func:`save` warns of these.
 
     Examples
     --------
@@ -61,9 +76,25 @@ class Guarantee:
     k: int | None = None
     epsilon: float | None = None
     delta: float = 0.0
+    relation: str | None = None
     column_epsilon: dict[Hashable, float] = field(default_factory=dict)
     void_reasons: tuple[str, ...] = ()
     caveats: tuple[str, ...] = ()
+    holds: tuple[str, ...] = ()
+    exposes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.relation is not None:
+            check_option("relation", self.relation, (ADD_REMOVE, REPLACE))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Files from before guarantees had a relation show it in the built-in methods' claims.
+        if "relation" not in state:
+            if state["claim"].endswith("against adding or removing one row."):
+                state = state | {"relation": ADD_REMOVE}
+            elif state["claim"].startswith("Each patient's protected values are"):
+                state = state | {"relation": REPLACE}
+        vars(self).update(state)
 
     @property
     def void(self) -> bool:
@@ -84,4 +115,6 @@ class Guarantee:
 
     def __repr__(self) -> str:
         opening = f"VOID: {'; '.join(self.void_reasons)}. Otherwise: " if self.void else ""
-        return "\n".join([opening + self.claim, self.scope, *self.caveats])
+        kept = {"holds": self.holds, "can give a patient away by": self.exposes}
+        state = [f"The fitted object {verb} {'; '.join(x)}." for verb, x in kept.items() if x]
+        return "\n".join([opening + self.claim, self.scope, *self.caveats, *state])

@@ -89,3 +89,25 @@ def test_a_grid_search_prefers_small_classes():
     pipe = make_pipeline(sg.create("mdav"), sg.TableEncoder(), risk)
     search = GridSearchCV(pipe, {"mdavprivatizer__k": [150, 3]}, cv=sg.SurvivalKFold(2))
     assert search.fit(*sg.make_cohort(400, random_state=0)).best_estimator_[0].k == 3
+
+
+def test_centres_are_the_classes_own_averages():
+    X = sg.make_cohort(300, random_state=0)[0]
+    fitted = MDAVPrivatizer(5).fit(X)
+    np.testing.assert_allclose(
+        fitted.centres_, fitted.encoder_.transform(fitted.classes_), atol=1e-9
+    )
+
+
+def test_no_centre_holds_a_value_that_its_class_hides():
+    X = pd.DataFrame({"x": [3.7, *[None] * 4, 1, 2, 3, 4, 5]})
+    X = X.assign(**dict.fromkeys(["ward", "site", "unit"], ["a"] * 5 + ["b"] * 5))
+    fitted = MDAVPrivatizer(5).fit(X)
+    blank = fitted.encoder_.transform(X[1:2])[0]
+    assert sum(np.allclose(centre, blank) for centre in fitted.centres_) == 1
+
+
+def test_saving_warns_of_rare_categories(tmp_path):
+    X = pd.DataFrame({"site": ["a"] * 9 + ["rare"]})
+    with pytest.warns(sg.PrivacyWarning, match="values of 'site' that fewer than 3"):
+        sg.save(MDAVPrivatizer(3).fit(X), tmp_path / "model.skops")

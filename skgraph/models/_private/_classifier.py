@@ -13,9 +13,17 @@ from sklearn.utils import Tags, check_consistent_length, gen_batches
 from ..._validation import Seed, check_count, check_number, listing
 from ...containers._table import check_table, select_columns
 from ...containers._tags import TABLE, with_flow
-from ...protection._domains import Choices, is_from_data, locate, read_domains, void_reasons
+from ...protection._domains import (
+    Choices,
+    exposures,
+    is_from_data,
+    locate,
+    read_domains,
+    void_reasons,
+    warn_if_inferred,
+)
 from ...protection._gaussian import gaussian_mu
-from ...protection._guarantee import Guarantee
+from ...protection._guarantee import ADD_REMOVE, AS_GIVEN, Guarantee
 from ...protection._noise import Noise
 from ...survival._outcome import is_outcome
 from .._training import predicting_device, resolve_device, restore
@@ -187,6 +195,7 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
             progress=bool(self.verbose),
         )
         self.guarantee_ = self._guarantee()
+        warn_if_inferred(table, self.guarantee_)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -238,10 +247,13 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
             covers_outcome=True,
             epsilon=float(self.epsilon),
             delta=float(self.delta),
+            relation=ADD_REMOVE,
+            exposes=exposures(self.domains, self.random_state),
             void_reasons=void_reasons(self.domains, self.random_state),
             caveats=(
                 "Each fit spends the budget again. A patient with several rows has less privacy.",
                 "Earlier steps of a pipeline, and choices made on raw rows, are not covered.",
+                AS_GIVEN,
                 *["A delta this large can leave some patients unprotected."] * (self.delta > 1e-4),
             ),
         )
