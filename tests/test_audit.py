@@ -116,3 +116,60 @@ def test_the_command_names_an_absent_column(run):
 def test_the_command_says_when_a_measurement_is_taken_as_categories(run):
     note = run("age,sex,cd4\n40,f,300\n40,f,>900\n", "--sensitive", "cd4")[2]
     assert "beside numbers it has '>900'" in note
+
+
+SUPPRESSED = (
+    "age,sex,hiv\n" + "60-69,F,1\n70-79,M,0\n60-69,F,0\n70-79,M,1\n" + "60-69,F,0\n70-79,M,1\n"
+)
+
+
+def test_a_suppressed_row_is_counted_apart(run):
+    status, found, _ = run(SUPPRESSED + "*,*,*\n", "--require-k", "3", "--sensitive", "hiv")
+    figures = [found[name] for name in ("k", "l", "n_rows", "n_classes", "n_suppressed")]
+    assert (status, figures) == (0, [3, 2, 6, 2, 1])
+    assert run(SUPPRESSED + "*,F,1\n", "--require-k", "3")[0] == 1
+    ids = "patient_id,age,sex\n" + "*,60-69,F\n" * 3 + "*,*,*\n"
+    assert run(ids, "--require-k", "3")[0] == 0
+
+
+def test_suppressed_rows_in_python():
+    found = sg.audit(pd.DataFrame({"age": ["*", 40, 40], "sex": ["*", "f", "f"]}), ["age", "sex"])
+    assert (found.k, found.n_unique, found.class_sizes.tolist()) == (2, 0, [3, 2, 2])
+    assert "Suppressed rows, counted apart: 1." in str(found)
+    assert sg.audit(pd.DataFrame({"age": ["*"] * 4}), ["age"]).k == 4
+
+
+COMMENTS = ["#Patient Identifier,Sex,Age", "#Identifier,Sex,Age", "#STRING,STRING,NUMBER", "#1,1,1"]
+PATIENTS = ["PATIENT_ID,SEX,AGE", *(f"P{i},{'FM'[i % 2]},50" for i in range(6))]
+
+
+@pytest.mark.parametrize("separator", ",\t")
+@pytest.mark.parametrize(
+    "lines",
+    [
+        COMMENTS + PATIENTS,
+        COMMENTS[:1] + PATIENTS,
+        ["#,SEX,AGE", *PATIENTS[1:]],
+        ["#,SEX,AGE", *(f"#{line}" for line in PATIENTS[1:])],
+    ],
+)
+def test_comment_lines_are_neither_header_nor_patients(run, lines, separator):
+    found = run("\n".join(lines).replace(",", separator))[1]
+    assert (found["k"], found["n_rows"]) == (3, 6)
+
+
+def test_a_name_that_only_a_comment_has_is_no_column(run):
+    lines = COMMENTS + [line.replace("AGE", "YEARS") for line in PATIENTS]
+    status, _, error = run("\n".join(lines))
+    assert (status, "has no column 'age'" in error) == (2, True)
+
+
+def test_a_stray_word_in_a_measurement_is_named_by_its_line(run):
+    text = "age,sex,bmi\n" + "".join(f"{i % 2},f,2{i}.5\n" for i in range(20))
+    status, _, error = run(text + "1,f,#DIV/0!\n", "--sensitive", "bmi")
+    assert (status, "'#DIV/0!', first on line 22" in error) == (2, True)
+    marked = run(text + "1,f,#DIV/0!\n", "--sensitive", "bmi", "--na-values", "#DIV/0!")
+    assert marked[:2] == run(text + "1,f,\n", "--sensitive", "bmi")[:2]
+    assert "'022.5' on line 22" in run(text + "1,f,022.5\n", "--sensitive", "bmi")[2]
+    with pytest.warns(UserWarning, match="'#DIV/0!', first in row 2"):
+        sg.audit(pd.DataFrame({"sex": "f", "bmi": ["21.5", "30", "#DIV/0!"]}), "sex", "bmi")

@@ -7,12 +7,21 @@ from argparse import Namespace
 import pandas as pd
 
 from .._text import bare
-from .._validation import check_count, listing
+from .._validation import check_count
+from ..containers._table import is_numeric
 from ..datasets._cells import TextFile, find_columns
 from ..datasets._identifiers import as_key, repeating_patients
 from ..datasets._patients import one_row_each
-from ..datasets._values import MISSING, blank_missing, one_spelling, parse_numbers
+from ..datasets._values import (
+    MISSING,
+    PADDED,
+    blank_missing,
+    one_spelling,
+    parse_feature,
+    parse_numbers,
+)
 from ..privacy._audit import audit
+from ..privacy._hierarchy import ANYTHING
 
 
 def run(args: Namespace) -> int:
@@ -33,11 +42,15 @@ def run(args: Namespace) -> int:
         (key,) = find_columns(cells, [args.id], file.name)
         used = one_row_each(used, as_key(cells[key]), "Keep one row a patient.")
     table = pd.DataFrame(
-        {name: c if name in as_text else _typed(c, args.decimal) for name, c in used.items()}
+        {
+            name: c if name in as_text else (_known if name in known else _hidden)(c, args.decimal)
+            for name, c in used.items()
+        }
     )
-    found = audit(table, known, hidden)
-    for name in set(hidden) - set(as_text):
-        _warn_of_stray_text(used[name], args.decimal)
+    # As categories, since the reader has already said what it made of them.
+    found = audit(
+        table.astype({n: "category" for n in hidden if not is_numeric(table[n])}), known, hidden
+    )
     literal = audit(cells.loc[used.index], known)
     if literal.n_classes > found.n_classes:
         warnings.warn(
@@ -46,7 +59,7 @@ def run(args: Namespace) -> int:
             "or name codes in --categorical.",
             stacklevel=1,
         )
-    if repeats := repeating_patients(cells.loc[used.index], known):
+    if repeats := repeating_patients(cells.loc[used.index].replace(ANYTHING, ""), known):
         warnings.warn(
             f"Column {repeats[0]!r} repeats. If it identifies patients, name it in --id: several "
             "rows of one patient make k look larger than it is.",
@@ -57,7 +70,7 @@ def run(args: Namespace) -> int:
     return int((1 if repeats else min(found.k, literal.k)) < args.require_k)
 
 
-def _typed(cells: pd.Series, decimal: str | None) -> pd.Series:
+def _known(cells: pd.Series, decimal: str | None) -> pd.Series:
     """Return numbers if all are, and else text: a protected table mixes 40 with [30, 34]."""
     if cells.dropna().str.fullmatch(r"0\d+(?:\.\d+)?|\d{16,}").any():
         return cells
@@ -65,11 +78,17 @@ def _typed(cells: pd.Series, decimal: str | None) -> pd.Series:
     return numbers if numbers.count() and not len(unparsed) else one_spelling(cells)
 
 
-def _warn_of_stray_text(cells: pd.Series, decimal: str | None) -> None:
-    numbers, unparsed = parse_numbers(cells, decimal)
-    if 0 < len(unparsed) <= numbers.count():
+def _hidden(cells: pd.Series, decimal: str | None) -> pd.Series:
+    """Read a sensitive column as a feature is read, since t depends on its type."""
+    shown = cells.mask(cells == ANYTHING)
+    if shown.dropna().str.fullmatch(r"\d{16,}").any():
+        return shown
+    if len(padded := shown[shown.str.fullmatch(PADDED, na=False)]):
         warnings.warn(
-            f"For t, column {cells.name!r} is taken as categories, because beside numbers it has "
-            f"{listing(unparsed.unique(), 3)}. Correct those, or list them in --na-values.",
+            f"For t, column {cells.name!r} is taken as categories, because of the leading zero in "
+            f"{padded.iloc[0]!r} on line {padded.index[0]}. If it is a measurement, remove such "
+            "zeros; if not, name it in --categorical.",
             stacklevel=1,
         )
+        return shown
+    return parse_feature(shown, decimal)

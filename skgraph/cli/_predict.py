@@ -1,6 +1,5 @@
 """The ``predict`` subcommand."""
 
-import re
 import sys
 import warnings
 from argparse import Namespace
@@ -11,12 +10,11 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import get_tags
 
-from .._text import bare, plain
+from .._text import bare, category_finder, plain
 from .._validation import listing
 from ..datasets._cells import TextFile, find_columns
 from ..datasets._gdc import CALENDAR, TREATMENT, gdc_cases, is_gdc
 from ..datasets._identifiers import ID_NAME, identifier_columns
-from ..datasets._patients import NO, YES
 from ..datasets._values import (
     MISSING,
     blank_missing,
@@ -111,25 +109,12 @@ def _typed(cells: pd.Series, expected: Expected, markers: Any, decimal: str | No
         numbers, unparsed = parse_numbers(blank_missing(cells, markers), decimal)
         require_parsed(unparsed, "Correct them, or list them in --na-values.")
         return numbers
-    known = [category for category in expected.categories if pd.notna(category)]
-    exact, loose = {str(c): c for c in known}, _other_spellings(known)
-    spelt = {
-        text: exact.get(text, loose.get(bare(text), np.nan if bare(text) in markers else text))
-        for text in cells.unique()
-    }
+    find = category_finder(category for category in expected.categories if pd.notna(category))
+    spelt = {}
+    for text in cells.unique():
+        other = np.nan if bare(text) in markers else text
+        spelt[text] = other if (category := find(text)) is None else category
     return pd.Series([spelt[text] for text in cells], cells.index, dtype=object)
-
-
-def _other_spellings(known: list[Any]) -> dict[str, Any]:
-    """Map to each category how a spreadsheet may have saved it, unless two would be alike."""
-    meant: dict[str, list[Any]] = {}
-    for category in known:
-        spellings = {bare(category), re.sub(r"^0+(?=\d+$)", "", bare(category))}
-        if isinstance(category, bool):
-            spellings |= YES if category else NO
-        for spelling in spellings:
-            meant.setdefault(spelling, []).append(category)
-    return {spelling: found[0] for spelling, found in meant.items() if len(found) == 1}
 
 
 def _notes(X: pd.DataFrame, expected: dict[str, Expected]) -> list[str]:

@@ -4,6 +4,7 @@ import csv
 import hashlib
 import io
 import os
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -44,6 +45,8 @@ class TextFile:
     ) -> None:
         path = Path(path)
         self.name, self.encoding, self.separators = path.name, "utf-8", ","
+        # Whether the bytes chose the encoding, and whether a program of ours wrote the quotes.
+        self.is_guess, self._is_own = False, True
         if path.suffix.lower() in WORKBOOKS:
             self.text = sheet_text(path, wanted, sheet, decimal, HEADER_LINES if head else None)
         elif sheet is not None:
@@ -51,8 +54,10 @@ class TextFile:
         elif path.suffix.lower() in PARQUET:
             self.text = _parquet_text(path, decimal, head)
         else:
+            self._is_own = content is not None
             content = _content(path, head) if content is None else content
             self.text, self.encoding = decode(content, self.name, encoding)
+            self.is_guess = encoding is None and not self.encoding.startswith("utf")
             self.separators = _SEPARATORS
 
     def headers(self) -> list[tuple[int, str, list[str]]]:
@@ -60,7 +65,7 @@ class TextFile:
         text = io.StringIO(self.text[: 8 * _HEAD_BYTES], newline="")
         lines = [text.readline() for _ in range(2 * HEADER_LINES)]
         found = []
-        for first in range(HEADER_LINES):
+        for first in _header_order(lines):
             splits = [_record(lines, first, separator) for separator in self.separators]
             found += sorted(splits, key=lambda split: -len(split[2]))
         return found
@@ -112,6 +117,8 @@ class TextFile:
                 if any(row):
                     if len(row) < n_named or any(row[len(names) :]):
                         raise csv.Error(f"it has {len(row)} cells, and the header {len(names)}")
+                    if skipped + 1 + reader.line_num > line and not self._is_own:
+                        _refuse_rows_in_quotes(row, separator, n_named, line, self.name)
                     rows[line] = (row + [""] * len(names))[: len(names)]
                 line = skipped + 2 + reader.line_num
         except csv.Error as error:
@@ -151,6 +158,28 @@ def _parquet_text(path: Path, decimal: str | None, head: bool) -> str:
         return header.getvalue()
     pyarrow.csv.write_csv(parquet_columns(path, _MOST_CELLS, decimal), text := io.BytesIO())
     return decode(text.getvalue(), path.name, "utf-8")[0]
+
+
+def _header_order(lines: list[str]) -> list[int]:
+    """Return the lines that may be a header. cBioPortal's comments, behind a #, look like one."""
+    marked = [line.startswith(("#", '"#')) for line in lines]
+    plain_lines = [i for i, line in enumerate(lines) if line.strip() and not marked[i]]
+    top = max(plain_lines, default=0)
+    # A lone one may be a header that numbers its rows, unless the next line will do as well.
+    order = [i for i in range(HEADER_LINES) if not (marked[i] and marked[i + 1] and i < top)]
+    return sorted(order, key=lambda i: i + 1.5 * marked[i])
+
+
+def _refuse_rows_in_quotes(
+    row: list[str], separator: str, width: int, line: int, name: str
+) -> None:
+    """Raise if two stray quotes made one cell of the rows between them."""
+    n_lines = sum(len(re.findall(r"[\r\n]\s*", cell)) for cell in row)
+    if "".join(row).count(separator) >= n_lines * (width - 1) > 0:
+        raise ValueError(
+            f"Line {line} of {name} opens a quote that takes in the rows below it. Remove the "
+            '", or write it twice inside a quoted cell.'
+        )
 
 
 def _record(lines: list[str], first: int, separator: str) -> tuple[int, str, list[str]]:

@@ -78,6 +78,19 @@ def _refuse_half_converted(text: pd.Series, file_name: str) -> None:
         )
 
 
+def require_own_order(cells: pd.DataFrame, file_name: str) -> None:
+    """Raise if only other dates could show whether a date's day or month comes first."""
+    for _, column in cells.items():
+        text = column.dropna().drop_duplicates().astype(object)
+        parts = text.str.extract(_YEAR_LAST).dropna().astype(int)
+        if len(lines := parts.index[(parts[0] != parts[1]) & (parts[[0, 1]].max(axis=1) <= 12)]):
+            raise ValueError(
+                f"Line {lines[0]} of {file_name} has {text[lines[0]]!r}. Under differential "
+                "privacy, other patients' dates must not decide whether the day or the month comes "
+                "first. Give dayfirst=True or False (--dayfirst or --no-dayfirst)."
+            )
+
+
 def _day_order(text: pd.Series, file_name: str) -> bool | None:
     text = text[text.str.match(_YEAR_LAST)].reset_index(drop=True)
     if text.empty:

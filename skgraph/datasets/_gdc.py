@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from .._text import plain
+from ..protection._domains import BY_CELL
+from ._by_cell import depends_on_guess
 from ._cells import FilePath, TextFile
 from ._patients import one_row_each, parse_events, with_usable_outcome
-from ._values import MISSING, blank_missing, parse_numbers, require_parsed
+from ._values import EACH_OWN, MISSING, blank_missing, parse_numbers, require_parsed
 
 # The paper's Table II.
 BASELINE = (
@@ -124,7 +126,7 @@ def gdc_cases(
         pd.DataFrame({name: blank_missing(cells[name], MISSING) for name in wanted})
     )
     for name in set(_NUMBERS) & set(rows):
-        rows[name], unparsed = parse_numbers(rows[name], None)
+        rows[name], unparsed = parse_numbers(rows[name], EACH_OWN)
         require_parsed(unparsed, "Download the file again, or correct them.")
     cases = one_row_each(
         rows.drop(columns=extras), rows["case_id"], "Keep the rows of one diagnosis for each case."
@@ -139,6 +141,7 @@ def gdc_cases(
     for asked, names in ((calendar, CALENDAR), (treatment, TREATMENT)):
         if asked and (absent := [name for name in names if name not in X]):
             warnings.warn(f"{file.name} has no {' or '.join(absent)}.", stacklevel=3)
+    X.attrs[BY_CELL] = not depends_on_guess(file, cells[wanted])
     died = parse_events(cases["vital_status"], None)
     # The last follow-up of someone who died is not the day of their death.
     time = cases["days_to_death"].where(died == 1, cases["days_to_last_follow_up"])

@@ -13,7 +13,7 @@ ID_NAME = re.compile(
     r"id|pid|mrn|patient|subject|bcr_patient_barcode"
     r"|(patient|pat|subject|case|person|participant|record)[ _.-]?(id|no|nr|number)"
 )
-_ANY_ID = re.compile(r"[ _.-](?i:id)$|[a-z]I[dD]$|^(?i:usubjid|subjid|studyid)$")
+ANY_ID = re.compile(r"[ _.-](?i:id)$|[a-z]I[dD]$|^(?i:usubjid|subjid|studyid)$")
 _NUMBERED = re.compile(r".*([ _.-](?i:id|no|nr|number|barcode)|[a-z]I[dD])")
 _PERSONAL = re.compile(r"((first|last|full|patient|family|given)[ _.-]?|sur|fore)?name|e-?mail|ssn")
 _DATE = r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](?:\d\d?|[A-Za-z]{3,})[-/. ]\d{2,4})(?:[ T].*)?"
@@ -30,7 +30,7 @@ def identifier_columns(cells: pd.DataFrame, fixed: list[str]) -> list[str]:
     for name, column in cells.items():
         # A hospital_id spans many times of follow-up; a study_id that means a patient has one.
         if ID_NAME.fullmatch(plain(name)) or (
-            _ANY_ID.search(name)
+            ANY_ID.search(name)
             and (cells[fixed].groupby(column.to_numpy()).nunique() == 1).all(axis=None)
         ):
             found[name] = column.nunique()

@@ -8,13 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._text import bare, plain
+from .._text import NO, YES, bare, plain
 from .._validation import listing
 from ..survival._outcome import make_outcome
 from ._values import NO_VALUE, blank_missing, warn_holder
 
-YES = {"1", "true", "yes", "y", "ja", "oui", "wahr", "vrai"}
-NO = {"0", "false", "no", "n", "nein", "non", "falsch", "faux"}
 _DEAD = {"dead", "died", "death", "deceased", "expired"}
 _EVENT_WORDS = YES | _DEAD | {"event"}
 _CENSORED_WORDS = NO | {"alive", "living", "censored"}

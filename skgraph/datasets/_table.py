@@ -1,19 +1,36 @@
 """The reader of a registry's own table."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._text import bare, column_key
+from .._text import bare, column_key, plain
 from .._validation import check_option, listing
+from ..protection._domains import BY_CELL
+from ._by_cell import (
+    domain_names,
+    identifiers_by_name,
+    markers_beside,
+    parse_by_cell,
+    require_single_rows,
+    require_stated_encoding,
+)
 from ._cells import FilePath, TextFile, find_columns
+from ._dates import require_own_order
 from ._follow_up import FollowUp
-from ._identifiers import identifier_columns
+from ._identifiers import ID_NAME, identifier_columns
 from ._patients import one_row_each, with_usable_outcome
-from ._values import MISSING, blank_missing, parse_feature, require_clear_mark, warn_holder
+from ._values import (
+    EACH_OWN,
+    MISSING,
+    blank_missing,
+    parse_feature,
+    require_clear_mark,
+    warn_holder,
+)
 
 
 def read_table(
@@ -32,6 +49,7 @@ def read_table(
     dayfirst: bool | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
+    domains: Mapping[str, Any] | None = None,
 ) -> tuple[pd.DataFrame, np.ndarray]:
     r"""Read a CSV, TSV, Excel or Parquet file with one row for each patient.
 
@@ -75,6 +93,11 @@ def read_table(
         The sheet of a workbook, if several have the outcome's columns.
     encoding : str, optional
         For text that is not Unicode or Windows-1252, such as "cp1251".
+    domains : dict, optional
+        The public domains of a private model or of noise; ``{}`` for a private curve. Give them
+        whenever differential privacy follows. Each cell is then read by itself, so that one
+        patient's row cannot change how the others are read. Where only other rows could settle
+        it, the reader asks for `decimal`, `dayfirst`, `encoding` or `patient_id`.
 
     Returns
     -------
@@ -108,41 +131,73 @@ def read_table(
     outcome = outcome.spelt_as(cells, file.name)
     listed = None if features is None else find_columns(cells, _as_list(features), file.name)
     as_text = find_columns(cells, _as_list(categorical), file.name)
-    asked_for = [outcome.event, *as_text, *(listed or [])]
-    ids = [name for name in identifier_columns(cells, outcome.timing) if name not in asked_for]
-    if patient_id == "auto":
-        patient_id = next(iter(ids), None)
-    key = None if patient_id is None else find_columns(cells, [patient_id], file.name)[0]
-    columns = _feature_columns(cells, listed, outcome.columns, key, ids, file.name)
-    markers = MISSING | _markers(cells, _as_list(na_values), file.name)
+    by_cell = domains is not None
+    names = domain_names(list(cells), domains) if by_cell else {}
+    given = {column: (domains or {})[name] for column, name in names.items()}
+    asked_for = [outcome.event, *as_text, *(listed or []), *given]
+    ids = identifiers_by_name(cells) if by_cell else identifier_columns(cells, outcome.timing)
+    ids = [name for name in ids if name not in asked_for]
+    key = _key(cells, patient_id, ids, by_cell, file.name)
+    columns = _feature_columns(cells, listed, outcome.columns, key, ids, by_cell, file.name)
+    markers = _markers(cells, _as_list(na_values), file.name)
     used = pd.DataFrame(
-        {name: blank_missing(cells[name], markers) for name in [*columns, *outcome.columns]}
+        {
+            name: blank_missing(cells[name], markers_beside(given.get(name)) | markers)
+            for name in [*columns, *outcome.columns]
+        }
     )
-    if key is None:
-        _warn_of_copies(used, file.name)
-    else:
-        used = one_row_each(
-            used,
-            blank_missing(cells[key], {""}),
-            "Keep one row a patient, or read with patient_id=None and pass the column as groups "
-            "(--groups).",
-        )
-        if merged := len(cells) - len(used):
-            warnings.warn(f"Merged {merged} rows that repeat a {key} in {file.name}.", stacklevel=2)
+    if by_cell:
+        require_stated_encoding(file, cells[[*used, *filter(None, [key])]])
+        if outcome.ends and dayfirst is None:
+            require_own_order(used[outcome.timing], file.name)
+    used = _merged(used, cells, key, MISSING if by_cell else {""}, file.name)
+    if by_cell and patient_id == "auto":
+        require_single_rows(cells.loc[used.index], outcome.timing, ids)
 
     require_clear_mark(used.drop(columns=as_text, errors="ignore"), decimal)
     statuses = None if event_values is None else _as_list(event_values)
-    events, times = outcome.read(used, file.name, statuses, dayfirst, decimal)
-    X = pd.DataFrame(
-        {
-            name: used[name].infer_objects()
-            if name in as_text
-            else parse_feature(used[name], decimal)
-            for name in columns
-        }
+    mark = decimal or (EACH_OWN if by_cell else None)
+    events, times = outcome.read(used, file.name, statuses, dayfirst, mark)
+
+    def typed(name: str) -> pd.Series:
+        if name in as_text and name not in given:
+            return used[name].infer_objects()
+        if by_cell:
+            return parse_by_cell(used[name], given.get(name), decimal)
+        return parse_feature(used[name], decimal)
+
+    X = pd.DataFrame({names.get(name, name): typed(name) for name in columns}, used.index)
+    X.index = (
+        pd.RangeIndex(len(X)) if key is None else pd.Index(list(cells[key][X.index]), name=key)
     )
-    index = pd.RangeIndex(len(X)) if key is None else pd.Index(list(cells[key][X.index]), name=key)
-    return with_usable_outcome(X.set_axis(index), events, times, file.name, len(cells))
+    X.attrs[BY_CELL] = by_cell
+    return with_usable_outcome(X, events, times, file.name, len(cells))
+
+
+def _key(
+    cells: pd.DataFrame, patient_id: str | None, ids: list[str], by_cell: bool, file_name: str
+) -> str | None:
+    if patient_id == "auto":
+        # By its name alone, a hospital_id must not merge rows.
+        patient_id = next((n for n in ids if not by_cell or ID_NAME.fullmatch(plain(n))), None)
+    return None if patient_id is None else find_columns(cells, [patient_id], file_name)[0]
+
+
+def _merged(
+    used: pd.DataFrame, cells: pd.DataFrame, key: str | None, no_id: Iterable[str], name: str
+) -> pd.DataFrame:
+    if key is None:
+        _warn_of_copies(used, name)
+        return used
+    used = one_row_each(
+        used,
+        blank_missing(cells[key], no_id),
+        "Keep one row a patient, or read with patient_id=None and pass the column as groups "
+        "(--groups).",
+    )
+    if merged := len(cells) - len(used):
+        warnings.warn(f"Merged {merged} rows that repeat a {key} in {name}.", stacklevel=3)
+    return used
 
 
 def _as_list(values: Any) -> list[Any]:
@@ -165,11 +220,13 @@ def _feature_columns(
     outcome: list[str],
     key: str | None,
     ids: list[str],
+    by_cell: bool,
     name: str,
 ) -> list[str]:
     if listed is None:
         # Without a key the caller groups by the patient's id, so that one stays.
-        if others := [column for column in ids if column != (key or ids[0])]:
+        stays = [key] if key or by_cell else ids[:1]
+        if others := [column for column in ids if column not in stays]:
             warnings.warn(f"Left out the identifiers {listing(others)} of {name}.", stacklevel=3)
         if "" in cells and (n_unnamed := cells[[""]].ne("").any().sum()):
             warn_holder(
@@ -182,7 +239,8 @@ def _feature_columns(
         )
     if leaked := [column for column in listed if column in outcome]:
         raise ValueError(f"{listing(leaked)} is the outcome, so it cannot be a feature too.")
-    if not listed:
+    # A private curve needs no feature.
+    if not listed and not by_cell:
         raise ValueError(f"{name} has no column to predict from, beside {listing(outcome)}.")
     return list(dict.fromkeys(listed))
 
@@ -193,5 +251,5 @@ def _warn_of_copies(cells: pd.DataFrame, file_name: str) -> None:
             f"{len(copies)} rows of {file_name} equal an earlier row in features and outcome, "
             f"first on line {copies[0]}. They are kept as other patients. If they are not, the "
             "scores will flatter: name the column that identifies patients in patient_id (--id).",
-            stacklevel=3,
+            stacklevel=4,
         )

@@ -22,6 +22,9 @@ NO_VALUE = frozenset({"-", "none", "unknown", "missing", "not available"})
 # More distinct numerals than this look like a measurement.
 _MOST_GRADES = 10
 _ROWS_SEEN = 2000
+# In place of a decimal mark: each cell must show its own.
+EACH_OWN = "each its own"
+PADDED = r"0\d+(?:\.\d+)?"
 _GROUPED = r"[+-]?[1-9]\d{0,2}(?:%s\d{3})+"
 
 
@@ -60,15 +63,32 @@ def parse_numbers(cells: pd.Series, decimal: str | None) -> tuple[pd.Series, pd.
     cells = blank_missing(cells, NO_VALUE)
     written = pd.Series(cells.dropna().unique(), dtype=object)
     text = written.map(plain).astype(object).str.replace("\N{MINUS SIGN}", "-")
-    decimal = decimal or _decimal_mark(text, cells.name)
+    if decimal == EACH_OWN:
+        values = _by_own_mark(text, cells.name)
+    else:
+        values = _by_mark(text, decimal or _decimal_mark(text, cells.name))
+    numbers = cells.map(values.set_axis(written)).astype(float)
+    return numbers, cells[numbers.isna() & cells.notna()]
+
+
+def _by_own_mark(text: pd.Series, name: Any) -> pd.Series:
+    """Take 1.234 for a decimal, or refuse it. No other cell can make it a thousand."""
+    point, comma = _by_mark(text, "."), _by_mark(text, ",")
+    if len(unclear := text[(point - comma).abs() > 0]):
+        commas = unclear[unclear.str.contains(",")]
+        if len(commas) or _decimal_mark(text, name) == ",":
+            raise _unclear_mark(name, [*commas, *unclear][0])
+    return point.fillna(comma)
+
+
+def _by_mark(text: pd.Series, decimal: str) -> pd.Series:
     thousands = "[, ]" if decimal == "." else "[. ]"
     grouped = text.str.fullmatch(_GROUPED % thousands + rf"(?:\{decimal}\d*)?")
     digits = text.mask(grouped, text.str.replace(thousands, "", regex=True))
     if decimal == ",":
         digits = digits.str.translate(str.maketrans(",.", ".,"))
     values = pd.to_numeric(digits, errors="coerce").astype(float)
-    numbers = cells.map(values.where(np.isfinite(values)).set_axis(written)).astype(float)
-    return numbers, cells[numbers.isna() & cells.notna()]
+    return values.where(np.isfinite(values))
 
 
 def _decimal_mark(text: pd.Series, name: Any) -> str:
@@ -115,7 +135,7 @@ def require_parsed(unparsed: pd.Series, remedy: str) -> None:
 def parse_feature(cells: pd.Series, decimal: str | None) -> pd.Series:
     """Return a column as numbers if that is what it holds, and else as categories."""
     written = cells.dropna()
-    if len(padded := written[written.str.fullmatch(r"0\d+(?:\.\d+)?")]):
+    if len(padded := written[written.str.fullmatch(PADDED)]):
         if written.nunique() > _MOST_GRADES:
             warn_holder(
                 f"Column {cells.name!r} is read as codes",
@@ -126,17 +146,23 @@ def parse_feature(cells: pd.Series, decimal: str | None) -> pd.Series:
     numbers, unparsed = parse_numbers(cells, decimal)
     if numbers.isna().all() and cells.notna().any():
         return one_spelling(cells)
+    return one_spelling(cells) if are_categories(numbers, unparsed) else numbers
+
+
+def are_categories(numbers: pd.Series, unparsed: pd.Series) -> bool:
+    """Tell whether words make a column of numbers one of categories. Among measurements, raise."""
     remedy = "Correct them, list them in na_values (--na-values), or name the column in "
     remedy += "categorical (--categorical)."
     are_grades = numbers.nunique() <= _MOST_GRADES and (numbers.dropna() % 1 == 0).all()
     if len(unparsed) and (are_grades or len(unparsed) > numbers.count()):
         warn_holder(
-            f"Column {cells.name!r} is read as categories",
-            f", because beside numbers it has {listing(unparsed.unique(), 3)}. {remedy}",
+            f"Column {numbers.name!r} is read as categories",
+            f", because beside numbers it has {listing(unparsed.unique(), 3)}, first on line "
+            f"{unparsed.index[0]}. {remedy}",
         )
-        return one_spelling(cells)
+        return True
     require_parsed(unparsed, remedy)
-    return numbers
+    return False
 
 
 def one_spelling(cells: pd.Series) -> pd.Series:
