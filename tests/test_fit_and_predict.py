@@ -1,3 +1,4 @@
+import hashlib
 import io
 from pathlib import Path
 
@@ -181,3 +182,63 @@ def test_a_domain_of_numbers_holds_codes_that_were_read_as_text(run, table):
     table.assign(grade=table["stage"].str.len()).to_csv("registry.csv")
     flags = "--features grade --categorical grade --model private-hinsage:domains={grade:[1,2,3]}"
     assert "outside" not in run(f"{FIT} {flags}")
+
+
+PRIVATE = f"{FIT} --features age --model private-hinsage:domains={{age:(0,99)}}:max_epochs=1"
+CHARGE = "--ledger ledger.sqlite --cohort breast"
+
+
+def test_a_fit_is_charged_before_it_is_written_and_refused_past_the_budget(run, monkeypatch):
+    run("ledger ledger.sqlite --cohort breast --budget 1.5 --delta 1e-5")
+    ledger, real, seen = sg.Ledger("ledger.sqlite"), Path.write_bytes, []
+    monkeypatch.setattr(
+        Path, "write_bytes", lambda p, data: (seen.append(len(ledger.entries())), real(p, data))
+    )
+    assert "spent epsilon 1 of 1.5, and delta 1e-06 of 1e-05" in run(f"{PRIVATE} {CHARGE}")
+    assert seen == [1]
+    content, entry = Path("model.skops").read_bytes(), ledger.entries().iloc[0]
+    assert entry[["relation", "status"]].tolist() == ["add-remove", "written"]
+    assert entry["output_sha256"] == hashlib.sha256(content).hexdigest()
+    refusal = run(f"{PRIVATE} {CHARGE}", 2)
+    assert "would exceed" in refusal
+    assert "Nothing was written. Nothing was charged." in refusal
+    run("ledger ledger.sqlite --cohort other --budget 9 --delta 1e-5")
+    assert "before as the cohort 'breast'" in run(f"{PRIVATE} {CHARGE} --cohort other", 2)
+    assert (Path("model.skops").read_bytes(), len(ledger.entries())) == (content, 1)
+
+
+def test_a_privatizers_fit_is_entered_with_what_it_leaves_bare(run):
+    run("ledger ledger.sqlite --cohort breast --budget 2")
+    noise = "laplace:domains={age:(0,99)}:columns=[age]"
+    printed = run(f"{FIT} --features age,sex --privacy {noise} {CHARGE}")
+    assert "Left bare: who is in the cohort; the outcome; the columns 'sex'." in printed
+    assert "both kinds" in run(f"{FIT} --features age --privacy k-anonymity:k=9 {CHARGE}")
+
+
+def test_a_fit_that_cannot_be_written_says_what_it_cost(run, monkeypatch):
+    def full(*args):
+        raise OSError(28, "No space left on device")
+
+    run("ledger ledger.sqlite --cohort breast --budget 2 --delta 1e-5")
+    monkeypatch.setattr(Path, "write_bytes", full)
+    said = "Nothing was written. The ledger ledger.sqlite was charged epsilon 1 and delta 1e-06"
+    assert said in run(f"{PRIVATE} {CHARGE}", 2)
+    assert not Path("model.skops").exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        (f"{PRIVATE} --ledger ledger.sqlite", "both --ledger and --cohort"),
+        (f"{PRIVATE} --ledger other.sqlite --cohort breast", "There is no ledger"),
+        (f"{PRIVATE} --ledger ledger.sqlite --cohort brest", "has no budget"),
+        (f"{PRIVATE} {CHARGE}", "Set a budget for delta"),
+        (f"{PRIVATE}:random_state=0 {CHARGE}", "cannot be entered: the noise is seeded"),
+        (f"{FIT} {CHARGE}", "no privacy"),
+    ],
+)
+def test_a_fit_that_the_ledger_cannot_take_is_not_written(run, command, message):
+    run("ledger ledger.sqlite --cohort breast --budget 2")
+    assert message in run(command, 2)
+    assert {path.name for path in Path().iterdir()} == {"registry.csv", "ledger.sqlite"}
+    assert sg.Ledger("ledger.sqlite").entries().empty

@@ -1,13 +1,18 @@
 import contextlib
+import math
 import multiprocessing
 import os
 import shutil
 import sqlite3
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
+from sksurv.util import Surv
 
 import skgraph as sg
+from skgraph.cli import main
 from skgraph.steward import _ledger
 
 fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
@@ -117,7 +122,7 @@ def test_a_killed_release_leaves_no_output_that_the_ledger_lacks(ledger, cohort,
 def test_a_file_that_is_not_a_usable_ledger_is_left_alone(ledger, tmp_path):
     content = ledger.path.read_bytes()
     with contextlib.closing(sqlite3.connect(ledger.path)) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute("PRAGMA user_version = 3")
     cases = {"Upgrade skgraph": ledger.path.read_bytes(), "cannot be used": content[:5000]}
     for message, damaged in (cases | {"not a database": b"notes " * 50}).items():
         ledger.path.write_bytes(damaged)
@@ -130,10 +135,89 @@ def test_a_file_that_is_not_a_usable_ledger_is_left_alone(ledger, tmp_path):
 
 def test_a_ledger_of_format_1_opens_whole(tmp_path):
     ledger = sg.Ledger(shutil.copy(Path(__file__).parent / "stored/ledger-1.sqlite", tmp_path))
-    assert ledger.totals().loc["breast"].tolist() == [1.5, 2, 1e-6, 1e-5, 0, 2]
+    stored = ledger.path.read_bytes()
+    assert ledger.totals().loc["breast"].tolist()[:7] == [1.5, 2, 1e-6, 1e-5, 0, 2, "unrecorded"]
+    assert "at most epsilon 3 and" in ledger.totals().loc["breast", "meaning"]
+    old = ledger.entries()
+    assert old["relation"].tolist()[:2] == ["unrecorded"] * 2
     assert ledger.entries()["what"].tolist() == ["a table", "a model", "a table"]
     assert ledger.budgets()["epsilon"].tolist() == [1, 2]
     with pytest.raises(ValueError, match="would exceed"):
         ledger.spend("breast", claim(epsilon=0.6))
+    assert ledger.path.read_bytes() == stored
     with pytest.warns(sg.PrivacyWarning, match="intersected"):
         ledger.spend("colon", claim(k=5))
+    ledger.spend("breast", claim(epsilon=0.5, relation="replace"))
+    assert ledger.totals().loc["breast"].tolist()[:7] == [2, 2, 1e-6, 1e-5, 0, 3, "unrecorded"]
+    assert ledger.entries()["relation"].tolist()[-1] == "replace"
+    kept = list(old)[:-2]
+    pd.testing.assert_frame_equal(ledger.entries()[kept][:3], old[kept])
+
+
+def test_a_ledger_of_format_2_opens_whole(tmp_path):
+    ledger = sg.Ledger(shutil.copy(Path(__file__).parent / "stored/ledger-2.sqlite", tmp_path))
+    assert ledger.totals().loc["breast"].tolist()[:8] == [
+        *(3, 8, 0, 1e-5, 0, 2, "replace"),
+        "who is in the cohort; the outcome; the columns 'sex'",
+    ]
+    assert ledger.entries()["relation"].tolist() == ["replace", "add-remove"]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_mixed_relations_are_totalled_against_replacing(ledger, cohort, order, capsys):
+    X, y = cohort
+    noise = sg.LaplacePrivatizer(1, domains={"age": (0, 99)}, columns=["age"])
+    fitted = [noise.fit(X[["age", "sex"]]), sg.PrivateKaplanMeier(1, times=[365]).fit(y)][::order]
+    ledger.set_budget("breast", 2.9)
+    ledger.spend("breast", fitted[0].guarantee_)
+    assert ledger.totals().loc["breast", "epsilon_spent"] == 1
+    with pytest.raises(ValueError, match=r"total would be epsilon 3\. .*counts twice"):
+        ledger.spend("breast", fitted[1].guarantee_)
+    ledger.set_budget("breast", 3)
+    ledger.spend("breast", fitted[1].guarantee_)
+    assert ledger.entries()["relation"].tolist() == ["replace", "add-remove"][::order]
+    assert ledger.totals().loc["breast", ["epsilon_spent", "relation", "bare"]].tolist() == [
+        3,
+        "replace",
+        "who is in the cohort; the outcome; the columns 'sex'",
+    ]
+    assert main(["ledger", str(ledger.path)]) == 0
+    assert "epsilon 3 of 3. That holds against replacing" in capsys.readouterr().out
+
+
+def test_delta_is_converted_with_epsilon(ledger):
+    ledger.set_budget("breast", 9, 3e-6)
+    ledger.spend("breast", claim(epsilon=1, delta=1e-6, relation="add-remove", covers_outcome=True))
+    alone = ledger.totals().loc["breast", ["epsilon_spent", "delta_spent", "relation", "bare"]]
+    assert alone.tolist() == [1, 1e-6, "add-remove", ""]
+    with pytest.raises(ValueError, match=r"and delta 3\.71828e-06"):
+        ledger.spend("breast", claim(epsilon=1, relation="replace"))
+    ledger.set_budget("breast", 9, 4e-6)
+    ledger.spend("breast", claim(epsilon=1, relation="replace"))
+    assert ledger.totals().loc["breast", "delta_spent"] == pytest.approx((1 + math.e) * 1e-6)
+
+
+def test_replacing_a_patient_does_cost_a_curve_twice_its_epsilon():
+    def counts(time):
+        y = Surv.from_arrays([True], [time])
+        fits = (sg.PrivateKaplanMeier(0.5, times=[1, 2], random_state=rng) for _ in range(3000))
+        return np.array([curve.fit(y).events_ for curve in fits])
+
+    rng = np.random.RandomState(0)
+    chances = [np.mean((c[:, 0] >= 1) & (c[:, 1] <= 0)) for c in (counts(0.5), counts(1.5))]
+    assert math.log(chances[0] / chances[1]) == pytest.approx(1, abs=0.15)
+
+
+def test_a_model_from_before_relations_still_names_its_own():
+    folder = Path(__file__).parent / "stored/model-1"
+    assert sg.load(folder / "kaplan-meier.skops").guarantee_.relation == "add-remove"
+    assert sg.load(folder / "laplace-mlp.skops")[0].guarantee_.relation == "replace"
+    assert sg.load(folder / "guided-forest.skops")[0].guarantee_.relation is None
+
+
+@pytest.mark.parametrize(
+    "level", [{"epsilon": -1}, {"epsilon": math.nan}, {"epsilon": 1, "delta": -1}]
+)
+def test_no_entry_gives_budget_back(ledger, level):
+    with pytest.raises(ValueError, match="must be a finite number"):
+        ledger.spend("breast", claim(**level))

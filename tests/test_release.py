@@ -375,3 +375,98 @@ def test_the_documented_configurations_run(make, raw, number):
     table = raw.drop(columns=["marker", "noise", "diagnosis"]).rename(columns={"id": "patient_id"})
     table = table.assign(notes="").drop(columns=[] if '"name"' in examples[number] else ["name"])
     assert len(read(make(examples[number], table, top=""))) == 300
+
+
+COMMAND = ["release", "raw.csv", "--config", "release.toml", "--out", "out"]
+
+
+@pytest.mark.parametrize("content", [b"", b"\n"])
+def test_an_emptied_ledger_gives_no_fresh_budget(make, tmp_path, content):
+    make(NOISE)
+    (ledger := tmp_path / "ledger.sqlite").write_bytes(content)
+    for act in (lambda: make(NOISE, out="again", new_ledger=False), sg.Ledger(ledger).totals):
+        with pytest.raises(ValueError, match=r"There is no ledger .* the file is empty"):
+            act()
+    assert ledger.read_bytes() == content
+    assert not (tmp_path / "again").exists()
+
+
+@pytest.mark.parametrize(
+    ("place", "fault", "said"),
+    [
+        ("pathlib.Path.write_bytes", OSError(28, "No space"), "Nothing was written. The ledger"),
+        ("pathlib.Path.write_text", KeyboardInterrupt(), "Nothing was written. The ledger"),
+        ("pathlib.Path.rename", KeyboardInterrupt(), "Nothing was written. The ledger"),
+        ("skgraph.Ledger._mark_written", OSError(28, "No space"), "written whole. The ledger"),
+        ("pathlib.Path.mkdir", OSError(28, "No space"), "Nothing was written. Nothing was charged"),
+    ],
+)
+def test_a_failed_release_says_what_it_cost(
+    make, tmp_path, capsys, monkeypatch, place, fault, said
+):
+    def fail(*args, **options):
+        raise type(fault)(*fault.args)
+
+    make(NOISE, dry_run=True)
+    monkeypatch.chdir(tmp_path)
+    with monkeypatch.context() as broken:
+        broken.setattr(place, fail)
+        assert main([*COMMAND, "--new-ledger"]) in (2, 130)
+    assert said in (error := capsys.readouterr().err)
+    assert ("charged epsilon 0.1 for 'breast', as entry 1" in error) == Path(
+        "ledger.sqlite"
+    ).exists()
+    assert Path("out/public").exists() == ("whole" in said)
+
+
+DAYS = """budget = 9
+[roles]
+protected = ["age", "{time}"]
+unprotected = ["status"]
+{outcome}
+[method]
+name = "laplace"
+epsilon = 1
+domains = {{age = {{low = 18, high = 95}}, {time} = {{low = {low}, high = 3650}}}}
+"""
+
+
+@pytest.mark.parametrize(
+    ("time", "low", "is_named"), [("days", 0, 0), ("t", 0, 0), ("fu_days", 30, 0), ("t", 30, 1)]
+)
+def test_noised_times_are_possible_and_the_recipient_is_warned(make, raw, time, low, is_named):
+    outcome = f'[outcome]\ntime = "{time}"\nevent = "status"' * is_named
+    table = raw[["age", "days", "status"]].rename(columns={"days": time})
+    made = make(DAYS.format(time=time, low=low, outcome=outcome), table)
+    released = pd.read_csv(made.table)
+    assert (released[time].min(), released[time].max()) == (low or 3.65, 3650)
+    assert released["age"].min() < 0
+    for text in (" ".join(str(made).split()), (made.table.parent / "record.json").read_text()):
+        assert "gives no usable survival curve" in text
+        assert "PrivateKaplanMeier" in text
+        assert f"noised values of '{time}' were moved" in text
+
+
+def test_only_noise_in_the_outcome_costs_the_curve(make, raw):
+    def caveats(protected, bare):
+        roles = {"protected": [protected], "unprotected": bare}
+        domains = {protected: {"age": (0, 99), "status": ["alive", "dead"]}[protected]}
+        config = {"cohort": "a", "ledger": "none.sqlite", "budget": 1, "roles": roles}
+        config["method"] = {"name": "laplace", "epsilon": 1, "domains": domains}
+        config["outcome"] = {"time": "days", "event": "status"}
+        made = sg.release(raw[["age", "days", "status"]], config, "out", dry_run=True)
+        assert (
+            made.record["guarantee"]["relation"] == made.record["ledger"]["relation"] == "replace"
+        )
+        return " ".join(made.record["guarantee"]["caveats"])
+
+    assert "With noise in 'status', this table gives no" in caveats("status", ["age", "days"])
+    assert "survival curve" not in caveats("age", ["status", "days"])
+
+
+def test_a_patient_with_nothing_known_keeps_their_row():
+    config = {"cohort": "a", "ledger": "none.sqlite", "budget": 1, "roles": {"protected": ["age"]}}
+    config["method"] = {"name": "laplace", "epsilon": 1, "domains": {"age": (18, 99)}}
+    config["method"]["nullable"] = ["age"]
+    made = sg.release(pd.DataFrame({"age": [40, None, 60]}), config, "out", dry_run=True)
+    assert made.record["table"]["rows"] == 3

@@ -31,6 +31,8 @@ from skgraph.storage._trust import KNOWN
 from skgraph.storage._walk import parts
 
 WITH_ROWS = {"k-anonymity-hinsage", "snf-graphsage", "cosine-graphsage", "patient-search"}
+# A risk score, and domains from the data.
+EXPOSING = {"guided-forest", "private-hinsage"}
 
 
 @pytest.fixture
@@ -52,7 +54,7 @@ def test_a_model_comes_back_the_same_and_says_if_it_holds_rows(name, path):
     before = output(name, model), repr(model)
     with warnings.catch_warnings(record=True, action="always") as caught:
         sg.save(model, path)
-    assert [w.category for w in caught] == [sg.PrivacyWarning] * (name in WITH_ROWS)
+    assert [w.category for w in caught] == [sg.PrivacyWarning] * (name in WITH_ROWS | EXPOSING)
     for after in (model, sg.load(path)):
         assert_array_equal(output(name, after), before[0])
         assert not any(type(part).__name__ == "Packed" for part in parts(after))

@@ -41,18 +41,20 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.showwarning = _show_note
             return run(args)
     except (ValueError, ImportError) as error:
-        return _fail(str(error), 2)
+        return _fail(str(error), error, 2)
     except OSError as error:
-        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 2)
-    except KeyboardInterrupt:
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        return _fail(message, error, 2)
+    except KeyboardInterrupt as error:
         resumes = " Run the same command again to resume." * (args.command == "study")
-        return _fail(f"Interrupted.{resumes}", 130)
+        return _fail(f"Interrupted.{resumes}", error, 130)
 
 
 def _show_note(message: Warning | str, *where: Any, **more: Any) -> None:
     print(f"Note: {message}", file=sys.stderr)
 
 
-def _fail(message: str, status: int) -> int:
-    print(f"skgraph: error: {message}", file=sys.stderr)
+def _fail(message: str, error: BaseException, status: int) -> int:
+    # The notes say what a ledger was charged.
+    print(f"skgraph: error: {message}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
     return status

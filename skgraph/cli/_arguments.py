@@ -102,7 +102,7 @@ def _study(add_parser: AddParser) -> None:
         **COLUMNS,
         help="the columns that get noise, or all (default: the numeric ones, or all if none is)",
     )
-    add("--noise", choices=["both", "fit"], help="noise test rows too (both, the default) or not")
+    add("--noise", choices=["both", "fit"], help="both (default) also scores noised test rows")
     add("--tune", action="store_true", help="search a small grid inside each fold; much slower")
     add("--subgroups", **COLUMNS, help="features to score apart by (default: up to six)")
     add("--groups", metavar="COL", help="keep rows with the same value in one fold")
@@ -139,6 +139,8 @@ def _fit(add_parser: AddParser) -> None:
         help="a privatizer at one level, such as k-anonymity:k=10 (default: none)",
     )
     add("--seed", type=int, default=0, metavar="N", help="never seeds noise (default: %(default)s)")
+    add("--ledger", type=Path, metavar="FILE", help="charge this ledger before writing the model")
+    add("--cohort", metavar="NAME", help="whose budget in that ledger; skgraph ledger sets one")
 
 
 def _predict(add_parser: AddParser) -> None:
@@ -183,8 +185,8 @@ def _audit(add_parser: AddParser) -> None:
     add = add_parser(
         "audit",
         help="measure k, l, t and the risk of re-identification",
-        description="Measure how well any table hides its rows. Missing counts as a value. Lists "
-        "are separated by commas.",
+        description="Measure how well any table hides its rows. Missing values are grouped "
+        "together, and rows that are all * are counted apart. Lists are separated by commas.",
     ).add_argument
     columns: dict[str, Any] = {**COLUMNS, "default": []}
     add("file", type=Path, metavar="FILE", help="a table, raw or protected")
@@ -205,7 +207,7 @@ def _ledger(add_parser: AddParser) -> None:
         description="Print a ledger's totals and entries. With --cohort and --budget, first set "
         "that cohort's total budget; the change stays on record.",
     ).add_argument
-    add("file", type=Path, metavar="FILE", help="the ledger that the configuration names")
+    add("file", type=Path, metavar="FILE", help="the ledger; setting a budget starts one")
     add("--cohort", metavar="NAME", help="whose budget to set")
     add("--budget", type=float, metavar="EPSILON", help="the total over all its releases")
     add("--delta", type=float, metavar="DELTA", help="the total delta, which private models need")

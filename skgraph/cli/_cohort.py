@@ -13,6 +13,7 @@ from ..datasets._cohorts import load_gbsg2
 from ..datasets._gdc import BASELINE, CALENDAR, TREATMENT, is_gdc, read_gdc
 from ..datasets._table import read_table
 from ..datasets._values import warn_holder
+from ..protection._domains import BY_CELL
 from ..registry import components
 from ._formats import leaves_open, read_with
 
@@ -46,12 +47,20 @@ class Cohort(NamedTuple):
     cautions: list[str]
 
 
-def read_cohort(args: Namespace) -> Cohort:
-    """Read the file, or the default cohort, and warn of what was done to it."""
+def horizon_of(args: Namespace) -> float:
+    """Return the horizon. Reading refuses a file for which the default will not do."""
+    return _THREE_YEARS if args.horizon is None else args.horizon
+
+
+def read_cohort(args: Namespace, domains: dict[Any, Any] | None = None) -> Cohort:
+    """Read the file, or the default cohort, and warn of what was done to it.
+
+    With `domains`, a reader that can reads each cell by itself, and the table's attrs say so.
+    """
     # Now, or a plugin's warning would be recorded among the notes on the data.
     components()
     with warnings.catch_warnings(record=True) as caught:
-        X, y, source = _read(args)
+        X, y, source = _read(args, domains)
     for message in [source, *(warning.message for warning in caught)]:
         warnings.warn(str(message), stacklevel=1)
     notes = [getattr(warning.message, "summary", str(warning.message)) for warning in caught]
@@ -62,8 +71,7 @@ def read_cohort(args: Namespace) -> Cohort:
         groups, X = X[name], X.drop(columns=name)
         if X.columns.empty:
             raise ValueError(f"{name!r} forms the groups, so no feature is left. List others.")
-    horizon = _THREE_YEARS if args.horizon is None else args.horizon
-    return Cohort(X, y, horizon, groups, [source, *notes], cautions)
+    return Cohort(X, y, horizon_of(args), groups, [source, *notes], cautions)
 
 
 def kept_columns(X: pd.DataFrame, args: Namespace) -> list[str] | None:
@@ -71,7 +79,7 @@ def kept_columns(X: pd.DataFrame, args: Namespace) -> list[str] | None:
     return args.keep and find_columns(X, args.keep, "The list of features")
 
 
-def _read(args: Namespace) -> tuple[pd.DataFrame, Any, str]:
+def _read(args: Namespace, domains: Any) -> tuple[pd.DataFrame, Any, str]:
     """Return the features, with the column of groups among them; the outcome; and their source."""
     wanted = args.features and [*args.features, *filter(None, [args.groups])]
     flags = {
@@ -85,11 +93,15 @@ def _read(args: Namespace) -> tuple[pd.DataFrame, Any, str]:
             flag = next(iter(flags), "--format")
             raise ValueError(f"{flag} describes a file, but no FILE was given.")
         X, y = load_gbsg2()
+        X.attrs[BY_CELL] = True
         source = "Data: the GBSG2 breast-cancer trial; the event is recurrence or death, in days."
     elif reader and (reader.params or reader.name not in ("table", "gdc")):
         if wanted and leaves_open(reader, "features"):
             flags["--features"] = ("features", wanted)
+        if takes_domains := domains is not None and leaves_open(reader, "domains"):
+            flags["domains"] = ("domains", domains)
         X, y, source = _read_format(args, flags)
+        X.attrs.setdefault(BY_CELL, takes_domains)
     elif reader.name == "gdc" if reader else not args.sheet and is_gdc(args.file):
         if flags:
             warnings.warn(f"Ignored {', '.join(flags)}: a GDC file needs none.", stacklevel=1)
@@ -99,7 +111,7 @@ def _read(args: Namespace) -> tuple[pd.DataFrame, Any, str]:
         source += " Times run from --start to --end, in days for dates." * bool(args.start)
         if not wanted:
             warn_holder(_UNLISTED.format("other column"), is_grave=True)
-        return *_read_table(args, wanted), source
+        return *_read_table(args, wanted, domains), source
     if wanted:
         X = X[list(dict.fromkeys(find_columns(X, wanted, "The cohort")))]
     return X, y, source
@@ -139,7 +151,9 @@ def _read_gdc(args: Namespace, named: set[str]) -> tuple[pd.DataFrame, Any, str]
     return *read_gdc(args.file, calendar=calendar, treatment=treatment), source
 
 
-def _read_table(args: Namespace, features: list[str] | None) -> tuple[pd.DataFrame, Any]:
+def _read_table(
+    args: Namespace, features: list[str] | None, domains: Any
+) -> tuple[pd.DataFrame, Any]:
     needed = ["time"] * (not args.start and not args.end) + ["event", "horizon"]
     if absent := [flag for flag in needed if getattr(args, flag) is None]:
         file = TextFile(args.file, sheet=args.sheet, encoding=args.encoding, head=True)
@@ -157,5 +171,6 @@ def _read_table(args: Namespace, features: list[str] | None) -> tuple[pd.DataFra
         patient_id=patient_id,
         categorical=[*(args.categorical or ()), *filter(None, [args.groups])],
         na_values=args.na_values or (),
+        domains=domains,
         **{flag: getattr(args, flag) for flag in _PASSED_ON},
     )

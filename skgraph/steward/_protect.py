@@ -13,13 +13,14 @@ from .._validation import listing
 from ..containers._table import is_categorical, is_numeric
 from ..privacy._k_anonymity import KAnonymizer
 from ..privacy._regions import MISSING, category_region, number_text
-from ..protection._domains import declared
-from ..protection._guarantee import Guarantee
+from ..protection._domains import declared, warn_if_inferred
+from ..protection._guarantee import AS_GIVEN, REPLACE, Guarantee
 from ..protection._noise import Noise
 from ..registry import _made
 from ..survival._outcome import make_outcome
 from ._config import Config
 from ._source import Source
+from ._times import with_possible_times
 
 _NUMBER = re.compile(r"-\d+(\.\d+)?(e[+-]\d+)?")
 
@@ -64,13 +65,19 @@ def make_privatizer(config: Config) -> Any:
     return privatizer
 
 
+def is_noise(privatizer: Any) -> bool:
+    """Tell, before it is fitted, whether a privatizer may state an epsilon."""
+    params = privatizer.get_params()
+    return "epsilon" in params or "k" not in params
+
+
 def protect(source: Source, config: Config, privatizer: Any) -> Protected:
     """Suppress what may be suppressed, and pass the rest through the privatizer."""
     # In the configuration's order, which settles ties between cuts whatever the file's is.
     names = config.columns("protected")
     _require_domains_to_fit(source.table[names], config)
     table = source.table.drop(index=_suppressed(source.table[names], config, privatizer))
-    y = None
+    y, caveats = None, list[str]()
     if source.outcome is not None:
         # Censored at time zero, a patient without an outcome informs nothing.
         known = source.outcome.loc[table.index].fillna(0)
@@ -84,9 +91,17 @@ def protect(source: Source, config: Config, privatizer: Any) -> Protected:
         output = privatizer.fit_transform(table[names].copy(), y)
         if not (isinstance(output, pd.DataFrame) and output.index.equals(table.index)):
             raise ValueError(f"{config.method} did not return a table of the same rows.")
+        if getattr(getattr(privatizer, "guarantee_", None), "epsilon", None) is not None:
+            output, caveats = with_possible_times(output, config)
         guesses = {name: output[name] for name in names}
         texts = {name: _texts(output[name]) for name in names}
     guarantee = _guarantee(privatizer, names, config)
+    if source.frame is None:
+        caveats += [caveat for caveat in guarantee.caveats if caveat != AS_GIVEN]
+    else:
+        caveats += guarantee.caveats
+        warn_if_inferred(source.frame, guarantee)
+    guarantee = replace(guarantee, caveats=tuple(caveats))
     cells = {
         name: texts[name] if name in names else _texts(source.written[name][table.index])
         for name in table
@@ -113,7 +128,16 @@ def _guarantee(privatizer: Any, names: list[str], config: Config) -> Guarantee:
         raise ValueError(f"The guarantee would be void: {'; '.join(guarantee.void_reasons)}.")
     if bare := [name for name in names if name not in guarantee.protected]:
         raise ValueError(f"{config.method} does not protect {listing(bare)}. Change their role.")
-    return replace(guarantee, unprotected=tuple(config.columns("sensitive", "unprotected")))
+    if guarantee.epsilon is not None and not is_noise(privatizer):
+        raise ValueError(
+            f"{config.method} states an epsilon, so it needs a parameter of that name."
+        )
+    return replace(
+        guarantee,
+        unprotected=tuple(config.columns("sensitive", "unprotected")),
+        # A table with a row for each patient cannot hide that one was added.
+        relation=None if guarantee.epsilon is None else REPLACE,
+    )
 
 
 def _require_domains_to_fit(table: pd.DataFrame, config: Config) -> None:

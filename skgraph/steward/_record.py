@@ -66,6 +66,7 @@ def public_record(
             "k": guarantee.k,
             "epsilon": guarantee.epsilon,
             "delta": guarantee.delta,
+            "relation": guarantee.relation,
             "column_epsilon": guarantee.column_epsilon,
             "caveats": caveats,
         },

@@ -17,8 +17,8 @@ import pandas as pd
 from ..datasets._cells import FilePath
 from ..protection._guarantee import PrivacyWarning
 from ._config import read_config
-from ._ledger import Ledger
-from ._protect import make_privatizer, protect
+from ._ledger import Ledger, spent_text
+from ._protect import is_noise, make_privatizer, protect
 from ._record import TABLE, public_record
 from ._report import steward_report, unprotected_exposure
 from ._source import read_source
@@ -68,10 +68,7 @@ class Release:
                 f"Audited: {figures}; {found['n_rows']} rows in {found['n_classes']} classes."
             )
         if guarantee["epsilon"] is not None:
-            lines.append(
-                f"With it the cohort has spent epsilon {ledger['epsilon_spent']:g} of "
-                f"{ledger['epsilon_budget']:g}."
-            )
+            lines.append(f"With it the cohort has spent {spent_text(ledger)}")
         bullets = (f"- {note}" for note in [*guarantee["caveats"], *self.notes])
         fill = textwrap.TextWrapper(100, subsequent_indent="  ", break_on_hyphens=False).fill
         return "\n".join([*map(fill, lines), *map(fill, bullets)])
@@ -89,7 +86,8 @@ def release(
 
     ``out/public`` gets ``table.csv``, in shuffled order, and ``record.json``. ``out/steward-only``
     gets ``report.txt``. The ledger is charged before anything is written, and the table is read
-    back and audited before it takes its place. Seeded noise and domains from the data are refused.
+    back and audited before it takes its place. If that fails, a note on the exception says what was
+    charged. Seeded noise and domains from the data are refused.
 
     Parameters
     ----------
@@ -132,13 +130,13 @@ def release(
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         try:
-            source = read_source(file, settings)
+            source = read_source(file, settings, by_cell=is_noise(privatizer))
         except ValueError as error:
             raise ValueError(_in_terms_of_keys(error)) from None
         protected = protect(source, settings, privatizer)
     notes = list(dict.fromkeys(_in_terms_of_keys(warning.message) for warning in caught))
     content = protected.as_csv()
-    found = verify(content, protected, settings)
+    found, sha256 = verify(content, protected, settings), hashlib.sha256(content).hexdigest()
 
     def charge(keep: bool) -> Any:
         return ledger._charge(
@@ -147,9 +145,10 @@ def release(
             f"table by {settings.method}, to {out.resolve()}",
             status="started",
             budget=settings.budget,
-            hashes=(source.sha256, hashlib.sha256(content).hexdigest()),
+            hashes=(source.sha256, sha256),
             keep=keep,
             create=new_ledger or dry_run,
+            is_table=True,
         )
 
     # All that can fail is tried first, so that a failure costs no budget.
@@ -158,16 +157,17 @@ def release(
     report = steward_report(source, protected, settings, [*notes, *remarks], exposure)
     record = public_record(content, protected, settings, found, entry)
     if not dry_run:
-        with _staged(out, ledger) as staging:
-            entry = charge(keep=True)
-            (staging / PUBLIC / TABLE).write_bytes(content)
-            written = (staging / PUBLIC / TABLE).read_bytes()
-            found = verify(written, protected, settings)
-            record = public_record(written, protected, settings, found, entry)
-            text = json.dumps(record, indent=2, ensure_ascii=False) + "\n"
-            (staging / PUBLIC / "record.json").write_text(text, "utf-8")
-            (staging / PRIVATE / "report.txt").write_text(report, "utf-8")
-        ledger._mark_written(entry.number)
+        with ledger._accounting(sha256, lambda: _holds(out, content)):
+            with _staged(out, ledger) as staging:
+                entry = charge(keep=True)
+                (staging / PUBLIC / TABLE).write_bytes(content)
+                written = (staging / PUBLIC / TABLE).read_bytes()
+                found = verify(written, protected, settings)
+                record = public_record(written, protected, settings, found, entry)
+                text = json.dumps(record, indent=2, ensure_ascii=False) + "\n"
+                (staging / PUBLIC / "record.json").write_text(text, "utf-8")
+                (staging / PRIVATE / "report.txt").write_text(report, "utf-8")
+            ledger._mark_written(entry.number)
     for flag in entry.flags:
         warnings.warn(flag, PrivacyWarning, stacklevel=2)
     notes += filter(None, [exposure, *entry.news])
@@ -178,6 +178,10 @@ def _in_terms_of_keys(message: Any) -> str:
     """Point a reader's advice at the configuration, since a release has none of its flags."""
     text = str(message).replace(" (--event-values)", " under [outcome]")
     return re.sub(r" \(--[a-z-]+\)", " under [reading]", text)
+
+
+def _holds(out: Path, content: bytes) -> bool:
+    return (out / PUBLIC / TABLE).is_file() and (out / PUBLIC / TABLE).read_bytes() == content
 
 
 def _require_empty(out: Path, ledger: Ledger) -> None:

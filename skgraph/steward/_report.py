@@ -9,7 +9,7 @@ import pandas as pd
 from .._validation import listing
 from ..containers._categories import category_counts, label, shares_of
 from ..containers._table import is_numeric
-from ..privacy._audit import audit
+from ..privacy._audit import measure
 from ..survival._outcome import kaplan_meier
 from ._config import Config
 from ._protect import Protected
@@ -33,7 +33,7 @@ def steward_report(
             *notes,
         ],
         "Exposure": [
-            f"Before protection, {audit(raw, names).n_unique} rows were unique on the "
+            f"Before protection, {measure(raw, names).n_unique} rows were unique on the "
             "protected columns.",
             *filter(None, [exposure]),
         ],
@@ -60,7 +60,7 @@ def unprotected_exposure(protected: Protected, config: Config) -> str:
         return ""
     # Noise makes every row unique, and identifies none.
     classes = config.columns("protected") if protected.guarantee.k else []
-    found = audit(protected.cells, [*classes, *known])
+    found = measure(protected.cells, [*classes, *known])
     return (
         f"Released as they are: {listing(known, len(known))}. Someone who {'also ' * bool(classes)}"
         f"knows those can single out {found.n_unique} of the {found.n_rows} rows."

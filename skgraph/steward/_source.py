@@ -10,28 +10,38 @@ import pandas as pd
 from .._text import bare
 from .._validation import listing
 from ..containers._table import as_pandas, is_categorical, is_numeric
+from ..datasets._by_cell import markers_beside, parse_by_cell, require_stated_encoding
 from ..datasets._cells import FilePath, TextFile, file_hash, find_columns
 from ..datasets._identifiers import as_key, identifier_sign, repeating_patients
 from ..datasets._patients import one_row_each, parse_events
-from ..datasets._values import MISSING, blank_missing, parse_feature, parse_numbers, require_parsed
+from ..datasets._values import EACH_OWN, blank_missing, parse_feature, parse_numbers, require_parsed
 from ..privacy._regions import number_text
 from ._config import RELEASED, ROLES, Config
 
 
 class Source(NamedTuple):
-    """The columns to release, by line; the unprotected ones as text; the outcome; the hash."""
+    """The columns to release, by line; the unprotected ones as text; the outcome; the hash.
+
+    `frame` is the DataFrame that was given in place of a file.
+    """
 
     table: pd.DataFrame
     written: pd.DataFrame
     outcome: pd.DataFrame | None
     sha256: str
+    frame: pd.DataFrame | None
 
 
-def read_source(source: FilePath | pd.DataFrame, config: Config) -> Source:
-    """Read a file or a DataFrame, in which a named index counts as a column."""
+def read_source(source: FilePath | pd.DataFrame, config: Config, *, by_cell: bool) -> Source:
+    """Read a file or a DataFrame, in which a named index counts as a column.
+
+    With `by_cell`, no protected value or outcome depends on another row.
+    """
     if isinstance(source := as_pandas(source), pd.DataFrame):
-        content = source.to_csv(index=any(source.index.names)).encode()
-        file, sha256 = TextFile("the table", content=content), hashlib.sha256(content).hexdigest()
+        index = any(source.index.names)
+        sha256 = hashlib.sha256(source.to_csv(index=index).encode()).hexdigest()
+        # A patient whose every value is missing must not pass for a blank line.
+        file = TextFile("the table", content=source.to_csv(index=index, na_rep="<NA>").encode())
     else:
         reading = {key: config.reading[key] for key in ("sheet", "encoding", "decimal")}
         file, sha256 = TextFile(source, config.roles, **reading), file_hash(source)
@@ -39,12 +49,15 @@ def read_source(source: FilePath | pd.DataFrame, config: Config) -> Source:
     released = [name for name in cells if config.roles[name] in RELEASED]
     ends = [config.outcome[key] for key in ("time", "event") if config.outcome]
     used = pd.DataFrame({name: _blanked(cells[name], config) for name in [*released, *ends]})
+    if by_cell:
+        require_stated_encoding(file, cells[[*used, *config.columns("identifier")[:1]]])
     used = _one_row_each(used, cells, config)
-    table = pd.DataFrame({name: _typed(used[name], config) for name in released})
+    table = pd.DataFrame({name: _typed(used[name], config, by_cell) for name in released})
     _refuse_identifiers(table, cells, config)
     as_is = config.columns("sensitive", "unprotected")
     written = {name: _as_written(used[name], table[name]) for name in as_is}
-    return Source(table, pd.DataFrame(written), _outcome(used, config), sha256)
+    frame = source if isinstance(source, pd.DataFrame) else None
+    return Source(table, pd.DataFrame(written), _outcome(used, config, by_cell), sha256, frame)
 
 
 def _cells(file: TextFile, config: Config) -> pd.DataFrame:
@@ -67,8 +80,8 @@ def _cells(file: TextFile, config: Config) -> pd.DataFrame:
 def _blanked(cells: pd.Series, config: Config) -> pd.Series:
     """Mark what is missing. A domain may list a marker, such as "not reported", as a category."""
     domain = config.params.get("domains", {}).get(cells.name)
-    listed = set(map(bare, domain)) if isinstance(domain, list) else set()
-    return blank_missing(cells, (MISSING - listed) | set(map(bare, config.reading["na_values"])))
+    markers = markers_beside(domain) | set(map(bare, config.reading["na_values"]))
+    return blank_missing(cells, markers)
 
 
 def _one_row_each(used: pd.DataFrame, cells: pd.DataFrame, config: Config) -> pd.DataFrame:
@@ -94,27 +107,18 @@ def _one_row_each(used: pd.DataFrame, cells: pd.DataFrame, config: Config) -> pd
     return merged
 
 
-def _typed(cells: pd.Series, config: Config) -> pd.Series:
-    domain = config.params.get("domains", {}).get(cells.name)
-    if isinstance(domain, tuple):
-        return _numbers(cells, config)
-    if isinstance(domain, list):
-        listed = {bare(category): category for category in domain}
-        return cells.map(
-            lambda cell: cell if cell in domain else listed.get(bare(cell), cell), "ignore"
-        )
+def _typed(cells: pd.Series, config: Config, by_cell: bool) -> pd.Series:
+    domain, decimal = config.params.get("domains", {}).get(cells.name), config.reading["decimal"]
+    if domain is not None:
+        return parse_by_cell(cells, domain, decimal)
     if cells.name in config.reading["categorical"]:
         return cells
-    parsed = parse_feature(cells, config.reading["decimal"])
     # A status is a code: halfway between 1 and 3 is not 2.
-    is_code = cells.name == config.outcome.get("event") and not is_categorical(parsed)
-    return parsed.map(bare, "ignore") if is_code else parsed
-
-
-def _numbers(cells: pd.Series, config: Config) -> pd.Series:
-    numbers, unparsed = parse_numbers(cells, config.reading["decimal"])
-    require_parsed(unparsed, "Correct them, or list them in na_values under [reading].")
-    return numbers
+    is_code = cells.name == config.outcome.get("event")
+    if by_cell and config.roles[cells.name] == "protected":
+        return cells.map(bare, "ignore") if is_code else parse_by_cell(cells, None, decimal)
+    parsed = parse_feature(cells, decimal)
+    return parsed.map(bare, "ignore") if is_code and not is_categorical(parsed) else parsed
 
 
 def _refuse_identifiers(table: pd.DataFrame, cells: pd.DataFrame, config: Config) -> None:
@@ -144,10 +148,12 @@ def _as_written(cells: pd.Series, parsed: pd.Series) -> pd.Series:
     return text.where(is_same, parsed.map(number_text, "ignore"))
 
 
-def _outcome(used: pd.DataFrame, config: Config) -> Any:
+def _outcome(used: pd.DataFrame, config: Config, by_cell: bool) -> Any:
     if not config.outcome:
         return None
-    time = _numbers(used[config.outcome["time"]], config)
+    decimal = config.reading["decimal"] or (EACH_OWN if by_cell else None)
+    time, unparsed = parse_numbers(used[config.outcome["time"]], decimal)
+    require_parsed(unparsed, "Correct them, or list them in na_values (--na-values).")
     event = parse_events(used[config.outcome["event"]], config.outcome["event_values"])
     if n_unusable := (~(usable := (time >= 0) & event.notna())).sum():
         warnings.warn(

@@ -8,7 +8,7 @@ import pandas as pd
 
 from .._text import inert
 from ..containers._table import is_numeric
-from ..privacy._audit import Audit, audit
+from ..privacy._audit import Audit, measure
 from ..privacy._regions import MISSING
 from ..privacy._requirement import TOLERANCE
 from ._config import Config
@@ -25,7 +25,8 @@ def verify(content: bytes, protected: Protected, config: Config) -> Audit:
     for name in config.columns("sensitive"):
         if is_numeric(protected.guesses[name]):
             table[name] = table[name].astype(float)
-    found = audit(table, config.columns("protected"), config.columns("sensitive"))
+    # A class that is all * is promised k, l and t like any other.
+    found = measure(table, config.columns("protected"), config.columns("sensitive"))
     k, faults = protected.guarantee.k, []
     if k is not None and found.k < k:
         faults.append(f"k is {found.k}, not {k}")

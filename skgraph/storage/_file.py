@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._validation import check_limit, listing
 from ..protection._guarantee import PrivacyWarning
 from ._packing import pack, unpack
-from ._rows import held_rows
+from ._rows import disclosures
 from ._trust import KNOWN, check_content
 
 FORMAT, FORMAT_VERSION = "skgraph model", 1
@@ -29,7 +29,9 @@ def save(estimator: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted estimator, pipeline or search to a file that :func:`load` opens.
 
     A :class:`PrivacyWarning` says if the model holds training rows, as every graph of a cohort
-    does. No warning does not make a model safe to publish: only a private one is.
+    does, or anything else that its ``guarantee_`` lists in ``exposes``. Silence does not make a
+    model safe to publish: only a private one is. A k-anonymizer always keeps its classes' means
+    and shares, and cut points that lie halfway between two patients' values.
 
     Parameters
     ----------
@@ -50,7 +52,12 @@ def save(estimator: Any, path: str | os.PathLike[str]) -> None:
     """
     if not hasattr(estimator, "fit") or isinstance(estimator, type):
         raise TypeError(f"save takes a fitted estimator and then a path, got {estimator!r}.")
-    write(estimator, Path(path), {})
+    path = Path(path)
+    content, _ = dumps(estimator, path.name, {})
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".skgraph-") as folder:
+        (staged := Path(folder, "model")).write_bytes(content)
+        staged.replace(path)
 
 
 def load(path: str | os.PathLike[str], *, trusted: Iterable[str | type] = ()) -> Any:
@@ -85,8 +92,8 @@ def load(path: str | os.PathLike[str], *, trusted: Iterable[str | type] = ()) ->
     return read(Path(path), trusted)[0]
 
 
-def write(estimator: Any, path: Path, reading: dict[str, Any]) -> list[str]:
-    """Save a model and how its table was read. Return the types that loading must trust."""
+def dumps(estimator: Any, name: str, reading: dict[str, Any]) -> tuple[bytes, list[str]]:
+    """Return the file of a model and how its table was read, and the types it needs trusted."""
     import skops.io
 
     if hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).requires_fit:
@@ -102,22 +109,13 @@ def write(estimator: Any, path: Path, reading: dict[str, Any]) -> list[str]:
             "class in it must be importable from a module, so no lambda, and must hold plain data."
         ) from error
     # Before writing, so that a warning that is set to raise leaves no file.
-    if places := held_rows(estimator):
-        warnings.warn(
-            f"{path.name} holds training rows: {'; '.join(places)}. They are as any privatizer "
-            "left them. Guard the file as you would that table.",
-            PrivacyWarning,
-            stacklevel=3,
-        )
+    if found := disclosures(estimator):
+        warnings.warn(f"{name} {found}", PrivacyWarning, stacklevel=3)
     versions = {name: version(name) for name in ("skgraph", "scikit-learn", "skops")}
     header = {"format": FORMAT, "format_version": FORMAT_VERSION, "versions": versions}
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".skgraph-") as folder:
-        (staged := Path(folder, "model")).write_bytes(content)
-        with zipfile.ZipFile(staged, "a") as archive:
-            archive.writestr(_HEADER, json.dumps({**header, "reading": reading}))
-        staged.replace(path)
-    return sorted(set(needed) - KNOWN)
+    with zipfile.ZipFile(file := io.BytesIO(content), "a") as archive:
+        archive.writestr(_HEADER, json.dumps({**header, "reading": reading}))
+    return file.getvalue(), sorted(set(needed) - KNOWN)
 
 
 def read(path: Path, trusted: Iterable[str | type]) -> tuple[Any, dict[str, Any]]:

@@ -4,6 +4,9 @@ from typing import Any
 
 from ..containers._cohort_graph import PATIENT, Reference
 from ..containers._encoder import TableEncoder
+from ..privacy._k_anonymity import KAnonymizer
+from ..protection._domains import exposures
+from ..protection._guarantee import Guarantee
 from ._walk import parts
 
 # Where PatientSearch, and scikit-learn's and scikit-survival's neighbours and kernels, keep rows.
@@ -11,7 +14,36 @@ _KEPT_ROWS = ("vectors_", "_fit_X", "support_vectors_", "X_train_", "X_fit_", "f
 _FEW_VALUES = 20
 
 
-def held_rows(model: Any) -> list[str]:
+def disclosures(model: Any) -> str:
+    """Say what a file of `model` would give away, as the rest of a sentence; or nothing."""
+    found = []
+    if places := _held_rows(model):
+        found.append(
+            f"holds training rows: {'; '.join(places)}. They are as any privatizer left them. "
+            "Guard the file as you would that table."
+        )
+    if exposed := dict.fromkeys(text for part in parts(model) for text in _exposures(part)):
+        found.append(
+            f"can give a patient away by {'; '.join(exposed)}. No guarantee covers that, so "
+            "guard the file as you would the raw table."
+        )
+    return " It also ".join(found)
+
+
+def _exposures(part: Any) -> tuple[str, ...]:
+    guarantee = getattr(part, "__dict__", {}).get("guarantee_")
+    if not isinstance(guarantee, Guarantee):
+        return ()
+    if "exposes" in vars(guarantee):
+        return guarantee.exposes
+    # It was loaded from a release whose guarantees did not list them.
+    if isinstance(part, KAnonymizer):
+        outcomes = "the outcome of any patient who is alone in a category, until it is fitted again"
+        return part._exposures(guarantee.k or 1) + (outcomes,) * (part._score is not None)
+    return exposures(getattr(part, "domains", None), getattr(part, "random_state", None))
+
+
+def _held_rows(model: Any) -> list[str]:
     """Describe each place in `model` that has training rows, or values of single patients."""
     found = []
     for part in parts(model):
@@ -24,9 +56,6 @@ def held_rows(model: Any) -> list[str]:
             ):
                 if len(getattr(coder, "positions", ())) > _FEW_VALUES and not coder.expects_known:
                     found.append(f"its encoder lists the values of {column!r}, which few share")
-        for column, axis in state.get("_axes", {}).items() if "class_sizes_" in state else ():
-            if len(getattr(axis, "codes", ())) > max(_FEW_VALUES, sum(state["class_sizes_"]) / 2):
-                found.append(f"{name} lists the values of {column!r}, which few share")
         if "component_indices_" in state:
             found.append(f"{name} keeps {len(state['component_indices_'])} rows")
         if getattr(state.get("guarantee_"), "k", None) == 1:
