@@ -149,6 +149,7 @@ PATIENTS = ["PATIENT_ID,SEX,AGE", *(f"P{i},{'FM'[i % 2]},50" for i in range(6))]
     [
         COMMENTS + PATIENTS,
         COMMENTS[:1] + PATIENTS,
+        [COMMENTS[0], ",,", *COMMENTS[1:], "", *PATIENTS],
         ["#,SEX,AGE", *PATIENTS[1:]],
         ["#,SEX,AGE", *(f"#{line}" for line in PATIENTS[1:])],
     ],

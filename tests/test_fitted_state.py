@@ -93,3 +93,11 @@ def test_a_model_of_an_earlier_release_says_so_when_it_is_saved_again(tmp_path, 
     model = sg.load(Path(__file__).parent / f"stored/model-1/{name}.skops")
     with pytest.warns(sg.PrivacyWarning, match=said):
         sg.save(model, tmp_path / "model.skops")
+
+
+def test_an_earlier_fit_inside_a_wrapper_is_not_saved_in_silence(cohort, tmp_path):
+    X, y = cohort[0][["age"]], cohort[1]
+    trial = sg.PrivateHinSAGEClassifier(50, domains={"age": (0, 99)}, horizon=1096, max_epochs=1)
+    model = sg.HorizonRisk(trial.fit(X, y).set_params(epsilon=0.5), horizon=1096).fit(X, y)
+    with pytest.warns(sg.PrivacyWarning, match=r"2 noised fits, at epsilon 50\.0, 0\.5"):
+        sg.save(model, tmp_path / "model.skops")

@@ -1,5 +1,6 @@
 """Under differential privacy, one row of a file changes at most that row of a mechanism's input."""
 
+import contextlib
 import csv
 import io
 import warnings
@@ -195,6 +196,44 @@ def test_a_stray_quote_cannot_take_in_other_patients(tmp_path, domains):
     path.write_text(path.read_text().replace("2,0,b", '2,0,"b'))
     with pytest.raises(ValueError, match=r"Line 4 of file\.csv opens a quote"):
         read(path, domains=domains)
+
+
+@settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.sampled_from(",\t"), st.lists(st.sampled_from(['"', '"a', "1", "", "\0"]), max_size=5))
+@example(",", ["1", "1", "a", '"a'])
+@example("\t", ["1", "1", '"', ""])
+@example(",", ["1", "1", '"'])
+def test_no_raw_line_changes_the_other_rows(tmp_path, separator, cells):
+    def times(line):
+        rows = ["days,status,size,note", line, "2,0,a,b", '3,1,1.5",', '4,1,a,5"', "5,0,a,b"]
+        (path := tmp_path / "file.csv").write_text("\n".join(rows).replace(",", separator))
+        with warnings.catch_warnings(action="ignore"):
+            return set(read(path, domains={})[1]["time"])
+
+    assert times("") == {2, 3, 4, 5}
+    with contextlib.suppress(ValueError):
+        assert times(",".join(cells)) >= {2, 3, 4, 5}
+
+
+@pytest.mark.parametrize("start", ["2019-01-01 10:00-5:00", "20190101T1000+0500"])
+def test_one_time_zone_cannot_reach_other_rows(tmp_path, start):
+    rows = [{"from": day, "to": "2020-01-01", "status": "1"} for day in (start, "2019-01-01")]
+    with pytest.raises(ValueError, match="Give a zone to all or to none"):
+        read(write(rows, tmp_path / "file.csv"), start="from", end="to")
+
+
+def test_one_byte_cannot_hide_the_identifier(tmp_path):
+    text = "Patient\N{NO-BREAK SPACE}ID,days,status,note\n1,5,1,@\n2,6,0,\n2,6,0,\n"
+    (path := tmp_path / "file.csv").write_bytes(text.encode().replace(b"@", b"\xe9"))
+    with pytest.raises(ValueError, match="--encoding"):
+        read(path, domains={}, features=[])
+
+
+def test_one_time_of_day_does_not_change_a_frames_other_dates():
+    config = {"cohort": "a", "ledger": "none.sqlite", "budget": 99, "roles": {"protected": ["day"]}}
+    config["method"] = {"name": "laplace", "epsilon": 99, "domains": {"day": ["a", "2020-01-01"]}}
+    days = pd.DataFrame({"day": pd.to_datetime(["2020-01-01 00:00"] * 19 + ["2020-01-01 10:00"])})
+    assert "1 in column 'day'" in sg.release(days, config, "out", dry_run=True).report
 
 
 def test_a_value_has_one_code_however_its_column_is_typed():

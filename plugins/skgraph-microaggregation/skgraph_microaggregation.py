@@ -89,7 +89,7 @@ class MDAVPrivatizer(sg.BasePrivatizer):
             exposes=tuple(
                 f"the values of {name!r} that fewer than {self.k} patients have"
                 for name in table
-                if _has_few(table[name], self.k)
+                if _has_few(table[name], shown[name], self.k)
             ),
         )
 
@@ -140,8 +140,10 @@ def _is_number(column: pd.Series) -> bool:
     return pd.api.types.is_any_real_numeric_dtype(column.dropna().infer_objects())
 
 
-def _has_few(column: pd.Series, k: int) -> bool:
-    counts = [column.count()] if _is_number(column) else column.value_counts()
+def _has_few(column: pd.Series, shown: pd.Series, k: int) -> bool:
+    # The encoder's mean, less the classes', leaves the sum of the numbers that are not shown.
+    sums = [column.count(), column.count() - shown.count()]
+    counts = sums if _is_number(column) else column.value_counts()
     return any(0 < count < k for count in counts)
 
 
@@ -154,6 +156,8 @@ def _without_minorities(table: pd.DataFrame, classes: np.ndarray) -> pd.DataFram
 def _averages(column: pd.Series, classes: np.ndarray) -> Any:
     if _is_number(column):
         return pd.to_numeric(column).astype(float).groupby(classes).mean()
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.cat.remove_unused_categories()
     cells = column.astype(object).where(column.notna(), None).groupby(classes)
     counts = [Counter(group) for _, group in cells]
     labels = [sg.CategorySet(count) if len(count) > 1 else next(iter(count)) for count in counts]

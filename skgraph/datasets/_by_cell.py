@@ -106,18 +106,30 @@ def require_single_rows(cells: pd.DataFrame, fixed: list[str], suspects: list[st
         )
 
 
-def depends_on_guess(file: TextFile, cells: pd.DataFrame) -> list[str]:
-    """Return the columns that would read otherwise, had no byte of the file ruled out UTF-8."""
-    if not file.is_guess:
-        return []
-    return [str(name) for name, column in cells.items() if not "".join(column.dropna()).isascii()]
-
-
-def require_stated_encoding(file: TextFile, cells: pd.DataFrame) -> None:
-    """Raise if the cells depend on an encoding that one patient's byte may have decided."""
-    if columns := depends_on_guess(file, cells):
-        raise ValueError(
+def doubt(file: TextFile, cells: pd.DataFrame, used: Iterable[str]) -> str:
+    """Say why one row's bytes may have changed the text of other rows' `used` cells, if so."""
+    if file.doubtful_quotes:
+        return (
+            f"Line {file.doubtful_quotes[0]} of {file.name} opens a quote that may take in the "
+            "rows below it. Under differential privacy that must be certain. Remove the line "
+            "breaks from that cell, or save the table as Excel or Parquet."
+        )
+    # Some releases of pandas compare text only up to this character.
+    if "\0" in file.text:
+        return f"{file.name} has a NUL character, so it may be damaged. Remove that."
+    if file.is_guess and (
+        columns := [name for name in cells if not name.isascii()]
+        or [name for name in used if not "".join(cells[name].to_numpy().ravel()).isascii()]
+    ):
+        return (
             f"{file.name} is not UTF-8, and {listing(columns)} has letters that depend on its "
             "encoding. Under differential privacy that is not guessed. Name it, probably cp1252, "
             "in encoding (--encoding)."
         )
+    return ""
+
+
+def require_certain_text(file: TextFile, cells: pd.DataFrame, used: Iterable[str]) -> None:
+    """Raise on any `doubt`."""
+    if reason := doubt(file, cells, used):
+        raise ValueError(reason)

@@ -3,8 +3,8 @@
 import csv
 import hashlib
 import io
+import itertools
 import os
-import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -47,6 +47,8 @@ class TextFile:
         self.name, self.encoding, self.separators = path.name, "utf-8", ","
         # Whether the bytes chose the encoding, and whether a program of ours wrote the quotes.
         self.is_guess, self._is_own = False, True
+        # Lines on which a quoted cell starts, and goes on over what could be another row.
+        self.doubtful_quotes: list[int] = []
         if path.suffix.lower() in WORKBOOKS:
             self.text = sheet_text(path, wanted, sheet, decimal, HEADER_LINES if head else None)
         elif sheet is not None:
@@ -118,7 +120,8 @@ class TextFile:
                     if len(row) < n_named or any(row[len(names) :]):
                         raise csv.Error(f"it has {len(row)} cells, and the header {len(names)}")
                     if skipped + 1 + reader.line_num > line and not self._is_own:
-                        _refuse_rows_in_quotes(row, separator, n_named, line, self.name)
+                        spanned = lines[line - skipped - 2 : reader.line_num]
+                        self._check_quote(spanned, separator, n_named, line)
                     rows[line] = (row + [""] * len(names))[: len(names)]
                 line = skipped + 2 + reader.line_num
         except csv.Error as error:
@@ -131,6 +134,17 @@ class TextFile:
         cells = pd.DataFrame(list(rows.values()), index=list(rows), columns=names, dtype=object)
         refuse_totals(cells, self.name)
         return cells
+
+    def _check_quote(self, spanned: list[str], separator: str, width: int, line: int) -> None:
+        """Raise if two stray quotes seem to have made one cell of the rows between them."""
+        are_rows = [text.count(separator) >= width - 1 for text in spanned if text.strip()]
+        if all(are_rows) and width > 1:
+            raise ValueError(
+                f"Line {line} of {self.name} opens a quote that takes in the rows below it. Remove "
+                'the ", or write it twice inside a quoted cell.'
+            )
+        if any(are_rows[1:]):
+            self.doubtful_quotes.append(line)
 
 
 def _content(path: Path, head: bool) -> bytes:
@@ -162,24 +176,14 @@ def _parquet_text(path: Path, decimal: str | None, head: bool) -> str:
 
 def _header_order(lines: list[str]) -> list[int]:
     """Return the lines that may be a header. cBioPortal's comments, behind a #, look like one."""
-    marked = [line.startswith(("#", '"#')) for line in lines]
-    plain_lines = [i for i, line in enumerate(lines) if line.strip() and not marked[i]]
-    top = max(plain_lines, default=0)
-    # A lone one may be a header that numbers its rows, unless the next line will do as well.
-    order = [i for i in range(HEADER_LINES) if not (marked[i] and marked[i + 1] and i < top)]
-    return sorted(order, key=lambda i: i + 1.5 * marked[i])
-
-
-def _refuse_rows_in_quotes(
-    row: list[str], separator: str, width: int, line: int, name: str
-) -> None:
-    """Raise if two stray quotes made one cell of the rows between them."""
-    n_lines = sum(len(re.findall(r"[\r\n]\s*", cell)) for cell in row)
-    if "".join(row).count(separator) >= n_lines * (width - 1) > 0:
-        raise ValueError(
-            f"Line {line} of {name} opens a quote that takes in the rows below it. Remove the "
-            '", or write it twice inside a quoted cell.'
-        )
+    filled = [i for i, line in enumerate(lines) if line.strip(_SEPARATORS + " \r\n")]
+    marked = {i for i in filled if lines[i].startswith(("#", '"#'))}
+    last_plain, places = max(set(filled) - marked, default=0), dict(enumerate(range(HEADER_LINES)))
+    for i, following in itertools.pairwise(filled):
+        if i in marked and i < min(last_plain, HEADER_LINES):
+            # A lone one may be a header that numbers its rows, unless the next will do as well.
+            places[i] = -1 if following in marked else following
+    return sorted((i for i in places if places[i] >= 0), key=lambda i: (places[i], i in marked))
 
 
 def _record(lines: list[str], first: int, separator: str) -> tuple[int, str, list[str]]:

@@ -12,6 +12,8 @@ _YEAR_FIRST = r"\d{4}(?:[-/.]\d\d?[-/.]\d\d?|\d{4})"
 _YEAR_LAST = r"^(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4})"
 _MONTH_NAMED = r"(?:[A-Za-z]+,? )?(?:\d\d?\w{0,2}[-. ]*[A-Za-z]{3,}|[A-Za-z]{3,}\.? \d\d?\w{0,2})"
 _MONTH_NAMED += r"[-., ]*\d{4}"
+# As in 20190101T1000+0500. pandas 2.2 would give that zone to the later cells that have none.
+_SHORT_ZONE = _YEAR_FIRST + r"[T ][\d:.]+ ?(?:Z|[+-]\d)"
 _NUMBER = "[-+\N{MINUS SIGN}]?" + r"\d*[.,]?\d+(?:[eE][-+]?\d+)?"
 _NO_TIME = MISSING | NO_VALUE | {"nat"}
 
@@ -112,13 +114,14 @@ def _day_order(text: pd.Series, file_name: str) -> bool | None:
 
 
 def _dates(text: pd.Series, dayfirst: bool | None, file_name: str) -> pd.Series:
-    zoned = text.str.contains(ZONE)
+    ordered = text.str.replace(_YEAR_LAST, r"\3-\2-\1" if dayfirst else r"\3-\1-\2", regex=True)
+    zoned = text.str.contains(ZONE) | ordered.str.match(_SHORT_ZONE)
     if zoned.any() and not zoned.all():
         raise ValueError(
             f"Column {text.name!r} of {file_name} has {text[zoned].iloc[0]!r}, with a time zone, "
             f"and {text[~zoned].iloc[0]!r}, without. Give a zone to all or to none."
         )
-    text = text.str.replace(_YEAR_LAST, r"\3-\2-\1" if dayfirst else r"\3-\1-\2", regex=True)
+    text = ordered
     # pandas would fill in a missing day or century, and swap an impossible month with the day.
     month = text.str.match(r"\d{4}[-/.](?:1[3-9]|[2-9]\d)")
     whole = text.where((text.str.match(_YEAR_FIRST) & ~month) | text.str.match(_MONTH_NAMED))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from .._text import plain
 from ..protection._domains import BY_CELL
-from ._by_cell import depends_on_guess
+from ._by_cell import doubt
 from ._cells import FilePath, TextFile
 from ._patients import one_row_each, parse_events, with_usable_outcome
 from ._values import EACH_OWN, MISSING, blank_missing, parse_numbers, require_parsed
@@ -141,7 +141,7 @@ def gdc_cases(
     for asked, names in ((calendar, CALENDAR), (treatment, TREATMENT)):
         if asked and (absent := [name for name in names if name not in X]):
             warnings.warn(f"{file.name} has no {' or '.join(absent)}.", stacklevel=3)
-    X.attrs[BY_CELL] = not depends_on_guess(file, cells[wanted])
+    X.attrs[BY_CELL] = not doubt(file, cells, wanted)
     died = parse_events(cases["vital_status"], None)
     # The last follow-up of someone who died is not the day of their death.
     time = cases["days_to_death"].where(died == 1, cases["days_to_last_follow_up"])

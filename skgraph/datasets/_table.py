@@ -15,8 +15,8 @@ from ._by_cell import (
     identifiers_by_name,
     markers_beside,
     parse_by_cell,
+    require_certain_text,
     require_single_rows,
-    require_stated_encoding,
 )
 from ._cells import FilePath, TextFile, find_columns
 from ._dates import require_own_order
@@ -147,7 +147,7 @@ def read_table(
         }
     )
     if by_cell:
-        require_stated_encoding(file, cells[[*used, *filter(None, [key])]])
+        require_certain_text(file, cells, [*used, *filter(None, [key])])
         if outcome.ends and dayfirst is None:
             require_own_order(used[outcome.timing], file.name)
     used = _merged(used, cells, key, MISSING if by_cell else {""}, file.name)

@@ -25,6 +25,7 @@ _ROWS_SEEN = 2000
 # In place of a decimal mark: each cell must show its own.
 EACH_OWN = "each its own"
 PADDED = r"0\d+(?:\.\d+)?"
+_NUMERAL = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]+)?"
 _GROUPED = r"[+-]?[1-9]\d{0,2}(?:%s\d{3})+"
 
 
@@ -87,7 +88,8 @@ def _by_mark(text: pd.Series, decimal: str) -> pd.Series:
     digits = text.mask(grouped, text.str.replace(thousands, "", regex=True))
     if decimal == ",":
         digits = digits.str.translate(str.maketrans(",.", ".,"))
-    values = pd.to_numeric(digits, errors="coerce").astype(float)
+    # pandas' own parser picks its precision for the column as a whole.
+    values = digits.where(digits.str.fullmatch(_NUMERAL).astype(bool)).astype(float)
     return values.where(np.isfinite(values))
 
 

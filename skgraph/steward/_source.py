@@ -10,7 +10,7 @@ import pandas as pd
 from .._text import bare
 from .._validation import listing
 from ..containers._table import as_pandas, is_categorical, is_numeric
-from ..datasets._by_cell import markers_beside, parse_by_cell, require_stated_encoding
+from ..datasets._by_cell import markers_beside, parse_by_cell, require_certain_text
 from ..datasets._cells import FilePath, TextFile, file_hash, find_columns
 from ..datasets._identifiers import as_key, identifier_sign, repeating_patients
 from ..datasets._patients import one_row_each, parse_events
@@ -41,7 +41,8 @@ def read_source(source: FilePath | pd.DataFrame, config: Config, *, by_cell: boo
         index = any(source.index.names)
         sha256 = hashlib.sha256(source.to_csv(index=index).encode()).hexdigest()
         # A patient whose every value is missing must not pass for a blank line.
-        file = TextFile("the table", content=source.to_csv(index=index, na_rep="<NA>").encode())
+        text = (_own_dates(source) if by_cell else source).to_csv(index=index, na_rep="<NA>")
+        file = TextFile("the table", content=text.encode())
     else:
         reading = {key: config.reading[key] for key in ("sheet", "encoding", "decimal")}
         file, sha256 = TextFile(source, config.roles, **reading), file_hash(source)
@@ -50,7 +51,7 @@ def read_source(source: FilePath | pd.DataFrame, config: Config, *, by_cell: boo
     ends = [config.outcome[key] for key in ("time", "event") if config.outcome]
     used = pd.DataFrame({name: _blanked(cells[name], config) for name in [*released, *ends]})
     if by_cell:
-        require_stated_encoding(file, cells[[*used, *config.columns("identifier")[:1]]])
+        require_certain_text(file, cells, [*used, *config.columns("identifier")[:1]])
     used = _one_row_each(used, cells, config)
     table = pd.DataFrame({name: _typed(used[name], config, by_cell) for name in released})
     _refuse_identifiers(table, cells, config)
@@ -58,6 +59,15 @@ def read_source(source: FilePath | pd.DataFrame, config: Config, *, by_cell: boo
     written = {name: _as_written(used[name], table[name]) for name in as_is}
     frame = source if isinstance(source, pd.DataFrame) else None
     return Source(table, pd.DataFrame(written), _outcome(used, config, by_cell), sha256, frame)
+
+
+def _own_dates(table: pd.DataFrame) -> pd.DataFrame:
+    """Write each date by itself. If one has a time of day, pandas would give all of them one."""
+    table = table.copy()
+    for i in np.flatnonzero([kind.kind in "mM" for kind in table.dtypes]):
+        own = table.iloc[:, i].astype(object)
+        table.isetitem(i, own.map(lambda cell: str(cell).removesuffix(" 00:00:00"), "ignore"))
+    return table
 
 
 def _cells(file: TextFile, config: Config) -> pd.DataFrame:

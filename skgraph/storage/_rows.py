@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from .._validation import listing
 from ..containers._cohort_graph import PATIENT, Reference
 from ..containers._encoder import TableEncoder
 from ..privacy._k_anonymity import KAnonymizer
@@ -26,6 +27,12 @@ def disclosures(model: Any) -> str:
         found.append(
             f"can give a patient away by {'; '.join(exposed)}. No guarantee covers that, so "
             "guard the file as you would the raw table."
+        )
+    guarantees: list[Any] = [getattr(p, "__dict__", {}).get("guarantee_") for p in parts(model)]
+    if len(epsilons := [g.epsilon for g in guarantees if getattr(g, "epsilon", None)]) > 1:
+        found.append(
+            f"holds {len(epsilons)} noised fits, at epsilon {listing(epsilons)}, and each "
+            "guarantee covers only its own. If you wrapped a fitted model, wrap a clone of it."
         )
     return " It also ".join(found)
 

@@ -105,9 +105,16 @@ def test_no_centre_holds_a_value_that_its_class_hides():
     fitted = MDAVPrivatizer(5).fit(X)
     blank = fitted.encoder_.transform(X[1:2])[0]
     assert sum(np.allclose(centre, blank) for centre in fitted.centres_) == 1
+    # The encoder's mean still has it.
+    assert "'x'" in fitted.guarantee_.exposes[0]
 
 
 def test_saving_warns_of_rare_categories(tmp_path):
     X = pd.DataFrame({"site": ["a"] * 9 + ["rare"]})
     with pytest.warns(sg.PrivacyWarning, match="values of 'site' that fewer than 3"):
         sg.save(MDAVPrivatizer(3).fit(X), tmp_path / "model.skops")
+
+
+def test_a_category_that_nobody_has_is_not_kept():
+    X = pd.DataFrame({"ward": pd.Categorical(list("aabb"), ["a", "b", "withdrawn"])})
+    assert b"withdrawn" not in pickle.dumps(MDAVPrivatizer(2).fit(X))
