@@ -211,7 +211,8 @@ def test_a_privatizers_fit_is_entered_with_what_it_leaves_bare(run):
     run("ledger ledger.sqlite --cohort breast --budget 2")
     noise = "laplace:domains={age:(0,99)}:columns=[age]"
     printed = run(f"{FIT} --features age,sex --privacy {noise} {CHARGE}")
-    assert "Left bare: who is in the cohort; the outcome; the columns 'sex'." in printed
+    assert "Not protected: who is in the cohort; the outcome; the columns 'sex'." in printed
+    assert "read a study's auc, not auc_true" in printed
     assert "both kinds" in run(f"{FIT} --features age --privacy k-anonymity:k=9 {CHARGE}")
 
 
@@ -235,6 +236,7 @@ def test_a_fit_that_cannot_be_written_says_what_it_cost(run, monkeypatch):
         (f"{PRIVATE} {CHARGE}", "Set a budget for delta"),
         (f"{PRIVATE}:random_state=0 {CHARGE}", "cannot be entered: the noise is seeded"),
         (f"{FIT} {CHARGE}", "no privacy"),
+        (f"{FIT} --features stage --privacy laplace:domains={{stage:[1,2]}} {CHARGE}", "Over 10%"),
     ],
 )
 def test_a_fit_that_the_ledger_cannot_take_is_not_written(run, command, message):

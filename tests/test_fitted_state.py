@@ -60,7 +60,7 @@ def test_a_score_is_kept_only_if_cuts_need_it():
     assert "a risk score" in str(guided(SITES, True)[1].guarantee_)
     fitted = guided(SITES, True, score_cuts=0)[1]
     assert (fitted._score, fitted.guarantee_.exposes) == (None, ())
-    assert "holds each class's size, means and shares; cut points" in str(fitted.guarantee_)
+    assert "holds each class's size, means and shares, and cut points" in str(fitted.guarantee_)
 
 
 @pytest.mark.filterwarnings("ignore:The guarantee is void")

@@ -182,7 +182,7 @@ def test_mixed_relations_are_totalled_against_replacing(ledger, cohort, order, c
         "who is in the cohort; the outcome; the columns 'sex'",
     ]
     assert main(["ledger", str(ledger.path)]) == 0
-    assert "epsilon 3 of 3. That holds against replacing" in capsys.readouterr().out
+    assert "epsilon 3 of 3. That total is for replacing" in capsys.readouterr().out
 
 
 def test_delta_is_converted_with_epsilon(ledger):
@@ -190,7 +190,7 @@ def test_delta_is_converted_with_epsilon(ledger):
     ledger.spend("breast", claim(epsilon=1, delta=1e-6, relation="add-remove", covers_outcome=True))
     alone = ledger.totals().loc["breast", ["epsilon_spent", "delta_spent", "relation", "bare"]]
     assert alone.tolist() == [1, 1e-6, "add-remove", ""]
-    with pytest.raises(ValueError, match=r"and delta 3\.71828e-06"):
+    with pytest.raises(ValueError, match=r"'breast' for delta\. .*and delta 3\.71828e-06"):
         ledger.spend("breast", claim(epsilon=1, relation="replace"))
     ledger.set_budget("breast", 9, 4e-6)
     ledger.spend("breast", claim(epsilon=1, relation="replace"))

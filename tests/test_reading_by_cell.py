@@ -138,11 +138,11 @@ def test_each_cell_is_read_as_it_was_meant(tmp_path):
         " Female ;1,0;067;NA;10,5;1\nMALE;02;1.234,5;n/a;20.5;0\n"
     )
     X, y = read(path, domains=DOMAINS | {"region": ["NA", "EU"]})
-    assert X.fillna("?").to_dict("list") == {
+    assert X.pop("region").dropna().to_dict() == {0: "NA"}
+    assert X.to_dict("list") == {
         "sex": ["female", "male"],
         "grade": [1, 2],
         "dose": [67, 1234.5],
-        "region": ["NA", "?"],
     }
     assert y["time"].tolist() == [10.5, 20.5]
 

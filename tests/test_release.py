@@ -447,6 +447,12 @@ def test_noised_times_are_possible_and_the_recipient_is_warned(make, raw, time, 
         assert f"noised values of '{time}' were moved" in text
 
 
+def test_a_measurement_is_not_taken_for_the_time_if_another_column_is(make, raw):
+    body = DAYS.format(time="psa", low=0, outcome="").replace('"status"', '"status", "days"')
+    made = make(body, raw[["age", "days", "status"]].assign(psa=4))
+    assert pd.read_csv(made.table)["psa"].min() < 0
+
+
 def test_only_noise_in_the_outcome_costs_the_curve(make, raw):
     def caveats(protected, bare):
         roles = {"protected": [protected], "unprotected": bare}

@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from .._validation import check_count, listing
 from ..containers._tags import is_private
 from ..datasets._cells import file_hash
-from ..protection._domains import BY_CELL, is_from_data
+from ..protection._domains import BY_CELL, is_from_data, require_fitting
 from ..protection._guarantee import AS_GIVEN, REPLACE, Guarantee, PrivacyWarning
 from ..registry import _made
 from ..steward._ledger import Charge, Ledger, spent_text
@@ -37,7 +37,10 @@ def run(args: Namespace) -> int:
     model, protector = _planned(args)
     ledger = _ledger(args, protector)
     is_noised = protector is not None and "epsilon" in protector.get_params()
-    given, y, horizon, *_ = read_cohort(args, _domains(protector) if is_noised else None)
+    domains = _domains(protector) if is_noised else None
+    given, y, horizon, *_ = read_cohort(args, domains)
+    if ledger and domains:
+        require_fitting(given, domains)
     keep = kept_columns(given, args)
     X, _, _ = screen(given, y, horizon, None, keep, args.keep_censoring_predictors)
     if is_noised and X.shape != given.shape:
@@ -61,6 +64,8 @@ def run(args: Namespace) -> int:
     if foreign:
         print(f"It holds a plugin's types, so skgraph predict needs --trust {','.join(foreign)}")
     print(f"Wrote {args.out}. Its accuracy was not measured: skgraph study does that.")
+    if args.privacy and protector.get_params().get("noise") != "fit":
+        print("It protects the patients whom it scores too, so read a study's auc, not auc_true.")
     return 0
 
 

@@ -102,8 +102,9 @@ class Audit:
         ]
         if self.n_suppressed:
             lines.append(
-                f"Suppressed rows, counted apart: {self.n_suppressed}. Someone who knows that a "
-                "patient is in the table and fits no class can tell that they are among these."
+                f"Suppressed rows, counted apart: {self.n_suppressed}. The figures above do not "
+                "cover them. Someone who knows that a patient is in the table and fits no class "
+                "can tell that they are among these, and read their other columns."
             )
         return "\n".join(lines)
 
@@ -169,7 +170,7 @@ def _warn_of_words(column: pd.Series) -> None:
     """Say if a few words turned a measurement into categories, for which t means little."""
     if is_categorical(column) and not isinstance(column.dtype, pd.CategoricalDtype):
         known = column.dropna().astype(str)
-        words = known[pd.to_numeric(known, errors="coerce").isna()]
+        words = known[pd.to_numeric(known.str.replace(",", "."), errors="coerce").isna()]
         if 0 < 2 * len(words) <= len(known):
             warnings.warn(
                 f"For t, column {column.name!r} is taken as categories, because beside numbers it "

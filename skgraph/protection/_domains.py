@@ -128,13 +128,27 @@ def locate(table: pd.DataFrame, domains: Mapping[Hashable, Domain]) -> dict[Hash
     if mapped:
         can_be_nullable = not all(domain.nullable for domain in domains.values())
         warnings.warn(
-            f"Values outside their domain were mapped into it: {'; '.join(mapped)}. Widen the "
-            f"domain{' or list the column in nullable' * can_be_nullable}. Keep these counts "
-            "private.",
+            f"Values outside their domain were mapped into it: {'; '.join(mapped)}. Check "
+            f"their spelling and unit{', or list the column in nullable' * can_be_nullable}. Keep "
+            "these counts private.",
             PrivacyWarning,
             stacklevel=5,
         )
     return places
+
+
+def require_fitting(table: pd.DataFrame, domains: Mapping[Hashable, Any]) -> None:
+    """Stop before a budget is spent on a misspelt domain."""
+    for name in [name for name in domains if name in table]:
+        known, domain = table[name].dropna(), domains[name]
+        # Clipping a tail may be meant. Turning a common category into another is not.
+        allowed = 0.1 if isinstance(domain, list) else 0.5
+        if len(known) and declared(name, domain, True).locate(known)[1] > allowed * len(known):
+            unlisted = known[~known.isin(domain)].value_counts().index
+            raise ValueError(
+                f"Over {allowed:.0%} of column {name!r} lies outside its domain {domain!r}: it has "
+                f"values such as {listing(unlisted, 3)}. Check the spelling and the unit."
+            )
 
 
 def warn_if_inferred(table: pd.DataFrame, guarantee: Guarantee) -> None:

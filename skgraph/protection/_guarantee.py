@@ -115,6 +115,9 @@ class Guarantee:
 
     def __repr__(self) -> str:
         opening = f"VOID: {'; '.join(self.void_reasons)}. Otherwise: " if self.void else ""
-        kept = {"holds": self.holds, "can give a patient away by": self.exposes}
-        state = [f"The fitted object {verb} {'; '.join(x)}." for verb, x in kept.items() if x]
+        state = []
+        if self.holds:
+            state.append(f"The fitted object also holds {', and '.join(self.holds)}.")
+        if self.exposes:
+            state.append(f"Saved, it can give a patient away by {', and by '.join(self.exposes)}.")
         return "\n".join([opening + self.claim, self.scope, *self.caveats, *state])

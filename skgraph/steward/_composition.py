@@ -47,17 +47,20 @@ def total(spends: Sequence[Spend]) -> Total:
             UNRECORDED,
             (
                 "Some entries do not record what their epsilon hides, so this sum is no guarantee. "
-                f"Against replacing a patient's protected values, at most epsilon {most[0]:g} and "
+                f"For replacing one patient's protected values, at most epsilon {most[0]:g} and "
                 f"delta {most[1]:g} are spent."
             ),
         )
     elif REPLACE in relations:
-        relation, meaning = REPLACE, "That holds against replacing a patient's protected values."
+        relation, meaning = REPLACE, "That total is for replacing one patient's protected values."
         if ADD_REMOVE in relations:
-            meaning += " An epsilon against adding or removing a patient counts twice in it."
+            meaning += (
+                " A model or curve states its budget for adding or removing a patient, so its "
+                "epsilon counts twice here, and its delta 1 + exp(epsilon) times."
+            )
     else:
-        relation, meaning = ADD_REMOVE, "That holds against adding or removing one patient."
-    return Total(epsilon, delta, relation, bare, meaning + f" Left bare: {bare}." * bool(bare))
+        relation, meaning = ADD_REMOVE, "That total is for adding or removing one patient."
+    return Total(epsilon, delta, relation, bare, meaning + f" Not protected: {bare}." * bool(bare))
 
 
 def _added(spends: Sequence[Spend], converted: set[str]) -> tuple[float, float]:

@@ -5,7 +5,6 @@ import json
 import sqlite3
 import warnings
 from collections.abc import Callable, Iterator
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,28 +15,18 @@ from .._validation import check_number, listing
 from ..datasets._cells import FilePath
 from ..protection._guarantee import Guarantee, PrivacyWarning
 from ._composition import UNRECORDED, Spend, total
+from ._ledger_file import (
+    add_budget,
+    add_entry,
+    budget_of,
+    cohorts_in,
+    entries_in,
+    opened,
+    spends_of,
+)
 
-FORMAT_VERSION = 2
-_APPLICATION = int.from_bytes(b"skgl")
-_TABLES = (
-    "CREATE TABLE budgets (cohort TEXT, time TEXT, epsilon REAL, delta REAL)",
-    "CREATE TABLE entries (number INTEGER PRIMARY KEY, cohort TEXT, time TEXT, what TEXT, "
-    "k INTEGER, epsilon REAL, delta REAL, input_sha256 TEXT, output_sha256 TEXT, status TEXT, "
-    "protected TEXT, unprotected TEXT)",
-)
-# What format 2 adds to the tables above. It is applied with the first new entry.
-_UPGRADE = (
-    "ALTER TABLE entries ADD COLUMN relation TEXT",
-    "ALTER TABLE entries ADD COLUMN outcome_bare INTEGER",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
-)
-_WAIT_SECONDS = 60
 # Totals are rounded to twelve digits, which may be upwards.
 _ROUNDING = 1 + 1e-11
-_TO_START = (
-    "Name the one that holds this cohort's releases. If there are none, start one by setting a "
-    "budget (skgraph ledger --budget), or release with --new-ledger (new_ledger=True)."
-)
 _TOTALS = [
     "epsilon_spent",
     "epsilon_budget",
@@ -96,9 +85,9 @@ class Ledger:
         check_number("epsilon", epsilon)
         if delta is not None:
             check_number("delta", delta, zero=True, below=1)
-        with self._open(create=True) as db:
-            kept = (_budget(db, _key(cohort)) or (0, 0))[1]
-            _set_budget(db, _key(cohort), epsilon, kept if delta is None else delta)
+        with opened(self.path, create=True) as db:
+            kept = (budget_of(db, _key(cohort)) or (0, 0))[1]
+            add_budget(db, _key(cohort), epsilon, kept if delta is None else delta)
 
     def spend(self, cohort: str, guarantee: Guarantee, what: str = "") -> int:
         """Enter a model, curve or table before it is published, and return the entry's number.
@@ -112,12 +101,12 @@ class Ledger:
 
     def entries(self) -> pd.DataFrame:
         """Return every entry, by its number. An epsilon's ``relation`` may be "unrecorded"."""
-        with self._open() as db:
-            return _entries(db)
+        with opened(self.path) as db:
+            return entries_in(db)
 
     def budgets(self) -> pd.DataFrame:
         """Return every budget that was set, oldest first."""
-        with self._open() as db:
+        with opened(self.path) as db:
             return pd.read_sql("SELECT * FROM budgets ORDER BY rowid", db)
 
     def totals(self) -> pd.DataFrame:
@@ -126,8 +115,8 @@ class Ledger:
         ``relation`` is what the total holds against, and ``bare`` what it does not cover.
         ``meaning`` says both in words.
         """
-        with self._open() as db:
-            rows = {cohort: _totals(db, cohort) for cohort in _cohorts(db)}
+        with opened(self.path) as db:
+            rows = {cohort: _totals(db, cohort) for cohort in cohorts_in(db)}
         return pd.DataFrame(rows.values(), pd.Index(rows, name="cohort"), _TOTALS)
 
     def _charge(
@@ -153,8 +142,8 @@ class Ledger:
             reasons = "; ".join(guarantee.void_reasons) or "it states neither k nor epsilon"
             raise ValueError(f"This guarantee cannot be entered: {reasons}.")
         cohort = _key(cohort)
-        with self._open(create, keep) as db:
-            known = _cohorts(db)
+        with opened(self.path, create, keep) as db:
+            known = cohorts_in(db)
             news = [] if cohort in known else [self._introduction(cohort, known)]
             _require_one_name(db, cohort, hashes[0])
             if budget is not None:
@@ -169,14 +158,8 @@ class Ledger:
             if guarantee.epsilon is not None:
                 _require_room(db, cohort, new)
             flags = _flags(db, cohort, guarantee) + _exposed(db, cohort, guarantee)
-            k = None if guarantee.k is None else int(guarantee.k)
-            values = [cohort, _now(), str(what), k, new.epsilon, new.delta, *hashes, status]
-            values += map(json.dumps, (list(map(str, guarantee.protected)), new.unprotected))
-            values += [new.relation, new.outcome_bare]
-            for statement in _UPGRADE if _version(db) < FORMAT_VERSION else ():
-                db.execute(statement)
-            entry = db.execute(f"INSERT INTO entries VALUES (NULL{', ?' * len(values)})", values)
-            return Charge(entry.lastrowid or 0, _totals(db, cohort), flags, news)
+            number = add_entry(db, cohort, what, guarantee, new, hashes, status)
+            return Charge(number, _totals(db, cohort), flags, news)
 
     @contextlib.contextmanager
     def _accounting(self, output_hash: str, is_written: Callable[[], bool]) -> Iterator[None]:
@@ -216,48 +199,8 @@ class Ledger:
         return f"This is the first entry for {cohort!r}: the ledger {self.path} {others}."
 
     def _mark_written(self, number: int) -> None:
-        with self._open() as db:
+        with opened(self.path) as db:
             db.execute("UPDATE entries SET status = 'written' WHERE number = ?", [number])
-
-    @contextlib.contextmanager
-    def _open(self, create: bool = False, keep: bool = True) -> Iterator[sqlite3.Connection]:
-        """Hold the lock for one transaction, which an exception undoes."""
-        exists = self.path.exists()
-        if not exists and not (create and self.path.parent.is_dir()):
-            remedy = "Its folder does not exist." if create else _TO_START
-            raise ValueError(f"There is no ledger at {self.path}. {remedy}")
-        try:
-            place = self.path if exists or keep else ":memory:"
-            with contextlib.closing(sqlite3.connect(place, timeout=_WAIT_SECONDS)) as db:
-                db.execute("PRAGMA synchronous = EXTRA")
-                db.execute("BEGIN IMMEDIATE")
-                self._require_format(db, create)
-                yield db
-                if keep:
-                    db.commit()
-        except (sqlite3.Error, pd.errors.DatabaseError) as error:
-            raise ValueError(f"The ledger {self.path} cannot be used: {error}.") from None
-
-    def _require_format(self, db: sqlite3.Connection, create: bool) -> None:
-        if not db.execute("SELECT 1 FROM sqlite_master").fetchall():
-            if not create:
-                raise ValueError(
-                    f"There is no ledger at {self.path}: the file is empty. If it held one, "
-                    f"restore your backup, or the budget could be spent twice. {_TO_START}"
-                )
-            for statement in (f"PRAGMA application_id = {_APPLICATION}", *_TABLES, *_UPGRADE):
-                db.execute(statement)
-        if db.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
-            raise ValueError(f"{self.path} is a database, but not a ledger of skgraph's.")
-        if (version := _version(db)) > FORMAT_VERSION:
-            raise ValueError(
-                f"The ledger {self.path} has format {version}, and this skgraph reads up to "
-                f"{FORMAT_VERSION}. Upgrade skgraph."
-            )
-
-
-def _version(db: sqlite3.Connection) -> int:
-    return db.execute("PRAGMA user_version").fetchone()[0]
 
 
 def _key(cohort: Any) -> str:
@@ -267,51 +210,8 @@ def _key(cohort: Any) -> str:
     return plain(cohort)
 
 
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
-
-
-def _cohorts(db: sqlite3.Connection) -> list[str]:
-    return [
-        name
-        for (name,) in db.execute("SELECT cohort FROM budgets UNION SELECT cohort FROM entries")
-    ]
-
-
-def _budget(db: sqlite3.Connection, cohort: str) -> tuple[float, float] | None:
-    query = "SELECT epsilon, delta FROM budgets WHERE cohort = ? ORDER BY rowid DESC"
-    return db.execute(query, [cohort]).fetchone()
-
-
-def _set_budget(db: sqlite3.Connection, cohort: str, epsilon: float, delta: float) -> None:
-    db.execute(
-        "INSERT INTO budgets VALUES (?, ?, ?, ?)", [cohort, _now(), float(epsilon), float(delta)]
-    )
-
-
-def _entries(db: sqlite3.Connection) -> pd.DataFrame:
-    rest = "" if _version(db) > 1 else ", NULL AS relation, NULL AS outcome_bare"
-    entries = pd.read_sql(f"SELECT *{rest} FROM entries", db, index_col="number")
-    is_old = entries["relation"].isna() & entries["epsilon"].notna()
-    return entries.assign(relation=entries["relation"].astype(object).mask(is_old, UNRECORDED))
-
-
-def _spends(db: sqlite3.Connection, cohort: str) -> list[Spend]:
-    entries = _entries(db)
-    return [
-        Spend(
-            None if pd.isna(entry.epsilon) else entry.epsilon,
-            entry.delta,
-            entry.relation,
-            json.loads(entry.unprotected),
-            entry.outcome_bare == 1,
-        )
-        for entry in entries[entries["cohort"] == cohort].itertuples()
-    ]
-
-
 def _totals(db: sqlite3.Connection, cohort: str) -> dict[str, Any]:
-    spends, budget = _spends(db, cohort), _budget(db, cohort) or (None, None)
+    spends, budget = spends_of(db, cohort), budget_of(db, cohort) or (None, None)
     spent, n_anonymous = total(spends), sum(spend.epsilon is None for spend in spends)
     values = spent.epsilon, budget[0], spent.delta, budget[1], n_anonymous, len(spends)
     return dict(zip(_TOTALS, (*values, spent.relation, spent.bare, spent.meaning), strict=True))
@@ -339,8 +239,8 @@ def _require_one_name(db: sqlite3.Connection, cohort: str, input_hash: str | Non
 
 
 def _require_budget(db: sqlite3.Connection, cohort: str, epsilon: float) -> None:
-    if (budget := _budget(db, cohort)) is None:
-        _set_budget(db, cohort, epsilon, 0)
+    if (budget := budget_of(db, cohort)) is None:
+        add_budget(db, cohort, epsilon, 0)
     elif budget[0] != epsilon:
         raise ValueError(
             f"The ledger gives {cohort!r} a budget of {budget[0]:g}, and the configuration "
@@ -351,20 +251,23 @@ def _require_budget(db: sqlite3.Connection, cohort: str, epsilon: float) -> None
 def _require_room(db: sqlite3.Connection, cohort: str, new: Spend) -> None:
     check_number("The guarantee's epsilon", new.epsilon, zero=True)
     check_number("The guarantee's delta", new.delta, zero=True, below=1)
-    if (budget := _budget(db, cohort)) is None:
+    if (budget := budget_of(db, cohort)) is None:
         raise ValueError(
             f"The cohort {cohort!r} has no budget. Give its total epsilon over all releases, by "
             "skgraph ledger --budget, by Ledger.set_budget, or as budget in a release's "
             "configuration."
         )
-    before, after = (total(_spends(db, cohort) + added) for added in ([], [new]))
-    if after.epsilon > budget[0] * _ROUNDING or after.delta > budget[1] * _ROUNDING:
+    before, after = (total(spends_of(db, cohort) + added) for added in ([], [new]))
+    totals = {"epsilon": (after.epsilon, budget[0]), "delta": (after.delta, budget[1])}
+    if passed := [name for name, (spent, most) in totals.items() if spent > most * _ROUNDING]:
         in_delta = f", and delta {before.delta:g} of {budget[1]:g}" * bool(after.delta)
         raise ValueError(
             f"Spending {_amount(new.epsilon or 0, new.delta)} would exceed the budget of "
-            f"{cohort!r}, which has spent epsilon {before.epsilon:g} of {budget[0]:g}{in_delta}. "
-            f"The total would be {_amount(after.epsilon, after.delta)}. {after.meaning}"
-            + " Set a budget for delta, by set_budget or --delta."
+            f"{cohort!r} for {' and for '.join(passed)}. It has spent epsilon {before.epsilon:g} "
+            f"of {budget[0]:g}{in_delta}. The total would be "
+            f"{_amount(after.epsilon, after.delta)}. "
+            + after.meaning
+            + " Set a budget for delta, by set_budget or by skgraph ledger --budget with --delta."
             * (after.delta > 0 == budget[1])
         )
 

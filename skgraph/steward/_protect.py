@@ -13,7 +13,7 @@ from .._validation import listing
 from ..containers._table import is_categorical, is_numeric
 from ..privacy._k_anonymity import KAnonymizer
 from ..privacy._regions import MISSING, category_region, number_text
-from ..protection._domains import declared, warn_if_inferred
+from ..protection._domains import require_fitting, warn_if_inferred
 from ..protection._guarantee import AS_GIVEN, REPLACE, Guarantee
 from ..protection._noise import Noise
 from ..registry import _made
@@ -141,17 +141,8 @@ def _guarantee(privatizer: Any, names: list[str], config: Config) -> Guarantee:
 
 
 def _require_domains_to_fit(table: pd.DataFrame, config: Config) -> None:
-    """Stop before a budget is spent on a misspelt domain."""
-    for name, domain in config.params.get("domains", {}).items():
-        known = table[name].dropna()
-        # Clipping a tail may be meant. Turning a common category into another is not.
-        allowed = 0.1 if isinstance(domain, list) else 0.5
-        if len(known) and declared(name, domain, True).locate(known)[1] > allowed * len(known):
-            unlisted = known[~known.isin(domain)].value_counts().index
-            raise ValueError(
-                f"Over {allowed:.0%} of column {name!r} lies outside its domain {domain!r}: it has "
-                f"values such as {listing(unlisted, 3)}. Check the spelling and the unit."
-            )
+    require_fitting(table, domains := config.params.get("domains", {}))
+    for name in domains:
         if table[name].isna().mean() > 0.1 and name not in config.params.get("nullable", ()):
             raise ValueError(f"Over 10% of column {name!r} is missing. List it in nullable.")
 

@@ -25,7 +25,7 @@ def disclosures(model: Any) -> str:
         )
     if exposed := dict.fromkeys(text for part in parts(model) for text in _exposures(part)):
         found.append(
-            f"can give a patient away by {'; '.join(exposed)}. No guarantee covers that, so "
+            f"can give a patient away by {', and by '.join(exposed)}. No guarantee covers that, so "
             "guard the file as you would the raw table."
         )
     guarantees: list[Any] = [getattr(p, "__dict__", {}).get("guarantee_") for p in parts(model)]

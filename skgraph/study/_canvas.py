@@ -40,8 +40,11 @@ def short(name: Any, width: int = 26) -> str:
     """Return a name on at most two lines, so that it leaves room for the plot."""
     text = "".join(c if c.isprintable() else " " for c in str(name))
     lines = textwrap.wrap(text, width) or [""]
+    if len(lines) > 2:
+        # Long names differ at their ends, as in k=5 and k=30.
+        lines = [text[:width], "..." + text[3 - width :]]
     # Between two dollar signs Matplotlib would see a formula.
-    return "\n".join(lines[:2]).replace("$", r"\$") + "..." * (len(lines) > 2)
+    return "\n".join(lines).replace("$", r"\$")
 
 
 def styles(study: "StudyResult") -> dict[str, dict[str, Any]]:

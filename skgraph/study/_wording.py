@@ -12,8 +12,9 @@ from ._plan import NO_PRIVACY
 # In the note on failed fits, what comes before the first error.
 FAILED = "fits failed, first with"
 PAPERS_PROTOCOL = (
-    "AUC with the test rows protected too, as in the paper. Only the holder of the fitted "
-    "privatizer can do that, so it is not what a recipient gets."
+    "AUC with the test rows protected too, as in the paper by Fedeli and others. It is the "
+    "accuracy of a model that keeps its privatizer, as skgraph fit saves it. Someone who is handed "
+    "the protected table cannot get it, and it flatters cuts that follow the outcome."
 )
 ONLY_PROTECTED = (
     "This result was stored without scores on true records. Its test rows passed through the "
