@@ -83,3 +83,11 @@ def test_a_release_keeps_every_key_of_its_record(tmp_path):
     )
     assert keys(old) <= keys(new)
     assert (old["audit"], old["guarantee"]["k"]) == (new["audit"], new["guarantee"]["k"])
+
+
+def test_a_guided_anonymizer_whose_terms_rest_on_k_patients():
+    model = sg.load(STORED / "model-1" / "guided-terms.skops")
+    new = pd.DataFrame({"age": [20, 60, 99], "marker": [3, 0, -3], "stage": ["rare", "II", "IV"]})
+    assert_allclose(model._score(new), [0.255072138, -0.285532705, 0.608478391])
+    assert_allclose(model.transform(new)["age"], [55.6, 67.125, 69.0], atol=1e-4)
+    assert len(model.guarantee_.exposes) == 2
