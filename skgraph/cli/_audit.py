@@ -23,6 +23,9 @@ from ..datasets._values import (
 from ..privacy._audit import audit
 from ..privacy._hierarchy import ANYTHING
 
+# A float cannot tell these apart.
+_LONG_CODE = r"\d{16,}"
+
 
 def run(args: Namespace) -> int:
     """Read the named columns and print their audit. The status is 1 if k falls short."""
@@ -72,7 +75,7 @@ def run(args: Namespace) -> int:
 
 def _known(cells: pd.Series, decimal: str | None) -> pd.Series:
     """Return numbers if all are, and else text: a protected table mixes 40 with [30, 34]."""
-    if cells.dropna().str.fullmatch(r"0\d+(?:\.\d+)?|\d{16,}").any():
+    if cells.dropna().str.fullmatch(f"{PADDED}|{_LONG_CODE}").any():
         return cells
     numbers, unparsed = parse_numbers(cells, decimal)
     return numbers if numbers.count() and not len(unparsed) else one_spelling(cells)
@@ -81,7 +84,7 @@ def _known(cells: pd.Series, decimal: str | None) -> pd.Series:
 def _hidden(cells: pd.Series, decimal: str | None) -> pd.Series:
     """Read a sensitive column as a feature is read, since t depends on its type."""
     shown = cells.mask(cells == ANYTHING)
-    if shown.dropna().str.fullmatch(r"\d{16,}").any():
+    if shown.dropna().str.fullmatch(_LONG_CODE).any():
         return shown
     if len(padded := shown[shown.str.fullmatch(PADDED, na=False)]):
         warnings.warn(

@@ -15,10 +15,11 @@ from ..datasets._synthetic import make_histories
 from ..graphs._ehr import EHRGraphBuilder
 from ..graphs._vocabulary import OTHER
 from ..models._gki._embedder import GKIEmbedder
+from ..storage._staging import staged
 from ._embedding import as_table, new_model
 from ._formats import read_with
 from ._model_file import read_model, write_model
-from ._output import require_own, staged
+from ._output import require_own
 from ._vectors import SUFFIXES, require_vectors, write_vectors
 
 _GENERATED_PATIENTS = 500

@@ -18,12 +18,13 @@ from ..protection._guarantee import AS_GIVEN, REPLACE, Guarantee, PrivacyWarning
 from ..registry import _made
 from ..steward._ledger import Charge, Ledger, spent_text
 from ..storage._file import dumps, read_header
+from ..storage._staging import staged
 from ..study._fit import seeded
 from ..study._plan import inner_model, plan_models
 from ..study._screen import screen
 from ..survival._horizon_risk import final_step
 from ._cohort import horizon_of, kept_columns, read_cohort
-from ._output import require_own, staged
+from ._output import require_own
 
 _INFERRED = (
     "the file was not read cell by cell, so one patient's row can change how the others are read"
@@ -54,12 +55,13 @@ def run(args: Namespace) -> int:
     print(f"Fitted {args.model} to {len(X)} patients, for the risk of the event by {horizon:g}.")
     print(textwrap.fill(f"It needs the columns {listing(X, X.shape[1])}.", 100))
     print(guarantee or "It has no privacy guarantee.")
+    has_epsilon = getattr(guarantee, "epsilon", None) is not None
     if charge:
         text = f"It is entry {charge.number} in the ledger {args.ledger}."
-        if guarantee and guarantee.epsilon is not None:
+        if has_epsilon:
             text += f" With it the cohort has spent {spent_text(charge.totals)}"
         print(textwrap.fill(text, 100))
-    elif guarantee and guarantee.epsilon is not None:
+    elif has_epsilon:
         print("No ledger was charged for this fit. --ledger and --cohort charge one.")
     if foreign:
         print(f"It holds a plugin's types, so skgraph predict needs --trust {','.join(foreign)}")

@@ -1,8 +1,6 @@
-"""Output files, which are written whole and never over a user's own."""
+"""Output files, which are never written over a user's own."""
 
-import contextlib
-import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,15 +16,3 @@ def require_own(path: Path | None, require: Callable[[Path], Any]) -> None:
         raise ValueError(
             f"{path} exists, and is not an earlier output of this kind. Choose another name."
         ) from None
-
-
-@contextlib.contextmanager
-def staged(path: Path | None) -> Iterator[Any]:
-    """Yield a place to write, which becomes `path` only if all goes well."""
-    if path is None:
-        yield None
-        return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".skgraph-") as folder:
-        yield Path(folder, path.name)
-        Path(folder, path.name).replace(path)

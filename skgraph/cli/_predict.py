@@ -24,9 +24,10 @@ from ..datasets._values import (
 )
 from ..storage._expected import Expected, expected_columns
 from ..storage._file import read
+from ..storage._staging import staged
 from ..storage._walk import parts
 from ..survival._horizon_risk import HorizonRisk, final_step
-from ._output import require_own, staged
+from ._output import require_own
 from ._vectors import as_text
 
 _ENDING = ",risk,note"

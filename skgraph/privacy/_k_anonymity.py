@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._validation import check_count, check_option, listing
-from ..containers._categories import category_counts
+from ..containers._categories import category_weights
 from ..containers._table import check_table, is_numeric, select_columns
 from ..protection._guarantee import Guarantee
 from ._axes import CategoryAxis, NumberAxis, in_rank_order
@@ -219,13 +219,8 @@ class KAnonymizer(Privatizer):
 
     def _exposures(self, k: int) -> tuple[str, ...]:
         """Name what the fitted state keeps of fewer than k patients."""
-        rare = {
-            name: [value for value, n_rows in self._counts(name).items() if n_rows < k - 0.5]
-            for name, axis in self._axes.items()
-            if isinstance(axis, CategoryAxis)
-        }
         found = []
-        if named := [name for name in rare if set(rare[name]) - {None}]:
+        if named := [name for name in self._axes if self._has_rare(name, k)]:
             found.append(f"the values of {listing(named)} that fewer than {k} patients have")
         if self._score is not None:
             found.append(
@@ -234,8 +229,13 @@ class KAnonymizer(Privatizer):
             )
         return tuple(found)
 
-    def _counts(self, name: Hashable) -> dict[Hashable, float]:
-        return category_counts(self.classes_[name].repeat(self.class_sizes_))
+    def _has_rare(self, name: Hashable, k: int) -> bool:
+        """Tell, from the classes alone, whether a column has a category of fewer than k rows."""
+        if not isinstance(axis := self._axes[name], CategoryAxis):
+            return False
+        known = {value: i for i, value in enumerate(v for v in axis.codes if v is not None)}
+        counts = self.class_sizes_ @ category_weights(self.classes_[name], known, len(known))
+        return bool((counts < k - 0.5).any())
 
     def _caveats(self, has_demands: bool) -> tuple[str, ...]:
         caveats = {

@@ -43,13 +43,11 @@ def total(spends: Sequence[Spend]) -> Total:
     epsilon, delta = _added(noised, {ADD_REMOVE} if REPLACE in relations else set())
     if UNRECORDED in relations:
         most = _added(noised, {ADD_REMOVE, UNRECORDED})
-        relation, meaning = (
-            UNRECORDED,
-            (
-                "Some entries do not record what their epsilon hides, so this sum is no guarantee. "
-                f"For replacing one patient's protected values, at most epsilon {most[0]:g} and "
-                f"delta {most[1]:g} are spent."
-            ),
+        relation = UNRECORDED
+        meaning = (
+            "Some entries do not record what their epsilon hides, so this sum is no guarantee. "
+            f"For replacing one patient's protected values, at most epsilon {most[0]:g} and "
+            f"delta {most[1]:g} are spent."
         )
     elif REPLACE in relations:
         relation, meaning = REPLACE, "That total is for replacing one patient's protected values."
@@ -73,8 +71,7 @@ def _added(spends: Sequence[Spend], converted: set[str]) -> tuple[float, float]:
             epsilon, delta = 2 * epsilon, min((1 + math.exp(min(epsilon, 700))) * delta, 1)
         pairs.append((epsilon, delta))
     epsilon, delta = import_diffprivlib().BudgetAccountant().total(pairs)
-    # In floats, three times 0.1 exceeds 0.3.
-    return float(f"{epsilon:.12g}"), float(f"{delta:.12g}")
+    return float(epsilon), float(delta)
 
 
 def _bare(spends: Sequence[Spend]) -> str:

@@ -25,8 +25,8 @@ from ._ledger_file import (
     spends_of,
 )
 
-# Totals are rounded to twelve digits, which may be upwards.
-_ROUNDING = 1 + 1e-11
+# In floats, three times 0.1 exceeds 0.3.
+_ROUNDING = 1 + 1e-12
 _TOTALS = [
     "epsilon_spent",
     "epsilon_budget",
@@ -174,7 +174,9 @@ class Ledger:
     def _charged_for(self, output_hash: str) -> str:
         # Asked of the file, since an interrupt may fall just before or just after the commit.
         try:
-            entries = self.entries() if self._exists() else pd.DataFrame(columns=["output_sha256"])
+            if not (self.path.is_file() and self.path.stat().st_size):
+                return "Nothing was charged."
+            entries = self.entries()
         except (ValueError, OSError):
             return f"The ledger {self.path} may have been charged: look with skgraph ledger."
         if (own := entries[entries["output_sha256"] == output_hash]).empty:
@@ -189,9 +191,6 @@ class Ledger:
             f"The ledger {self.path} was charged {cost} for {entry['cohort']!r}, as entry "
             f"{entry.name}, and that stays spent."
         )
-
-    def _exists(self) -> bool:
-        return self.path.is_file() and self.path.stat().st_size > 0
 
     def _introduction(self, cohort: str, known: list[str]) -> str:
         """Say that the count starts afresh, which a misspelt name or path would make it do."""
@@ -213,7 +212,8 @@ def _key(cohort: Any) -> str:
 def _totals(db: sqlite3.Connection, cohort: str) -> dict[str, Any]:
     spends, budget = spends_of(db, cohort), budget_of(db, cohort) or (None, None)
     spent, n_anonymous = total(spends), sum(spend.epsilon is None for spend in spends)
-    values = spent.epsilon, budget[0], spent.delta, budget[1], n_anonymous, len(spends)
+    epsilon, delta = (float(f"{value:.12g}") for value in (spent.epsilon, spent.delta))
+    values = epsilon, budget[0], delta, budget[1], n_anonymous, len(spends)
     return dict(zip(_TOTALS, (*values, spent.relation, spent.bare, spent.meaning), strict=True))
 
 
@@ -257,7 +257,8 @@ def _require_room(db: sqlite3.Connection, cohort: str, new: Spend) -> None:
             "skgraph ledger --budget, by Ledger.set_budget, or as budget in a release's "
             "configuration."
         )
-    before, after = (total(spends_of(db, cohort) + added) for added in ([], [new]))
+    spends = spends_of(db, cohort)
+    before, after = total(spends), total([*spends, new])
     totals = {"epsilon": (after.epsilon, budget[0]), "delta": (after.delta, budget[1])}
     if passed := [name for name, (spent, most) in totals.items() if spent > most * _ROUNDING]:
         in_delta = f", and delta {before.delta:g} of {budget[1]:g}" * bool(after.delta)

@@ -3,7 +3,6 @@
 import io
 import json
 import os
-import tempfile
 import warnings
 import zipfile
 from collections.abc import Iterable
@@ -18,6 +17,7 @@ from .._validation import check_limit, listing
 from ..protection._guarantee import PrivacyWarning
 from ._packing import pack, unpack
 from ._rows import disclosures
+from ._staging import staged
 from ._trust import KNOWN, check_content
 
 FORMAT, FORMAT_VERSION = "skgraph model", 1
@@ -54,10 +54,8 @@ def save(estimator: Any, path: str | os.PathLike[str]) -> None:
         raise TypeError(f"save takes a fitted estimator and then a path, got {estimator!r}.")
     path = Path(path)
     content, _ = dumps(estimator, path.name, {})
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".skgraph-") as folder:
-        (staged := Path(folder, "model")).write_bytes(content)
-        staged.replace(path)
+    with staged(path) as out:
+        out.write_bytes(content)
 
 
 def load(path: str | os.PathLike[str], *, trusted: Iterable[str | type] = ()) -> Any:

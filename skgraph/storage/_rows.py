@@ -17,19 +17,20 @@ _FEW_VALUES = 20
 
 def disclosures(model: Any) -> str:
     """Say what a file of `model` would give away, as the rest of a sentence; or nothing."""
-    found = []
-    if places := _held_rows(model):
+    found, held = [], parts(model)
+    stated = [(part, getattr(part, "__dict__", {}).get("guarantee_")) for part in held]
+    guarantees = [(part, g) for part, g in stated if isinstance(g, Guarantee)]
+    if places := _held_rows(held):
         found.append(
             f"holds training rows: {'; '.join(places)}. They are as any privatizer left them. "
             "Guard the file as you would that table."
         )
-    if exposed := dict.fromkeys(text for part in parts(model) for text in _exposures(part)):
+    if exposed := dict.fromkeys(text for pair in guarantees for text in _exposures(*pair)):
         found.append(
             f"can give a patient away by {', and by '.join(exposed)}. No guarantee covers that, so "
             "guard the file as you would the raw table."
         )
-    guarantees: list[Any] = [getattr(p, "__dict__", {}).get("guarantee_") for p in parts(model)]
-    if len(epsilons := [g.epsilon for g in guarantees if getattr(g, "epsilon", None)]) > 1:
+    if len(epsilons := [g.epsilon for _, g in guarantees if g.epsilon]) > 1:
         found.append(
             f"holds {len(epsilons)} noised fits, at epsilon {listing(epsilons)}, and each "
             "guarantee covers only its own. If you wrapped a fitted model, wrap a clone of it."
@@ -37,10 +38,7 @@ def disclosures(model: Any) -> str:
     return " It also ".join(found)
 
 
-def _exposures(part: Any) -> tuple[str, ...]:
-    guarantee = getattr(part, "__dict__", {}).get("guarantee_")
-    if not isinstance(guarantee, Guarantee):
-        return ()
+def _exposures(part: Any, guarantee: Guarantee) -> tuple[str, ...]:
     if "exposes" in vars(guarantee):
         return guarantee.exposes
     # It was loaded from a release whose guarantees did not list them.
@@ -50,10 +48,10 @@ def _exposures(part: Any) -> tuple[str, ...]:
     return exposures(getattr(part, "domains", None), getattr(part, "random_state", None))
 
 
-def _held_rows(model: Any) -> list[str]:
-    """Describe each place in `model` that has training rows, or values of single patients."""
+def _held_rows(held: list[Any]) -> list[str]:
+    """Describe each of a model's parts that has training rows, or values of single patients."""
     found = []
-    for part in parts(model):
+    for part in held:
         name, state = type(part).__name__, getattr(part, "__dict__", {})
         if isinstance(part, Reference) and PATIENT in part.features:
             found.append(f"its graph has the features of {len(part.features[PATIENT])} patients")
