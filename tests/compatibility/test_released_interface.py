@@ -1,0 +1,59 @@
+"""Today's package offers all that the release did. It may offer more."""
+
+import json
+from pathlib import Path
+
+import pytest
+from released_interface import (
+    commands,
+    components,
+    described,
+    exports,
+    lost_arguments,
+    lost_names,
+)
+
+RELEASE = Path(__file__).parents[1] / "stored" / "release-0.1.0"
+OLD = json.loads((RELEASE / "interface.json").read_text())
+
+# The differences that are meant, by module, each with its reason.
+DELIBERATE = {
+    "skgraph": [
+        # None leads with the AUC on true records. "auc" still gives the release's figures.
+        "StudyResult.summary(metric): default 'auc' became None",
+        "plot_trend(metric): default 'auc' became None",
+    ],
+}
+
+
+@pytest.mark.parametrize("module", OLD["modules"])
+def test_a_module_keeps_its_names_and_their_parameters(module):
+    lost = lost_names(OLD["modules"][module], exports(module))
+    assert sorted(lost) == sorted(DELIBERATE.get(module, ()))
+
+
+@pytest.mark.parametrize("command", OLD["commands"])
+def test_a_command_keeps_its_arguments(command):
+    lost = lost_arguments(OLD["commands"][command], commands()[command])
+    assert list(lost) == []
+
+
+def test_the_components_keep_their_names_and_kinds():
+    today = components()
+    assert {name: today.get(name) for name in OLD["components"]} == OLD["components"]
+
+
+@pytest.mark.parametrize(
+    ("later", "lost"),
+    [
+        (lambda a, b=1, c=2, d=3, **more: None, []),
+        (lambda a, b=1: None, ["f(c) is gone"]),
+        (lambda a, b=0, *, c=2: None, ["f(b): default 1 became 0"]),
+        (lambda a, d=3, b=1, *, c=2: None, ["f(b): position 1 became 2"]),
+        (lambda a, *, b=1, c=2: None, ["f(b): POSITIONAL_OR_KEYWORD became KEYWORD_ONLY"]),
+        (lambda a, b=1, *, c=2, d: None, ["f(d) is new and required"]),
+    ],
+)
+def test_the_comparison_tells_an_addition_from_a_break(later, lost):
+    old = described(lambda a, b=1, *, c=2: None)
+    assert list(lost_names({"f": old}, {"f": described(later)})) == lost
