@@ -4,10 +4,13 @@ READY := .venv/.installed
 PLUGINS := $(dir $(wildcard plugins/*/pyproject.toml))
 BENCHMARKS ?= accuracy privacy anonymity local_noise central microaggregation censoring intervals defaults eicu order ablations tu mimic peers scale memory
 
-.PHONY: demo test lint docs benchmarks gpu
+.PHONY: demo quick test lint docs benchmarks gpu
 
 demo: $(READY)
 	$(BIN)/skgraph study --out demo
+
+quick: $(READY)
+	$(BIN)/pytest -q -n 2 -m "not slow"
 
 test: $(READY)
 	$(BIN)/pytest -q -n 2

@@ -12,7 +12,8 @@ from sklearn.pipeline import make_pipeline
 from sksurv.util import Surv
 
 import skgraph as sg
-from skgraph.study._signals import censoring_concordance
+from skgraph.study.checks._signals import censoring_concordance
+from skgraph.survival._outcome import Outcome
 
 
 def auc(name, X, y, splits):
@@ -49,9 +50,8 @@ def main():
         "BRCA": (X, y, THREE_YEARS)
     }
     for name, (X, y, horizon) in cohorts.items():
-        event, time = (y[field] for field in y.dtype.names)
-        if np.any(~event & (time < horizon)):
-            found = pd.Series(censoring_concordance(X, event, time, horizon))
+        if (outcome := Outcome.of(y)).censored_before(horizon).any():
+            found = pd.Series(censoring_concordance(X, outcome, horizon))
             print(name, found.nlargest(3).round(2).to_dict())
 
 

@@ -16,7 +16,7 @@ from common import information_loss
 import skgraph as sg
 from skgraph.survival._horizon_risk import survival_risk
 from skgraph.survival._metrics import concordance, horizon_auc
-from skgraph.survival._outcome import horizon_labels, make_outcome
+from skgraph.survival._outcome import Outcome, make_outcome
 
 
 def timed(work, rounds=1):
@@ -81,7 +81,7 @@ def laplace(side):
         privatizer = sg.LaplacePrivatizer(1.0, domains={"x": (0, 1)})
         seconds, noised = timed(lambda: privatizer.fit_transform(X)["x"], 5)
     else:
-        from skgraph.privacy._diffprivlib import import_diffprivlib
+        from skgraph.guarantees._diffprivlib import import_diffprivlib
 
         mechanism = import_diffprivlib().mechanisms.Laplace(epsilon=1.0, sensitivity=1)
         seconds, noised = timed(lambda: [mechanism.randomise(x) for x in X["x"].tolist()])
@@ -125,7 +125,7 @@ def sage(side, builder):
         if side == "plain PyG":
             # No row is its own: the reference alone holds the training patients.
             labels, whole = (
-                horizon_labels(y["event"][train], y["time"][train], horizon),
+                Outcome.of(y[train]).training_labels(horizon),
                 graph[:0].to_pyg(),
             )
             seconds, model = timed(lambda: plain_sage.fit(whole, *labels, seed))  # noqa: B023
@@ -164,10 +164,11 @@ def study(side):
     from sklearn.base import clone
     from sklearn.pipeline import Pipeline
 
-    from skgraph.study._plan import plan
+    from skgraph.study.plan import plan_models
+    from skgraph.study.plan._levels import plan_privacy
 
     (X, y), cv = sg.load_gbsg2(), sg.SurvivalKFold(5, random_state=0)
-    models, settings = plan(None, None, X, 1096)
+    models, settings = plan_models(None, 1096), plan_privacy(None, X, 1096)
 
     def one_by_one():
         return [

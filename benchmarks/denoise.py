@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import skgraph as sg
-from skgraph.privacy._channels import GRID_STEPS, NumberChannel
+from skgraph.privacy.noise._channels import GRID_STEPS, NumberChannel
 
 SUPPORT = np.linspace(0, GRID_STEPS, 21)
 

@@ -8,9 +8,9 @@ from plain_gki import PlainGKI
 from torch_geometric.loader import DataLoader
 
 import skgraph as sg
-from skgraph.models._gki import _embedder
-from skgraph.models._gki._batch import Epoch
-from skgraph.models._gki._resident import ResidentEpoch
+from skgraph.models.gki import _embedder
+from skgraph.models.gki._batch import Epoch
+from skgraph.models.gki._resident import ResidentEpoch
 
 
 def ours(graphs, device="cpu", epochs=2, **params):

@@ -13,7 +13,7 @@ from common import markdown
 from sklearn.pipeline import make_pipeline
 
 import skgraph as sg
-from skgraph.models._training import resolve_device
+from skgraph.models.training import resolve_device
 
 
 def hinsage(n_patients, device):

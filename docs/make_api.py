@@ -9,17 +9,20 @@ import skgraph
 from skgraph import testing
 
 GROUPS = {
+    "readers": "Reading and generating data",
     "datasets": "Reading and generating data",
     "study": "Studies and reports",
+    "serving": "Fitting, predicting and embedding",
     "survival": "Risks, scores and folds",
     "privacy": "Privacy",
-    "protection": "Privacy",
-    "steward": "Releases",
+    "guarantees": "Privacy",
+    "releases": "Releases",
     "graphs": "Graph builders",
     "models": "Models",
     "explanations": "Explanations",
     "storage": "Saving",
     "containers": "Containers",
+    "utils": "Notes",
     "registry": "Components by name",
     "testing": "skgraph.testing",
 }
@@ -47,6 +50,9 @@ def markdown(item):
     for title, body in zip(sections[::2], sections[1::2], strict=True):
         entries = []
         for entry in re.split(r"\n(?=\S)", body.strip()):
+            if title == "References":
+                entries.append(f"- {' '.join(entry.split()[2:])}")
+                continue
             head, _, description = entry.partition("\n")
             name, _, kind = head.partition(" : ")
             said = " ".join(description.split())

@@ -1,7 +1,7 @@
 """The hooks through which components register.
 
-Each returns a dict from a name to a factory: a class or function that takes keyword parameters.
-A factory may be given as ``"module:Name"``, which is imported only when the name is used.
+Each but ``skgraph_grids`` returns a dict from a name to a factory: a class or function that takes
+keyword parameters. Either may be given as ``"module:Name"``, which is imported only when used.
 """
 
 from collections.abc import Callable, Mapping
@@ -30,6 +30,11 @@ def skgraph_graph_builders() -> Factories:  # type: ignore[empty-body]
 @_hookspec
 def skgraph_models() -> Factories:  # type: ignore[empty-body]
     """Return classifiers, survival models and embedders."""
+
+
+@_hookspec
+def skgraph_grids() -> Mapping[type | str, Any]:  # type: ignore[empty-body]
+    """Return the tuning grids of other libraries' classes, which cannot use ``with_traits``."""
 
 
 @_hookspec

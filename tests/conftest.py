@@ -7,7 +7,6 @@ import pytest
 from hypothesis import settings
 
 import skgraph as sg
-from skgraph import registry
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -38,7 +37,7 @@ def install(tmp_path_factory, monkeypatch):
         (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n")
         (info / "entry_points.txt").write_text(f"[skgraph]\n{entry} = {module}{attribute}\n")
         monkeypatch.syspath_prepend(site)
-        monkeypatch.setattr(registry, "_loaded", None)
+        monkeypatch.setattr("skgraph.registry._lookup._loaded", None)
 
     yield install
     for module in modules:

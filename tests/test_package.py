@@ -1,10 +1,13 @@
-"""The registry, the public names and the direction of imports."""
+"""The public names, and the rules of imports."""
 
 import ast
+import graphlib
+import importlib
 import inspect
 import re
 import subprocess
 import sys
+from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
@@ -12,29 +15,115 @@ import pytest
 import skgraph as sg
 from skgraph import hookspecs, testing
 
+ROOT = Path(__file__).parents[1]
 LAYERS = [
-    {"_validation", "_notation", "_text", "hookspecs"},
-    {"containers"},
-    {"survival", "protection"},
-    {"datasets", "privacy", "graphs", "models"},
-    {"_builtins"},
-    {"_discovery"},
-    {"registry"},
-    {"study", "steward", "storage", "explanations"},
-    {"cli", "testing"},
-    {"__main__", "__init__"},
+    "utils hookspecs",
+    "files",
+    "containers",
+    "guarantees",
+    "survival",
+    "readers datasets privacy graphs models",
+    "registry",
+    "storage explanations testing",
+    "releases",
+    "study",
+    "serving",
+    "cli",
+    "__main__",
 ]
 
 
-def test_imports_run_one_way():
-    level = {name: i for i, names in enumerate(LAYERS) for name in names}
-    root = Path(sg.__file__).parent
-    for path in root.rglob("*.py"):
-        parts = path.relative_to(root).with_suffix("").parts
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.level == len(parts):
-                for name in [node.module] if node.module else [alias.name for alias in node.names]:
-                    assert level[name.split(".")[0]] < level[parts[0]], (path, name)
+def imports(root):
+    """Return each module's imports from the package, as (module, name), wherever they stand."""
+    paths = {}
+    for path in root.rglob("*.py*"):
+        if path.suffix in (".py", ".pyi"):
+            parts = path.relative_to(root.parent).with_suffix("").parts
+            paths[path] = ".".join(parts[:-1]), ".".join(parts).removesuffix(".__init__")
+    found = {module: [] for _, module in paths.values()}
+    for path, (package, module) in paths.items():
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Import):
+                found[module] += [(item.name, None) for item in node.names if item.name in found]
+            elif isinstance(node, ast.ImportFrom):
+                source = resolve_name("." * node.level + (node.module or ""), package)
+                for name in [item.name for item in node.names if source in found]:
+                    whole = f"{source}.{name}"
+                    found[module].append((whole, None) if whole in found else (source, name))
+    return found
+
+
+def past_the_door(root):
+    """Return the imports of another package's underscore module, or of an underscore name."""
+
+    def folder(module):
+        is_package = root.parent.joinpath(*module.split(".")).is_dir()
+        return module if is_package else module.rpartition(".")[0]
+
+    return [
+        (module, source)
+        for module, pairs in imports(root).items()
+        for source, name in pairs
+        if ("._" in source and folder(source) != folder(module)) or (name or "").startswith("_")
+    ]
+
+
+def require_no_circle(root):
+    graph = {module: {source for source, _ in pairs} for module, pairs in imports(root).items()}
+    graphlib.TopologicalSorter(graph).prepare()
+
+
+def test_imports_run_down_the_layers():
+    level = {name: i for i, names in enumerate(LAYERS) for name in names.split()}
+    found = imports(ROOT / "skgraph")
+    found.pop("skgraph")
+    pairs = {(m.split(".")[1], source.split(".")[1]) for m in found for source, _ in found[m]}
+    assert ("cli", "serving") in pairs
+    assert [(a, b) for a, b in pairs if a != b and level[a] <= level[b]] == []
+
+
+def test_a_study_passes_through_its_parts_in_order():
+    order, found = ["checks", "plan", "run", "report"], imports(ROOT / "skgraph")
+    for i, part in enumerate(order):
+        used = {s for m in found if m.startswith(f"skgraph.study.{part}") for s, _ in found[m]}
+        assert not used & {f"skgraph.study.{later}" for later in order[i + 1 :]}
+
+
+def test_packages_import_only_what_others_offer_and_form_no_circle():
+    assert past_the_door(ROOT / "skgraph") == []
+    require_no_circle(ROOT / "skgraph")
+
+
+def test_those_rules_can_be_broken(tmp_path):
+    files = {
+        "__init__": "",
+        "a/__init__": "from ._one import x",
+        "a/_one": "def x():\n    from . import _two",
+        "a/_two": "from ._one import x",
+        "b/__init__": "from ..a import x\nimport p.a._two",
+    }
+    for name, text in files.items():
+        (path := tmp_path / "p" / f"{name}.py").parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    assert past_the_door(tmp_path / "p") == [("p.b", "p.a._two")]
+    with pytest.raises(graphlib.CycleError):
+        require_no_circle(tmp_path / "p")
+
+
+def test_all_that_a_package_offers_is_used():
+    found = imports(ROOT / "skgraph")
+    used = {pair for pairs in found.values() for pair in pairs}
+    named = (ROOT / "skgraph/registry/_builtins.py").read_text()
+    for path in (ROOT / "skgraph").glob("*/**/__init__.py"):
+        package = ".".join(path.parent.relative_to(ROOT).parts)
+        public = getattr(importlib.import_module(package), "__all__", ())
+        for _, name in found[package] if package not in ("skgraph.cli", "skgraph.testing") else ():
+            assert (package, name) in used or (name in public and f"{package}:{name}" in named)
+
+
+def test_no_package_hides_a_public_function():
+    packages = {path.stem for path in (ROOT / "skgraph").iterdir()}
+    assert packages & set(sg.__all__) == {"testing"}
 
 
 @pytest.mark.parametrize(
@@ -59,8 +148,18 @@ def test_public_names_have_an_example_and_describe_their_parameters(name):
     item = getattr(testing if name in testing.__all__ else sg, name)
     assert ">>>" in item.__doc__
     if not name.endswith("Warning"):
-        section = item.__doc__.split("Examples")[0]
-        assert all(parameter in section for parameter in inspect.signature(item).parameters)
+        # Only an entry's heading counts, as in "a, b : int".
+        section = inspect.getdoc(item).split("Examples\n---")[0].split("Returns\n---")[0]
+        headings = re.findall(r"^\**(\w+(?:, \w+)*)(?: : .*)?$", section, re.M)
+        described = {name for heading in headings for name in heading.split(", ")}
+        assert set(inspect.signature(item).parameters) - described == set()
+
+
+def test_each_built_in_estimator_cites_its_source():
+    names = sg.components().query("distribution == 'skgraph' and kind != 'reader'")["name"]
+    own = [made for made in map(sg.create, names) if made.__module__.startswith("skgraph")]
+    assert len(own) == 11
+    assert [made for made in own if "References\n---" not in inspect.getdoc(made)] == []
 
 
 def test_every_built_in_estimator_can_be_created():
@@ -76,7 +175,7 @@ def test_every_built_in_estimator_can_be_created():
 
 
 def test_the_plugins_use_only_public_names():
-    sources = list(Path(__file__).parents[1].glob("plugins/*/**/*.py"))
+    sources = list(ROOT.glob("plugins/*/**/*.py"))
     assert len(sources) > 10
     for path in sources:
         for node in ast.walk(ast.parse(path.read_text())):
@@ -88,12 +187,16 @@ def test_the_plugins_use_only_public_names():
                 assert node.attr in sg.__all__, path
 
 
+def code_words(*pages):
+    """Return the whole words that the pages set as code."""
+    text = "".join(page.read_text("utf-8") for page in pages)
+    return set(re.findall(r"\w+", " ".join(re.findall(r"```.*?```|`[^`]+`", text, re.S))))
+
+
 def test_the_docs_name_every_hook_check_and_public_name():
-    root = Path(__file__).parents[1]
-    guide = (root / "docs" / "plugins.md").read_text()
     sources = [Path(hookspecs.__file__), *Path(testing.__file__).parent.glob("*.py")]
     names = re.findall(r"^def ((?:skgraph|check)_\w+)", "".join(map(Path.read_text, sources)), re.M)
     assert len(names) > 15
-    assert [name for name in names if name not in guide] == []
-    manual = "".join(path.read_text() for path in root.glob("docs/*.md") if path.name != "api.md")
-    assert [name for name in sg.__all__ if name not in manual] == []
+    assert set(names) - code_words(ROOT / "docs/plugins.md") == set()
+    manual = [path for path in ROOT.glob("docs/*.md") if path.name != "api.md"]
+    assert set(sg.__all__) - code_words(*manual) == set()

@@ -126,7 +126,7 @@ def test_grid_search_with_three_scores_in_two_processes(cohort):
 def test_memory_reuses_the_graph(name, cohort, tmp_path, monkeypatch):
     model = pipeline(name, sg.KAnonymizer()).set_params(memory=str(tmp_path))
     first = clone(model).fit(*cohort).predict(cohort[0])
-    monkeypatch.setattr(type(model["graph"]), "_build", None)
+    monkeypatch.setattr(type(model["graph"]), "learn", None)
     assert_array_equal(clone(model).fit(*cohort).predict(cohort[0]), first)
 
 

@@ -93,10 +93,13 @@ class MDAVPrivatizer(sg.BasePrivatizer):
             ),
         )
 
+    def assign_classes(self, table: pd.DataFrame) -> np.ndarray:
+        """Return each row's class: that of the nearest centre. A release writes its ranges."""
+        return _nearest(self.encoder_.transform(table[self.classes_.columns]), self.centres_)
+
     def protect(self, table: pd.DataFrame) -> pd.DataFrame:
-        """Return, for each row, the values of the class with the nearest centre."""
-        points = self.encoder_.transform(table[self.classes_.columns])
-        return self.classes_.iloc[_nearest(points, self.centres_)]
+        """Return the values of each row's class."""
+        return self.classes_.iloc[self.assign_classes(table)]
 
 
 def mdav(points: np.ndarray, k: int) -> list[np.ndarray]:

@@ -1,11 +1,12 @@
 """The ``skgraph`` command."""
 
+import functools
 import importlib
+import shlex
 import sys
-import warnings
 from collections.abc import Sequence
-from typing import Any
 
+from ..utils import listening
 from ._arguments import parser
 
 __all__ = ["main"]
@@ -30,28 +31,30 @@ def main(argv: Sequence[str] | None = None) -> int:
     >>> main(["study", "no-such-file.csv"])
     2
     """
-    args = parser().parse_args(argv)
-    args.argv = list(sys.argv[1:] if argv is None else argv)
+    argv = list(sys.argv[1:] if argv is None else argv)
+    given = vars(parser().parse_args(argv))
+    command, flags = given.pop("command"), given.pop("flags")
+    options = {name: value for name, value in given.items() if value is not None}
+    if command == "study":
+        options["command"] = shlex.join(["skgraph", *argv])
+
+    @functools.cache  # Each is shown once.
+    def show(text: str) -> None:
+        print(f"Note: {text}", file=sys.stderr)
+
     try:
         # Imported here so that --help does not wait for pandas and scikit-learn.
-        run = importlib.import_module(f"._{args.command}", __name__).run
-
-        with warnings.catch_warnings():
-            warnings.simplefilter("default", UserWarning)
-            warnings.showwarning = _show_note
-            return run(args)
+        run = importlib.import_module(f"._{command}", __name__).run
+        with listening(lambda note: show(str(note)), lambda name: flags.get(name, name)):
+            return run(**options)
     except (ValueError, ImportError) as error:
         return _fail(str(error), error, 2)
     except OSError as error:
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
         return _fail(message, error, 2)
     except KeyboardInterrupt as error:
-        resumes = " Run the same command again to resume." * (args.command == "study")
+        resumes = " Run the same command again to resume." * (command == "study")
         return _fail(f"Interrupted.{resumes}", error, 130)
-
-
-def _show_note(message: Warning | str, *where: Any, **more: Any) -> None:
-    print(f"Note: {message}", file=sys.stderr)
 
 
 def _fail(message: str, error: BaseException, status: int) -> int:

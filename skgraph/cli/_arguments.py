@@ -9,6 +9,7 @@ from typing import Any
 
 from ._flags import (
     COLUMNS,
+    ID,
     VALUES,
     cohort_flags,
     comma_list,
@@ -20,6 +21,13 @@ from ._flags import (
 
 AddParser = Callable[..., argparse.ArgumentParser]
 
+_TRUST: dict[str, Any] = {
+    "dest": "trusted",
+    "type": comma_list,
+    "default": [],
+    "metavar": "TYPES",
+    "help": "a plugin's types in the model, whose code you accept to run",
+}
 _CONFIGURATION = """\
 A configuration gives every column a role (docs/release.md has the rest):
 
@@ -61,6 +69,12 @@ def parser() -> argparse.ArgumentParser:
     ):
         # An abbreviation that works today would break when a later flag shares its start.
         add_command(functools.partial(commands.add_parser, allow_abbrev=False))
+    # Each flag is stored under the name of the argument that it sets, and messages look it up.
+    for command in commands.choices.values():
+        flags = {action.dest: action.option_strings for action in command._actions}
+        command.set_defaults(
+            flags={k: " or ".join(f for f in v if f[1] == "-") or k for k, v in flags.items()}
+        )
     return main
 
 
@@ -108,7 +122,9 @@ def _study(add_parser: AddParser) -> None:
     add("--groups", metavar="COL", help="keep rows with the same value in one fold")
     add("--folds", type=int, default=5, metavar="N", help="default: %(default)s")
     add("--repeats", type=int, default=1, metavar="N", help="of the folds (default: %(default)s)")
-    add("--seed", type=int, default=0, metavar="N", help="default: %(default)s")
+    add(
+        "--seed", dest="random_state", type=int, default=0, metavar="N", help="default: %(default)s"
+    )
     add("--jobs", type=int, metavar="N", help="worker processes (default: one a core, up to 8)")
     add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster, which gets the raw rows")
     add("--quiet", action="store_true", help="show no progress bar")
@@ -122,7 +138,6 @@ def _fit(add_parser: AddParser) -> None:
         "predict. It measures no accuracy: skgraph study does.",
     )
     cohort_flags(fit)
-    fit.set_defaults(groups=None)
     add = fit.add_argument_group("the model").add_argument
     add(
         "--out",
@@ -138,7 +153,14 @@ def _fit(add_parser: AddParser) -> None:
         metavar="METHOD:PARAM=VALUE",
         help="a privatizer at one level, such as k-anonymity:k=10 (default: none)",
     )
-    add("--seed", type=int, default=0, metavar="N", help="never seeds noise (default: %(default)s)")
+    add(
+        "--seed",
+        dest="random_state",
+        type=int,
+        default=0,
+        metavar="N",
+        help="never seeds noise (default: %(default)s)",
+    )
     add("--ledger", type=Path, metavar="FILE", help="charge this ledger before writing the model")
     add("--cohort", metavar="NAME", help="whose budget in that ledger; skgraph ledger sets one")
 
@@ -153,16 +175,10 @@ def _predict(add_parser: AddParser) -> None:
     add("model", type=Path, metavar="MODEL", help="from skgraph fit, or skgraph.save")
     add("file", type=Path, metavar="FILE", help="CSV, TSV, Excel or Parquet; it needs no outcome")
     add("--out", type=Path, metavar="FILE.csv", help="default: print the risks")
-    add("--id", metavar="COL", help="identifies patients (default: a name such as patient_id)")
+    add("--id", **ID, help="identifies patients (default: a name such as patient_id)")
     add("--na-values", **VALUES, default=[], help="beside those that skgraph fit was given")
     file_flags(add)
-    add(
-        "--trust",
-        type=comma_list,
-        default=[],
-        metavar="TYPES",
-        help="a plugin's types, whose code you accept to run",
-    )
+    add("--trust", **_TRUST)
 
 
 def _release(add_parser: AddParser) -> None:
@@ -192,7 +208,7 @@ def _audit(add_parser: AddParser) -> None:
     add("file", type=Path, metavar="FILE", help="a table, raw or protected")
     add("--quasi-identifiers", **columns, required=True, help="what an outsider might know")
     add("--sensitive", **columns, help="what they should not learn")
-    add("--id", metavar="COL", help="identifies patients, so that each counts once")
+    add("--id", **ID, help="identifies patients, so that each counts once")
     add("--categorical", **columns, help="codes to compare exactly as they are written")
     add("--na-values", **VALUES, default=[], help="more markers of a missing value")
     file_flags(add)
@@ -237,6 +253,7 @@ def _embed(add_parser: AddParser) -> None:
         help=".csv or .parquet (default: %(default)s)",
     )
     add("--model", **file, help="reuse this model in place of training")
+    add("--trust", **_TRUST)
     add("--save-model", **file, help="keep the trained model, to embed later patients alike")
     add(
         "--device",
@@ -273,7 +290,7 @@ def _embed(add_parser: AddParser) -> None:
     add("--embedder", type=spec, metavar="NAME", help="with any :PARAM=VALUE (default: gki)")
     add("--epochs", type=int, metavar="N", help="0 for the untrained control (default: by size)")
     add("--roll-up", action="store_true", default=None, help="cut ICD codes to their category")
-    add("--seed", type=int, metavar="N", help="default: 0")
+    add("--seed", dest="random_state", type=int, metavar="N", help="default: 0")
 
 
 def _similar(add_parser: AddParser) -> None:
@@ -290,7 +307,15 @@ def _similar(add_parser: AddParser) -> None:
         help="a file that skgraph embed wrote (default: embed generated histories)",
     )
     add("--patient", metavar="ID", help="whose nearest to list")
-    add("-k", "--neighbors", type=int, default=10, metavar="N", help="default: %(default)s")
+    add(
+        "-k",
+        "--neighbors",
+        dest="n_neighbors",
+        type=int,
+        default=10,
+        metavar="N",
+        help="default: %(default)s",
+    )
     add("--quiet", action="store_true", help="show no progress bar")
 
 

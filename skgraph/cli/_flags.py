@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from .._notation import Spec, parse_spec, split
+from ..registry import parse_spec, split
 
 
 def comma_list(text: str) -> list[str]:
@@ -21,9 +21,10 @@ def _explained(parse: Callable[[str], Any], text: str) -> Any:
         raise argparse.ArgumentTypeError(str(error)) from None
 
 
-def spec(text: str) -> Spec:
-    """Read NAME:PARAM=VALUE."""
-    return _explained(parse_spec, text)
+def spec(text: str) -> str:
+    """Check NAME:PARAM=VALUE."""
+    _explained(parse_spec, text)
+    return text
 
 
 def model_list(text: str) -> list[str]:
@@ -35,10 +36,11 @@ def model_list(text: str) -> list[str]:
 
 def privacy_spec(text: str) -> dict[str, dict[str, Any]]:
     """Read a privacy method, or none."""
-    return {} if text == "none" else dict([spec(text)])
+    return {} if text == "none" else dict([_explained(parse_spec, text)])
 
 
 COLUMNS: dict[str, Any] = {"type": comma_list, "metavar": "COLS"}
+ID: dict[str, Any] = {"dest": "patient_id", "metavar": "COL"}
 VALUES: dict[str, Any] = {"type": comma_list, "metavar": "VALUES"}
 
 
@@ -80,7 +82,7 @@ def cohort_flags(command: argparse.ArgumentParser) -> None:
     add("--format", type=spec, metavar="READER", help="a reader's name (default: table or gdc)")
     add("--features", **COLUMNS, help="the columns known at baseline (default: all the rest)")
     add("--event-values", **VALUES, help="the statuses that count as the event")
-    add("--id", metavar="COL", help="identifies patients (default: a name such as patient_id)")
+    add("--id", **ID, help="identifies patients (default: a name such as patient_id)")
     add("--categorical", **COLUMNS, help="codes that look like numbers")
     add("--na-values", **VALUES, help="more markers of a missing value, as --na-values=-9,999")
     file_flags(add, dates=True)

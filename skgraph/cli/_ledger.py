@@ -1,20 +1,19 @@
 """The ``ledger`` subcommand."""
 
 import textwrap
-from argparse import Namespace
+from pathlib import Path
+from typing import Any
 
-from ..steward._ledger import Ledger, spent_text
+from ..releases import Ledger, spent_text
 
 
-def run(args: Namespace) -> int:
+def run(file: Path, cohort: Any = None, budget: Any = None, delta: Any = None) -> int:
     """Set a budget if asked to, and print the totals and entries."""
-    ledger = Ledger(args.file)
-    if (args.cohort is None) != (args.budget is None) or (
-        args.delta is not None and not args.cohort
-    ):
+    ledger = Ledger(file)
+    if (cohort is None) != (budget is None) or (delta is not None and not cohort):
         raise ValueError("To set a budget, give both --cohort and --budget.")
-    if args.cohort is not None:
-        ledger.set_budget(args.cohort, args.budget, args.delta)
+    if cohort is not None:
+        ledger.set_budget(cohort, budget, delta)
     entries, totals = ledger.entries(), ledger.totals()
     entries = entries.drop(columns=["input_sha256", "protected", "unprotected", "outcome_bare"])
     entries["output_sha256"] = [
@@ -27,6 +26,6 @@ def run(args: Namespace) -> int:
             lambda x: f"{x:g}" if isinstance(x, float) else x
         )
         print(title, cells.to_string(index=False) if len(cells) else "none", "", sep="\n")
-    for cohort, row in totals[totals["relation"].notna()].iterrows():
-        print(textwrap.fill(f"{cohort!r} has spent {spent_text(row)}", 100))
+    for name, row in totals[totals["relation"].notna()].iterrows():
+        print(textwrap.fill(f"{name!r} has spent {spent_text(row)}", 100))
     return 0

@@ -1,13 +1,10 @@
 """The ``plugins`` subcommand."""
 
-import warnings
-from argparse import Namespace
-
-from .._discovery import SWITCH, is_autoload_off
-from ..registry import PluginWarning, _clash, components
+from ..registry import SWITCH, clash, components, is_autoload_off
+from ..utils import Note, tell
 
 
-def run(args: Namespace) -> int:
+def run() -> int:
     """Print each component with its kind and distribution."""
     table = components()
     rows = [table.columns.tolist(), *table.to_numpy().tolist()]
@@ -16,7 +13,7 @@ def run(args: Namespace) -> int:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
     for name, owners in table.groupby("name", sort=False)["distribution"].agg(list).items():
         if len(owners) > 1:
-            warnings.warn(_clash(name, owners), PluginWarning, stacklevel=1)
+            tell(Note("plugins", clash(name, owners)))
     if is_autoload_off():
-        warnings.warn(f"Plugins are turned off by {SWITCH}.", stacklevel=1)
+        tell(Note("plugins", f"Plugins are turned off by {SWITCH}."))
     return 0

@@ -1,20 +1,19 @@
 """The ``release`` subcommand."""
 
-from argparse import Namespace
+from pathlib import Path
+from typing import Any
 
-from ..steward._release import PRIVATE, PUBLIC, release
+from ..releases import PRIVATE, PUBLIC, release
 
 
-def run(args: Namespace) -> int:
+def run(file: Path, config: Path, dry_run: bool, new_ledger: bool, out: Any = None) -> int:
     """Make the release, and say what may be handed over."""
-    if args.out is None and not args.dry_run:
+    if out is None and not dry_run:
         raise ValueError("Name a new folder with --out, or only check with --dry-run.")
-    made = release(
-        args.file, args.config, args.out or "", dry_run=args.dry_run, new_ledger=args.new_ledger
-    )
-    if args.dry_run:
+    made = release(file, config, out or "", dry_run=dry_run, new_ledger=new_ledger)
+    if dry_run:
         print(f"{made.report}\n{made}\n\nThis was a dry run: nothing was written or spent.")
     else:
-        print(f"{made}\n\nRead {args.out / PRIVATE / 'report.txt'}, and keep it to yourself.")
-        print(f"Hand over only {args.out / PUBLIC}, which holds table.csv and record.json.")
+        print(f"{made}\n\nRead {out / PRIVATE / 'report.txt'}, and keep it to yourself.")
+        print(f"Hand over only {out / PUBLIC}, which holds table.csv and record.json.")
     return 0

@@ -1,103 +1,117 @@
 """The ``study`` subcommand."""
 
-import shlex
-import tempfile
 import time
-from argparse import Namespace
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 import joblib
 import pandas as pd
 
-from .._validation import check_count
-from ..datasets._cells import file_hash, find_columns
-from ..study._checkpoint import discard
-from ..study._fit import stream
-from ..study._plan import PAPER_PRIVACY
-from ..study._run import privacy_study
-from ..survival._split import SurvivalKFold
-from ._cluster import cluster
-from ._cohort import kept_columns, read_cohort
+from ..containers import traits
+from ..files import file_hash, find_columns, whole_folder
+from ..registry import create
+from ..serving import features_named, read_cohort
+from ..study import PAPER_PRIVACY, cluster, discard, privacy_study, stream
+from ..survival import SurvivalKFold
+from ..utils import check_count
 
 # Each worker holds its own copy of torch.
 _MOST_WORKERS = 8
+_NOT_FOR_READING = ("models", "keep", "subgroups", "privacy", "noise", "noise_columns")
 _CHECKPOINT = ".finished-fits"
 
 
-def run(args: Namespace) -> int:
+def run(
+    command: str,
+    out: Path,
+    folds: int,
+    repeats: int,
+    random_state: int,
+    tune: bool,
+    quiet: bool,
+    file: Path | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    **options: Any,
+) -> int:
     """Read the cohort, run the study, print it and write its files."""
-    for flag, least in (("folds", 2), ("repeats", 1), ("seed", 0)):
-        check_count(f"--{flag}", getattr(args, flag), least)
-    if args.jobs == 0:
+    for flag, value, least in (
+        ("folds", folds, 2),
+        ("repeats", repeats, 1),
+        ("seed", random_state, 0),
+    ):
+        check_count(f"--{flag}", value, least)
+    if jobs == 0:
         raise ValueError("--jobs must be a number of processes, or -1 for every core.")
-    X, y, horizon, groups, notes, cautions = read_cohort(args)
-    privacy = _privacy(args, X)
+    models, keep, subgroups, *asked = (options.pop(name, None) for name in _NOT_FOR_READING)
+    X, y, horizon, groups, notes = read_cohort(file, **options)
+    privacy = _privacy(X, *asked)
     # Find out now, not after the fits, if the results have nowhere to go.
-    args.out.mkdir(parents=True, exist_ok=True)
-    tempfile.TemporaryFile(dir=args.out).close()
-
-    started = time.time()
-    with cluster(args.scheduler):
+    with whole_folder(out):
+        started = time.time()
+    with cluster(scheduler):
         study = privacy_study(
             X,
             y,
             horizon=horizon,
-            models=args.models,
+            models=models,
             privacy=privacy,
-            cv=SurvivalKFold(
-                args.folds, n_repeats=args.repeats, random_state=stream(args.seed, "folds")
-            ),
+            cv=SurvivalKFold(folds, n_repeats=repeats, random_state=stream(random_state, "folds")),
             groups=groups,
-            tune=args.tune,
-            keep=kept_columns(X, args),
-            subgroups=args.subgroups and find_columns(X, args.subgroups, "The list of features"),
-            keep_censoring_predictors=args.keep_censoring_predictors,
-            n_jobs=args.jobs or (-1 if args.scheduler else min(joblib.cpu_count(), _MOST_WORKERS)),
-            checkpoint=args.out / _CHECKPOINT,
-            random_state=args.seed,
-            verbose=not args.quiet,
+            tune=tune,
+            keep=features_named(X, keep),
+            subgroups=features_named(X, subgroups),
+            keep_censoring_predictors=options["keep_censoring_predictors"],
+            n_jobs=jobs or (-1 if scheduler else min(joblib.cpu_count(), _MOST_WORKERS)),
+            checkpoint=out / _CHECKPOINT,
+            random_state=random_state,
+            verbose=not quiet,
         )
-    study.notes[1:1] = notes
-    study.settings |= {"source": notes[0], "cautions": cautions}
-    study.settings["command"] = shlex.join(["skgraph", *args.argv])
-    if args.file and args.file.is_file():
-        study.settings["sha256"] = file_hash(args.file)
+    study.notes[1:1] = [note.sentence for note in notes]
+    cautions = [note.sentence for note in notes if note.grave]
+    study.settings |= {"source": notes[0].sentence, "cautions": cautions, "command": command}
+    if file and file.is_file():
+        study.settings["sha256"] = file_hash(file)
     # A full disk must not cost the table, nor a closed pipe the files.
     try:
-        study.write(args.out)
+        study.write(out)
     finally:
         print(study)
-    print(f"\nWrote results.csv, auc.png and study.json to {args.out}")
-    print(f"The report is {args.out / 'report.html'}")
+    print(f"\nWrote results.csv, auc.png and study.json to {out}")
+    print(f"The report is {out / 'report.html'}")
     if study.results["error"].notna().any():
         return 1
-    discard(args.out / _CHECKPOINT, started)
+    discard(out / _CHECKPOINT, started)
     return 0
 
 
-def _privacy(args: Namespace, X: pd.DataFrame) -> dict[str, dict[str, Any]]:
+def _privacy(X: pd.DataFrame, listed: Any, noise: Any, columns: Any) -> dict[str, dict[str, Any]]:
+    """Merge ``--privacy``, ``--noise`` and ``--noise-columns`` into a study's `privacy`."""
     privacy: dict[str, dict[str, Any]] = {}
-    for given in args.privacy or [PAPER_PRIVACY]:
+    for given in listed or [PAPER_PRIVACY]:
         for method, params in given.items():
-            is_repeated = sum(method in other for other in args.privacy or []) > 1
+            is_repeated = sum(method in other for other in listed or []) > 1
             if (key := _variant(method, params) if is_repeated else method) in privacy:
                 raise ValueError(f"--privacy names {method} twice. List all its levels in one.")
             privacy[key] = dict(params)
-    noised = [params for key, params in privacy.items() if key.partition(":")[0] == "laplace"]
-    if (args.noise or args.noise_columns) and not noised:
-        raise ValueError("--noise and --noise-columns need --privacy laplace:epsilon=LEVELS.")
-    for params in noised:
-        for flag, name in (("noise", "noise"), ("noise_columns", "columns")):
-            if getattr(args, flag) and name in params:
-                raise ValueError(f"--privacy and --{flag.replace('_', '-')} both set {name}.")
-        if args.noise:
-            params["noise"] = args.noise
-        if args.noise_columns == ["all"]:
-            params["columns"] = None
-        elif args.noise_columns:
-            params["columns"] = find_columns(X, args.noise_columns, "The cohort")
+    flags = {"noise": ("--noise", noise)} if noise else {}
+    if columns:
+        named = None if columns == ["all"] else find_columns(X, columns, "The cohort")
+        flags["columns"] = "--noise-columns", named
+    for name, (flag, value) in flags.items():
+        if not (noised := [params for key, params in privacy.items() if _is_noise(key, name)]):
+            raise ValueError("--noise and --noise-columns need --privacy laplace:epsilon=LEVELS.")
+        for params in noised:
+            if name in params:
+                raise ValueError(f"--privacy and {flag} both set {name}.")
+            params[name] = value
     return privacy
+
+
+def _is_noise(method: str, parameter: str) -> bool:
+    made = create(method.partition(":")[0])
+    return traits(made).needs_domains and parameter in made.get_params()
 
 
 def _variant(method: str, params: dict[str, Any]) -> str:

@@ -1,1 +1,45 @@
-"""What pipeline steps hand each other."""
+"""What steps hand each other: tables, graphs and histories, and the tags that say which."""
+
+from ._categories import (
+    CategorySet,
+    category_counts,
+    category_weights,
+    factorize,
+    in_order,
+    label,
+    shares_of,
+)
+from ._cohort_graph import PATIENT, CohortGraph, Reference, Relation
+from ._encoder import TableEncoder, learnt_columns, rarely_shared
+from ._graph_set import GraphSet, as_graph_set
+from ._histories import INDEX_NAMES, OLDEST, Histories, distinct, patient_rows
+from ._neighbors import GRID, as_sparse, distinct_rows, row_blocks, top_products, without_own
+from ._provenance import Provenance, provenance, record_provenance
+from ._rows import blocks, offsets_of, owners, spans
+from ._table import (
+    as_frame,
+    as_numbers,
+    as_pandas,
+    check_table,
+    is_categorical,
+    is_frame,
+    is_numeric,
+    require_numbers,
+    select_columns,
+)
+from ._tags import (
+    GRAPH_SET,
+    HISTORIES,
+    KNOWLEDGE_GRAPH,
+    NUMBERS,
+    PATIENT_GRAPH,
+    TABLE,
+    gives,
+    is_private,
+    is_search,
+    level_names,
+    takes,
+    traits,
+    with_flow,
+    with_traits,
+)

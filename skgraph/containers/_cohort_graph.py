@@ -36,6 +36,11 @@ class Reference:
         for array in (*self.features.values(), *(edges.data for edges in self.edges.values())):
             array.flags.writeable = False
 
+    def graph(self) -> "CohortGraph":
+        """Return the graph of its own patients."""
+        links = {key: matrix for key, matrix in self.edges.items() if key.target == PATIENT}
+        return CohortGraph(self.features[PATIENT], links, self)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CohortGraph:
@@ -115,8 +120,7 @@ class CohortGraph:
                     f"Patients link to themselves in {relation.name!r}. A new patient cannot, so "
                     "training would not match prediction. Leave out the diagonal."
                 )
-        links = {key: matrix for key, matrix in matrices.items() if key.target == PATIENT}
-        return cls(arrays[PATIENT], links, Reference(arrays, matrices))
+        return Reference(arrays, matrices).graph()
 
     def link(self, features: Any, links: Any) -> "CohortGraph":
         """Return the graph of new patients on this graph's reference.

@@ -1,6 +1,7 @@
 """From a mixed patient table to numbers."""
 
 import warnings
+from collections.abc import Hashable
 from numbers import Real
 from typing import Any, Self
 
@@ -11,7 +12,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Tags
 
-from .._validation import check_count, listing
+from ..utils import check_count, listing
 from ._categories import category_counts, category_weights, in_order, label
 from ._table import as_numbers, check_table, is_categorical, is_numeric
 from ._tags import NUMBERS, TABLE, with_flow
@@ -47,6 +48,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     0 -1.0      1.0            0.0
     1  1.0      0.0            1.0
     """
+
+    _columns: list[Hashable]
 
     def __init__(self, *, max_categories: int = 200) -> None:
         self.max_categories = max_categories
@@ -123,7 +126,20 @@ class _Categories:
 
 
 class _Empty:
-    endings = ("",)
+    endings, positions = ("",), ()
 
     def encode(self, column: pd.Series) -> np.ndarray:
         return np.zeros((len(column), 1))
+
+
+def learnt_columns(encoder: TableEncoder) -> dict[Hashable, Any]:
+    """Return the scaler of each numeric column of a fitted encoder, and each other's categories."""
+    pairs = zip(encoder._columns, encoder._coders, strict=True)
+    return {name: c.scaler if isinstance(c, _Numbers) else list(c.positions) for name, c in pairs}
+
+
+def rarely_shared(encoder: TableEncoder) -> list[Hashable]:
+    """Return the columns of which a fitted encoder lists many values that few patients share."""
+    pairs = zip(encoder._columns, encoder._coders, strict=True)
+    coders = {name: coder for name, coder in pairs if isinstance(coder, _Categories)}
+    return [name for name, c in coders.items() if len(c.positions) > 20 and not c.expects_known]

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from .._validation import listing, suggestion
+from ..files import ZONE
+from ..utils import listing, suggestion
 from ._rows import selected_rows
 from ._table import as_pandas
 
@@ -19,7 +20,6 @@ INDEX_NAMES = [
     for stem in ("index", "indx", "idx", "prediction", "cutoff", "landmark")
     for unit in ("time", "date", "datetime", "dt", "day")
 ]
-ZONE = r":\d\d(?:\.\d+)? ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$"
 _INDEX_KEYS = {name.replace("_", ""): "index_time" for name in INDEX_NAMES}
 _MEANT = {
     "patients": {"sex": "sex", "age": "age"} | _INDEX_KEYS,

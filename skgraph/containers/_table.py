@@ -8,7 +8,7 @@ import pandas as pd
 from pandas.api import types
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from .._validation import listing, suggestion
+from ..utils import listing, suggestion
 
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal"}
 # Beyond this a variance overflows, so a value is as good as infinite.

@@ -1,13 +1,14 @@
-"""Tags by which a component declares the containers it takes and gives."""
+"""Tags by which a component declares its containers, its grid and its privacy."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 
-from .._validation import check_option
+from ..utils import check_option
 
 TABLE = "table"
 NUMBERS = "numbers"
@@ -19,17 +20,27 @@ CONTAINERS = (TABLE, NUMBERS, PATIENT_GRAPH, KNOWLEDGE_GRAPH, HISTORIES, GRAPH_S
 
 
 @dataclass(slots=True)
-class FlowTags(Tags):
-    """scikit-learn's tags, and what flows in and out of a step."""
+class ComponentTags(Tags):
+    """scikit-learn's tags, with those of `with_flow` and `with_traits`."""
 
-    takes: tuple[str, ...] = (NUMBERS,)
+    takes: tuple[str, ...] | None = None
     gives: str | None = None
     private: bool = False
+    grid: Mapping[str, Sequence[Any]] | None = None
+    level: str | None = None
+    needs_domains: bool = False
+    release_params: Mapping[str, Any] | None = None
+
+
+def _extended(tags: Tags, **changes: Any) -> ComponentTags:
+    return ComponentTags(
+        **{field.name: getattr(tags, field.name) for field in fields(tags)} | changes
+    )
 
 
 def with_flow(
     tags: Tags, *, takes: str | Iterable[str], gives: str | None = None, private: bool = False
-) -> FlowTags:
+) -> ComponentTags:
     """Add to an estimator's tags the containers that it takes and gives.
 
     A study reads them to put an encoder where one is needed, and to refuse steps that do not
@@ -78,8 +89,63 @@ def with_flow(
     if TABLE in takes:
         tags.input_tags.allow_nan = True
         tags.input_tags.categorical = True
-    stock = {field.name: getattr(tags, field.name) for field in fields(Tags)}
-    return FlowTags(**stock, takes=takes, gives=gives, private=private)
+    return _extended(tags, takes=takes, gives=gives, private=private)
+
+
+def with_traits(
+    tags: Tags,
+    *,
+    grid: Mapping[str, Sequence[Any]] | None = None,
+    level: str | None = None,
+    needs_domains: bool | None = None,
+    release_params: Mapping[str, Any] | None = None,
+) -> ComponentTags:
+    """Add to an estimator's tags what a study, a fit or a release must know of it.
+
+    Parameters
+    ----------
+    tags : sklearn.utils.Tags
+        What ``super().__sklearn_tags__()`` returned. A trait that is not given stays as it was.
+    grid : dict, optional
+        Parameter to the values that ``tune=True`` tries, the default first. A parameter that the
+        user has set to another value is left alone.
+    level : str, optional
+        The parameter that sets how much privacy it gives. By default ``k`` or ``epsilon``.
+    needs_domains : bool, optional
+        Whether it needs public domains, in a parameter ``domains``. A study sets that to
+        "from_data", and a parameter ``columns`` to the numeric columns, unless they are given.
+    release_params : dict, optional
+        The parameters that a release uses, unless its configuration gives others.
+
+    Returns
+    -------
+    Tags
+
+    Examples
+    --------
+    >>> import skgraph as sg
+    >>> from sklearn.utils import get_tags
+    >>> class Forest(sg.SurvivalForest):
+    ...     def __sklearn_tags__(self):
+    ...         return sg.with_traits(super().__sklearn_tags__(), grid={"max_depth": [None, 3]})
+    >>> get_tags(Forest()).grid
+    {'max_depth': [None, 3]}
+    """
+    given = dict(grid=grid, level=level, needs_domains=needs_domains, release_params=release_params)
+    return _extended(tags, **{name: value for name, value in given.items() if value is not None})
+
+
+def traits(estimator: Any) -> ComponentTags:
+    """Return what anything declares, with the defaults for what it does not."""
+    if hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type):
+        return _extended(get_tags(estimator))
+    return _extended(BaseEstimator().__sklearn_tags__())
+
+
+def level_names(estimator: Any) -> list[str]:
+    """Return the parameters that set an estimator's level of privacy."""
+    declared = traits(estimator).level
+    return [declared] if declared else [n for n in ("k", "epsilon") if n in estimator.get_params()]
 
 
 def is_search(estimator: Any) -> bool:
@@ -90,24 +156,17 @@ def is_search(estimator: Any) -> bool:
 def takes(estimator: Any) -> tuple[str, ...]:
     """Return the containers that `estimator` accepts. A pipeline prepares its own input."""
     if isinstance(estimator, Pipeline):
-        first = estimator[0]
-        declared = takes(first) if hasattr(first, "__sklearn_tags__") else (NUMBERS,)
-        return (TABLE,) if declared == (NUMBERS,) else declared
+        return (TABLE,) if (declared := takes(estimator[0])) == (NUMBERS,) else declared
     if is_search(estimator):
         return takes(estimator.estimator)
-    return getattr(get_tags(estimator), "takes", (NUMBERS,))
-
-
-def is_private(estimator: Any) -> bool:
-    """Tell whether a model is differentially private in itself."""
-    return hasattr(estimator, "__sklearn_tags__") and getattr(get_tags(estimator), "private", False)
-
-
-def is_declared(estimator: Any) -> bool:
-    """Tell whether `estimator` names its containers in its tags."""
-    return isinstance(get_tags(estimator), FlowTags)
+    return traits(estimator).takes or (NUMBERS,)
 
 
 def gives(estimator: Any) -> str:
     """Return the container that a transformer returns."""
-    return getattr(get_tags(estimator), "gives", None) or NUMBERS
+    return traits(estimator).gives or NUMBERS
+
+
+def is_private(estimator: Any) -> bool:
+    """Tell whether a model is differentially private in itself."""
+    return traits(estimator).private

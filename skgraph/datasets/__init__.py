@@ -1,1 +1,4 @@
-"""Readers, the default cohort and a synthetic one."""
+"""A sample cohort, and generators of cohorts and histories."""
+
+from ._cohorts import load_gbsg2, make_cohort
+from ._histories import make_histories

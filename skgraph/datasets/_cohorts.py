@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_random_state
 
-from .._validation import Seed, check_count, check_number
-from ..survival._outcome import make_outcome
+from ..survival import make_outcome
+from ..utils import Seed, check_count, check_number
 
 _STAGES = {"I": -0.8, "II": -0.2, "III": 0.4, "IV": 1.1}
 _DIAGNOSES = {"C90.0": 0.1, "C91.0": -0.4, "C91.1": -0.6, "C92.0": 0.6, "C92.1": 0.3, "D46.9": 0.0}

@@ -8,8 +8,8 @@ import pandas as pd
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
-from .._validation import Seed, check_option
-from ..containers._histories import Histories
+from ..containers import Histories
+from ..utils import Seed, check_option
 from ._shapley import by_size, shapley
 from ._steps import fitted_steps, prediction, transformed
 

@@ -8,10 +8,8 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_random_state
 
-from .._validation import Seed, listing
-from ..containers._cohort_graph import PATIENT, CohortGraph
-from ..containers._histories import Histories
-from ..containers._table import as_frame, is_frame
+from ..containers import PATIENT, CohortGraph, Histories, as_frame, is_frame
+from ..utils import Seed, listing
 from ._shapley import by_size, shapley
 from ._steps import fitted_steps, prediction
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_random_state
 
-from .._validation import Seed, check_count
+from ..utils import Seed, check_count
 
 # From (whether each part is present, the game) for some rows, to a value for each row.
 Game = Callable[[np.ndarray, np.ndarray], np.ndarray]

@@ -9,8 +9,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from ..containers._tags import is_search
-from ..survival._horizon_risk import HorizonRisk
+from ..containers import is_search
+from ..survival import HorizonRisk
 
 
 def fitted_steps(model: Any) -> list[Any]:

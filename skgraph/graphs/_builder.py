@@ -1,6 +1,6 @@
-"""What graph builders share."""
+"""The base of every graph builder."""
 
-from abc import ABC, abstractmethod
+from abc import ABC
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,19 +9,15 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags
 
-from ..containers._cohort_graph import PATIENT, CohortGraph, Reference, Relation
-from ..containers._encoder import TableEncoder
-from ..containers._table import check_table
-from ..containers._tags import PATIENT_GRAPH, TABLE, with_flow
-
-Links = dict[Relation, sparse.csr_array]
+from ..containers import PATIENT_GRAPH, TABLE, CohortGraph, TableEncoder, check_table, with_flow
 
 
 class BaseGraphBuilder(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None):  # type: ignore[call-arg]
-    """The base of a graph builder: write ``fit_transform`` and ``transform``.
+    """The base of a graph builder: write ``learn`` and ``link``.
 
-    It supplies ``fit`` and the tags, and keeps ``set_output`` from turning a graph into a
-    DataFrame.
+    It validates the table and encodes it, by the parameter ``encoder`` if there is one, and keeps
+    ``set_output`` from turning a graph into a DataFrame. A builder of histories, or one that makes
+    its own features, writes ``fit_transform`` and ``transform`` instead.
 
     Attributes
     ----------
@@ -35,17 +31,12 @@ class BaseGraphBuilder(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_ke
     >>> import skgraph as sg
     >>> from sklearn.neighbors import NearestNeighbors
     >>> class NearestBuilder(sg.BaseGraphBuilder):
-    ...     def fit_transform(self, X, y=None):
-    ...         self.encoder_ = sg.TableEncoder()
-    ...         features = self.encoder_.fit_transform(sg.check_table(self, X, reset=True))
+    ...     def learn(self, table, features, y):
     ...         self.search_ = NearestNeighbors().fit(features)
-    ...         self.graph_ = sg.CohortGraph.from_edges(features, self.search_.kneighbors_graph())
-    ...         return self.graph_
+    ...         return sg.CohortGraph.from_edges(features, self.search_.kneighbors_graph())
     ...
-    ...     def transform(self, X):
-    ...         table = sg.check_table(self, X, reset=False)
-    ...         features = self.encoder_.transform(table)
-    ...         return self.graph_.link(features, self.search_.kneighbors_graph(features))
+    ...     def link(self, table, features):
+    ...         return self.search_.kneighbors_graph(features)
     >>> X, y = sg.make_cohort(100, random_state=0)
     >>> NearestBuilder().fit(X[:90]).transform(X[90:])
     <CohortGraph: 10 patients, 1 relations, mean degree 5.0>
@@ -62,13 +53,29 @@ class BaseGraphBuilder(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_ke
         self.fit_transform(X, y)
         return self
 
-    @abstractmethod
-    def fit_transform(self, X: Any, y: Any = None) -> Any:
-        """Learn from the training rows, and return their graph."""
+    def learn(self, table: pd.DataFrame, features: np.ndarray, y: Any) -> CohortGraph:
+        """Return the graph of the training rows, made by :meth:`CohortGraph.from_edges`."""
+        raise NotImplementedError(f"{type(self).__name__} must write learn or fit_transform.")
 
-    @abstractmethod
+    def link(self, table: pd.DataFrame, features: np.ndarray) -> Any:
+        """Return the links of new rows to that graph, as :meth:`CohortGraph.link` takes them."""
+        raise NotImplementedError(f"{type(self).__name__} must write link or transform.")
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """Learn from the training rows, and return their graph.
+
+        This is not ``fit(X).transform(X)``: here no patient is their own neighbour.
+        """
+        table, self.encoder_ = check_table(self, X, reset=True), new_encoder(self)
+        graph = self.learn(table, as_features(self.encoder_.fit_transform(table, y)), y)
+        self.reference_ = graph.reference
+        return graph
+
     def transform(self, X: Any) -> Any:
         """Return the graph of new patients, each of whom is unaffected by the others."""
+        table = check_table(self, X, reset=False)
+        features = as_features(self.encoder_.transform(table))
+        return self.reference_.graph().link(features, self.link(table, features))
 
     def set_output(self, *, transform: Any = None) -> Self:
         """Do nothing: the output is always a graph."""
@@ -78,40 +85,9 @@ class BaseGraphBuilder(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_ke
         return with_flow(super().__sklearn_tags__(), takes=self.takes, gives=self.gives)
 
 
-class GraphBuilder(BaseGraphBuilder):
-    """Learn a reference graph from the training rows, and link any rows to it."""
-
-    encoder: Any
-
-    @abstractmethod
-    def _build(self, frame: pd.DataFrame, features: np.ndarray, y: Any) -> Reference:
-        """Return the reference graph of the training rows."""
-
-    @abstractmethod
-    def _link(self, frame: pd.DataFrame, features: np.ndarray) -> Links:
-        """Return the links of new rows to the reference."""
-
-    def fit_transform(self, X: Any, y: Any = None) -> CohortGraph:
-        """Learn the reference graph, and return its patients as a :class:`CohortGraph`.
-
-        This is not ``fit(X).transform(X)``: here no patient is their own neighbour. Only the
-        encoder sees `y`.
-        """
-        frame = check_table(self, X, reset=True)
-        self.encoder_ = self._new_encoder()
-        features = as_features(self.encoder_.fit_transform(frame, y))
-        self.reference_ = self._build(frame, features, y)
-        links = {key: rows for key, rows in self.reference_.edges.items() if key.target == PATIENT}
-        return CohortGraph(features, links, self.reference_)
-
-    def transform(self, X: Any) -> CohortGraph:
-        """Link each row of `X`, as a new patient, to the reference graph."""
-        frame = check_table(self, X, reset=False)
-        features = as_features(self.encoder_.transform(frame))
-        return CohortGraph(features, self._link(frame, features), self.reference_)
-
-    def _new_encoder(self) -> Any:
-        return TableEncoder() if self.encoder is None else clone(self.encoder)
+def new_encoder(builder: Any) -> Any:
+    """Return an unfitted copy of a builder's ``encoder``, by default a TableEncoder."""
+    return TableEncoder() if getattr(builder, "encoder", None) is None else clone(builder.encoder)
 
 
 def as_features(encoded: Any) -> np.ndarray:

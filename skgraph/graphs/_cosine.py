@@ -6,17 +6,17 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.preprocessing import normalize
+from sklearn.utils import Tags
 
-from .._validation import check_count, check_number, check_size
-from ..containers._cohort_graph import PATIENT, SIMILAR, Reference
-from ..containers._neighbors import GRID, as_sparse, row_blocks
-from ._builder import GraphBuilder, Links
+from ..containers import GRID, PATIENT, CohortGraph, as_sparse, row_blocks, with_traits
+from ..utils import check_count, check_number, check_size
+from ._builder import BaseGraphBuilder
 from ._nearest import Nearest, is_approximate
 
 _MOST_UNCAPPED = 30_000
 
 
-class CosineGraphBuilder(GraphBuilder):
+class CosineGraphBuilder(BaseGraphBuilder):
     """Link each patient to the training patients whose encoded rows point the same way.
 
     ``fit_transform`` links the training rows to each other and leaves each row itself out;
@@ -43,6 +43,11 @@ class CosineGraphBuilder(GraphBuilder):
     reference_ : object
         The graph of the training rows; see :class:`CohortGraph`. It holds those rows, encoded.
 
+    References
+    ----------
+    .. [1] S. Fedeli, F. Schain, S. Imtiaz, Z. Abbas and V. Vlassov (2021). Privacy preserving
+       survival prediction. Graph G3.
+
     Examples
     --------
     >>> import skgraph as sg
@@ -64,22 +69,24 @@ class CosineGraphBuilder(GraphBuilder):
         self.search = search
         self.encoder = encoder
 
-    def _build(self, frame: pd.DataFrame, features: np.ndarray, y: Any) -> Reference:
+    def learn(self, table: pd.DataFrame, features: np.ndarray, y: Any) -> CohortGraph:
+        """Link each training row to the others whose direction is near its own."""
         check_number("threshold", self.threshold, zero=True, below=1)
-        approximate = is_approximate(self.search, len(frame))
+        approximate = is_approximate(self.search, len(table))
         if self.max_neighbors is None:
             remedy = "Give max_neighbors a number, such as 30."
-            check_size("max_neighbors=None", "patients", len(frame), _MOST_UNCAPPED, remedy)
+            check_size("max_neighbors=None", "patients", len(table), _MOST_UNCAPPED, remedy)
         else:
             check_count("max_neighbors", self.max_neighbors)
         directions = _directions(features)
         self._nearest = Nearest(directions, approximate and self.max_neighbors is not None)
         edges = self._similar(directions, directions, own=True)
-        return Reference({PATIENT: features}, {SIMILAR: edges})
+        return CohortGraph.from_edges(features, edges)
 
-    def _link(self, frame: pd.DataFrame, features: np.ndarray) -> Links:
+    def link(self, table: pd.DataFrame, features: np.ndarray) -> Any:
+        """Link each row to the training rows whose direction is near its own."""
         reference = _directions(self.reference_.features[PATIENT])
-        return {SIMILAR: self._similar(_directions(features), reference, own=False)}
+        return self._similar(_directions(features), reference, own=False)
 
     def _similar(self, queries: np.ndarray, reference: np.ndarray, own: bool) -> sparse.csr_array:
         cut = self.threshold * GRID**2
@@ -93,6 +100,9 @@ class CosineGraphBuilder(GraphBuilder):
                 np.fill_diagonal(linked[:, rows], False)
             blocks.append(sparse.csr_array(linked, dtype=np.float32))
         return sparse.vstack(blocks, format="csr")
+
+    def __sklearn_tags__(self) -> Tags:
+        return with_traits(super().__sklearn_tags__(), grid={"threshold": [0.7, 0.5]})
 
 
 def _directions(features: np.ndarray) -> np.ndarray:

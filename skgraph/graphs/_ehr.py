@@ -6,15 +6,20 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._validation import check_count, check_flag, check_option, listing
-from ..containers._graph_set import GraphSet
-from ..containers._histories import Histories, distinct, patient_rows
-from ..containers._rows import blocks, offsets_of
-from ..containers._tags import GRAPH_SET, HISTORIES, with_flow
+from ..containers import (
+    GRAPH_SET,
+    HISTORIES,
+    GraphSet,
+    Histories,
+    blocks,
+    distinct,
+    offsets_of,
+    patient_rows,
+)
+from ..utils import check_count, check_flag, check_option, listing
+from ._builder import BaseGraphBuilder
 from ._timeline import Timeline
 from ._vocabulary import OTHER, PATIENT, event_names, patient_name
 
@@ -35,7 +40,7 @@ class _Events(NamedTuple):
     end: np.ndarray
 
 
-class EHRGraphBuilder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class EHRGraphBuilder(BaseGraphBuilder):
     """Turn each patient's history into a directed graph.
 
     Node 0 is the patient, coded by sex. It links to the first events, weighted by age. Each event
@@ -77,6 +82,12 @@ class EHRGraphBuilder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
     --------
     plot_history : Draw one patient's graph.
 
+    References
+    ----------
+    .. [1] H.-R. Yao, N. Cao, K. Russell, D.-C. Chang, O. Frieder and J. Fineman (2022).
+       Self-supervised representation learning on electronic health records with Graph Kernel
+       Infomax.
+
     Examples
     --------
     >>> import pandas as pd
@@ -92,6 +103,8 @@ class EHRGraphBuilder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
     >>> graph.edges.tolist(), graph.weights.tolist()
     ([[0, 1], [1, 2], [2, 3], [1, 3]], [61.0, 9.0, 31.0, 40.0])
     """
+
+    takes, gives = HISTORIES, GRAPH_SET
 
     def __init__(
         self,
@@ -133,6 +146,10 @@ class EHRGraphBuilder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
         self.typical_gap_ = float(np.median(all_gaps)) if len(all_gaps) else 1.0
         self.typical_age_ = float(ages.median()) if len(ages) else _TYPICAL_AGE
         return self
+
+    def fit_transform(self, X: Histories, y: Any = None) -> GraphSet:
+        """Learn from the histories `X`, and return their graphs."""
+        return self.fit(X).transform(X)
 
     def transform(self, X: Histories) -> GraphSet:
         """Return a graph for each patient in the histories `X`, in their order."""
@@ -203,13 +220,6 @@ class EHRGraphBuilder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
         """Return ``["graph"]``, so that a pipeline can name the columns of a later step."""
         check_is_fitted(self)
         return np.array(["graph"], object)
-
-    def set_output(self, *, transform: Any = None) -> Self:
-        """Do nothing: the output is always a :class:`GraphSet`."""
-        return self
-
-    def __sklearn_tags__(self) -> Tags:
-        return with_flow(super().__sklearn_tags__(), takes=(HISTORIES,), gives=GRAPH_SET)
 
 
 def _known(X: Any) -> tuple[Histories, np.ndarray]:

@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.special import softmax
 from sparse_dot_topn import sp_matmul_topn
 
-from ..containers._neighbors import GRID, as_sparse
+from ..containers import GRID, as_sparse
 from ._nearest import Nearest
 
 

@@ -8,16 +8,23 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._validation import check_count, listing
-from ..containers._categories import category_counts, category_weights, in_order
-from ..containers._cohort_graph import PATIENT, Reference, Relation
-from ..containers._encoder import TableEncoder
-from ..containers._table import is_categorical, select_columns
-from ..containers._tags import KNOWLEDGE_GRAPH
-from ._builder import GraphBuilder, Links, as_features
+from ..containers import (
+    KNOWLEDGE_GRAPH,
+    PATIENT,
+    CohortGraph,
+    Relation,
+    TableEncoder,
+    category_counts,
+    category_weights,
+    in_order,
+    is_categorical,
+    select_columns,
+)
+from ..utils import check_count, listing
+from ._builder import BaseGraphBuilder, as_features
 
 
-class KnowledgeGraphBuilder(GraphBuilder):
+class KnowledgeGraphBuilder(BaseGraphBuilder):
     """Link each patient to a concept node for their value in each of some columns.
 
     Each column is one relation with its own type of node. A concept hears from the training
@@ -53,6 +60,11 @@ class KnowledgeGraphBuilder(GraphBuilder):
     reference_ : object
         The fitted graph; see :class:`CohortGraph`. It holds the training rows, encoded.
 
+    References
+    ----------
+    .. [1] S. Fedeli, F. Schain, S. Imtiaz, Z. Abbas and V. Vlassov (2021). Privacy preserving
+       survival prediction. Graph G1.
+
     Examples
     --------
     >>> import pandas as pd
@@ -83,29 +95,30 @@ class KnowledgeGraphBuilder(GraphBuilder):
         self.max_concepts = max_concepts
         self.encoder = encoder
 
-    def _build(self, frame: pd.DataFrame, features: np.ndarray, y: Any) -> Reference:
+    def learn(self, table: pd.DataFrame, features: np.ndarray, y: Any) -> CohortGraph:
+        """Learn the concepts of each relation, and link the training rows to them."""
         check_count("max_concepts", self.max_concepts)
-        columns = self._relation_columns(frame)
+        columns = self._relation_columns(table)
         described = _by_relation(self.concept_features, "concept_features", pd.DataFrame, columns)
         parents = _by_relation(self.parents, "parents", Mapping | pd.Series, columns)
-        nodes, edges = {PATIENT: features}, {}
+        nodes, edges = {}, {}
         self.concepts_: dict[Hashable, list[Any]] = {}
         for column in columns:
-            seen = [key for key in category_counts(frame[column]) if key is not None]
-            table, groups = described.get(column), dict(parents.get(column, {}))
-            listed = [] if table is None else table.index.tolist()
+            seen = [key for key in category_counts(table[column]) if key is not None]
+            details, groups = described.get(column), dict(parents.get(column, {}))
+            listed = [] if details is None else details.index.tolist()
             concepts = list(dict.fromkeys([*seen, *listed, *groups]))
             if not concepts:
                 continue
             self.concepts_[column] = concepts
             has = _has(column)
-            edges[has] = self._links(frame[column])
+            edges[has] = self._links(table[column])
             edges[Relation(has.source, "seen in", PATIENT)] = edges[has].T.tocsr()
             n_own = max(min(len(seen), self.max_concepts), 1)
             nodes[has.source] = np.eye(len(concepts), n_own, dtype=np.float32)
-            if table is not None:
+            if details is not None:
                 _require_overlap("concept_features", column, seen, listed)
-                known = TableEncoder().fit_transform(table.reindex(concepts))
+                known = TableEncoder().fit_transform(details.reindex(concepts))
                 nodes[has.source] = np.hstack([nodes[has.source], as_features(known)])
             if column in parents:
                 _require_overlap("parents", column, seen, list(groups))
@@ -115,18 +128,19 @@ class KnowledgeGraphBuilder(GraphBuilder):
                 nodes[group] = np.eye(member.shape[1], dtype=np.float32)[:, trained]
                 edges[Relation(has.source, "is a", group)] = member
                 edges[Relation(group, "includes", has.source)] = member.T.tocsr()
-        return Reference(nodes, edges)
+        return CohortGraph.from_edges(features, edges, nodes)
 
-    def _link(self, frame: pd.DataFrame, features: np.ndarray) -> Links:
-        return {_has(column): self._links(frame[column]) for column in self.concepts_}
+    def link(self, table: pd.DataFrame, features: np.ndarray) -> Any:
+        """Link each row to the concepts that it has."""
+        return {_has(column): self._links(table[column]) for column in self.concepts_}
 
     def _links(self, column: pd.Series) -> sparse.csr_array:
         return _one_hot(column, self.concepts_[column.name])
 
-    def _relation_columns(self, frame: pd.DataFrame) -> list[Hashable]:
+    def _relation_columns(self, table: pd.DataFrame) -> list[Hashable]:
         if self.relations is not None:
-            return select_columns(frame, self.relations, "relations")
-        columns = [name for name, column in frame.items() if is_categorical(column)]
+            return select_columns(table, self.relations, "relations")
+        columns = [name for name, column in table.items() if is_categorical(column)]
         if not columns:
             warnings.warn(
                 "The table has no categorical column, so the knowledge graph has no edges. Name "

@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from .._validation import check_option, check_size
-from ..containers._neighbors import distinct_rows, row_blocks, top_products, without_own
-from ..containers._rows import offsets_of, spans
+from ..containers import distinct_rows, offsets_of, row_blocks, spans, top_products, without_own
+from ..utils import check_option, check_size
 
 _MOST_FOR_AUTO = 20_000
 _MOST_EXACT = 200_000

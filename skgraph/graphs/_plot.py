@@ -8,7 +8,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..containers._graph_set import GraphSet
+from ..containers import GraphSet
 
 _MOST_NODES = 150
 # With more edges than this, their weights would hide each other.

@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.utils import Tags
 
-from .._validation import check_count, check_number, check_size
-from ..containers._cohort_graph import PATIENT, SIMILAR, Reference
-from ..containers._table import select_columns
-from ._builder import GraphBuilder, Links, as_features
+from ..containers import CohortGraph, select_columns, with_traits
+from ..utils import check_count, check_number, check_size
+from ._builder import BaseGraphBuilder, as_features, new_encoder
 from ._fusion import View, cross_view, diffuse, with_self
 from ._nearest import is_approximate
 
 _MOST_DENSE = 10_000
 
 
-class SNFGraphBuilder(GraphBuilder):
+class SNFGraphBuilder(BaseGraphBuilder):
     """Link patients by fusing one similarity network for each view of their columns.
 
     In each round, every view's network is passed through the neighbourhoods of the others, so
@@ -55,6 +55,13 @@ class SNFGraphBuilder(GraphBuilder):
     reference_ : object
         The graph of the training rows; see :class:`CohortGraph`. It holds those rows, encoded.
 
+    References
+    ----------
+    .. [1] S. Fedeli, F. Schain, S. Imtiaz, Z. Abbas and V. Vlassov (2021). Privacy preserving
+       survival prediction. Graph G2.
+    .. [2] B. Wang and others (2014). Similarity network fusion for aggregating data types on a
+       genomic scale.
+
     Examples
     --------
     >>> import skgraph as sg
@@ -83,42 +90,44 @@ class SNFGraphBuilder(GraphBuilder):
         self.search = search
         self.encoder = encoder
 
-    def _build(self, frame: pd.DataFrame, features: np.ndarray, y: Any) -> Reference:
+    def learn(self, table: pd.DataFrame, features: np.ndarray, y: Any) -> CohortGraph:
+        """Fuse the views of the training rows into one graph."""
         check_count("n_neighbors", self.n_neighbors)
         check_count("n_iter", self.n_iter)
         check_number("mu", self.mu)
         if self.n_candidates is not None:
             check_count("n_candidates", self.n_candidates)
-        if len(frame) < 2:
+        if len(table) < 2:
             raise ValueError("A similarity network needs two patients, but X has 1 sample.")
 
-        approximate = is_approximate(self.search, len(frame))
-        self._encoders = [(columns, self._new_encoder()) for columns in self._view_columns(frame)]
+        approximate = is_approximate(self.search, len(table))
+        self._encoders = [(columns, new_encoder(self)) for columns in self._view_columns(table)]
         if self.n_candidates is None and len(self._encoders) > 1:
             remedy = "Give n_candidates a number, such as 100."
-            check_size("n_candidates=None", "patients", len(frame), _MOST_DENSE, remedy)
+            check_size("n_candidates=None", "patients", len(table), _MOST_DENSE, remedy)
         points = [
-            as_features(encoder.fit_transform(frame[columns], y))
+            as_features(encoder.fit_transform(table[columns], y))
             for columns, encoder in self._encoders
         ] or [features]
         self._n_kept = self.n_neighbors
         if len(points) > 1:
-            self._n_kept = max(self._n_kept, min(self.n_candidates or len(frame), len(frame)))
+            self._n_kept = max(self._n_kept, min(self.n_candidates or len(table), len(table)))
         self._views = [
             View(view, self.n_neighbors, self.mu, self._n_kept, approximate) for view in points
         ]
         self._others = self._fuse() if len(points) > 1 else []
         edges = self._last_round([view.kernel for view in self._views], own=True)
-        return Reference({PATIENT: features}, {SIMILAR: edges})
+        return CohortGraph.from_edges(features, edges)
 
-    def _link(self, frame: pd.DataFrame, features: np.ndarray) -> Links:
+    def link(self, table: pd.DataFrame, features: np.ndarray) -> Any:
+        """Link each row to the training rows by the fusion's last round."""
         points = [
-            as_features(encoder.transform(frame[columns])) for columns, encoder in self._encoders
+            as_features(encoder.transform(table[columns])) for columns, encoder in self._encoders
         ] or [features]
         kernels = [view.kernel_of(rows) for view, rows in zip(self._views, points, strict=True)]
-        return {SIMILAR: self._last_round(kernels, own=False)}
+        return self._last_round(kernels, own=False)
 
-    def _view_columns(self, frame: pd.DataFrame) -> list[list[Hashable]]:
+    def _view_columns(self, table: pd.DataFrame) -> list[list[Hashable]]:
         if self.views is None:
             return []
         views = list(self.views)
@@ -127,7 +136,7 @@ class SNFGraphBuilder(GraphBuilder):
                 "views must be a list of lists of columns, such as [['age', 'sex'], ['stage']], "
                 f"got {self.views!r}."
             )
-        return [select_columns(frame, view, "views") for view in views]
+        return [select_columns(table, view, "views") for view in views]
 
     def _fuse(self) -> list[sparse.csr_array]:
         """Run all rounds but the last, and return what each view hears from the others."""
@@ -149,3 +158,6 @@ class SNFGraphBuilder(GraphBuilder):
             return kernels[0]
         terms = zip(kernels, self._others, (view.kernel for view in self._views), strict=True)
         return diffuse(list(terms), self._n_kept, self.n_neighbors, own=own).sorted_indices()
+
+    def __sklearn_tags__(self) -> Tags:
+        return with_traits(super().__sklearn_tags__(), grid={"n_neighbors": [20, 10]})

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..containers._rows import offsets_of, owners, spans
+from ..containers import offsets_of, owners, spans
 
 Pairs = tuple[np.ndarray, np.ndarray]
 

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from sklearn.utils import check_random_state
 
-from .._validation import Seed, check_count, check_number
-from ._training import (
+from ..utils import Seed, check_count, check_number
+from .training import (
     Counted,
     Module,
     Step,

@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator
 from sklearn.preprocessing import normalize
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._validation import check_count, check_option
-from ..containers._neighbors import GRID, top_products
+from ..containers import GRID, top_products
+from ..utils import check_count, check_option
 
 
 class PatientSearch(BaseEstimator):

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._validation import listing
-from ..containers._table import as_pandas, is_categorical, select_columns
-from ..protection._guarantee import PrivacyWarning
-from ._diversity import Sensitive
-from ._hierarchy import ANYTHING
+from ..containers import as_pandas, is_categorical, select_columns
+from ..guarantees import PrivacyWarning
+from ..utils import listing
+from .base import ANYTHING
+from .k_anonymity import Sensitive
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

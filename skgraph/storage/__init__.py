@@ -1,1 +1,4 @@
 """Fitted models in files that run no code when they are opened."""
+
+from ._file import dumps, load, save, takes_histories
+from ._walk import parts

@@ -5,7 +5,7 @@ import json
 import os
 import warnings
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,14 +13,17 @@ from typing import Any
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._validation import check_limit, listing
-from ..protection._guarantee import PrivacyWarning
+from ..containers import HISTORIES, takes
+from ..files import whole_file
+from ..guarantees import PrivacyWarning
+from ..utils import argument, check_limit, listing
+from ._names import current_path, renamed_schema, stored_path
+from ._npz import NPZ_FORMAT, npz_pipeline, npz_record
 from ._packing import pack, unpack
 from ._rows import disclosures
-from ._staging import staged
 from ._trust import KNOWN, check_content
 
-FORMAT, FORMAT_VERSION = "skgraph model", 1
+FORMAT, FORMAT_VERSION = "skgraph model", 2
 _HEADER = "skgraph.json"
 _MOST_BYTES = 16 * 10**9
 
@@ -52,14 +55,13 @@ def save(estimator: Any, path: str | os.PathLike[str]) -> None:
     """
     if not hasattr(estimator, "fit") or isinstance(estimator, type):
         raise TypeError(f"save takes a fitted estimator and then a path, got {estimator!r}.")
-    path = Path(path)
-    content, _ = dumps(estimator, path.name, {})
-    with staged(path) as out:
+    content, _ = dumps(estimator, Path(path).name)
+    with whole_file(Path(path)) as out:
         out.write_bytes(content)
 
 
 def load(path: str | os.PathLike[str], *, trusted: Iterable[str | type] = ()) -> Any:
-    """Open a file that :func:`save` or ``skgraph fit`` wrote, in this or an earlier release.
+    """Open a model that :func:`save` or a command wrote, in this or an earlier release.
 
     The file holds no pickle. It can name only skgraph's own types and a fixed list of
     scikit-learn's and scikit-survival's, so opening it runs no code of its author's choosing. Even
@@ -87,17 +89,49 @@ def load(path: str | os.PathLike[str], *, trusted: Iterable[str | type] = ()) ->
     ...     sg.load(pathlib.Path(folder, "model.skops")).transform(X).shape
     (100, 15)
     """
-    return read(Path(path), trusted)[0]
+    if isinstance(trusted, bool | str | type):
+        raise TypeError(
+            "trusted must be a list of types, or of their names as the error gives them."
+        )
+    names = (t if isinstance(t, str) else f"{t.__module__}.{t.__name__}" for t in trusted)
+    allowed, name, content = (
+        {*KNOWN, *map(current_path, names)},
+        Path(path).name,
+        Path(path).read_bytes(),
+    )
+    header = _header(content, name)
+    import skops.io
+
+    try:
+        if header["format"] == NPZ_FORMAT:
+            return npz_pipeline(content, header)
+        content = _rewritten(content, current_path, zipfile.ZIP_STORED)
+        needed = skops.io.get_untrusted_types(data=content)
+        if not (unknown := sorted(set(needed) - allowed)):
+            check_content(model := unpack(skops.io.loads(content, trusted=needed)))
+            # Format 1 kept this beside the model.
+            if header.get("reading"):
+                model.reading_ = header["reading"]
+            return model
+    except ImportError as error:
+        raise ImportError(f"{name} needs a package that is not installed: {error}") from None
+    except Exception as error:
+        raise ValueError(f"{name} is damaged ({type(error).__name__}: {error}).") from error
+    raise ValueError(
+        f"{name} names types that skgraph does not vouch for, whose code would run: "
+        f"{listing(unknown, len(unknown))}. If you know them, as a plugin's, list them in "
+        f"{argument('trusted')}."
+    )
 
 
-def dumps(estimator: Any, name: str, reading: dict[str, Any]) -> tuple[bytes, list[str]]:
-    """Return the file of a model and how its table was read, and the types it needs trusted."""
+def dumps(estimator: Any, name: str) -> tuple[bytes, list[str]]:
+    """Return the file of a model, and the types in it that need to be trusted."""
     import skops.io
 
     if hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).requires_fit:
         check_is_fitted(estimator)
     try:
-        content = skops.io.dumps(pack(estimator), compression=zipfile.ZIP_DEFLATED)
+        content = skops.io.dumps(pack(estimator))
         needed = skops.io.get_untrusted_types(data=content)
         # What cannot come back is better found now, while the model still exists.
         unpack(skops.io.loads(content, trusted=needed))
@@ -109,56 +143,54 @@ def dumps(estimator: Any, name: str, reading: dict[str, Any]) -> tuple[bytes, li
     # Before writing, so that a warning that is set to raise leaves no file.
     if found := disclosures(estimator):
         warnings.warn(f"{name} {found}", PrivacyWarning, stacklevel=3)
-    versions = {name: version(name) for name in ("skgraph", "scikit-learn", "skops")}
-    header = {"format": FORMAT, "format_version": FORMAT_VERSION, "versions": versions}
-    with zipfile.ZipFile(file := io.BytesIO(content), "a") as archive:
-        archive.writestr(_HEADER, json.dumps({**header, "reading": reading}))
-    return file.getvalue(), sorted(set(needed) - KNOWN)
+    header = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "versions": {name: version(name) for name in ("skgraph", "scikit-learn", "skops")},
+        "takes": takes(estimator),
+    }
+    foreign = sorted(map(stored_path, set(needed) - KNOWN))
+    return _rewritten(content, stored_path, zipfile.ZIP_DEFLATED, header), foreign
 
 
-def read(path: Path, trusted: Iterable[str | type]) -> tuple[Any, dict[str, Any]]:
-    """Return a saved model, and the options by which its table was read."""
-    if isinstance(trusted, bool | str | type):
-        raise TypeError(
-            "trusted must be a list of types, or of their names as the error gives them."
-        )
-    names = {t if isinstance(t, str) else f"{t.__module__}.{t.__name__}" for t in trusted}
-    content = path.read_bytes()
-    header = read_header(content, path.name)
-    import skops.io
-
-    try:
-        needed = skops.io.get_untrusted_types(data=content)
-        if not (unknown := sorted(set(needed) - KNOWN - names)):
-            check_content(model := unpack(skops.io.loads(content, trusted=needed)))
-            return model, header["reading"]
-    except ImportError as error:
-        raise ImportError(f"{path.name} needs a package that is not installed: {error}") from None
-    except Exception as error:
-        raise ValueError(f"{path.name} is damaged ({type(error).__name__}: {error}).") from error
-    raise ValueError(
-        f"{path.name} names types that skgraph does not vouch for, whose code would run: "
-        f"{listing(unknown, len(unknown))}. If you know them, as a plugin's, list them in trusted "
-        "(--trust)."
-    )
+def takes_histories(path: Path) -> bool:
+    """Tell, without loading it, whether a file's model embeds histories. Raise if it has none."""
+    header = _header(path.read_bytes(), path.name)
+    return header["format"] == NPZ_FORMAT or HISTORIES in header.get("takes", ())
 
 
-def read_header(content: bytes, name: str) -> dict[str, Any]:
+def _rewritten(
+    content: bytes, rename: Callable[[str], str], compression: int, header: Any = None
+) -> bytes:
+    """Copy an archive, with its types renamed."""
+    old = zipfile.ZipFile(io.BytesIO(content))
+    with old, zipfile.ZipFile(file := io.BytesIO(), "w", compression) as new:
+        for name in dict.fromkeys(old.namelist()):
+            member = old.read(name)
+            new.writestr(name, renamed_schema(member, rename) if name == "schema.json" else member)
+        if header:
+            new.writestr(_HEADER, json.dumps(header))
+    return file.getvalue()
+
+
+def _header(content: bytes, name: str) -> dict[str, Any]:
     """Return what a model file says of itself, if this release can read it."""
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            header = json.loads(archive.read(_HEADER))
             size = sum(member.file_size for member in archive.infolist())
-        is_newer = header["format_version"] > FORMAT_VERSION
+            is_npz = _HEADER not in archive.namelist()
+            header = npz_record(content) if is_npz else json.loads(archive.read(_HEADER))
+        latest = {FORMAT: FORMAT_VERSION, NPZ_FORMAT: 1}[header["format"]]
+        is_newer = header["format_version"] > latest
     except Exception:
         raise ValueError(
-            f"{name} is cut off, or is not a model that skgraph.save or skgraph fit wrote. A "
-            "pickle is never opened, and a model of skgraph embed is for its --model."
+            f"{name} is cut off or damaged, or is not a model that skgraph wrote. A pickle is "
+            "never opened."
         ) from None
     if is_newer:
         raise ValueError(
             f"{name} has format {header['format_version']}, and this release reads up to "
-            f"{FORMAT_VERSION}. Upgrade skgraph."
+            f"{latest}. Upgrade skgraph."
         )
     check_limit(name, size, _MOST_BYTES, "bytes unzipped", "It is not opened.")
     return header

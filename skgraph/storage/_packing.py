@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..graphs._nearest import Nearest, build_index
+from ..graphs import Nearest, build_index
 from ._walk import rebuilt
 
 

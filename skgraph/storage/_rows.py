@@ -2,17 +2,14 @@
 
 from typing import Any
 
-from .._validation import listing
-from ..containers._cohort_graph import PATIENT, Reference
-from ..containers._encoder import TableEncoder
-from ..privacy._k_anonymity import KAnonymizer
-from ..protection._domains import exposures
-from ..protection._guarantee import Guarantee
+from ..containers import PATIENT, Reference, TableEncoder, rarely_shared
+from ..guarantees import Guarantee, exposures
+from ..privacy import KAnonymizer, unlisted_exposures
+from ..utils import listing
 from ._walk import parts
 
 # Where PatientSearch, and scikit-learn's and scikit-survival's neighbours and kernels, keep rows.
 _KEPT_ROWS = ("vectors_", "_fit_X", "support_vectors_", "X_train_", "X_fit_", "fit_X_", "x_scores_")
-_FEW_VALUES = 20
 
 
 def disclosures(model: Any) -> str:
@@ -43,8 +40,7 @@ def _exposures(part: Any, guarantee: Guarantee) -> tuple[str, ...]:
         return guarantee.exposes
     # It was loaded from a release whose guarantees did not list them.
     if isinstance(part, KAnonymizer):
-        outcomes = "the outcome of any patient who is alone in a category, until it is fitted again"
-        return part._exposures(guarantee.k or 1) + (outcomes,) * (part._score is not None)
+        return unlisted_exposures(part)
     return exposures(getattr(part, "domains", None), getattr(part, "random_state", None))
 
 
@@ -55,12 +51,9 @@ def _held_rows(held: list[Any]) -> list[str]:
         name, state = type(part).__name__, getattr(part, "__dict__", {})
         if isinstance(part, Reference) and PATIENT in part.features:
             found.append(f"its graph has the features of {len(part.features[PATIENT])} patients")
-        if isinstance(part, TableEncoder):
-            for column, coder in zip(
-                state.get("_columns", ()), state.get("_coders", ()), strict=True
-            ):
-                if len(getattr(coder, "positions", ())) > _FEW_VALUES and not coder.expects_known:
-                    found.append(f"its encoder lists the values of {column!r}, which few share")
+        if isinstance(part, TableEncoder) and "n_features_in_" in state:
+            columns = rarely_shared(part)
+            found += [f"its encoder lists the values of {c!r}, which few share" for c in columns]
         if "component_indices_" in state:
             found.append(f"{name} keeps {len(state['component_indices_'])} rows")
         if getattr(state.get("guarantee_"), "k", None) == 1:

@@ -6,50 +6,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ._names import OWN
 from ._walk import parts
 
-# Files hold these paths. If a class moves, its old path must still import.
+# Beside skgraph's own, which are in `_names`.
 _TYPES = {
     "numpy": "dtype number",
     "scipy.sparse._csr": "csr_array csr_matrix",
-    "skgraph.containers._categories": "CategorySet",
-    "skgraph.containers._cohort_graph": "CohortGraph Reference Relation",
-    "skgraph.containers._encoder": "TableEncoder _Categories _Empty _Numbers",
-    "skgraph.graphs._cosine": "CosineGraphBuilder",
-    "skgraph.graphs._ehr": "EHRGraphBuilder",
-    "skgraph.graphs._fusion": "View",
-    "skgraph.graphs._knowledge": "KnowledgeGraphBuilder",
-    "skgraph.graphs._nearest": "Nearest",
-    "skgraph.graphs._snf": "SNFGraphBuilder",
-    "skgraph.models._batches": "Sample Schema",
-    "skgraph.models._forest": "SurvivalForest",
-    "skgraph.models._gki._batch": "Architecture",
-    "skgraph.models._gki._coding": "NodeCoding",
-    "skgraph.models._gki._embedder": "GKIEmbedder",
-    "skgraph.models._gki._fitted": "Fitted",
-    "skgraph.models._gki._whitening": "Whitening",
-    "skgraph.models._histogram_trees": "HistogramTrees Tree",
-    "skgraph.models._private._classifier": "PrivateHinSAGEClassifier",
-    "skgraph.models._private._encoding": "Encoding _Categories _Numbers",
-    "skgraph.models._sage": "GraphSAGEClassifier HinSAGEClassifier",
-    "skgraph.models._score_forest": "LinearIndex RegressionTrees ScoreForest",
-    "skgraph.models._search": "PatientSearch",
-    "skgraph.privacy._axes": "CategoryAxis NumberAxis",
-    "skgraph.privacy._budget": "Budget",
-    "skgraph.privacy._channels": "CategoryChannel NumberChannel",
-    "skgraph.privacy._hierarchy": "Hierarchy",
-    "skgraph.privacy._k_anonymity": "KAnonymizer",
-    "skgraph.privacy._kaplan_meier": "PrivateKaplanMeier",
-    "skgraph.privacy._laplace": "LaplacePrivatizer",
-    "skgraph.privacy._mondrian": "Level Partition",
-    "skgraph.privacy._prognosis": "RiskScore _Curve _Levels",
-    "skgraph.protection._domains": "Choices Interval",
-    "skgraph.protection._guarantee": "Guarantee",
-    "skgraph.protection._noise": "Noise",
-    "skgraph.storage._packing": "Packed",
-    "skgraph.survival._horizon_risk": "HorizonRisk",
-    "skgraph.survival._scorers": "Scorer",
-    "skgraph.survival._split": "SurvivalKFold",
     "sklearn.calibration": "_CalibratedClassifier _SigmoidCalibration",
     "sklearn.feature_selection._univariate_selection": "chi2 f_classif f_regression",
     "sklearn.metrics._classification": "accuracy_score brier_score_loss log_loss",
@@ -68,7 +31,7 @@ _TYPES = {
     "sksurv.linear_model.coxph": "BreslowEstimator CoxPHSurvivalAnalysis",
     "sksurv.tree.tree": "ExtraSurvivalTree SurvivalTree",
 }
-KNOWN = frozenset(f"{module}.{name}" for module in _TYPES for name in _TYPES[module].split())
+KNOWN = OWN | {f"{module}.{name}" for module in _TYPES for name in _TYPES[module].split()}
 # The attributes from which scikit-learn takes the name of a method to call.
 _METHOD_NAMERS = {"stack_method", "stack_method_", "response_method", "_response_method"}
 _METHODS = {"auto", "predict", "predict_proba", "predict_log_proba", "decision_function"}

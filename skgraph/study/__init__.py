@@ -1,1 +1,8 @@
-"""The study of accuracy against privacy."""
+"""What privacy costs each model. A table passes through checks, plan, run and report.
+
+Names load on first use, from ``__init__.pyi``, because the plots import Matplotlib.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -13,11 +13,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, _safe_indexing, gen_batches, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from .._validation import check_number
-from ..containers._table import require_numbers
-from ..containers._tags import NUMBERS, is_private, is_search, takes, with_flow
+from ..containers import NUMBERS, is_private, is_search, require_numbers, takes, with_flow
+from ..utils import check_number
+from ._curves import Steps
 from ._metrics import horizon_auc
-from ._outcome import Steps, check_horizon, check_outcome, horizon_labels, make_outcome
+from ._outcome import Outcome
 
 # Rows for which a model's whole survival curves are held at once.
 _CURVE_ROWS = 256
@@ -71,22 +71,22 @@ class HorizonRisk(MetaEstimatorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit a clone of the estimator to `X` and the structured array `y` of (event, time)."""
-        event, time = check_outcome(y)
-        X, _ = indexable(X, time)
+        outcome = Outcome.of(y)
+        X, y = indexable(X, outcome.y)
         self._shift = 0.0
         if is_private(final_step(self.estimator)):
-            return self._fit_private(X, make_outcome(event, time))
-        check_horizon(event, time, self.horizon)
+            return self._fit_private(X, y)
+        outcome.check_horizon(self.horizon)
         if takes(self.estimator) == (NUMBERS,) and not get_tags(self).input_tags.categorical:
             require_numbers(X)
-        case, weight = horizon_labels(event, time, self.horizon)
+        case, weight = outcome.training_labels(self.horizon)
         self.event_rate_ = float(np.average(case, weights=weight))
         model = clone(self.estimator)
         check_gives_risk(model)
         if is_classifier(model):
             self._fit_classifier(model, X, case.astype(int), weight)
         else:
-            model.fit(X, make_outcome(event, time))
+            model.fit(X, y)
         self.estimator_ = model
         return self
 

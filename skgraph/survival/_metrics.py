@@ -10,40 +10,24 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 from sklearn.utils import check_consistent_length
 
-from ._outcome import check_horizon, check_outcome, uncensored_curve
+from ._outcome import Outcome
 
 # Risks this close count as tied.
 _TIED = 1e-8
 
 
-def _checked(y: Any, risk: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    event, time = check_outcome(y)
-    risk = np.asarray(risk, dtype=float)
-    check_consistent_length(time, risk)
+def _checked(y: Any, risk: Any) -> tuple[Outcome, np.ndarray]:
+    outcome, risk = Outcome.of(y), np.asarray(risk, dtype=float)
+    check_consistent_length(outcome.time, risk)
     if risk.ndim != 1 or not np.isfinite(risk).all():
         raise ValueError("The model must predict one finite risk for each patient.")
-    return event, time, risk
-
-
-def scoring_weights(
-    event: np.ndarray, time: np.ndarray, horizon: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return "event by the horizon" and its weight, zero unless a case or followed past it."""
-    check_horizon(event, time, horizon)
-    if not (time > horizon).any():
-        raise ValueError(
-            f"None of these {len(time)} patients is followed beyond the horizon {horizon:g}, so "
-            "there is nobody to compare the events with. Choose a slightly earlier horizon."
-        )
-    case = event & (time <= horizon)
-    uncensored = uncensored_curve(event, time).at(np.minimum(time, horizon))
-    return case, (case | (time > horizon)) / uncensored
+    return outcome, risk
 
 
 def horizon_auc(y: Any, risk: Any, horizon: float) -> float:
     """Return the cumulative/dynamic AUC at the horizon."""
-    event, time, risk = _checked(y, risk)
-    case, weight = scoring_weights(event, time, horizon)
+    outcome, risk = _checked(y, risk)
+    case, weight = outcome.scoring_labels(horizon)
     return float(roc_auc_score(case, _ranks(risk), sample_weight=weight))
 
 
@@ -70,10 +54,10 @@ def auc_influence(
 
 def horizon_brier(y: Any, risk: Any, horizon: float) -> float:
     """Return the censoring-weighted Brier score of the risks of an event by the horizon."""
-    event, time, risk = _checked(y, risk)
+    outcome, risk = _checked(y, risk)
     if risk.min() < 0 or risk.max() > 1:
         raise ValueError("The Brier score needs probabilities. Wrap the model in HorizonRisk.")
-    case, weight = scoring_weights(event, time, horizon)
+    case, weight = outcome.scoring_labels(horizon)
     return float(np.mean(weight * (case - risk) ** 2))
 
 
@@ -83,8 +67,8 @@ def precision_recall(y: Any, risk: Any, horizon: float, rate: float) -> tuple[fl
     Patients tied at the cut share the remaining places, so row order does not matter. Precision
     is NaN if everyone called positive was censored before the horizon.
     """
-    event, time, risk = _checked(y, risk)
-    case, weight = scoring_weights(event, time, horizon)
+    outcome, risk = _checked(y, risk)
+    case, weight = outcome.scoring_labels(horizon)
     n_called = max(round(rate * len(risk)), 1)
     cut = np.sort(risk)[-n_called]
     above, tied = risk > cut + _TIED, np.abs(risk - cut) <= _TIED
@@ -95,7 +79,8 @@ def precision_recall(y: Any, risk: Any, horizon: float, rate: float) -> tuple[fl
 
 def concordance(y: Any, risk: Any, horizon: float | None = None) -> float:
     """Return Harrell's concordance, or Uno's over the events before a horizon."""
-    event, time, risk = _checked(y, risk)
+    outcome, risk = _checked(y, risk)
+    event, time = outcome.event, outcome.time
     # An event is compared with all who left later, and with those censored at its own time.
     leaving = 2 * np.unique(time, return_inverse=True)[1] + ~event
     n_later = len(time) - np.searchsorted(np.sort(leaving), leaving, side="right")
@@ -108,7 +93,7 @@ def concordance(y: Any, risk: Any, horizon: float | None = None) -> float:
         )
     weight = np.ones(len(cases))
     if horizon is not None:
-        uncensored = uncensored_curve(event, time).at(time[cases])
+        uncensored = outcome.uncensored().at(time[cases])
         if not uncensored.all():
             raise ValueError(
                 f"Follow-up ends at {time.max():g}, before the horizon {horizon:g}. Choose an "

@@ -1,10 +1,12 @@
-"""The survival outcome ``y``: its validation, Kaplan-Meier curves and censoring weights."""
+"""The survival outcome ``y``: its validation, and what it says of a horizon."""
 
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from .._validation import check_number, listing
+from ..utils import check_number, listing
+from ._curves import RiskTable, Steps
 
 
 def make_outcome(event: Any, time: Any) -> np.ndarray:
@@ -73,82 +75,107 @@ def check_outcome(y: Any) -> tuple[np.ndarray, np.ndarray]:
     return event.astype(bool), time.astype(float)
 
 
-class Steps(NamedTuple):
-    """A step function: `values[0]` before the first time, `values[i + 1]` from `times[i]`."""
+@dataclass(frozen=True)
+class Outcome:
+    """Checked follow-up, which says what became of each patient by a horizon.
 
-    times: np.ndarray
-    values: np.ndarray
-
-    def at(self, time: Any, side: Literal["left", "right"] = "right") -> np.ndarray:
-        """Return the value at `time`, or just before it for ``side="left"``."""
-        return self.values[np.searchsorted(self.times, time, side=side)]
-
-
-def _life_table(event: np.ndarray, time: np.ndarray, weight: Any = None) -> tuple[np.ndarray, ...]:
-    times, index = np.unique(time, return_inverse=True)
-    leaving = np.bincount(index, weight)
-    events = np.bincount(index, event if weight is None else event * weight)
-    return times, events, leaving - events, leaving[::-1].cumsum()[::-1]
-
-
-def kaplan_meier(event: np.ndarray, time: np.ndarray, weight: Any = None) -> Steps:
-    """Estimate the probability of being free of the event."""
-    times, events, _, at_risk = _life_table(event, time, weight)
-    return Steps(times, np.r_[1.0, np.cumprod(1 - events / at_risk)])
-
-
-def kaplan_meier_band(event: np.ndarray, time: np.ndarray, at: np.ndarray) -> np.ndarray:
-    """Return rows of the estimate and its log-log 95% limits, with NaN past the last follow-up."""
-    times, events, _, at_risk = _life_table(event, time)
-    free = kaplan_meier(event, time).at(at)
-    greenwood = np.r_[0, np.cumsum(events / at_risk / np.maximum(at_risk - events, 1))]
-    # With no event yet, or nobody left, the formula has no width to give.
-    inner = np.where((free > 0) & (free < 1), free, np.nan)
-    spread = 1.959964 * np.sqrt(Steps(times, greenwood).at(at)) / -np.log(inner)
-    band = np.array([free, inner ** np.exp(spread), inner ** np.exp(-spread)])
-    return np.where((at > time.max()) & (free > 0), np.nan, band)
-
-
-def log_rank_scores(event: np.ndarray, time: np.ndarray) -> np.ndarray:
-    """Return each patient's observed less expected events, under the Nelson-Aalen hazard."""
-    times, events, _, at_risk = _life_table(event, time)
-    return event - np.cumsum(events / at_risk)[np.searchsorted(times, time)]
-
-
-def uncensored_curve(event: np.ndarray, time: np.ndarray) -> Steps:
-    """Estimate the probability of staying uncensored. At a tied time, events come first."""
-    times, events, censored, at_risk = _life_table(event, time)
-    return Steps(times, np.r_[1.0, np.cumprod(1 - censored / np.maximum(at_risk - events, 1))])
-
-
-def check_horizon(event: np.ndarray, time: np.ndarray, horizon: float) -> None:
-    """Require an event by the horizon, and a patient known to reach it without one."""
-    check_number("horizon", horizon)
-    if len(time) < 2:
-        raise ValueError(f"A risk needs at least two patients, but n_samples={len(time)}.")
-    case = event & (time <= horizon)
-    if not case.any():
-        first = f"the first is at {time[event].min():g}" if event.any() else "all are censored"
-        raise ValueError(
-            f"None of these {len(time)} patients has an event by the horizon {horizon:g} "
-            f"({first}). Choose a later horizon, in the unit of the times, or use fewer folds."
-        )
-    if not (time[~case] >= horizon).any():
-        raise ValueError(
-            f"None of these {len(time)} patients reaches the horizon {horizon:g} without the "
-            f"event (the longest time is {time.max():g}). Choose an earlier horizon, in the unit "
-            "of the times."
-        )
-
-
-def horizon_labels(
-    event: np.ndarray, time: np.ndarray, horizon: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return "event by the horizon" and its inverse-probability-of-censoring weight.
-
-    Patients censored before the horizon weigh zero. The weighted mean of the labels is the
-    Kaplan-Meier risk exactly, tied times included.
+    Others ask it, and never compare times themselves. So another kind of follow-up, such as a
+    competing event or a late entry, is one more field, and changes only this class.
     """
-    case = event & (time <= horizon)
-    uncensored = uncensored_curve(event, time).at(np.minimum(time, horizon), side="left")
-    return case, (case | (time >= horizon)) / uncensored
+
+    event: np.ndarray
+    time: np.ndarray
+
+    @classmethod
+    def of(cls, y: Any) -> "Outcome":
+        """Check a user's `y`."""
+        return y if isinstance(y, cls) else cls(*check_outcome(y))
+
+    @property
+    def y(self) -> np.ndarray:
+        """The structured array that estimators take."""
+        return make_outcome(self.event, self.time)
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __getitem__(self, rows: Any) -> "Outcome":
+        return Outcome(**{name: values[rows] for name, values in vars(self).items()})
+
+    def event_by(self, horizon: float) -> np.ndarray:
+        """Mark the patients who had the event by the horizon, or at it."""
+        return self.event & (self.time <= horizon)
+
+    def censored_before(self, horizon: float) -> np.ndarray:
+        """Mark the patients of whom it is unknown whether they had the event by the horizon."""
+        return ~self.event & (self.time < horizon)
+
+    def reached(self, horizon: float) -> np.ndarray:
+        """Mark the patients who are known to be free of the event at the horizon."""
+        return ~self.event_by(horizon) & ~self.censored_before(horizon)
+
+    def followed_past(self, horizon: float) -> np.ndarray:
+        """Mark the patients with whom scores compare the events, as scikit-survival's do."""
+        return self.time > horizon
+
+    def censoring(self, horizon: float) -> "Outcome":
+        """Return follow-up in which being censored before the horizon is the event."""
+        return Outcome(self.censored_before(horizon), np.minimum(self.time, horizon))
+
+    def check_horizon(self, horizon: float) -> None:
+        """Require an event by the horizon, and a patient known to reach it without one."""
+        check_number("horizon", horizon)
+        if len(self) < 2:
+            raise ValueError(f"A risk needs at least two patients, but n_samples={len(self)}.")
+        if not self.event_by(horizon).any():
+            times = self.time[self.event]
+            first = f"the first is at {times.min():g}" if len(times) else "all are censored"
+            raise ValueError(
+                f"None of these {len(self)} patients has an event by the horizon {horizon:g} "
+                f"({first}). Choose a later horizon, in the unit of the times, or use fewer folds."
+            )
+        if not self.reached(horizon).any():
+            raise ValueError(
+                f"None of these {len(self)} patients reaches the horizon {horizon:g} without the "
+                f"event (the longest time is {self.time.max():g}). Choose an earlier horizon, in "
+                "the unit of the times."
+            )
+
+    def training_labels(self, horizon: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return "event by the horizon" and its inverse-probability-of-censoring weight.
+
+        Patients censored before the horizon weigh zero. The weighted mean of the labels is the
+        Kaplan-Meier risk exactly, tied times included.
+        """
+        uncensored = self.uncensored().at(np.minimum(self.time, horizon), side="left")
+        return self.event_by(horizon), ~self.censored_before(horizon) / uncensored
+
+    def scoring_labels(self, horizon: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return "event by the horizon" and its weight, zero unless a case or followed past it."""
+        self.check_horizon(horizon)
+        case, control = self.event_by(horizon), self.followed_past(horizon)
+        if not control.any():
+            raise ValueError(
+                f"None of these {len(self)} patients is followed beyond the horizon {horizon:g}, "
+                "so there is nobody to compare the events with. Choose a slightly earlier horizon."
+            )
+        return case, (case | control) / self.uncensored().at(np.minimum(self.time, horizon))
+
+    def risk_table(self, weight: Any = None) -> RiskTable:
+        """Count who has the event, who is censored and who is at risk, at each distinct time."""
+        times, index = np.unique(self.time, return_inverse=True)
+        leaving = np.bincount(index, weight)
+        events = np.bincount(index, self.event if weight is None else self.event * weight)
+        return RiskTable(times, events, leaving - events, leaving[::-1].cumsum()[::-1])
+
+    def risk_by(self, horizon: float) -> float:
+        """Estimate the probability of the event by the horizon."""
+        return 1 - float(self.risk_table().kaplan_meier().at(horizon))
+
+    def uncensored(self) -> Steps:
+        """Estimate the probability of staying uncensored."""
+        return self.risk_table().uncensored()
+
+    def log_rank_scores(self) -> np.ndarray:
+        """Return each patient's observed less expected events."""
+        return self.event - self.risk_table().nelson_aalen().at(self.time)

@@ -5,7 +5,7 @@ from typing import Any
 
 from sklearn.base import is_classifier
 
-from .._validation import check_number
+from ..utils import check_number
 from ._horizon_risk import HorizonRisk, final_step, survival_risk
 from ._metrics import concordance, horizon_auc, horizon_brier
 

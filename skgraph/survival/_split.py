@@ -9,8 +9,8 @@ import pandas as pd
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_consistent_length, check_random_state
 
-from .._validation import Seed, check_count
-from ._outcome import check_outcome
+from ..utils import Seed, check_count
+from ._outcome import Outcome
 
 
 class SurvivalKFold(BaseCrossValidator):
@@ -65,7 +65,7 @@ class SurvivalKFold(BaseCrossValidator):
         self, X: Any, y: Any = None, groups: Any = None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield the positions of the training and test rows of each fold."""
-        event, time = check_outcome(y)
+        event, time = (outcome := Outcome.of(y)).event, outcome.time
         check_consistent_length(X, time, groups)
         if groups is None:
             if isinstance(X, pd.DataFrame) and X.index.has_duplicates:

@@ -6,9 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..containers._cohort_graph import CohortGraph, Reference
-from ..containers._graph_set import GraphSet
-from ..containers._histories import Histories
+from ..containers import CohortGraph, GraphSet, Histories, Reference
 
 # Room for the rounding of 32-bit floats, which may differ with the size of a batch.
 _TOLERANCE: dict[str, Any] = {"rtol": 1e-5, "atol": 1e-6}

@@ -12,12 +12,21 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._validation import listing
-from ..containers import _tags
-from ..containers._cohort_graph import PATIENT, CohortGraph
-from ..containers._graph_set import GraphSet
-from ..containers._histories import Histories
-from ..survival._horizon_risk import HorizonRisk, check_gives_risk
+from ..containers import (
+    GRAPH_SET,
+    HISTORIES,
+    KNOWLEDGE_GRAPH,
+    NUMBERS,
+    PATIENT,
+    PATIENT_GRAPH,
+    TABLE,
+    CohortGraph,
+    GraphSet,
+    Histories,
+    gives,
+)
+from ..survival import HorizonRisk, check_gives_risk
+from ..utils import listing
 from ._compare import require, same
 from ._subject import Subject, take
 
@@ -27,13 +36,13 @@ _OUTCOMES = ("died", "death_time", "days")
 
 def check_container(subject: Subject) -> None:
     """Require a transformer to give the container that its tags name."""
-    declared = _tags.TABLE if subject.is_privatizer else _tags.gives(subject.estimator)
+    declared = TABLE if subject.is_privatizer else gives(subject.estimator)
     fitted = subject.new()
     own = fitted.fit_transform(*subject.train())
     for output in (own, fitted.transform(subject.test())):
         found = _container(output)
         require(
-            found == declared or (declared == _tags.TABLE and isinstance(output, pd.DataFrame)),
+            found == declared or (declared == TABLE and isinstance(output, pd.DataFrame)),
             f"It should give: {declared}, but it gives: {found}. See skgraph.with_flow.",
         )
     if isinstance(own, CohortGraph):
@@ -44,13 +53,13 @@ def check_container(subject: Subject) -> None:
 def _container(output: Any) -> str:
     if isinstance(output, CohortGraph):
         is_plain = all(relation.source == PATIENT for relation in output.links)
-        return _tags.PATIENT_GRAPH if is_plain else _tags.KNOWLEDGE_GRAPH
+        return PATIENT_GRAPH if is_plain else KNOWLEDGE_GRAPH
     if isinstance(output, GraphSet | Histories):
-        return _tags.GRAPH_SET if isinstance(output, GraphSet) else _tags.HISTORIES
+        return GRAPH_SET if isinstance(output, GraphSet) else HISTORIES
     if isinstance(output, np.ndarray | pd.DataFrame) or sparse.issparse(output):
         values = output.data if sparse.issparse(output) else np.asarray(output)
         if output.ndim == 2 and values.dtype.kind in "biuf" and np.isfinite(values).all():
-            return _tags.NUMBERS
+            return NUMBERS
         return f"{type(output).__name__} that is not a matrix of finite numbers"
     return type(output).__name__
 

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import beta
 
-from ..containers._table import is_numeric
-from ..protection._guarantee import Guarantee
+from ..containers import is_numeric
+from ..guarantees import Guarantee
 from ._compare import require, same
 from ._subject import Subject, take
 

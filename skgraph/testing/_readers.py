@@ -7,9 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from ..containers._histories import Histories
-from ..containers._table import as_frame
-from ..survival._outcome import check_outcome
+from ..containers import Histories, as_frame
+from ..survival import check_outcome
 from ._compare import require, same
 
 Reader = Callable[[Any], Any]

@@ -9,11 +9,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
 from sklearn.utils import Tags, estimator_checks, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from ..containers import _tags
-from ..graphs._cosine import CosineGraphBuilder
-from ..graphs._knowledge import KnowledgeGraphBuilder
-from ..survival._horizon_risk import HorizonRisk
-from ..survival._outcome import make_outcome
+from ..containers import KNOWLEDGE_GRAPH, NUMBERS, PATIENT_GRAPH, TABLE, gives, takes
+from ..graphs import CosineGraphBuilder, KnowledgeGraphBuilder
+from ..survival import HorizonRisk, make_outcome
 
 # These need no data.
 _CONSTRUCTOR_CHECKS = (
@@ -47,7 +45,7 @@ def sklearn_checks(estimator: Any, with_data: bool) -> Iterator[tuple[str, Calla
         if "class_weight" not in estimator.get_params():
             left_out.add("check_class_weight_classifiers")
     # The checks beyond those of the API read the output as an array.
-    is_array = _tags.gives(estimator) in (_tags.NUMBERS, _tags.TABLE)
+    is_array = gives(estimator) in (NUMBERS, TABLE)
     for instance, check in estimator_checks.estimator_checks_generator(adapted, legacy=is_array):
         function = check
         while isinstance(function, functools.partial):
@@ -58,15 +56,15 @@ def sklearn_checks(estimator: Any, with_data: bool) -> Iterator[tuple[str, Calla
 
 def _adapted(estimator: Any) -> Any:
     """Return the estimator in a form that takes arrays and labels, if there is one."""
-    takes = _tags.takes(estimator)
-    if {_tags.TABLE, _tags.NUMBERS} & {*takes}:
+    taken = takes(estimator)
+    if {TABLE, NUMBERS} & {*taken}:
         if hasattr(estimator, "predict_survival_function") or isinstance(estimator, HorizonRisk):
             base: Any = type(estimator)
             return _taking_labels(base)(**clone(estimator).get_params(deep=False))
         return estimator
-    if is_classifier(estimator) and _tags.PATIENT_GRAPH in takes:
+    if is_classifier(estimator) and PATIENT_GRAPH in taken:
         return _OnGraph(CosineGraphBuilder(), estimator)
-    if is_classifier(estimator) and _tags.KNOWLEDGE_GRAPH in takes:
+    if is_classifier(estimator) and KNOWLEDGE_GRAPH in taken:
         return _OnGraph(KnowledgeGraphBuilder([0]), estimator)
     return None
 

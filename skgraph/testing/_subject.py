@@ -8,15 +8,10 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 from sklearn.utils import get_tags
 
-from ..containers import _tags
-from ..containers._encoder import TableEncoder
-from ..datasets._cohorts import make_cohort
-from ..datasets._synthetic import make_histories
-from ..graphs._cosine import CosineGraphBuilder
-from ..graphs._ehr import EHRGraphBuilder
-from ..graphs._knowledge import KnowledgeGraphBuilder
-from ..survival._horizon_risk import HorizonRisk, survival_risk
-from ..survival._outcome import is_outcome
+from ..containers import GRAPH_SET, HISTORIES, KNOWLEDGE_GRAPH, NUMBERS, PATIENT_GRAPH, TableEncoder
+from ..datasets import make_cohort, make_histories
+from ..graphs import CosineGraphBuilder, EHRGraphBuilder, KnowledgeGraphBuilder
+from ..survival import HorizonRisk, is_outcome, survival_risk
 
 _ROWS = 120
 
@@ -93,9 +88,9 @@ def take(X: Any, rows: Any) -> Any:
 
 def sample(container: str) -> tuple[Any, np.ndarray]:
     """Return generated patients in a container, and their outcome."""
-    if container in (_tags.HISTORIES, _tags.GRAPH_SET):
+    if container in (HISTORIES, GRAPH_SET):
         histories, y = make_histories(_ROWS // 2, n_events=10, random_state=0)
-        if container == _tags.HISTORIES:
+        if container == HISTORIES:
             return histories, y
         return EHRGraphBuilder().fit_transform(histories), y
     X, y = make_cohort(_ROWS, missing=0.05, random_state=0)
@@ -103,8 +98,8 @@ def sample(container: str) -> tuple[Any, np.ndarray]:
     X.index = pd.Index(np.random.default_rng(0).permutation(_ROWS) + 1000, name="patient")
     X.iloc[1:3] = X.iloc[[0, 0]].to_numpy()
     steps = {
-        _tags.NUMBERS: TableEncoder().set_output(transform="default"),
-        _tags.PATIENT_GRAPH: CosineGraphBuilder(0.3),
-        _tags.KNOWLEDGE_GRAPH: KnowledgeGraphBuilder(),
+        NUMBERS: TableEncoder().set_output(transform="default"),
+        PATIENT_GRAPH: CosineGraphBuilder(0.3),
+        KNOWLEDGE_GRAPH: KnowledgeGraphBuilder(),
     }
     return steps[container].fit_transform(X) if container in steps else X, y

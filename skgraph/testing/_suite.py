@@ -13,11 +13,9 @@ import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.exceptions import SkipTestWarning
 
-from .._notation import Spec, parse_spec
-from .._validation import suggestion
-from ..containers._histories import Histories
-from ..containers._tags import NUMBERS, TABLE, gives, is_private, takes
-from ..registry import _find, _made
+from ..containers import NUMBERS, TABLE, Histories, gives, is_private, takes
+from ..registry import Spec, find_component, make, parse_spec
+from ..utils import suggestion
 from . import _contract, _guarantee, _readers
 from ._sklearn import sklearn_checks
 from ._subject import Subject, sample
@@ -149,8 +147,8 @@ def _checks(component: Any, X: Any, y: Any) -> Iterator[Check]:
     kind = None
     if isinstance(component, str):
         spec = parse_spec(component)
-        kind = _find(spec.name).kind
-        component = functools.partial(_read, spec) if kind == "reader" else _made(spec, kind)
+        kind = find_component(spec.name).kind
+        component = functools.partial(_read, spec) if kind == "reader" else make(spec, kind)
     if isinstance(component, type):
         raise TypeError(f"Pass an instance, {component.__name__}(), or a registered name.")
     if hasattr(component, "fit"):
@@ -167,7 +165,7 @@ def _checks(component: Any, X: Any, y: Any) -> Iterator[Check]:
 
 
 def _read(spec: Spec, path: Any) -> Any:
-    return _made(spec, "reader", path)
+    return make(spec, "reader", path)
 
 
 def _estimator_checks(estimator: Any, X: Any, y: Any, kind: str | None) -> Iterator[Check]:

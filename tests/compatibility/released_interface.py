@@ -42,7 +42,7 @@ def exports(module_name):
         and (
             name == "hookimpl"
             or hasattr(item, "skgraph_spec")
-            or getattr(item, "__module__", None) == module_name
+            or f"{getattr(item, '__module__', None)}.".startswith(f"{module_name}.")
         )
     ]
     return {name: described(getattr(module, name)) for name in sorted(names)}

@@ -19,6 +19,8 @@ OLD = json.loads((RELEASE / "interface.json").read_text())
 # The differences that are meant, by module, each with its reason.
 DELIBERATE = {
     "skgraph": [
+        # It is no longer abstract, since a subclass may write either of two pairs of methods.
+        "BaseGraphBuilder: class became estimator",
         # None leads with the AUC on true records. "auc" still gives the release's figures.
         "StudyResult.summary(metric): default 'auc' became None",
         "plot_trend(metric): default 'auc' became None",

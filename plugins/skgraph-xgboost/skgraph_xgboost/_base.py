@@ -178,7 +178,7 @@ class BoostedSurvival(BaseEstimator, ABC):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         tags.input_tags.allow_nan = True
-        return tags
+        return sg.with_traits(tags, grid={"max_depth": [2, 1, 4]})
 
 
 def _best_rounds(params: dict, derivatives: Any, matrix: Any, event: np.ndarray, rng: Any) -> int:

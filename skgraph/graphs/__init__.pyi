@@ -1,0 +1,9 @@
+from ._builder import BaseGraphBuilder as BaseGraphBuilder
+from ._cosine import CosineGraphBuilder as CosineGraphBuilder
+from ._ehr import EHRGraphBuilder as EHRGraphBuilder
+from ._knowledge import KnowledgeGraphBuilder as KnowledgeGraphBuilder
+from ._nearest import Nearest as Nearest
+from ._nearest import build_index as build_index
+from ._plot import plot_history as plot_history
+from ._snf import SNFGraphBuilder as SNFGraphBuilder
+from ._vocabulary import OTHER as OTHER

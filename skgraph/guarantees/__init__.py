@@ -1,0 +1,20 @@
+"""What a guarantee says and how several add up; public domains; and sources of noise."""
+
+from ._composition import UNRECORDED, Spend, total
+from ._diffprivlib import import_diffprivlib
+from ._domains import (
+    Choices,
+    Domain,
+    Interval,
+    declared,
+    exposures,
+    is_from_data,
+    locate,
+    read_domains,
+    require_fitting,
+    void_reasons,
+    warn_if_inferred,
+)
+from ._gaussian import gaussian_mu
+from ._guarantee import ADD_REMOVE, AS_GIVEN, REPLACE, Guarantee, PrivacyWarning
+from ._noise import Noise

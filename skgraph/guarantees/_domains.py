@@ -1,0 +1,205 @@
+"""The public domain of a column, and the fixed rule that maps any value into it."""
+
+import math
+import warnings
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..containers import as_numbers, factorize, in_order, is_numeric, provenance
+from ..files import category_finder
+from ..utils import Seed, listing
+from ._guarantee import Guarantee, PrivacyWarning
+
+
+@dataclass(frozen=True)
+class Interval:
+    """Numbers between two bounds."""
+
+    low: float
+    high: float
+    nullable: bool
+
+    @property
+    def rule(self) -> str:
+        """How values outside the domain are mapped into it."""
+        return f"clipped to [{self.low:g}, {self.high:g}]" + (
+            "" if self.nullable else ", or set to the middle if missing"
+        )
+
+    @property
+    def written(self) -> tuple[float, float]:
+        """The domain as a user gives it."""
+        return self.low, self.high
+
+    def locate(self, column: pd.Series) -> tuple[np.ndarray, int]:
+        """Return each value's place from 0 to 1, NaN if missing, and how many lay outside."""
+        values = as_numbers(column)
+        outside = (values < self.low) | (values > self.high)
+        places = (np.clip(values, self.low, self.high) - self.low) / (self.high - self.low or 1)
+        if self.nullable:
+            return places, int(outside.sum())
+        return np.nan_to_num(places, nan=0.5), int((outside | np.isnan(values)).sum())
+
+
+@dataclass(frozen=True)
+class Choices:
+    """One of a list of categories. If nullable, missing is one more."""
+
+    categories: tuple[Any, ...]
+    nullable: bool
+
+    @property
+    def rule(self) -> str:
+        """How values outside the domain are mapped into it."""
+        rule = "set to missing" if self.nullable else f"set to {self.categories[0]!r}"
+        like_bounds = len(self.categories) == 2 and isinstance(self.categories[0], Real)
+        return rule + "; a list gives categories, and a tuple bounds" * like_bounds
+
+    @property
+    def written(self) -> list[Any]:
+        """The domain as a user gives it."""
+        return list(self.categories)
+
+    @property
+    def options(self) -> tuple[Any, ...]:
+        """What each code stands for. The first is the home of values outside the domain."""
+        return (None,) * self.nullable + self.categories
+
+    def locate(self, column: pd.Series) -> tuple[np.ndarray, int]:
+        """Return each value's code, and how many lay outside."""
+        code_of = {option: code for code, option in enumerate(self.options)}
+        find, (rows, values) = category_finder(self.categories), factorize(column)
+        # However its column was typed or spelt, a value has one code.
+        found = [value if value is None else find(value) for value in values]
+        is_outside = [
+            new is None and old is not None for new, old in zip(found, values, strict=True)
+        ]
+        codes = np.where(is_outside, -1, [code_of.get(value, -1) for value in found])[rows]
+        return np.maximum(codes, 0), int((codes < 0).sum())
+
+
+Domain = Interval | Choices
+
+
+def is_from_data(domains: Any) -> bool:
+    """Tell whether a ``domains`` parameter asks to read them off the table."""
+    return isinstance(domains, str) and domains == "from_data"
+
+
+def read_domains(
+    table: pd.DataFrame, domains: Any, nullable: Iterable[Hashable]
+) -> dict[Hashable, Domain]:
+    """Return the domain of each column of `table`, from a ``domains`` parameter."""
+    nullable = set(nullable)
+    if is_from_data(domains):
+        warnings.warn(
+            "The guarantee is void, because domains taken from the data reveal its extremes "
+            "and rare categories. Give public domains before releasing anything.",
+            PrivacyWarning,
+            stacklevel=3,
+        )
+        return {name: _observed(column, name in nullable) for name, column in table.items()}
+    given = domains if isinstance(domains, Mapping) else {}
+    if absent := [name for name in table if name not in given]:
+        raise ValueError(
+            f"domains has no entry for the columns {listing(absent)}. Give each a public "
+            "(low, high) tuple or list of categories, or leave it out. For a simulation, "
+            "domains='from_data' will do."
+        )
+    return {name: declared(name, given[name], name in nullable) for name in table}
+
+
+def locate(table: pd.DataFrame, domains: Mapping[Hashable, Domain]) -> dict[Hashable, np.ndarray]:
+    """Place each column in its domain, and tell the holder of the values that lay outside."""
+    places, mapped = {}, []
+    for name, domain in domains.items():
+        places[name], n_mapped = domain.locate(table[name])
+        if n_mapped:
+            mapped.append(f"{n_mapped} in column {name!r} ({domain.rule})")
+    if mapped:
+        can_be_nullable = not all(domain.nullable for domain in domains.values())
+        warnings.warn(
+            f"Values outside their domain were mapped into it: {'; '.join(mapped)}. Check "
+            f"their spelling and unit{', or list the column in nullable' * can_be_nullable}. Keep "
+            "these counts private.",
+            PrivacyWarning,
+            stacklevel=5,
+        )
+    return places
+
+
+def require_fitting(table: pd.DataFrame, domains: Mapping[Hashable, Any]) -> None:
+    """Stop before a budget is spent on a misspelt domain."""
+    for name in [name for name in domains if name in table]:
+        known, domain = table[name].dropna(), domains[name]
+        # Clipping a tail may be meant. Turning a common category into another is not.
+        allowed = 0.1 if isinstance(domain, list) else 0.5
+        if len(known) and declared(name, domain, True).locate(known)[1] > allowed * len(known):
+            unlisted = known[~known.isin(domain)].value_counts().index
+            raise ValueError(
+                f"Over {allowed:.0%} of column {name!r} lies outside its domain {domain!r}: it has "
+                f"values such as {listing(unlisted, 3)}. Check the spelling and the unit."
+            )
+
+
+def warn_if_inferred(table: pd.DataFrame, guarantee: Guarantee) -> None:
+    """Warn that a guarantee stops at the table, if its reader let one row affect the others."""
+    if provenance(table).by_cell is False and guarantee.epsilon is not None and not guarantee.void:
+        warnings.warn(
+            "The guarantee does not hold for the patients in the file. Its types and spellings "
+            "were inferred from all its rows, so one patient's cell can change how the others "
+            "were read. Read it again with read_table(..., domains=domains).",
+            PrivacyWarning,
+            stacklevel=3,
+        )
+
+
+def void_reasons(domains: Any, random_state: Seed) -> tuple[str, ...]:
+    """Return why these parameters give no differential privacy."""
+    reasons = {
+        "the domains come from the data": is_from_data(domains),
+        "the noise is seeded": random_state is not None,
+    }
+    return tuple(reason for reason, holds in reasons.items() if holds)
+
+
+def exposures(domains: Any, random_state: Seed) -> tuple[str, ...]:
+    """Return what a fitted object keeps, by these parameters, that can point to one patient."""
+    found = {
+        "each column's least and greatest value, and its rarest categories": is_from_data(domains),
+        "the seed, with which its noise can be taken off again": random_state is not None,
+    }
+    return tuple(exposure for exposure, holds in found.items() if holds)
+
+
+def declared(name: Hashable, given: Any, nullable: bool) -> Domain:
+    """Read the domain that the user gave for a column."""
+    if isinstance(given, list) and all(map(pd.api.types.is_hashable, given)):
+        if not given or pd.Series(given).isna().any() or len(set(given)) < len(given):
+            raise ValueError(
+                f"The domain of column {name!r} must list each category once, and no missing "
+                "value: name the column in nullable for that."
+            )
+        return Choices(tuple(given), nullable)
+    is_pair = isinstance(given, tuple) and len(given) == 2
+    if is_pair and all(isinstance(end, Real) for end in given):
+        low, high = map(float, given)
+        if 0 < high - low < math.inf:
+            return Interval(low, high, nullable)
+    raise ValueError(
+        f"The domain of column {name!r} must be a tuple (low, high) of finite numbers with low "
+        f"below high, or a list of categories, got {given!r}."
+    )
+
+
+def _observed(column: pd.Series, nullable: bool) -> Domain:
+    if is_numeric(column):
+        values = as_numbers(column)
+        return Interval(float(np.nanmin(values)), float(np.nanmax(values)), nullable)
+    categories = tuple(in_order(factorize(column.dropna())[1]))
+    return Choices(categories, nullable or not categories)

@@ -1,0 +1,14 @@
+from ._baselines import logistic as logistic
+from ._baselines import mlp as mlp
+from ._baselines import random_forest as random_forest
+from ._custom import restore_module as restore_module
+from ._custom import train_module as train_module
+from ._search import PatientSearch as PatientSearch
+from .forest import SurvivalForest as SurvivalForest
+from .gki import GKIEmbedder as GKIEmbedder
+from .gki import restored_embedder as restored_embedder
+from .private import PrivateHinSAGEClassifier as PrivateHinSAGEClassifier
+from .sage import GraphSAGEClassifier as GraphSAGEClassifier
+from .sage import HinSAGEClassifier as HinSAGEClassifier
+from .sage import check_labels as check_labels
+from .training import resolve_device as resolve_device

@@ -1,1 +1,0 @@
-"""Graph Kernel Infomax. Equation numbers are those of the paper."""

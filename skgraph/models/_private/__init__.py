@@ -1,1 +1,0 @@
-"""HinSAGE under patient-level differential privacy."""

@@ -1,0 +1,3 @@
+"""The survival forest."""
+
+from ._forest import SurvivalForest

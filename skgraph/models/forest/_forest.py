@@ -1,0 +1,212 @@
+"""The survival forest."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags, check_array, check_consistent_length, gen_batches
+from sklearn.utils.validation import check_is_fitted, validate_data
+from sksurv.ensemble import RandomSurvivalForest
+from sksurv.functions import StepFunction
+
+from ...containers import require_numbers, with_traits
+from ...survival import Outcome, concordance
+from ...utils import Seed, check_option, check_size
+from ._histogram_trees import HistogramTrees
+from ._score_forest import RegressionTrees, ScoreForest
+
+# Curve values that are held at once while predicting.
+_BLOCK_CELLS = 2**21
+_MOST_EXACT_ROWS = 20_000
+_MOST_CELLS = 500_000_000
+
+
+class SurvivalForest(BaseEstimator):
+    """A random forest for a censored outcome, with scikit-survival's methods.
+
+    Parameters
+    ----------
+    n_estimators : int, default=100
+        Number of trees.
+    min_samples_leaf : int, default=15
+        The fewest patients in a leaf.
+    max_features : "sqrt", "log2", int, float or None, default="sqrt"
+        Features tried at each split.
+    max_depth : int, optional
+        The deepest a tree grows.
+    split : {"auto", "scores", "histogram", "logrank"}, default="auto"
+        "scores" grows regression trees on log-rank scores, and gives Kaplan-Meier curves that
+        step at up to 256 quantiles of the event times; its size grows linearly with the rows.
+        "histogram" gives such curves too, from faster trees that cut binned features by observed
+        and expected events. "auto" takes it above 20,000 rows, and else "scores".
+        "logrank" is :class:`sksurv.ensemble.RandomSurvivalForest`, which runs the log-rank test
+        in every node; its time and size grow with the rows times the distinct times, which may
+        be 500 million at most.
+    linear_index : bool, default=True
+        Except with "logrank", let the trees also split on a ridge regression of the scores, which
+        adds up effects too small or rare for a split of their own.
+    n_jobs : int, optional
+        Trees grown at once.
+    random_state : int or RandomState, optional
+        Seeds the samples and the features tried.
+
+    Attributes
+    ----------
+    unique_times_ : ndarray
+        The times at which the curves can step.
+    n_features_in_ : int
+        Number of features seen in `fit`.
+    feature_names_in_ : ndarray of str
+        Their names, if all are strings.
+
+    References
+    ----------
+    .. [1] S. Fedeli, F. Schain, S. Imtiaz, Z. Abbas and V. Vlassov (2021). Privacy preserving
+       survival prediction.
+    .. [2] H. Ishwaran, U. B. Kogalur, E. H. Blackstone and M. S. Lauer (2008). Random survival
+       forests.
+
+    Examples
+    --------
+    >>> import skgraph as sg
+    >>> X, y = sg.make_cohort(300, random_state=0)
+    >>> X = sg.TableEncoder().fit_transform(X)
+    >>> forest = sg.SurvivalForest(random_state=0).fit(X, y)
+    >>> forest.predict_survival_function(X[:5], return_array=True, times=[365, 1096]).shape
+    (5, 2)
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        min_samples_leaf: int = 15,
+        max_features: Any = "sqrt",
+        max_depth: int | None = None,
+        split: str = "auto",
+        linear_index: bool = True,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.min_samples_leaf = min_samples_leaf
+        self.max_features = max_features
+        self.max_depth = max_depth
+        self.split = split
+        self.linear_index = linear_index
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Grow the forest on the numbers `X` and the structured array `y` of (event, time)."""
+        check_option("split", self.split, ("auto", "scores", "histogram", "logrank"))
+        X = self._numbers(X, reset=True)
+        time = (outcome := Outcome.of(y)).time
+        check_consistent_length(X, time)
+        if not outcome.event.any():
+            raise ValueError("Every patient is censored, so there is no event to learn from.")
+        settings = self.get_params()
+        del settings["split"], settings["linear_index"]
+        if self.split == "logrank":
+            check_size(
+                "split='logrank'",
+                "rows times distinct times",
+                len(X) * len(np.unique(time)),
+                _MOST_CELLS,
+                "Use split='auto', or round the times.",
+            )
+            self._forest = RandomSurvivalForest(**settings).fit(X, outcome.y)
+            self.unique_times_ = self._forest.unique_times_
+        else:
+            is_binned = (
+                len(X) > _MOST_EXACT_ROWS if self.split == "auto" else self.split != "scores"
+            )
+            trees = (HistogramTrees if is_binned else RegressionTrees)(**settings)
+            self._forest = ScoreForest(trees, X, outcome, self.linear_index)
+            self.unique_times_ = self._forest.times
+        self._longest = float(time.max())
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return a risk score: the cumulative hazard, summed over the event times."""
+        X = self._numbers(X)
+        if not isinstance(self._forest, ScoreForest):
+            return np.concatenate([self._forest.predict(rows) for rows in self._blocks(X)])
+        times = self.unique_times_
+        return np.concatenate(
+            [self._forest.curves(rows, times, survival=False).sum(1) for rows in self._blocks(X)]
+        )
+
+    def predict_survival_function(
+        self, X: Any, return_array: bool = False, *, times: Any = None
+    ) -> np.ndarray:
+        """Return each patient's probability of staying free of the event.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_patients, n_features)
+            The patients.
+        return_array : bool, default=False
+            Return values rather than a :class:`sksurv.functions.StepFunction` for each patient.
+        times : array-like, optional
+            Return an array of the values at these times only. A curve stays level after the last
+            event.
+
+        Returns
+        -------
+        ndarray
+            Step functions, or values at `times` (by default `unique_times_`), a row a patient.
+        """
+        return self._curves(X, return_array, times, survival=True)
+
+    def predict_cumulative_hazard_function(
+        self, X: Any, return_array: bool = False, *, times: Any = None
+    ) -> np.ndarray:
+        """Return each patient's cumulative hazard, as `predict_survival_function` does."""
+        return self._curves(X, return_array, times, survival=False)
+
+    def score(self, X: Any, y: Any) -> float:
+        """Return Harrell's concordance."""
+        return concordance(y, self.predict(X))
+
+    def _curves(self, X: Any, return_array: bool, times: Any, survival: bool) -> np.ndarray:
+        X = self._numbers(X)
+        if times is not None:
+            asked = check_array(np.ravel(times), ensure_2d=False, input_name="times")
+            return self._values(X, asked, survival)
+        if return_array:
+            return self._values(X, self.unique_times_, survival)
+        # A StepFunction extends its first value back to zero, and raises past its last time.
+        knots = self.unique_times_
+        if isinstance(self._forest, ScoreForest):
+            knots = np.unique(np.r_[0, knots, self._longest])
+        return np.array([StepFunction(knots, row) for row in self._values(X, knots, survival)])
+
+    def _values(self, X: np.ndarray, times: np.ndarray, survival: bool) -> np.ndarray:
+        forest = self._forest
+        if isinstance(forest, ScoreForest):
+            return np.vstack([forest.curves(rows, times, survival) for rows in self._blocks(X)])
+        whole = (
+            forest.predict_survival_function
+            if survival
+            else forest.predict_cumulative_hazard_function
+        )
+        steps = np.searchsorted(self.unique_times_, times, side="right") - 1
+        values = np.vstack([whole(rows, return_array=True)[:, steps] for rows in self._blocks(X)])
+        return np.where(steps < 0, float(survival), values)
+
+    def _blocks(self, X: np.ndarray) -> list[np.ndarray]:
+        size = max(_BLOCK_CELLS // max(len(self.unique_times_), 1024), 1)
+        return [X[rows] for rows in gen_batches(len(X), size)]
+
+    def _numbers(self, X: Any, reset: bool = False) -> np.ndarray:
+        if not reset:
+            check_is_fitted(self, "unique_times_")
+        require_numbers(X)
+        return validate_data(self, X, reset=reset, dtype=np.float32, ensure_all_finite="allow-nan")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.allow_nan = True
+        return with_traits(tags, grid={"min_samples_leaf": [15, 5, 50]})

@@ -1,0 +1,113 @@
+"""A survival forest of regression trees on log-rank scores.
+
+The log-rank statistic of a split is the sum of the scores on one side. With the scores computed
+once, rather than in every node, a regression tree finds the splits at its usual speed.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import RidgeCV
+
+from ...survival import Outcome, life_cells
+from ._histogram_trees import HistogramTrees, Leaves
+
+MAX_TIMES = 256
+
+
+class LinearIndex:
+    """A ridge regression of the scores, which the trees get as one more feature.
+
+    Leaves of many patients cannot add up small effects or isolate rare categories. This can.
+    """
+
+    def __init__(self, X: np.ndarray, scores: np.ndarray) -> None:
+        known = np.ma.masked_invalid(X.astype(float))
+        self.centre = known.mean(axis=0).filled(0)
+        # Indicators keep their scale, so that a rare category is shrunk the most.
+        spread = known.std(axis=0).filled(0)
+        indicator = ~((X < 0) | (X > 1)).any(axis=0)
+        self.scale = np.where(indicator | (spread == 0), 1, spread)
+        self.coef = np.zeros(X.shape[1])
+        if scores.any():
+            self.coef = RidgeCV(np.logspace(0, 4, 9)).fit(self._standard(X), scores).coef_
+
+    def appended(self, X: np.ndarray) -> np.ndarray:
+        """Return `X` with the index as a last column."""
+        # Summed row by row: a matrix product would round differently in another batch.
+        index = np.ascontiguousarray(self._standard(X) * self.coef).sum(axis=1)
+        return np.column_stack([X, index.astype(np.float32)])
+
+    def _standard(self, X: np.ndarray) -> np.ndarray:
+        return np.nan_to_num((X - self.centre) / self.scale, copy=False)
+
+
+class RegressionTrees:
+    """scikit-learn's trees on the scores, which try every threshold."""
+
+    def __init__(self, **settings: Any) -> None:
+        self.forest = RandomForestRegressor(**settings)
+
+    def grow(self, X: np.ndarray, event: np.ndarray, scores: np.ndarray) -> Iterator[Leaves]:
+        """Grow the trees, each on a bootstrap sample."""
+        forest = self.forest.fit(X, scores)
+        for tree, drawn in zip(forest.estimators_, forest.estimators_samples_, strict=True):
+            yield Leaves(drawn, tree.apply(X)[drawn].astype(np.int32), tree.tree_.node_count)
+
+    def apply(self, X: np.ndarray) -> np.ndarray:
+        """Return the leaf of each row in each tree."""
+        return self.forest.apply(X)
+
+
+class ScoreForest:
+    """Trees, and for each leaf a sparse histogram of when its patients had the event or left.
+
+    A patient's curve is the Kaplan-Meier estimate over the leaves they fall in, pooled.
+    """
+
+    def __init__(
+        self,
+        trees: RegressionTrees | HistogramTrees,
+        X: np.ndarray,
+        outcome: Outcome,
+        linear_index: bool,
+    ) -> None:
+        event, time, scores = outcome.event, outcome.time, outcome.log_rank_scores()
+        self.index = LinearIndex(X, scores) if linear_index else None
+        X = self._features(X)
+        self.trees = trees
+        self.times = np.unique(time[event])
+        if len(self.times) > MAX_TIMES:
+            shares = np.linspace(0, 1, MAX_TIMES)
+            self.times = np.unique(np.quantile(time[event], shares, method="inverted_cdf"))
+        slot = life_cells(outcome, self.times).astype(np.int32)
+        histograms = []
+        for drawn, leaf, n_nodes in trees.grow(X, event, scores):
+            share = (1 / np.bincount(leaf)[leaf]).astype(np.float32)
+            shape = (n_nodes, 2 * len(self.times) + 1)
+            histograms.append(sparse.csr_array((share, (leaf, slot[drawn])), shape=shape))
+        self.first_node = np.cumsum([0] + [part.shape[0] for part in histograms[:-1]])
+        self.histograms = sparse.vstack(histograms, format="csr")
+
+    def curves(self, X: np.ndarray, times: np.ndarray, survival: bool) -> np.ndarray:
+        """Return the survival or cumulative hazard of each row at `times`."""
+        hazards = np.pad(self._hazards(X), ((0, 0), (1, 0)))
+        whole = np.cumprod(1 - hazards, axis=1) if survival else np.cumsum(hazards, axis=1)
+        return whole[:, np.searchsorted(self.times, times, side="right")]
+
+    def _features(self, X: np.ndarray) -> np.ndarray:
+        return X if self.index is None else self.index.appended(X)
+
+    def _hazards(self, X: np.ndarray) -> np.ndarray:
+        leaves = self.trees.apply(self._features(X)) + self.first_node
+        n_rows, n_trees = leaves.shape
+        member = sparse.csr_array(
+            (np.ones(leaves.size, np.float32), leaves.ravel(), n_trees * np.arange(n_rows + 1)),
+            shape=(n_rows, self.histograms.shape[0]),
+        )
+        leaving = (member @ self.histograms).toarray().astype(float)
+        at_risk = leaving[:, ::-1].cumsum(axis=1)[:, ::-1][:, 1::2]
+        return leaving[:, 1::2] / np.where(at_risk > 0, at_risk, 1)

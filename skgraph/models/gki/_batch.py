@@ -1,0 +1,212 @@
+"""Batches of graphs, with a row for each colour in place of each node.
+
+Nodes of one colour at depth l have one embedding at layer l. So the layers, the kernels and the
+losses run once for each colour, weighted by its count, and give what a pass over every node does.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from ...containers import GraphSet, offsets_of, owners, spans
+from . import _colors
+from ._coding import NodeCoding
+
+# Degrees up to this have a code each. Above it, a code covers degrees within about 20%.
+_EXACT_DEGREES = 16
+N_DEGREES = 64
+
+
+class Architecture(NamedTuple):
+    """What decides the weights' shapes and meaning."""
+
+    n_codes: int
+    n_features: int
+    use_degree: bool
+    encoder: str
+    n_layers: int
+    hidden_size: int
+    n_landmarks: int
+    gamma: float
+    pseudo_inverse: bool
+    pooling: str
+    normalize: bool
+    include_inputs: bool
+
+    @property
+    def depths(self) -> range:
+        """The layers that have landmarks. The nodes' inputs are layer 0."""
+        return range(not self.include_inputs, self.n_layers + 1)
+
+
+class Bags(NamedTuple):
+    """A sparse matrix by rows: where each starts, and the columns and values of its entries."""
+
+    starts: Tensor
+    columns: Tensor
+    values: Tensor
+
+    def __matmul__(self, dense: Tensor) -> Tensor:
+        return torch.nn.functional.embedding_bag(
+            self.columns,
+            dense,
+            self.starts,
+            mode="sum",
+            per_sample_weights=self.values,
+            include_last_offset=True,
+        )
+
+    def rows(self) -> Tensor:
+        """Return the row of each entry."""
+        return torch.repeat_interleave(self.starts.diff(), output_size=len(self.columns))
+
+
+class Level(NamedTuple):
+    """The colours of one layer."""
+
+    own: Tensor  # the colour that each had in the layer below
+    heard: Bags  # colours by colours of the layer below: the edges in, a self-loop among them
+    counts: Bags  # graphs by colours: the number of nodes
+    shares: Tensor  # each colour's share of the batch's nodes
+    scored: Tensor  # the colours that enter the losses over nodes
+    scored_counts: Bags  # graphs by scored colours: the number of nodes that each stands for
+
+
+@dataclass
+class Batch:
+    """The inputs of the first colours, and the levels above them."""
+
+    codes: Tensor
+    degrees: Tensor
+    features: Tensor
+    n_nodes: Tensor
+    levels: list[Level]
+
+    def __len__(self) -> int:
+        return len(self.n_nodes)
+
+
+@dataclass(frozen=True)
+class Collator:
+    """Turn graphs into a Batch."""
+
+    coding: NodeCoding
+    spec: Architecture
+    device: torch.device
+    dtype: torch.dtype = torch.float32
+
+    def __call__(self, graphs: GraphSet, sample: np.ndarray | None = None) -> Batch:
+        """Collate `graphs`. Only the nodes in `sample`, if given, enter the losses over nodes."""
+        graph = owners(graphs.n_nodes)
+        adjacency, inputs = self.nodes(graphs)
+        links = _colors.hashed(adjacency, graphs.weights is None and self.spec.encoder != "gcn")
+        below, example = _colors.initial(*inputs)
+        codes, degrees, features = (self.tensor(values[example]) for values in inputs)
+        levels = []
+        for i in range(self.spec.n_layers + 1):
+            color, example = _colors.refine(below, links) if i else (below, example)
+            counts = self._counts(graph, color, np.ones(len(graph)))
+            scored, scored_counts = np.arange(len(example)), counts
+            if sample is not None:
+                scored, position = np.unique(color[sample], return_inverse=True)
+                stands_for = (graphs.n_nodes / np.bincount(graph[sample]))[graph[sample]]
+                scored_counts = self._counts(graph[sample], position, stands_for)
+            levels.append(
+                Level(
+                    self.tensor(below[example]),
+                    self._heard(adjacency[example], below),
+                    counts,
+                    self.tensor(np.bincount(color) / len(color)),
+                    self.tensor(scored),
+                    scored_counts,
+                )
+            )
+            below = color
+        return Batch(codes, degrees, features, self.tensor(graphs.n_nodes.astype(float)), levels)
+
+    def nodes(self, graphs: GraphSet) -> tuple[sparse.csr_array, tuple[np.ndarray, ...]]:
+        """Return the weights with which each node hears the others, and the nodes' inputs."""
+        adjacency = _with_self_loops(graphs)
+        if self.spec.encoder == "gcn":
+            _normalize_symmetrically(adjacency)
+        return adjacency, self._inputs(graphs, np.diff(adjacency.indptr) - 1)
+
+    def _inputs(self, graphs: GraphSet, degree: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Return the nodes' codes, with 0 for none or unknown; their degrees; and features."""
+        coarse = _EXACT_DEGREES + 4 * np.log2(degree.clip(_EXACT_DEGREES) / _EXACT_DEGREES)
+        degrees = np.minimum(degree, coarse.clip(max=N_DEGREES - 1)).astype(np.int64)
+        degrees *= self.spec.use_degree
+        return self.coding.rows(graphs), degrees, self.coding.features(graphs)
+
+    def _heard(self, rows: sparse.csr_array, below: np.ndarray) -> Bags:
+        shape = (rows.shape[0], below.max() + 1)
+        heard = sparse.csr_array((rows.data, below[rows.indices], rows.indptr), shape=shape)
+        # Attention is not linear in the weights, so its edges stay apart.
+        if self.spec.encoder != "gat":
+            heard.sum_duplicates()
+        return self._bags(heard)
+
+    def _counts(self, graph: np.ndarray, color: np.ndarray, weight: np.ndarray) -> Bags:
+        return self._bags(sparse.csr_array((weight, (graph, color))))
+
+    def _bags(self, matrix: sparse.csr_array) -> Bags:
+        return Bags(*map(self.tensor, (matrix.indptr, matrix.indices, matrix.data)))
+
+    def tensor(self, values: np.ndarray) -> Tensor:
+        """Move an array to the device."""
+        dtype = self.dtype if values.dtype.kind == "f" else torch.int64
+        return torch.as_tensor(values, dtype=dtype, device=self.device)
+
+
+def _with_self_loops(graphs: GraphSet) -> sparse.csr_array:
+    """Return the batch's edges by target, with a loop of weight 1 added to each node.
+
+    Parallel edges stay apart, which SciPy's own conversion would not allow.
+    """
+    starts = offsets_of(graphs.n_nodes)
+    nodes, shift = np.arange(starts[-1]), np.repeat(starts[:-1], graphs.n_edges)
+    source, target = (np.r_[ends + shift, nodes] for ends in graphs.edges.T)
+    weights = np.ones(len(source))
+    if graphs.weights is not None:
+        weights[: len(shift)] = graphs.weights
+    order = np.argsort(target, kind="stable")
+    by_target = (weights[order], source[order], offsets_of(np.bincount(target)))
+    return sparse.csr_array(by_target, shape=(len(nodes),) * 2)
+
+
+def _normalize_symmetrically(adjacency: sparse.csr_array) -> None:
+    scale = np.add.reduceat(adjacency.data, adjacency.indptr[:-1]) ** -0.5
+    adjacency.data *= np.repeat(scale, np.diff(adjacency.indptr)) * scale[adjacency.indices]
+
+
+@dataclass
+class Epoch:
+    """Training batches, drawn afresh on each pass so that a graph meets other negatives."""
+
+    graphs: GraphSet
+    collate: Collator
+    batch_size: int
+    loss_nodes: int | None
+    rng: np.random.RandomState
+
+    def __len__(self) -> int:
+        # Sizes are even, and at least two: a graph alone has nothing to be told from.
+        return min(-(-len(self.graphs) // self.batch_size), len(self.graphs) // 2)
+
+    def __iter__(self) -> Iterator[tuple[Batch, Any]]:
+        for rows in np.array_split(self.rng.permutation(len(self.graphs)), len(self)):
+            graphs = self.graphs[rows]
+            batch = self.collate(graphs, self._sample(graphs.n_nodes))
+            yield batch, (batch,)
+
+    def _sample(self, n_nodes: np.ndarray) -> np.ndarray | None:
+        if self.loss_nodes is None:
+            return None
+        graph = owners(n_nodes)
+        shuffled = np.lexsort((self.rng.random_sample(len(graph)), graph))
+        return shuffled[spans(offsets_of(n_nodes)[:-1], np.minimum(n_nodes, self.loss_nodes))]

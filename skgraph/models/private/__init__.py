@@ -1,0 +1,3 @@
+"""HinSAGE under patient-level differential privacy."""
+
+from ._classifier import PrivateHinSAGEClassifier

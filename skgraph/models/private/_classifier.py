@@ -1,0 +1,292 @@
+"""HinSAGE with patient-level differential privacy, as a scikit-learn classifier."""
+
+import functools
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import torch
+from scipy.special import expit, log_expit, softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_consistent_length, gen_batches
+
+from ...containers import TABLE, check_table, select_columns, with_flow, with_traits
+from ...guarantees import (
+    ADD_REMOVE,
+    AS_GIVEN,
+    Choices,
+    Guarantee,
+    Noise,
+    exposures,
+    gaussian_mu,
+    is_from_data,
+    locate,
+    read_domains,
+    void_reasons,
+    warn_if_inferred,
+)
+from ...survival import is_outcome
+from ...utils import Seed, check_count, check_number, listing
+from ..training import predicting_device, resolve_device, restore
+from ._encoding import Census, Encoding, cells_of
+from ._network import PrivateNetwork
+from ._targets import Targets, label_targets, survival_targets
+
+# The part of the squared mu that the encoding spends.
+_CENSUS_SHARE = 0.05
+_BATCH_ROWS = 16384
+# Steps shrink once the cohort is smaller than this over mu, where they would follow the noise.
+_SMALL_COHORT = 200
+
+
+class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
+    """Learn from a patient table under central differential privacy, the outcome included.
+
+    It takes the raw table. Each category of a relation is a concept node with a learnt vector,
+    and hears from no patient, so a patient's gradient depends on their row alone. Opacus clips
+    that gradient, and Gaussian noise is added to the sum. The encoding comes from noisy counts
+    within the same budget, and the number of steps is fixed. The fitted model holds no row.
+
+    Under :class:`HorizonRisk` it learns discrete-time hazards from the times and events. It takes
+    no sample weights, since censoring weights depend on other patients.
+
+    Parameters
+    ----------
+    epsilon : float, default=1.0
+        The budget of one fit, against adding or removing one row. Give each patient one row.
+    delta : float, default=1e-6
+        The chance that is allowed for `epsilon` not to hold. Keep it well under one in the number
+        of patients.
+    domains : dict or "from_data"
+        For every column, a ``(low, high)`` tuple or a list of categories, from public knowledge.
+        Any column may be missing. A number outside its bounds is clipped, and an unlisted category
+        is missing. "from_data" reads them off the table, which voids the guarantee.
+    relations : list of column names, optional
+        The columns whose categories are concept nodes; by default all that list categories.
+    horizon : float, optional
+        For (event, time), the time by which the event is predicted. :class:`HorizonRisk` sets it.
+    n_intervals : int, default=4
+        Even intervals up to the horizon, each with its own baseline hazard.
+    classes : list, optional
+        For labels, the possible ones, from public knowledge. By default 0 and 1.
+    hidden_size : int, default=8
+        Width of the graph layer. 0 leaves the direct linear path alone, as a control.
+    alpha : float, default=4.0
+        L2 penalty, against a loss summed over patients.
+    learning_rate : float, default=10.0
+        The first step's size, on features of length one. It falls evenly to zero.
+    max_epochs : int, default=40
+        Steps, each on all the patients. They share the budget. 0 gives the untrained control.
+    max_grad_norm : float, default=0.8
+        The length to which a patient's gradient is clipped. Less understates rare events.
+    random_state : int or RandomState, optional
+        For simulations only: a seed voids the guarantee. By default noise comes from the
+        operating system.
+    device : str, default="auto"
+        "cpu", "cuda" or "cuda:N"; "auto" takes a GPU if there is one.
+    verbose : int, default=0
+        If not 0, show a progress bar. Losses are not private, and are never shown or kept.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The class labels; for (event, time), 0 and 1 for the event by the horizon.
+    guarantee_ : Guarantee
+        What is protected, and what is not.
+    noise_multiplier_ : float
+        The standard deviation of each step's noise, over `max_grad_norm`.
+    weights_ : dict of ndarray
+        The fitted weights.
+
+    References
+    ----------
+    .. [1] M. Abadi and others (2016). Deep learning with differential privacy.
+    .. [2] J. Dong, A. Roth and W. J. Su (2022). Gaussian differential privacy.
+
+    Examples
+    --------
+    >>> import skgraph as sg
+    >>> X, y = sg.make_cohort(5000, random_state=0)
+    >>> X, domains = X[["age", "stage"]], {"age": (18, 95), "stage": ["I", "II", "III", "IV"]}
+    >>> private = sg.PrivateHinSAGEClassifier(1.0, 1e-6, domains=domains)
+    >>> model = sg.HorizonRisk(private, horizon=1096).fit(X[:4000], y[:4000])
+    >>> model.score(X[4000:], y[4000:]) > 0.6
+    True
+    >>> model.guarantee_.scope
+    "Protected: the outcome, and the columns 'age', 'stage'."
+    """
+
+    _named: bool
+
+    def __init__(
+        self,
+        epsilon: float = 1.0,
+        delta: float = 1e-6,
+        *,
+        domains: Mapping[Hashable, Any] | str | None = None,
+        relations: Sequence[Hashable] | None = None,
+        horizon: float | None = None,
+        n_intervals: int = 4,
+        classes: Sequence[Any] | None = None,
+        hidden_size: int = 8,
+        alpha: float = 4.0,
+        learning_rate: float = 10.0,
+        max_epochs: int = 40,
+        max_grad_norm: float = 0.8,
+        random_state: Seed = None,
+        device: str = "auto",
+        verbose: int = 0,
+    ) -> None:
+        self.epsilon = epsilon
+        self.delta = delta
+        self.domains = domains
+        self.relations = relations
+        self.horizon = horizon
+        self.n_intervals = n_intervals
+        self.classes = classes
+        self.hidden_size = hidden_size
+        self.alpha = alpha
+        self.learning_rate = learning_rate
+        self.max_epochs = max_epochs
+        self.max_grad_norm = max_grad_norm
+        self.random_state = random_state
+        self.device = device
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, **refused: Any) -> Self:
+        """Learn from the table `X`, and from labels or (event, time). It spends the budget."""
+        # Opacus takes seconds to import, and predicting does not need it.
+        from ._descent import descend
+
+        self._check_parameters(refused)
+        device, noise = resolve_device(self.device), Noise(self.random_state)
+        table, targets = check_table(self, X, reset=True), self._targets(y)
+        check_consistent_length(table, targets.happened)
+        if not self._named and isinstance(self.domains, Mapping) and 0 not in self.domains:
+            raise ValueError("A private model takes the raw table. Put no encoder before it.")
+        self._domains = read_domains(table, self.domains, nullable=table.columns)
+        relations, places = self._relations(), locate(table, self._domains)
+
+        mu = gaussian_mu(self.epsilon, self.delta)
+        histograms = [cells_of(domain, places[name]) for name, domain in self._domains.items()]
+        census = Census.take([*histograms, targets.cells], mu * _CENSUS_SHARE**0.5, noise)
+        self.noise_multiplier_ = (self.max_epochs / (1 - _CENSUS_SHARE)) ** 0.5 / mu
+        self._encoding = Encoding(self._domains, relations, census)
+        batches = []
+        for rows in gen_batches(len(table), _BATCH_ROWS):
+            features, n_links = self._encoding.encode(places, rows)
+            parts = features, targets.happened[rows], targets.exposure[rows]
+            batches.append(
+                tuple(torch.tensor(x, dtype=torch.float64, device=device) for x in parts)
+            )
+        self.classes_, self._is_survival = targets.classes, targets.is_survival
+        self._architecture: dict[str, Any] = {
+            "n_features": features.shape[1],
+            "n_links": n_links,
+            "hidden_size": self.hidden_size,
+            "n_scores": 1 if targets.is_survival else targets.happened.shape[1],
+            "prior": targets.prior(census.counts[-1], census.spread),
+        }
+        size = census.total + _SMALL_COHORT / mu + self.learning_rate * self.alpha
+        self.weights_ = descend(
+            self._module(),
+            batches,
+            noise_multiplier=self.noise_multiplier_,
+            max_grad_norm=self.max_grad_norm,
+            alpha=self.alpha,
+            noise=noise,
+            lr=self.learning_rate / size,
+            max_epochs=self.max_epochs,
+            device=device,
+            progress=bool(self.verbose),
+        )
+        self.guarantee_ = self._guarantee()
+        warn_if_inferred(table, self.guarantee_)
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return each patient's probability of each class, in the order of `classes_`."""
+        places = locate(table := check_table(self, X, reset=False), self._domains)
+        device = predicting_device(self.device)
+        network = restore(self._module(), self.weights_, device)
+        with torch.no_grad():
+            parts = [
+                network(torch.tensor(self._encoding.encode(places, rows)[0], device=device))
+                for rows in gen_batches(len(table), _BATCH_ROWS)
+            ]
+        logits = torch.cat(parts).cpu().numpy()
+        if len(self.classes_) > 2:
+            return softmax(log_expit(logits), axis=1)
+        spared = expit(-logits).prod(axis=1)
+        return np.c_[spared, 1 - spared]
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return each patient's most probable class."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def _module(self) -> Any:
+        return functools.partial(PrivateNetwork, **self._architecture)
+
+    def _targets(self, y: Any) -> Targets:
+        if is_outcome(y):
+            return survival_targets(y, self.horizon, self.n_intervals)
+        return label_targets(y, self.classes, is_from_data(self.domains))
+
+    def _relations(self) -> list[Hashable]:
+        listed = [name for name, domain in self._domains.items() if isinstance(domain, Choices)]
+        if self.relations is None:
+            return listed
+        chosen = select_columns(self._domains, self.relations, "relations")
+        if numbers := [name for name in chosen if name not in listed]:
+            raise ValueError(
+                f"A relation's domain lists its concepts, but {listing(numbers)} has bounds."
+            )
+        return chosen
+
+    def _guarantee(self) -> Guarantee:
+        return Guarantee(
+            claim=f"The fitted model is ({self.epsilon:g}, {self.delta:g})-differentially private "
+            "against adding or removing one row.",
+            protected=tuple(self._domains),
+            unprotected=(),
+            covers_outcome=True,
+            epsilon=float(self.epsilon),
+            delta=float(self.delta),
+            relation=ADD_REMOVE,
+            exposes=exposures(self.domains, self.random_state),
+            void_reasons=void_reasons(self.domains, self.random_state),
+            caveats=(
+                "Each fit spends the budget again. A patient with several rows has less privacy.",
+                "Earlier steps of a pipeline, and choices made on raw rows, are not covered.",
+                AS_GIVEN,
+                *["A delta this large can leave some patients unprotected."] * (self.delta > 1e-4),
+            ),
+        )
+
+    @property
+    def domains_(self) -> dict[Hashable, Any]:
+        """The domain of each column, in the form of `domains`."""
+        return {name: domain.written for name, domain in self._domains.items()}
+
+    def _check_parameters(self, refused: Mapping[str, Any]) -> None:
+        if given := [name for name, value in refused.items() if value is not None]:
+            raise TypeError(
+                f"A private model takes no {listing(given)}: a weight can depend on other "
+                "patients, which breaks the guarantee. It allows for censoring itself."
+            )
+        for name in ("epsilon", "learning_rate", "max_grad_norm"):
+            check_number(name, getattr(self, name))
+        check_number("delta", self.delta, below=1)
+        check_number("alpha", self.alpha, zero=True)
+        check_count("n_intervals", self.n_intervals)
+        for name in ("hidden_size", "max_epochs"):
+            check_count(name, getattr(self, name), 0)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "guarantee_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = with_flow(super().__sklearn_tags__(), takes=(TABLE,), private=True)
+        tags.classifier_tags.poor_score = True
+        return with_traits(tags, level="epsilon", needs_domains=True)

@@ -1,0 +1,211 @@
+"""From a CohortGraph to the tensors of one batch of patients."""
+
+import warnings
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from scipy import sparse
+
+from ...containers import PATIENT, CohortGraph, Relation, offsets_of, owners
+from ._layers import SparseRows, WeightedSum
+
+Nodes = dict[str, np.ndarray]
+_SPARSE_SHARE = 0.15
+
+
+class Schema(NamedTuple):
+    """The feature width of each node type of a graph, and its relations."""
+
+    widths: dict[str, int]
+    relations: tuple[Relation, ...]
+
+    @classmethod
+    def of(cls, graph: CohortGraph) -> "Schema":
+        """Read the schema off a graph."""
+        widths = {kind: x.shape[1] for kind, x in graph.reference.features.items()}
+        relations = tuple(dict.fromkeys([*graph.links, *graph.reference.edges]))
+        return cls(widths | {PATIENT: graph.shape[1]}, relations)
+
+    def into(self, kind: str) -> list[Relation]:
+        """Return the relations along which nodes of a type hear from others."""
+        return [relation for relation in self.relations if relation.target == kind]
+
+    def within(self, hops: int) -> list[str]:
+        """Return the node types that reach a patient in at most `hops` steps."""
+        kinds = [PATIENT]
+        for _ in range(hops):
+            kinds += [relation.source for kind in kinds for relation in self.into(kind)]
+            kinds = list(dict.fromkeys(kinds))
+        return kinds
+
+
+class Hop(NamedTuple):
+    """What one layer needs to update the nodes of one type."""
+
+    own: torch.Tensor | None  # positions of these nodes among the layer's inputs; None for all
+    weights: torch.Tensor | SparseRows | None  # sparse; the sources of each relation side by side
+
+
+@dataclass
+class Batch:
+    """The patients of a batch, and every node that can reach them."""
+
+    features: torch.Tensor | SparseRows
+    inputs: dict[str, tuple[Any, torch.Tensor | None]]  # a table and the rows in use; None for all
+    hops: list[dict[str, Hop]]
+    size: int
+
+    def __len__(self) -> int:
+        return self.size
+
+
+class Sample(NamedTuple):
+    """A draw of each node's neighbours, by their weights, that is the same in every batch."""
+
+    size: int
+    seed: int
+
+    def of(self, means: sparse.csr_array) -> sparse.csr_array:
+        """Return the weights of a mean over the drawn neighbours."""
+        degrees = np.diff(means.indptr)
+        if not (is_large := np.repeat(degrees > self.size, degrees)).any():
+            return means
+        # One wait for each source: nodes then share neighbours, which keeps batches small.
+        waits = np.random.default_rng(self.seed).standard_exponential(means.shape[1])
+        entries, large = np.flatnonzero(is_large), degrees[degrees > self.size]
+        order = np.lexsort((waits[means.indices[entries]] / means.data[entries], owners(large)))
+        drawn = entries[order[offsets_of(large)[:-1, None] + np.arange(self.size)]]
+        sampled = means.copy()
+        sampled.data[entries] = 0
+        sampled.data[drawn] = 1 / self.size
+        sampled.eliminate_zeros()
+        return sampled
+
+
+class Batcher:
+    """Cut a graph into batches that give the same outputs as the whole graph.
+
+    The means that feed the first layer hold no learnt weight, so they are taken once here, over
+    every neighbour. With a `sample`, later layers hear only some, which bounds a batch's size.
+    """
+
+    def __init__(
+        self,
+        graph: CohortGraph,
+        n_layers: int,
+        dtype: torch.dtype,
+        device: torch.device,
+        sample: Sample | None = None,
+    ) -> None:
+        self.schema, self.n_layers = Schema.of(graph), n_layers
+        self.dtype, self.device = dtype, device
+        # On a processor, it pays to lay out the batches of training for their many passes.
+        self.is_reused = dtype == torch.float32 and device.type == "cpu"
+        reference = graph.reference
+        # The graph's own patients follow the reference's, with edges into them only.
+        known = reference.features.get(PATIENT, graph.features[:0])
+        self.first = len(known)
+        features = reference.features | {PATIENT: np.vstack([known, graph.features])}
+        means = {}
+        for relation in self.schema.relations:
+            weights = reference.edges[relation]
+            if relation.target == PATIENT:
+                weights = sparse.vstack([weights, graph.links[relation]], format="csr")
+            means[relation] = _row_means(weights, len(features[relation.source]))
+        self.edges = means
+        if sample is not None and n_layers > 1:
+            self.edges = {relation: sample.of(weights) for relation, weights in means.items()}
+
+        self.features = {kind: self._tensor(x) for kind, x in features.items()}
+        self.nodes, _ = self._reach(np.arange(len(graph)))
+        aggregate = WeightedSum()
+        self.inputs = {
+            kind: torch.hstack(
+                [self.features[kind][nodes]]
+                + [
+                    aggregate(self.features[r.source], self._sparse(means[r][nodes]))
+                    for r in self.schema.into(kind)
+                ]
+            )
+            for kind, nodes in self.nodes.items()
+        }
+
+    def batch(self, rows: np.ndarray) -> Batch:
+        """Return the batch of the patients at the ascending positions `rows`."""
+        nodes, steps = self._reach(rows)
+        inputs: dict[str, Any] = {
+            kind: (self.inputs[kind], self._positions(self.nodes[kind], used))
+            for kind, used in nodes.items()
+        }
+        hops = [
+            {kind: self._hop(kind, targets[kind], sources) for kind in targets}
+            for sources, targets in steps
+        ]
+        features = self.features[PATIENT][rows + self.first]
+        if not self.is_reused:
+            return Batch(features, inputs, hops, len(rows))
+        # With no other patient in it, a copy of a batch's rows keeps memory linear.
+        table, used = inputs[PATIENT]
+        if len(nodes[PATIENT]) == len(rows):
+            inputs[PATIENT] = self._packed(table if used is None else table[used]), None
+        return Batch(self._packed(features), inputs, hops, len(rows))
+
+    def _packed(self, x: torch.Tensor) -> torch.Tensor | SparseRows:
+        """Return encoded categories as a sparse matrix."""
+        is_sparse = x.count_nonzero() < _SPARSE_SHARE * x.numel()
+        return self._both_ways(sparse.csr_array(x.numpy())) if is_sparse else x
+
+    def _both_ways(self, matrix: sparse.csr_array) -> SparseRows:
+        return SparseRows(self._sparse(matrix), self._sparse(matrix.T.tocsr()))
+
+    def _reach(self, rows: np.ndarray) -> tuple[Nodes, list[tuple[Nodes, Nodes]]]:
+        """Return the first layer's nodes, and the (sources, targets) of each later layer."""
+        targets = {PATIENT: rows + self.first}
+        steps: list[tuple[Nodes, Nodes]] = []
+        for _ in range(self.n_layers - 1):
+            wanted = defaultdict(list)
+            for kind, nodes in targets.items():
+                wanted[kind].append(nodes)
+                for relation in self.schema.into(kind):
+                    wanted[relation.source].append(self.edges[relation][nodes].indices)
+            sources = {kind: np.unique(np.concatenate(parts)) for kind, parts in wanted.items()}
+            steps.insert(0, (sources, targets))
+            targets = sources
+        return targets, steps
+
+    def _hop(self, kind: str, nodes: np.ndarray, sources: Nodes) -> Hop:
+        parts = [self.edges[r][nodes][:, sources[r.source]] for r in self.schema.into(kind)]
+        convert = self._both_ways if self.is_reused else self._sparse
+        weights = convert(sparse.hstack(parts, format="csr")) if parts else None
+        return Hop(self._positions(sources[kind], nodes), weights)
+
+    def _positions(self, among: np.ndarray, nodes: np.ndarray) -> torch.Tensor | None:
+        if len(among) == len(nodes):
+            return None
+        return torch.as_tensor(np.searchsorted(among, nodes), device=self.device)
+
+    def _tensor(self, array: np.ndarray) -> torch.Tensor:
+        return torch.tensor(array, dtype=self.dtype, device=self.device)
+
+    def _sparse(self, matrix: sparse.csr_array) -> torch.Tensor:
+        matrix = matrix.sorted_indices()
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
+            return torch.sparse_csr_tensor(
+                torch.tensor(matrix.indptr),
+                torch.tensor(matrix.indices),
+                torch.tensor(matrix.data, dtype=self.dtype),
+                size=matrix.shape,
+                device=self.device,
+                check_invariants=False,
+            )
+
+
+def _row_means(weights: sparse.csr_array, n_sources: int) -> sparse.csr_array:
+    """Scale each row to add up to one, so that a weighted sum is the paper's mean (equation 3)."""
+    totals = np.repeat(weights.sum(axis=1, dtype=float), np.diff(weights.indptr))
+    data = weights.data / np.where(totals > 0, totals, 1)
+    return sparse.csr_array((data, weights.indices, weights.indptr), (weights.shape[0], n_sources))

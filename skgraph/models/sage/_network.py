@@ -1,0 +1,92 @@
+"""The network of GraphSAGE and HinSAGE: graph layers, then a dense head (the paper's Figure 3)."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ...containers import PATIENT
+from ._batches import Batch, Schema
+from ._layers import MemberLinear, RelationalSage
+
+# Multiples of the L2 penalty, by parameter name; the first match counts. Most of it falls where
+# features enter. Spread evenly over a deep path, it would switch the graph off in a small cohort.
+PENALTIES = {"*bias": 0.0, "direct*": 1.0, "first*": 3.0, "*": 0.1}
+
+
+class SageNetwork(nn.Module):
+    """An ensemble of networks with weights for each node type and relation.
+
+    GraphSAGE is the case of one type and one relation. A patient's own features also reach the
+    output directly, so the network starts at the prior and bends away from a linear model only
+    as far as the data support.
+    """
+
+    def __init__(
+        self,
+        schema: Schema,
+        log_prior: list[float],
+        *,
+        hidden_size: int,
+        n_layers: int,
+        n_members: int,
+        dropout: float,
+    ) -> None:
+        super().__init__()
+        self.schema, self.dropout = schema, dropout
+        self.kinds = [schema.within(hops) for hops in reversed(range(n_layers))]
+        # On a node's features and its neighbours' means side by side, one map is a SAGE layer.
+        self.first = nn.ModuleList(
+            MemberLinear(
+                n_members,
+                schema.widths[kind] + sum(schema.widths[r.source] for r in schema.into(kind)),
+                hidden_size,
+            )
+            for kind in self.kinds[0]
+        )
+        self.later = nn.ModuleList(
+            nn.ModuleList(
+                RelationalSage(n_members, hidden_size, len(schema.into(kind))) for kind in kinds
+            )
+            for kinds in self.kinds[1:]
+        )
+        self.dense = MemberLinear(n_members, hidden_size, hidden_size)
+        self.output = MemberLinear(n_members, hidden_size, len(log_prior))
+        self.direct = MemberLinear(n_members, schema.widths[PATIENT], len(log_prior), bias=False)
+        nn.init.zeros_(self.direct.weight)
+        self.register_buffer("log_prior", torch.tensor(log_prior))
+
+    def embed(self, batch: Batch) -> Tensor:
+        """Return the patients' embeddings, of shape (members, patients, width)."""
+        h = {}
+        for kind, linear in zip(self.kinds[0], self.first, strict=True):
+            table, rows = batch.inputs[kind]
+            h[kind] = linear(table if rows is None else table.index_select(0, rows)).relu()
+        for kinds, layers, hops in zip(self.kinds[1:], self.later, batch.hops, strict=True):
+            h = {
+                kind: layer(
+                    h[kind] if (own := hops[kind].own) is None else h[kind].index_select(1, own),
+                    [h[relation.source] for relation in self.schema.into(kind)],
+                    hops[kind].weights,
+                ).relu()
+                for kind, layer in zip(kinds, layers.children(), strict=True)
+            }
+        return h[PATIENT]
+
+    def forward(self, batch: Batch) -> Tensor:
+        """Return logits of shape (members, patients, classes)."""
+        embedding = functional.dropout(self.embed(batch), self.dropout, self.training)
+        head = self.output(self.dense(embedding).relu())
+        return head + self.direct(batch.features) + self.get_buffer("log_prior")
+
+
+class MemberLoss(nn.Module):
+    """Cross-entropy in which each member has its own weight for each patient."""
+
+    def forward(self, logits: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
+        """Return the weighted mean over members and patients."""
+        # With the classes first and contiguous, this is several times faster.
+        by_class = logits.transpose(1, 2).contiguous()
+        losses = functional.cross_entropy(
+            by_class, labels.expand(len(logits), -1), reduction="none"
+        )
+        return (losses * weights).mean()

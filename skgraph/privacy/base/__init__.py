@@ -1,0 +1,5 @@
+"""What every privatizer stands on: its base class, and how a class is written as ranges."""
+
+from ._hierarchy import ANYTHING, Hierarchy
+from ._privatizer import BasePrivatizer
+from ._regions import MISSING, category_region, class_categories, number_text, regions

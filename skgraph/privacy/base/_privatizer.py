@@ -1,0 +1,141 @@
+"""The base of every privatizer."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags
+
+from ...containers import TABLE, check_table, is_frame, select_columns, traits, with_flow
+from ...guarantees import Guarantee, exposures, read_domains, void_reasons, warn_if_inferred
+from ...utils import listing
+from ._regions import regions
+
+
+class BasePrivatizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
+    """The base of a privatizer: write ``__init__``, ``learn`` and ``protect``.
+
+    It supplies ``fit`` and ``transform``, which validate the table, keep its rows, index and column
+    names, and pass the unprotected columns through. If ``protect`` draws fresh noise in each call,
+    set scikit-learn's tag ``non_deterministic``. One that forms classes may also write
+    ``assign_classes(table)``, which numbers each row's class. Then ``describe`` and
+    :func:`release` write each class as its ranges and sets.
+
+    Attributes
+    ----------
+    guarantee_ : Guarantee
+        What ``learn`` returned.
+
+    Examples
+    --------
+    >>> import skgraph as sg
+    >>> class Decades(sg.BasePrivatizer):
+    ...     def learn(self, table, y):
+    ...         ages, others = self.split_columns(["age"])
+    ...         return sg.Guarantee(claim="Ages are decades.", protected=ages, unprotected=others)
+    ...
+    ...     def protect(self, table):
+    ...         return {"age": table["age"] // 10 * 10}
+    >>> X, y = sg.make_cohort(3, random_state=0)
+    >>> Decades().fit_transform(X)["age"].tolist()
+    [80.0, 60.0, 70.0]
+    """
+
+    _columns: list[Hashable]
+    _named: bool
+
+    @abstractmethod
+    def learn(self, table: pd.DataFrame, y: Any) -> Guarantee:
+        """Check the parameters, learn from the training rows, and state the guarantee."""
+
+    @abstractmethod
+    def protect(self, table: pd.DataFrame) -> pd.DataFrame | Mapping[Hashable, Any]:
+        """Return new values for each protected column, in the order of the rows of `table`."""
+
+    def split_columns(self, names: Any = None) -> tuple[tuple[Hashable, ...], tuple[Hashable, ...]]:
+        """In ``learn``, return the columns that `names` lists (all for None), and the others."""
+        protected = select_columns(self._columns, names, type(self).__name__)
+        if not protected:
+            raise ValueError(f"{type(self).__name__} was given no column to protect. Name one.")
+        return tuple(protected), tuple(name for name in self._columns if name not in protected)
+
+    def domains_of(self, table: pd.DataFrame) -> dict[Hashable, Any]:
+        """In ``learn``, return each column's ``(low, high)`` or categories, from ``domains``."""
+        found = read_domains(table, self.get_params()["domains"], ())
+        return {name: domain.written for name, domain in found.items()}
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from the table `X`."""
+        table = check_table(self, X, reset=True)
+        guarantee = self.learn(table.copy(), y)
+        if not isinstance(guarantee, Guarantee):
+            raise TypeError(f"learn must return a skgraph.Guarantee, not {guarantee!r}.")
+        if traits(self).needs_domains:
+            given = self.get_params()["domains"], self.get_params().get("random_state")
+            guarantee = replace(
+                guarantee,
+                void_reasons=(*dict.fromkeys(guarantee.void_reasons + void_reasons(*given)),),
+                exposes=(*dict.fromkeys(guarantee.exposes + exposures(*given)),),
+            )
+        self.guarantee_ = guarantee
+        warn_if_inferred(table, guarantee)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Return the table `X` with its protected columns replaced."""
+        return self.replace_columns(X, self.protect)
+
+    def describe(self, X: Any) -> Any:
+        """Return the fitted table `X` with ranges, sets and groups as text, for people to read.
+
+        It takes the table again because the fitted estimator keeps no class's extremes.
+        """
+        return self.replace_columns(X, lambda table: regions(self, table)[0])
+
+    def replace_columns(self, X: Any, protect: Callable[[pd.DataFrame], Any]) -> Any:
+        """Return `X`, as the kind of table that it is, with the columns that `protect` gives."""
+        table = check_table(self, X, reset=False)
+        new = dict(protect(table.copy()).items())
+        # A column that was claimed and forgotten would pass through raw.
+        if set(new) != set(self.guarantee_.protected):
+            raise ValueError(
+                f"protect returned the columns {listing(new)}, but the guarantee covers "
+                f"{listing(self.guarantee_.protected)}."
+            )
+        if any(np.shape(values) != (len(table),) for values in new.values()):
+            raise ValueError(f"protect must return a value for each of the {len(table)} rows.")
+        # Built afresh, so that it shares no memory with the raw values; and by position.
+        columns = {name: getattr(c, "array", c) for name, c in (dict(table.items()) | new).items()}
+        output = pd.DataFrame(columns, copy=True)
+        output.index, output.columns = table.index, table.columns
+        if not (self._named and is_frame(X)):
+            return output.to_numpy()
+        return _as_polars(output) if type(X).__module__.startswith("polars") else output
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return the names of the columns, which do not change."""
+        names = super().get_feature_names_out(input_features)
+        # scikit-learn would rename integer columns, which later steps refer to.
+        return np.array(self._columns, object) if self._named and input_features is None else names
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "guarantee_")
+
+    def __sklearn_tags__(self) -> Tags:
+        return with_flow(super().__sklearn_tags__(), takes=TABLE, gives=TABLE)
+
+
+def _as_polars(table: pd.DataFrame) -> Any:
+    import polars
+
+    def converted(column: pd.Series) -> Any:
+        # Arrow has no type for a CategorySet.
+        if pd.api.types.infer_dtype(column).startswith("mixed"):
+            return polars.Series(column.where(column.notna(), None).tolist(), dtype=polars.Object)
+        return polars.from_pandas(column)
+
+    return polars.DataFrame({str(name): converted(column) for name, column in table.items()})

@@ -1,0 +1,121 @@
+"""Classes as a reader sees them: ranges, sets and the groups of a hierarchy."""
+
+import math
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ...containers import (
+    CategorySet,
+    as_numbers,
+    category_counts,
+    category_weights,
+    in_order,
+    is_numeric,
+    shares_of,
+)
+from ._hierarchy import ANYTHING, Hierarchy
+
+MISSING = "NA"
+
+
+class Region(NamedTuple):
+    """A cell's text, and what an analyst would put in its place: a midpoint or equal shares."""
+
+    text: str
+    guess: Any
+
+
+def number_text(value: float) -> str:
+    """Write a number in full, without a needless ".0" or the sign of a zero."""
+    return repr(float(value) + 0.0).removesuffix(".0")
+
+
+def regions(privatizer: Any, table: pd.DataFrame) -> tuple[dict[Any, Any], dict[Any, Any]]:
+    """Return by protected column each row's text, and each row's guess, from its class."""
+    if not hasattr(privatizer, "assign_classes"):
+        raise TypeError(f"{type(privatizer).__name__} has no assign_classes, so it has no ranges.")
+    labels = privatizer.assign_classes(table)
+    _, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    is_fitted = np.array_equal(sizes, getattr(privatizer, "class_sizes_", sizes))
+    if not is_fitted or sizes.min() < (privatizer.guarantee_.k or 1):
+        raise ValueError("describe takes the table given to fit, as k holds for no other.")
+    texts, guesses, trees = {}, {}, getattr(privatizer, "hierarchies_", {})
+    for name in privatizer.guarantee_.protected:
+        if is_numeric(column := table[name]):
+            found = _number_regions(as_numbers(column), classes, trees.get(name))
+        else:
+            found = [category_region(v, trees.get(name)) for v in class_categories(column, classes)]
+        texts[name], guesses[name] = map(list, zip(*(found[i] for i in classes), strict=True))
+    return texts, guesses
+
+
+def _number_regions(
+    values: np.ndarray, classes: np.ndarray, hierarchy: Hierarchy | None
+) -> list[Region]:
+    """Return the range of each class."""
+    table = pd.Series(values).groupby(classes).agg(["min", "max", "count", "size"])
+    span = table["max"].max() - table["min"].min()
+    # Exact ends would be fingerprints of the patients who hold them.
+    step = Decimal(1).scaleb(math.floor(math.log10(span)) - 2) if span > 0 else None
+    found = []
+    for low, high, n_known, size in table.itertuples(index=False):
+        if 2 * n_known <= size:
+            found.append(Region(ANYTHING if n_known else MISSING, np.nan))
+            continue
+        if low < high and hierarchy:
+            low, high = _band(hierarchy, low, high)
+        elif low < high and step:
+            low, high = _rounded(low, step, ROUND_FLOOR), _rounded(high, step, ROUND_CEILING)
+        text = number_text(low) if low == high else f"[{number_text(low)}, {number_text(high)}]"
+        text += f" or {MISSING}" * (n_known < size)
+        found.append(Region(ANYTHING if np.isnan(low) else text, (low + high) / 2))
+    return found
+
+
+def _rounded(value: float, step: Decimal, rounding: str) -> float:
+    return float((Decimal(repr(float(value))) / step).to_integral_value(rounding) * step)
+
+
+def _band(hierarchy: Hierarchy, low: float, high: float) -> tuple[float, float]:
+    """Return the ends of a group from its members, since a label such as 35-39 can be wrong."""
+    if not (group := hierarchy.common([low, high])):
+        return np.nan, np.nan
+    members = pd.to_numeric(pd.Series(hierarchy.members(group)), errors="coerce")
+    return min(low, members.min()), max(high, members.max())
+
+
+def category_region(value: Any, hierarchy: Hierarchy | None = None) -> Region:
+    """Return the set or group that covers a class's categories."""
+    held = in_order(shares_of(None if pd.isna(value) else value))
+    known = [category for category in held if category is not None]
+    guess = CategorySet(dict.fromkeys(held, 1))
+    if len(known) > 1 and hierarchy:
+        group = hierarchy.common(known)
+        members = [*hierarchy.members(group), *held[len(known) :]]
+        text = group[-1] + f" or {MISSING}" * (None in held) if group else ANYTHING
+        return Region(text, CategorySet(dict.fromkeys(members, 1)))
+    texts = [MISSING if category is None else str(category) for category in held]
+    return Region(texts[0] if len(held) == 1 else "{" + " | ".join(texts) + "}", guess)
+
+
+def class_categories(column: pd.Series, classes: np.ndarray) -> pd.Series:
+    """Return each class's category, or its set of them."""
+    categories = list(category_counts(column))
+    positions = {category: i for i, category in enumerate(categories)}
+    members = sparse.csr_array((np.ones(len(classes)), (classes, np.arange(len(classes)))))
+    counts = (members @ category_weights(column, positions, len(categories))).tolil()
+    values = [
+        categories[held[0]]
+        if len(held) == 1
+        else CategorySet({categories[i]: n for i, n in zip(held, sizes, strict=True)})
+        for held, sizes in zip(counts.rows, counts.data, strict=True)
+    ]
+    if any(isinstance(value, CategorySet) for value in values):
+        return pd.Series(values, dtype=object)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.cat.remove_unused_categories()
+    return pd.Series(values, dtype=column.dtype)

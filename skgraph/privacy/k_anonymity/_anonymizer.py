@@ -1,0 +1,249 @@
+"""k-anonymity by generalisation."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import Tags
+
+from ...containers import category_weights, is_numeric, select_columns, with_traits
+from ...guarantees import Guarantee
+from ...utils import check_count, check_option, listing
+from ..base import BasePrivatizer, Hierarchy
+from ._axes import CategoryAxis, NumberAxis, in_rank_order
+from ._mondrian import Partition
+from ._prognosis import RiskScore
+from ._requirement import Demands
+
+
+class KAnonymizer(BasePrivatizer):
+    """Replace quasi-identifiers by the values of a class of at least k patients.
+
+    ``fit`` partitions the table by Mondrian's method, with missing as a value. ``transform``
+    gives each row the values of the fitted class it falls in, so a new patient never keeps their
+    own. Rows, their order, the index and the column names are kept.
+
+    Numbers become the class's mean, or missing if most of the class is. Categories become the
+    class's category if it has only one, and otherwise a :class:`CategorySet`.
+
+    Parameters
+    ----------
+    k : int, default=5
+        The least size of a class. It holds for the table given to ``fit``, and for no other.
+    quasi_identifiers : list of column names, optional
+        By default every column that is not `sensitive`. The others pass through unprotected.
+    hierarchies : dict, optional
+        Column to its hierarchy: a dict from each value to its groups, narrowest first; rows of a
+        value and its groups; or the path of such a CSV file, as ARX writes. Cuts keep a group
+        together as long as they can, and ``describe`` names the groups.
+    strategy : {"mondrian", "outcome"}, default="mondrian"
+        "mondrian" cuts the widest column as evenly as it can. "outcome" fits a risk score to the
+        training ``y``, and takes the cuts that keep most of it. That makes the patients of a class
+        more alike in outcome, and a model of the table is no better for it on true records.
+    score_cuts : int, default=2
+        With "outcome", columns are cut down to ``k * 2**score_cuts`` rows, and then the score
+        itself is, so the fitted object keeps the score. With 0 it keeps none. Ranges and sets only
+        grow wider by such cuts, so take 0 for ``describe``, as :func:`release` does.
+    sensitive : list of column names, optional
+        What `l_diversity` and `t_closeness` apply to. Unless a column has that name, "outcome"
+        stands for ``y``, both its status and its time, and is the default.
+    l_diversity : int or dict, optional
+        The least number of distinct known values in a class; a dict gives one for each name.
+    t_closeness : float or dict, optional
+        The greatest earth mover's distance from a class's values to the table's, between 0 and 1.
+
+    Attributes
+    ----------
+    classes_ : DataFrame
+        The values of each class.
+    class_sizes_ : ndarray
+        The number of fitted rows in each.
+    guarantee_ : Guarantee
+        What is protected, what is not, and what the fitted object holds.
+
+    References
+    ----------
+    .. [1] S. Fedeli, F. Schain, S. Imtiaz, Z. Abbas and V. Vlassov (2021). Privacy preserving
+       survival prediction.
+    .. [2] K. LeFevre, D. J. DeWitt and R. Ramakrishnan (2006). Mondrian multidimensional
+       k-anonymity.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from skgraph import KAnonymizer
+    >>> X = pd.DataFrame({"age": [30, 34, 70, 76], "stage": ["I", "II", "IV", "IV"]})
+    >>> KAnonymizer(k=2).fit_transform(X)
+        age            stage
+    0  32.0  {I 50%, II 50%}
+    1  32.0  {I 50%, II 50%}
+    2  73.0               IV
+    3  73.0               IV
+    >>> stages = {"I": "early", "II": "early", "III": "late", "IV": "late"}
+    >>> KAnonymizer(k=2, hierarchies={"stage": stages}).fit(X).describe(X)
+            age  stage
+    0  [30, 34]  early
+    1  [30, 34]  early
+    2  [70, 76]     IV
+    3  [70, 76]     IV
+    """
+
+    def __init__(
+        self,
+        k: int = 5,
+        *,
+        quasi_identifiers: Sequence[Hashable] | None = None,
+        hierarchies: Mapping[Hashable, Any] | None = None,
+        strategy: str = "mondrian",
+        score_cuts: int = 2,
+        sensitive: Sequence[Hashable] | None = None,
+        l_diversity: int | Mapping[Hashable, int] | None = None,
+        t_closeness: float | Mapping[Hashable, float] | None = None,
+    ) -> None:
+        self.k = k
+        self.quasi_identifiers = quasi_identifiers
+        self.hierarchies = hierarchies
+        self.strategy = strategy
+        self.score_cuts = score_cuts
+        self.sensitive = sensitive
+        self.l_diversity = l_diversity
+        self.t_closeness = t_closeness
+
+    def learn(self, table: pd.DataFrame, y: Any) -> Guarantee:
+        """Partition the table into classes. `y` is read if it guides cuts or is sensitive."""
+        check_count("k", self.k)
+        check_count("score_cuts", self.score_cuts, 0)
+        check_option("strategy", self.strategy, ["mondrian", "outcome"])
+        if len(table) < self.k:
+            raise ValueError(
+                f"A class needs k={self.k} patients, but X has n_samples={len(table)}. Lower k."
+            )
+        demands = Demands(table, y, self.sensitive, self.l_diversity, self.t_closeness)
+        protected, unprotected = self.split_columns(self._quasi_identifiers(table, demands.names))
+        trees = self._hierarchies(protected)
+        self._axes = {
+            name: NumberAxis(trees.get(name))
+            if is_numeric(table[name])
+            else CategoryAxis(table[name], trees.get(name))
+            for name in protected
+        }
+        self._score = (
+            RiskScore(table[[*protected]], y, self.k) if self.strategy == "outcome" else None
+        )
+        classes = self._cut(table, demands)
+        self.class_sizes_ = np.bincount(classes)
+        self.classes_ = pd.DataFrame(
+            {name: axis.generalise(table[name], classes) for name, axis in self._axes.items()}
+        )
+        claim = (
+            f"In the fitted table, at least {self.k} rows share each combination of the "
+            "protected columns."
+        )
+        return Guarantee(
+            claim=" ".join([claim, *map(str, demands.items)]),
+            protected=protected,
+            unprotected=unprotected,
+            k=self.k,
+            void_reasons=("k=1 hides nobody",) if self.k == 1 else (),
+            caveats=self._caveats(bool(demands.items)),
+            holds=(
+                "each class's size, means and shares",
+                "cut points that lie halfway between two patients' values",
+            ),
+            exposes=self._exposures(self.k),
+        )
+
+    def assign_classes(self, table: pd.DataFrame) -> np.ndarray:
+        """Return the number of the fitted class that each row falls in."""
+        return self._partition.apply(self._coordinates(table))
+
+    def protect(self, table: pd.DataFrame) -> dict[Hashable, Any]:
+        """Give each row the values of its class."""
+        classes = self.assign_classes(table)
+        return {name: self.classes_[name].array[classes] for name in self._axes}
+
+    @property
+    def hierarchies_(self) -> dict[Hashable, Any]:
+        """The hierarchies as they were read, by column."""
+        return {name: axis.hierarchy for name, axis in self._axes.items() if axis.hierarchy}
+
+    def _cut(self, table: pd.DataFrame, demands: Demands) -> np.ndarray:
+        table = self._coordinates(table)
+        columns = [axis.coded(table[:, i]) for i, axis in enumerate(self._axes.values())]
+        score, column_k = None, self.k
+        if self._score is not None:
+            score, column_k = table[:, -1] - table[:, -1].mean(), self.k * 2**self.score_cuts
+            columns += [in_rank_order(table[:, -1])] * bool(self.score_cuts)
+        requirement = demands.are_met if demands.items else None
+        self._partition = Partition(table, columns, self.k, score, requirement, column_k)
+        if not self.score_cuts:
+            # No cut is in the score, so nothing needs it again.
+            self._score = None
+        return self._partition.apply(table)
+
+    def _coordinates(self, table: pd.DataFrame) -> np.ndarray:
+        places = [axis.place(table[name]) for name, axis in self._axes.items()]
+        return np.column_stack(places if self._score is None else [*places, self._score(table)])
+
+    def _quasi_identifiers(self, table: pd.DataFrame, sensitive: list[Hashable]) -> list[Hashable]:
+        if self.quasi_identifiers is None:
+            return [name for name in table if name not in sensitive]
+        names = select_columns(table, self.quasi_identifiers, "quasi_identifiers")
+        if both := [name for name in names if name in sensitive]:
+            raise ValueError(f"{listing(both)} cannot be both a quasi-identifier and sensitive.")
+        return names
+
+    def _hierarchies(self, protected: Sequence[Hashable]) -> dict[Hashable, Hierarchy]:
+        given = {} if self.hierarchies is None else self.hierarchies
+        if not isinstance(given, Mapping):
+            raise ValueError("hierarchies must be a dict from a column to its hierarchy.")
+        if others := [name for name in given if name not in protected]:
+            raise ValueError(
+                f"hierarchies names {listing(others)}, but the quasi-identifiers are "
+                f"{listing(protected)}."
+            )
+        return {name: Hierarchy(name, tree) for name, tree in given.items()}
+
+    def _exposures(self, k: int) -> tuple[str, ...]:
+        """Name what the fitted state keeps of fewer than k patients."""
+        found = []
+        if named := [name for name in self._axes if self._has_rare(name, k)]:
+            found.append(f"the values of {listing(named)} that fewer than {k} patients have")
+        if self._score is not None:
+            found.append(
+                "a risk score that was fitted to the raw rows and outcomes, whose weights can show "
+                "the outcome of a patient with an unusual combination of values"
+            )
+        return tuple(found)
+
+    def _has_rare(self, name: Hashable, k: int) -> bool:
+        """Tell, from the classes alone, whether a column has a category of fewer than k rows."""
+        if not isinstance(axis := self._axes[name], CategoryAxis):
+            return False
+        known = {value: i for i, value in enumerate(v for v in axis.codes if v is not None)}
+        counts = self.class_sizes_ @ category_weights(self.classes_[name], known, len(known))
+        return bool((counts < k - 0.5).any())
+
+    def _caveats(self, has_demands: bool) -> tuple[str, ...]:
+        caveats = {
+            "A class whose patients share an outcome or a value still reveals it.": not has_demands,
+            "A class still reveals any other value that its patients share.": has_demands,
+            "The cuts follow the outcome, so a class says more about its patients' outcomes.": (
+                self.strategy == "outcome"
+            ),
+        }
+        return tuple(caveat for caveat, holds in caveats.items() if holds)
+
+    def __sklearn_tags__(self) -> Tags:
+        # Ranges show nothing of cuts in the risk score.
+        tags = with_traits(super().__sklearn_tags__(), level="k", release_params={"score_cuts": 0})
+        tags.target_tags.required = self.strategy == "outcome"
+        return tags
+
+
+def unlisted_exposures(anonymizer: KAnonymizer) -> tuple[str, ...]:
+    """Return the ``exposes`` of an anonymizer that was saved before guarantees listed them."""
+    outcomes = "the outcome of any patient who is alone in a category, until it is fitted again"
+    found = anonymizer._exposures(anonymizer.guarantee_.k or 1)
+    return found + (outcomes,) * (anonymizer._score is not None)

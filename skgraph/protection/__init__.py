@@ -1,1 +1,0 @@
-"""What privatizers and private models share: guarantees, public domains and noise."""

@@ -1,0 +1,131 @@
+"""Histories from a plain table of events."""
+
+from typing import Any
+
+import pandas as pd
+
+from ..containers import INDEX_NAMES, Histories, is_frame
+from ..files import (
+    MISSING,
+    FilePath,
+    blank_missing,
+    parse_numbers,
+    parse_times,
+    read_columns,
+    require_parsed,
+    whole_numbers,
+)
+from ..utils import Note, check_option, listing, tell
+from ._assembly import as_histories, event_table, patient_table
+
+_EVENTS = ("patient_id", "time", "code")
+_PATIENTS = ("sex", "age", "index_time")
+# How R, SQL and spreadsheets write a missing value. NA is also sodium.
+_NULLS = {"NA", "N/A", "#N/A", "NULL", "NaN", "\\N"}
+
+
+def read_events(
+    events: FilePath,
+    patients: FilePath | None = None,
+    *,
+    dayfirst: bool | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> Histories:
+    r"""Read histories from a table of events and a table of patients.
+
+    Each is a CSV or TSV file, which may be gzipped, a workbook or a Parquet file. Separators, the
+    letter case of names, empty rows and a title above the header make no difference. Events
+    without a patient, a time or a code are left out, with a warning. For DataFrames, use
+    :class:`Histories` itself.
+
+    Parameters
+    ----------
+    events : path
+        Has ``patient_id``, ``time`` and ``code``, and optionally ``end`` and ``kind``. Times are
+        dates, or else days from any origin. A date without a time of day means midnight.
+    patients : path, optional
+        Has ``patient_id`` and, where known, ``sex``, ``age`` in years and ``index_time``. Its
+        other columns ride along. Without this file, the patients are those who have events.
+    dayfirst : bool, optional
+        Whether 01/02/2024 is in February. Needed only if no date in a file shows it.
+    decimal : {".", ","}, optional
+        The decimal mark. Needed only if a column does not show it.
+    sheet : str, optional
+        The sheet with the events. Needed only if several have their columns.
+    encoding : str, optional
+        For text that is not Unicode or Windows-1252, such as "cp1251".
+
+    Returns
+    -------
+    Histories
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import skgraph as sg
+    >>> text = "Patient ID;Time;Code\n007;18.02.2019;E78.5\n007;01.03.2019;J13"
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = pathlib.Path(folder, "events.csv").write_text(text)
+    ...     sg.read_events(pathlib.Path(folder, "events.csv")).events
+      patient_id       time   code
+    0        007 2019-02-18  E78.5
+    1        007 2019-03-01    J13
+    """
+    if is_frame(events) or is_frame(patients):
+        raise TypeError("read_events takes paths. For DataFrames, use Histories(patients, events).")
+    if decimal is not None:
+        check_option("decimal", decimal, (".", ","))
+    reading: dict[str, Any] = {"decimal": decimal, "encoding": encoding}
+    cells = read_columns(events, _EVENTS, ["end", "kind", *INDEX_NAMES], sheet=sheet, **reading)
+    for name in ("patient_id", "code"):
+        if found := sorted(_NULLS.intersection(cells[name].cat.categories)):
+            file = cells.attrs["file"]
+            fact = f"{file} has {listing(found)} as a {name}, which is taken as written."
+            advice = "If it means missing, empty those cells."
+            tell(Note("marker kept", fact, advice, columns=(name,)))
+    times = parse_times(cells, ["time", "end"], dayfirst=dayfirst, decimal=decimal)
+    labels = {name: cells[name] for name in ("kind", "code") if name in cells}
+    table = event_table(cells, "patient_id", **times, **labels)
+    if table.empty:
+        raise ValueError(f"{cells.attrs['file']} has no usable event.")
+    if patients is None:
+        people = table[["patient_id"]].drop_duplicates()
+    else:
+        people = _read_patients(patients, dayfirst, reading)
+    if (found := [name for name in INDEX_NAMES if name in cells]) and "index_time" not in people:
+        raise ValueError(
+            f"{cells.attrs['file']} has a column {found[0]}, which would be ignored there. Put it "
+            "in the table of patients, as index_time."
+        )
+    return as_histories(people, table)
+
+
+def _read_patients(path: FilePath, dayfirst: bool | None, reading: dict[str, Any]) -> pd.DataFrame:
+    cells = read_columns(path, ["patient_id"], _PATIENTS, rest=True, **reading)
+    cells, decimal = patient_table(cells, "patient_id"), reading["decimal"]
+    columns = {"patient_id": cells["patient_id"]}
+    columns |= parse_times(cells, ["index_time"], dayfirst=dayfirst, decimal=decimal)
+    for name in cells.columns.difference(list(columns)):
+        text = blank_missing(cells[name].astype(object), MISSING)
+        if name == "age":
+            columns[name], unparsed = parse_numbers(text, decimal)
+            require_parsed(unparsed, "Give ages in years.")
+        else:
+            columns[name] = _typed(text, decimal)
+    return pd.DataFrame(columns)[cells.columns]
+
+
+def _typed(text: pd.Series, decimal: str | None) -> pd.Series:
+    """Return a column that rides along as numbers or booleans, if all of it is such."""
+    if (whole := whole_numbers(text)) is not None:
+        return whole
+    if text.str.lower().isin(["true", "false"]).all():
+        return text.str.lower() == "true"
+    written = text.dropna()
+    # Leading zeros, or more digits than a float holds, mark a code.
+    if written.str.match(r"0\d|-?\d{16}").any() or not written.str.fullmatch(r"[-+\d.,eE]+").all():
+        return text.infer_objects()
+    numbers, unparsed = parse_numbers(text, decimal)
+    return text.infer_objects() if len(unparsed) else numbers

@@ -1,0 +1,148 @@
+"""The time and status of each patient, from a duration or from dates."""
+
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from ..files import find_columns, parse_numbers, parse_times, plain, require_parsed
+from ..utils import Note, argument, listing, tell, worded
+from ._patients import parse_events
+
+_LONGEST_DAYS = 120 * 365
+# In the column of the event's date, these do not say that there was none.
+_UNKNOWN = ("unknown", "missing", "not available")
+
+
+class FollowUp(NamedTuple):
+    """The columns of the outcome: a status, and either a time or a start and some ends."""
+
+    event: str
+    time: str | None
+    start: str | None
+    ends: list[str]
+
+    @property
+    def timing(self) -> list[str]:
+        """The columns from which the time comes."""
+        return [name for name in (self.time, self.start, *self.ends) if name is not None]
+
+    @property
+    def columns(self) -> list[str]:
+        """All of them, each once."""
+        return list(dict.fromkeys([*self.timing, self.event]))
+
+    def check(self) -> None:
+        """Raise unless the columns give one time."""
+        has_dates = self.start is not None and bool(self.ends)
+        if len(self.timing) != 1 if self.time is not None else not has_dates:
+            raise ValueError(
+                worded("Name either a duration in {time}, or dates in {start} and {end}.")
+            )
+        if self.time is not None and plain(self.time) == plain(self.event):
+            raise ValueError(f"time and event must be two columns, but both are {self.time!r}.")
+        if len(set(map(plain, self.timing))) < len(self.timing):
+            raise ValueError(f"start and end must be different columns: {listing(self.timing)}.")
+
+    def spelt_as(self, cells: pd.DataFrame, file_name: str) -> "FollowUp":
+        """Return the names as the file has them."""
+        own = dict(zip(self.columns, find_columns(cells, self.columns, file_name), strict=True))
+        time, start = (name and own[name] for name in (self.time, self.start))
+        return FollowUp(own[self.event], time, start, [own[name] for name in self.ends])
+
+    def read(
+        self,
+        cells: pd.DataFrame,
+        file_name: str,
+        event_values: list[Any] | None,
+        dayfirst: bool | None,
+        decimal: str | None,
+    ) -> tuple[pd.Series, pd.Series]:
+        """Return the events, as 1, 0 or NaN, and the times."""
+        if self.time is not None:
+            times, unparsed = parse_numbers(cells[self.time], decimal)
+            require_parsed(
+                unparsed,
+                "A time is a duration, such as days since diagnosis, not a date. Name dates in "
+                + worded("{start} and {end}, and markers in {na_values}."),
+            )
+            return parse_events(cells[self.event], event_values), times
+        written = cells[self.timing].astype("category")
+        written.attrs["file"] = file_name
+        dates = parse_times(written, self.timing, dayfirst=dayfirst, decimal=decimal)
+        _check_believable(written, dates)
+        spans = pd.DataFrame({end: _span(dates[self.timing[0]], dates[end]) for end in self.ends})
+        times = spans.bfill(axis=1).iloc[:, 0]
+        if self.event in self.ends:
+            if len(self.ends) == 1 or self.event != self.ends[0] or event_values is not None:
+                raise ValueError(
+                    f"To take a date in {self.event!r} for the event, list it first in "
+                    f"{argument('end')}, then the date of last contact, and give no event_values."
+                )
+            is_unknown = cells[self.event].map(plain).isin(_UNKNOWN)
+            return dates[self.event].notna().astype(float).mask(is_unknown), times
+        events = parse_events(cells[self.event], event_values)
+        if len(self.ends) > 1:
+            _check_first_end(events, spans, file_name)
+        return events, times
+
+
+def _span(start: pd.Series, end: pd.Series) -> pd.Series:
+    if start.isna().all() or end.isna().all():
+        return pd.Series(float("nan"), start.index)
+    if start.dtype != end.dtype:
+        raise ValueError(
+            f"Columns {start.name!r} and {end.name!r} must both hold dates, with a time zone or "
+            "both without, or else both numbers. In a sheet, format both as dates."
+        )
+    return (end - start) / pd.Timedelta(days=1) if start.dtype.kind == "M" else end - start
+
+
+def _check_first_end(events: pd.Series, spans: pd.DataFrame, file_name: str) -> None:
+    """Say if the first end, which should be the event's date, disagrees with the status."""
+    has_date, has_time = spans.iloc[:, 0].notna(), spans.notna().any(axis=1)
+    undated, censored = (
+        ((events == 1) & has_time & ~has_date).sum(),
+        (has_date & (events == 0)).sum(),
+    )
+    if undated or censored:
+        fact = (
+            f"In {file_name}, {undated} patients with the event have no {spans.columns[0]!r}, and "
+            f"{censored} without it have one. Each is timed to the first date that they have of "
+            f"{listing(spans)}."
+        )
+        advice = "The event's date should come first in {end}."
+        tell(Note("doubtful status", fact, advice, columns=(*spans,), grave=True))
+
+
+def _check_believable(written: pd.DataFrame, dates: dict[str, pd.Series]) -> None:
+    """Raise on a placeholder such as 9999-12-31, and on digits that are a date, not a count."""
+    start, file_name = next(iter(dates.values())), written.attrs["file"]
+    for name, column in dates.items():
+        if column.dtype.kind != "M":
+            is_month = column.dropna().between(1900, 2200).all() & (column % 1 > 0)
+            wrong, fault = (column >= 10**5) | is_month, "may be a date, but is not written as one"
+        elif start.dtype == column.dtype:
+            wrong = _future_placeholder(start, column) | (
+                (column - start).dt.days.abs() > _LONGEST_DAYS
+            )
+            fault = "looks like a placeholder, or is over 120 years from the start"
+        else:
+            continue
+        if len(lines := written.index[wrong]):
+            raise ValueError(
+                f"Line {lines[0]} of {file_name} has {written[name][lines[0]]!r} for {name}, which "
+                f"{fault} ({len(lines)} in all). Write dates such as 2019-02-18, and list a "
+                f"placeholder in {argument('na_values')}."
+            )
+
+
+def _future_placeholder(start: pd.Series, end: pd.Series) -> pd.Series:
+    """Mark a future date that many share, and warn of any others."""
+    tomorrow = pd.Timestamp.now(end.dt.tz) + pd.Timedelta(days=1)
+    # Some cohorts are shifted into the future as a whole.
+    future = end[(end > tomorrow) & (start.max() <= tomorrow)]
+    shared = future.value_counts().loc[lambda counts: counts >= max(5, len(future) / 2)].index
+    if len(future) and shared.empty:
+        fact = f"{len(future)} dates in {end.name!r} are in the future."
+        tell(Note("future dates", fact, columns=(end.name,), count=len(future), grave=True))
+    return end.isin(shared)

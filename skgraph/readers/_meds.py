@@ -1,0 +1,178 @@
+"""Histories from the Medical Event Data Standard."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import parquet
+
+from ..containers import Histories
+from ..files import FilePath, distinct_cells, recode
+from ..utils import Note, listing, tell
+from ._assembly import rows_of, stack
+from ._visits import (
+    LAST_VISIT,
+    IndexTime,
+    by_then,
+    check_index_time,
+    earliest,
+    with_visits,
+    within_visit,
+)
+
+_COLUMNS = ["subject_id", "time", "code"]
+_VISIT = "hadm_id"
+_SEX = r"(?i)(?:gender|sex)/+"
+_BIRTH, _DEATH = "MEDS_BIRTH", "MEDS_DEATH"
+_BILLING = r"\b(?:ICD|HCPCS|CPT)"
+_BATCH_ROWS = 1_000_000
+
+
+def read_meds(
+    path: FilePath,
+    *,
+    index_time: IndexTime = LAST_VISIT,
+    kinds: Iterable[str] | None = None,
+    admission: str = "HOSPITAL_ADMISSION",
+    discharge: str = "HOSPITAL_DISCHARGE",
+) -> Histories:
+    """Read a dataset in the Medical Event Data Standard (MEDS).
+
+    An event's kind is its code up to the first slash. Values, such as a laboratory result, are
+    not read. Birth, death and sex describe the patient and are not events. Where there is a
+    column ``hadm_id``, nothing recorded under an admission is dated before that admission began.
+    An ICD, HCPCS or CPT code that bears only a date takes the end of that day.
+
+    Parameters
+    ----------
+    path : path
+        The dataset's folder, a folder of its Parquet files, or one such file.
+    index_time : "last_visit", None, date or Series, default="last_visit"
+        As in :func:`read_mimic`.
+    kinds : list of str, optional
+        The kinds to keep, such as ``["DIAGNOSIS", "PROCEDURE", "MEDICATION"]``. By default all
+        are kept, although measurements are often nine events in ten.
+    admission, discharge : str, default="HOSPITAL_ADMISSION", "HOSPITAL_DISCHARGE"
+        How the codes begin that start and end a visit. The standard leaves them open; the
+        defaults are MIMIC-IV's.
+
+    Returns
+    -------
+    Histories
+        ``death_time`` rides along and, if there are discharges, ``died``: by the day that the
+        last visit ended.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import pandas as pd
+    >>> import skgraph as sg
+    >>> times = pd.to_datetime([None, "1960-07-20", "2019-02-18", "2020-05-01"])
+    >>> codes = ["GENDER//F", "MEDS_BIRTH", "DIAGNOSIS//ICD//10//E119", "HOSPITAL_ADMISSION"]
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     table = pd.DataFrame({"subject_id": 1, "time": times, "code": codes})
+    ...     table.to_parquet(pathlib.Path(folder, "0.parquet"))
+    ...     sg.read_meds(folder).patients
+       patient_id sex   age index_time death_time
+    0           1   F  59.0 2020-05-01        NaT
+    """
+    index_time = check_index_time(index_time)
+    wanted = None if kinds is None else {kinds} if isinstance(kinds, str) else set(kinds)
+    facts, events, patients, found, n_static = [], [], [], set(), 0
+    for rows in _batches(Path(path)):
+        text = distinct_cells(rows["code"])
+        is_personal = text.str.match(_SEX) | text.str.startswith((_BIRTH, _DEATH))
+        is_fact = is_personal | text.str.startswith((admission, discharge))
+        facts.append(rows[rows["code"].isin(text[is_fact])])
+        patients.append(rows[["patient_id"]].drop_duplicates())
+        rows = rows[~rows["code"].isin(text[is_personal])]
+        rows = rows.assign(kind=recode(rows["code"], lambda code: code.str.split("/").str[0]))
+        found.update(rows["kind"].dropna().unique())
+        if wanted is not None:
+            rows = rows[rows["kind"].isin(wanted)]
+        events.append(rows.dropna(subset=["time", "code"]))
+        n_static += len(rows) - len(events[-1])
+    if not patients:
+        raise ValueError(f"{path} holds no Parquet file with events.")
+    if wanted is not None and not wanted <= found:
+        raise ValueError(
+            f"No event is of the kind {listing(sorted(wanted - found))}. The kinds are "
+            f"{listing(sorted(found), 40)}."
+        )
+    if n_static:
+        fact = f"Left out {n_static} rows of {Path(path).name} that have no time or no code."
+        tell(Note("events left out", fact, count=int(n_static)))
+
+    described, table = stack(facts), stack(events)
+    visits = _visits(described, admission, discharge)
+    if visits.empty and isinstance(index_time, str):
+        raise ValueError(
+            f"No code begins with {admission!r}, so the last visit is unknown. Name the code that "
+            "starts a visit in admission, or give another index_time."
+        )
+    text = distinct_cells(table["code"])
+    is_billed = table["code"].isin(text[text.str.contains(_BILLING)])
+    table.loc[is_billed, "time"] = by_then(table["time"][is_billed])
+    starts = visits.groupby(_VISIT)["start"].min()
+    table = within_visit(table, starts.reindex(table.pop(_VISIT)).set_axis(table.index))
+    table["code"] = table["code"].cat.remove_unused_categories()
+    people = _people(stack(patients).drop_duplicates(), described)
+    return with_visits(people, visits, table, index_time)
+
+
+def _batches(path: Path) -> Iterator[pd.DataFrame]:
+    root = path / "data" if (path / "data").is_dir() else path
+    root.stat()
+    for name in sorted(root.rglob("[!.]*.parquet")) if root.is_dir() else [root]:
+        try:
+            fields = parquet.read_schema(name).names
+            if absent := [column for column in _COLUMNS if column not in fields]:
+                raise ValueError(f"{name} is not a MEDS data file: it lacks {listing(absent)}.")
+            columns = _COLUMNS + [_VISIT] * (_VISIT in fields)
+            with parquet.ParquetFile(name, read_dictionary=["code"]) as file:
+                for batch in file.iter_batches(_BATCH_ROWS, columns=columns):
+                    yield _frame(batch, name)
+        except pa.ArrowException as error:
+            raise ValueError(f"{name} cannot be read as MEDS: {error}") from None
+
+
+def _frame(batch: pa.RecordBatch, name: Path) -> pd.DataFrame:
+    if batch["subject_id"].null_count or not pa.types.is_temporal(batch["time"].type):
+        raise ValueError(f"{name} needs a subject_id in each row, and timestamps for its times.")
+    ids = batch["subject_id"].dictionary_encode()
+    columns = {
+        "patient_id": pa.DictionaryArray.from_arrays(ids.indices, ids.dictionary.cast(pa.string())),
+        "time": batch["time"].cast(pa.timestamp("us"), safe=False),
+        "code": batch["code"],
+        _VISIT: batch[_VISIT].cast(pa.float64())
+        if _VISIT in batch.schema.names
+        else pa.array(np.full(len(batch), np.nan)),
+    }
+    return pa.table(columns).to_pandas()
+
+
+def _starting(facts: pd.DataFrame, prefix: str) -> pd.DataFrame:
+    rows = facts[facts["code"].astype(str).str.startswith(prefix)]
+    return rows.dropna(subset="time").sort_values("time", kind="stable")
+
+
+def _visits(facts: pd.DataFrame, admission: str, discharge: str) -> pd.DataFrame:
+    starts = _starting(facts, admission).rename(columns={"time": "start"})
+    ends = _starting(facts, discharge).rename(columns={"time": "end"})[["patient_id", "end"]]
+    return pd.merge_asof(
+        starts, ends, left_on="start", right_on="end", by="patient_id", direction="forward"
+    )
+
+
+def _people(people: pd.DataFrame, facts: pd.DataFrame) -> pd.DataFrame:
+    people = people.reset_index(drop=True)
+    code = facts["code"].astype(str)
+    sex = code[code.str.match(_SEX)].str.replace(_SEX, "", regex=True)
+    theirs = rows_of(facts["patient_id"].loc[sex.index], people["patient_id"])
+    people["sex"] = sex.groupby(theirs).first()
+    for name, prefix in (("birth", _BIRTH), ("death_time", _DEATH)):
+        rows = _starting(facts, prefix)
+        people[name] = earliest(people, rows["patient_id"], rows["time"], name)
+    return people

@@ -1,0 +1,149 @@
+"""Histories from tables in the OMOP Common Data Model."""
+
+import numpy as np
+import pandas as pd
+
+from ..containers import Histories
+from ..files import FilePath, Folder, id_text, parse_dates
+from ..utils import Note, tell
+from ._assembly import constant, event_table, labelled, numbers_in, patient_table, stack
+from ._visits import (
+    LAST_VISIT,
+    IndexTime,
+    birth_dates,
+    by_then,
+    check_index_time,
+    earliest,
+    of_visit,
+    visit_table,
+    with_visits,
+    within_visit,
+)
+
+# For each kind: its table, and how the names of its code, start and end columns begin.
+_TABLES = {
+    "diagnosis": ("condition_occurrence", "condition", "condition_start", "condition_end"),
+    "procedure": ("procedure_occurrence", "procedure", "procedure", "procedure_end"),
+    "drug": ("drug_exposure", "drug", "drug_exposure_start", "drug_exposure_end"),
+}
+_SEXES = {8507: "male", 8532: "female"}
+# The types "EHR", "EHR problem list" and its older form. Claims and the like are coded afterwards.
+_CHARTED = ("32817", "32840", "38000245")
+_VISIT = "visit_occurrence_id"
+
+
+def read_omop(
+    path: FilePath, *, index_time: IndexTime = LAST_VISIT, dayfirst: bool | None = None
+) -> Histories:
+    r"""Read conditions, procedures and drugs from an export in the OMOP Common Data Model.
+
+    A code is the standard concept, as in ``OMOP:201826``, or the source value of an unmapped
+    event. A condition takes the end of its visit, when bills and discharge notes are coded, unless
+    its type is "EHR" or "EHR problem list". Nothing that was recorded under a visit is dated
+    before that visit began.
+
+    Parameters
+    ----------
+    path : path
+        A folder of CSV files. It needs ``person`` and ``visit_occurrence``. ``death``,
+        ``condition_occurrence``, ``procedure_occurrence`` and ``drug_exposure`` are read if they
+        are there.
+    index_time : "last_visit", None, date or Series, default="last_visit"
+        As in :func:`read_mimic`. Visits that overlap count as one.
+    dayfirst : bool, optional
+        As in :func:`read_events`.
+
+    Returns
+    -------
+    Histories
+        ``death_time`` rides along, and ``died``: by the day that the last visit ended.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile, warnings
+    >>> import skgraph as sg
+    >>> files = {
+    ...     "person": "person_id,gender_concept_id,year_of_birth\n1,8532,1960",
+    ...     "visit_occurrence": "visit_occurrence_id,person_id,visit_start_date\n7,1,2020-05-01",
+    ...     "drug_exposure": "person_id,drug_concept_id,drug_exposure_start_date\n"
+    ...     "1,1503297,2019-02-18",
+    ... }
+    >>> with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+    ...     for name, text in files.items():
+    ...         _ = pathlib.Path(folder, f"{name}.csv").write_text(text)
+    ...     sg.read_omop(folder).patients
+       patient_id     sex   age index_time
+    0           1  female  60.0 2020-05-01
+    """
+    index_time = check_index_time(index_time)
+    folder = Folder(path)
+    born = [f"{part}_of_birth" for part in ("year", "month", "day")]
+    cells = folder.read("person", ["person_id", "gender_concept_id", born[0]], born[1:])
+    cells = patient_table(cells, "person_id")
+    people = cells[["person_id"]].set_axis(["patient_id"], axis=1)
+    people["sex"] = numbers_in(cells, "gender_concept_id").map(_SEXES)
+    people["birth"] = birth_dates(*(numbers_in(cells, name) for name in born))
+    for cells in folder.read_if_there("death", ["person_id", "death_date"], ["death_datetime"]):
+        (death,) = _times(cells, dayfirst, "death")
+        if death.hasnans:
+            line = death.index[death.isna()][0]
+            raise ValueError(f"Line {line} of {cells.attrs['file']} has no death_date.")
+        people["death_time"] = earliest(people, id_text(cells["person_id"]), death)
+
+    needed = [_VISIT, "person_id", "visit_start_date"]
+    cells = folder.read("visit_occurrence", needed, _time_columns("visit_start", "visit_end"))
+    times = _times(cells, dayfirst, "visit_start", "visit_end")
+    visits = visit_table(cells[_VISIT], cells["person_id"], *times)
+
+    tables = []
+    for kind, (table, code, start, end) in _TABLES.items():
+        needed = ["person_id", f"{code}_concept_id", f"{start}_date"]
+        optional = [_VISIT, f"{code}_source_value", "condition_type_concept_id"]
+        for cells in folder.read_if_there(table, needed, optional + _time_columns(start, end)):
+            began, ended = _times(cells, dayfirst, start, end)
+            if kind == "diagnosis" and _VISIT in cells:
+                coded = _time_of_coding(cells, visits)
+                began, ended = began.mask(coded > began, coded), ended.mask(coded > began)
+            labels = {"kind": constant(kind, cells.index), "code": _codes(cells, code)}
+            events = event_table(cells, "person_id", time=began, end=ended, **labels)
+            if _VISIT in cells:
+                events = within_visit(events, of_visit(cells[_VISIT], visits, "start"))
+            tables.append(events)
+    if not tables:
+        raise ValueError(f"{path} has no table of conditions, procedures or drugs.")
+    return with_visits(people, visits, stack(tables), index_time)
+
+
+def _time_of_coding(cells: pd.DataFrame, visits: pd.DataFrame) -> pd.Series:
+    """Return the end of each condition's visit, or NaT if it was charted as it was found."""
+    start, end = (of_visit(cells[_VISIT], visits, name) for name in ("start", "end"))
+    types = cells.get("condition_type_concept_id", constant("", cells.index))
+    is_charted = id_text(types).isin(_CHARTED)
+    if n_open := (start.notna() & end.isna() & ~is_charted).sum():
+        fact = (
+            f"{n_open} conditions keep their own date, as their visit has no end to code them at."
+        )
+        tell(Note("doubtful times", fact, count=int(n_open)))
+    return by_then(end).mask(is_charted)
+
+
+def _time_columns(*stems: str) -> list[str]:
+    return [f"{stem}_{form}" for stem in stems for form in ("datetime", "date")]
+
+
+def _times(cells: pd.DataFrame, dayfirst: bool | None, *stems: str) -> list[pd.Series]:
+    """Return each time from its optional datetime column, or else from its date."""
+    columns = parse_dates(cells, *_time_columns(*stems), dayfirst=dayfirst)
+    return [exact.fillna(day) for exact, day in zip(columns[::2], columns[1::2], strict=True)]
+
+
+def _codes(cells: pd.DataFrame, stem: str) -> pd.Series:
+    codes = labelled(id_text(cells[f"{stem}_concept_id"]), "OMOP:")
+    if (source := cells.get(f"{stem}_source_value")) is None:
+        return codes
+    source = labelled(source, "source:")
+    names = codes.cat.categories.append(source.cat.categories)
+    is_unmapped = (codes.isna() | (codes == "OMOP:0")) & source.notna()
+    shifted = source.cat.codes.astype(np.int32) + len(codes.cat.categories)
+    chosen = pd.Categorical.from_codes(np.where(is_unmapped, shifted, codes.cat.codes), names)
+    return pd.Series(chosen.remove_unused_categories(), cells.index)

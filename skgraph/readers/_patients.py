@@ -1,0 +1,112 @@
+"""From the rows of a file to patients, each once and with a usable outcome."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..containers import record_provenance
+from ..files import NO, NO_VALUE, YES, bare, blank_missing, plain
+from ..survival import make_outcome
+from ..utils import Note, argument, listing, tell
+
+_DEAD = {"dead", "died", "death", "deceased", "expired"}
+_EVENT_WORDS = YES | _DEAD | {"event"}
+_CENSORED_WORDS = NO | {"alive", "living", "censored"}
+_FEW = 5
+
+
+def parse_events(cells: pd.Series, event_values: Iterable[Any] | None) -> pd.Series:
+    """Return 1 for an event, 0 for censored and NaN for unknown."""
+    status = blank_missing(cells, NO_VALUE - {"none"}).map(bare, na_action="ignore")
+    found = sorted(status.dropna().unique())
+    if event_values is None:
+        # cBioPortal writes a status as 1:DECEASED or 0:DiseaseFree.
+        events = _EVENT_WORDS | {text for text in found if re.match("1: ?[a-z]", text)}
+        censored = _CENSORED_WORDS | {text for text in found if re.match("0: ?[a-z]", text)}
+        if not set(found) <= events | censored:
+            raise ValueError(
+                f"Column {cells.name!r} has the values {listing(found)}, so it is unclear which "
+                f"mean an event. List those in {argument('event_values')}; the rest then "
+                "count as censored."
+            )
+        taken = YES & set(found)
+        if taken and re.search("censor|cnsr|alive|living|survived", plain(cells.name)):
+            fact = f"Took {listing(taken)} in column {cells.name!r} for the event, although the "
+            _doubt_status(fact + "name suggests the opposite.", cells)
+    else:
+        events = {bare(value) for value in event_values}
+        if not events or not events <= set(found):
+            raise ValueError(
+                f"event_values lists {listing(sorted(events))}, but column {cells.name!r} has "
+                f"{listing(found)}. List only values that occur."
+            )
+        if events & _DEAD and (others := _DEAD & set(found) - events):
+            taken_for = f"Took {listing(sorted(others))} in column {cells.name!r} for censored."
+            _doubt_status(taken_for, cells)
+    return status.isin(events).astype(float).mask(status.isna())
+
+
+def _doubt_status(fact: str, cells: pd.Series) -> None:
+    advice = "List the values that mean the event in {event_values}."
+    tell(Note("doubtful status", fact, advice, columns=(cells.name,), grave=True))
+
+
+def with_usable_outcome(
+    X: pd.DataFrame, event: pd.Series, time: pd.Series, file_name: str, n_rows: int
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """Return ``(X, y)`` for the patients with a status and a positive time; count the rest."""
+    faults = {
+        "with no time": time.isna(),
+        "with a time of zero": time == 0,
+        "with a negative time": time < 0,
+        "with no status": (time > 0) & event.isna(),
+    }
+    usable = ((time > 0) & event.notna()).to_numpy()
+    counts = ", ".join(f"{rows.sum()} {fault}" for fault, rows in faults.items() if rows.any())
+    if not usable.any():
+        raise ValueError(f"No patient in {file_name} has a usable outcome: {counts}.")
+    if (event[usable] == 1).all() and (event[~usable] != 1).sum() >= max(_FEW, len(X) / 10):
+        raise ValueError(
+            f"In {file_name}, every patient with a usable outcome had the event, and the rest "
+            f"would be left out: {counts}. If those are the survivors, give them a status such as "
+            f"0, and a time, or list a date of last contact second in {argument('end')}."
+        )
+    if n_out := int((~usable).sum()):
+        fact = (
+            f"Left out {n_out} of {len(X)} patients in {file_name} without a usable time or "
+            f"status: {counts}. {event[~usable].sum():.0f} of them had the event."
+        )
+        tell(Note("no outcome", fact, count=n_out))
+    kept = X[usable]
+    left_out = {fault: int(rows.sum()) for fault, rows in faults.items() if rows.any()}
+    record_provenance(kept, rows=n_rows, patients=len(X), left_out=left_out)
+    return kept, make_outcome(event[usable] == 1, time[usable])
+
+
+def one_row_each(cells: pd.DataFrame, patient: pd.Series, remedy: str) -> pd.DataFrame:
+    """Merge the rows of each patient, which must not contradict each other."""
+    if patient.isna().any():
+        raise ValueError(
+            f"Column {patient.name!r} identifies patients, but is empty on line "
+            f"{patient.index[patient.isna()][0]}. Fill it in or remove the row."
+        )
+    by_patient = cells.groupby(patient.to_numpy(), sort=False)
+    differs = by_patient.nunique() > 1
+    if differs.any(axis=None):
+        conflicts = differs[differs.any(axis=1)]
+        raise ValueError(
+            f"{len(conflicts)} patients have rows that disagree: {patient.name} "
+            f"{conflicts.index[0]!r} differs in {listing(conflicts.columns[conflicts.iloc[0]])}. "
+            + remedy
+        )
+    # Each patient keeps the line number of their first row, for later messages.
+    return by_patient.first().set_axis(patient.index[~patient.duplicated()])
+
+
+def tell_merged(n_rows: int, key: str, file_name: str) -> None:
+    """Say how many rows `one_row_each` merged."""
+    fact = f"Merged {n_rows} rows that repeat a {key} in {file_name}."
+    tell(Note("rows merged", fact, columns=(key,), count=n_rows))

@@ -1,0 +1,92 @@
+"""Histories from the CSV export of Synthea."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from ..containers import Histories
+from ..files import FilePath, Folder, id_text, parse_dates
+from ._assembly import constant, event_table, labelled, patient_table, stack
+from ._visits import (
+    LAST_VISIT,
+    IndexTime,
+    check_index_time,
+    of_visit,
+    visit_table,
+    with_visits,
+    within_visit,
+)
+
+_TABLES = {
+    "diagnosis": ("conditions", "SNOMED:"),
+    "procedure": ("procedures", "SNOMED:"),
+    "drug": ("medications", "RxNorm:"),
+}
+_DEATH_CERTIFICATION = "308646001"
+
+
+def read_synthea(
+    path: FilePath, *, index_time: IndexTime = LAST_VISIT, dayfirst: bool | None = None
+) -> Histories:
+    r"""Read conditions, procedures and medications from Synthea's CSV files.
+
+    Nothing that was recorded under an encounter is dated before that encounter began. The
+    encounter that certifies a death is not a visit.
+
+    Parameters
+    ----------
+    path : path
+        The ``csv`` folder, or the one that holds it. It needs ``patients`` and ``encounters``.
+        ``conditions``, ``procedures`` and ``medications`` are read if they are there.
+    index_time : "last_visit", None, date or Series, default="last_visit"
+        As in :func:`read_mimic`. Encounters that overlap count as one.
+    dayfirst : bool, optional
+        As in :func:`read_events`.
+
+    Returns
+    -------
+    Histories
+        ``death_time`` rides along, and ``died``: by the day that the last visit ended.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile, warnings
+    >>> import skgraph as sg
+    >>> files = {
+    ...     "patients": "Id,BIRTHDATE,DEATHDATE,GENDER\na,1960-07-20,,F",
+    ...     "encounters": "Id,START,STOP,PATIENT\ne,2020-05-01T07:13:55Z,2020-05-01T08:00:00Z,a",
+    ...     "conditions": "START,STOP,PATIENT,ENCOUNTER,CODE\n2020-05-01,,a,e,44054006",
+    ... }
+    >>> with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+    ...     for name, text in files.items():
+    ...         _ = pathlib.Path(folder, f"{name}.csv").write_text(text)
+    ...     histories = sg.read_synthea(folder)
+    >>> histories, histories.known()
+    (<Histories: 1 patients, 1 events>, <Histories: 1 patients, 0 events>)
+    """
+    index_time = check_index_time(index_time)
+    folder = Folder(Path(path, "csv") if Path(path, "csv").is_dir() else path)
+    cells = patient_table(folder.read("patients", ["id", "birthdate", "deathdate", "gender"]), "id")
+    people = pd.DataFrame({"patient_id": cells["id"], "sex": cells["gender"]})
+    people["birth"], people["death_time"] = parse_dates(
+        cells, "birthdate", "deathdate", dayfirst=dayfirst
+    )
+
+    cells = folder.read("encounters", ["id", "patient", "start", "stop"], ["code"])
+    times = parse_dates(cells, "start", "stop", dayfirst=dayfirst)
+    encounters = visits = visit_table(cells["id"], cells["patient"], *times)
+    if "code" in cells:
+        visits = visits[id_text(cells["code"]).loc[visits.index] != _DEATH_CERTIFICATION]
+
+    tables = []
+    for kind, (table, system) in _TABLES.items():
+        needed = ["patient", "encounter", "start", "code"]
+        for cells in folder.read_if_there(table, needed, ["stop"]):
+            time, end = parse_dates(cells, "start", "stop", dayfirst=dayfirst)
+            code = labelled(id_text(cells["code"]), system)
+            kinds = constant(kind, cells.index)
+            events = event_table(cells, "patient", time=time, end=end, kind=kinds, code=code)
+            tables.append(within_visit(events, of_visit(cells["encounter"], encounters, "start")))
+    if not tables:
+        raise ValueError(f"{path} has no table of conditions, procedures or medications.")
+    return with_visits(people, visits, stack(tables), index_time)

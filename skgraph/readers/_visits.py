@@ -1,0 +1,171 @@
+"""What the sources with visits share: the last visit, the index time, and death at that visit."""
+
+import datetime
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from ..containers import OLDEST, Histories
+from ..files import id_text
+from ..utils import Note, listing, tell
+from ._assembly import as_histories, patient_rows, rows_of, typed_ids
+
+LAST_VISIT = "last_visit"
+IndexTime: TypeAlias = str | datetime.date | np.datetime64 | pd.Series | None
+SECOND = np.timedelta64(1, "s")
+_DAY = np.timedelta64(1, "D")
+
+
+def end_of_day(dates: pd.Series) -> pd.Series:
+    """Return the last second of each day, by when what bears only that date has happened."""
+    return dates.dt.normalize() + (_DAY - SECOND)
+
+
+def by_then(times: pd.Series) -> pd.Series:
+    """Move each midnight, which is a date whose time is unknown, to the end of its day."""
+    return times.mask(times == times.dt.normalize(), end_of_day(times))
+
+
+def visit_table(
+    ids: pd.Series, patients: pd.Series, start: pd.Series, end: pd.Series
+) -> pd.DataFrame:
+    """Return the visits that have a start, each once."""
+    columns = {"visit": id_text(ids), "patient_id": id_text(patients), "start": start, "end": end}
+    visits = pd.DataFrame(columns)
+    if (unusable := visits[["visit", "patient_id", "start"]].isna().any(axis=1)).any():
+        raise ValueError(
+            f"{unusable.sum()} visits lack their {ids.name}, patient or start, the first on line "
+            f"{visits.index[unusable][0]}. Fill it in or remove them."
+        )
+    visits = visits.drop_duplicates()
+    if len(repeated := visits["visit"][visits["visit"].duplicated()]):
+        raise ValueError(f"Visits share the {ids.name} {listing(repeated, 3)}, but differ.")
+    return visits
+
+
+def of_visit(ids: pd.Series, visits: pd.DataFrame, column: str) -> pd.Series:
+    """Look up a column of the visits that `ids` name."""
+    rows = rows_of(id_text(ids), visits["visit"])
+    return pd.Series(visits[column].array.take(rows, allow_fill=True), ids.index)
+
+
+def within_visit(events: pd.DataFrame, visit_start: pd.Series) -> pd.DataFrame:
+    """Date events after the start of the visit that recorded them, when they were not yet known."""
+    earliest = visit_start.loc[events.index] + SECOND
+    return events.assign(time=events["time"].mask(events["time"] < earliest, earliest))
+
+
+def earliest(
+    people: pd.DataFrame, ids: pd.Series, times: pd.Series, what: str = "death"
+) -> pd.Series:
+    """Return the first of each patient's times, which are of a `what`."""
+    first = times.groupby(patient_rows(ids, people, f"{what}s")).min()
+    return first.reindex(range(len(people))).set_axis(people.index)
+
+
+def check_index_time(index_time: IndexTime) -> Any:
+    """Return a reader's `index_time`, with dates parsed."""
+    if index_time is None or (isinstance(index_time, str) and index_time == LAST_VISIT):
+        return index_time
+    given = index_time if isinstance(index_time, pd.Series) else pd.Series([index_time])
+    dates = pd.to_datetime(given.astype(object), format="ISO8601", errors="coerce", utc=True)
+    if given.dtype.kind in "biuf" or dates.hasnans or given.index.has_duplicates:
+        raise ValueError(
+            "index_time must be 'last_visit', None, a date such as '2019-02-18', or a Series with "
+            "one date for each patient_id."
+        )
+    dates = dates.dt.tz_localize(None)
+    return dates if isinstance(index_time, pd.Series) else dates.iloc[0]
+
+
+def with_visits(
+    people: pd.DataFrame, visits: pd.DataFrame, events: pd.DataFrame, index_time: Any
+) -> Histories:
+    """Return histories. `people` has patient_id, sex and birth, and death_time if it is known.
+
+    Its other columns ride along. `index_time` has been through `check_index_time`.
+    """
+    people = people.reset_index(drop=True)
+    last = _last_visits(people, visits)
+    patient = patient_rows(events["patient_id"], people, "events")
+    start, time = last["start"].to_numpy()[patient], events["time"].to_numpy()
+    # With no time of day, an event of that day may well be part of the visit.
+    unsure = (time == start) | (time == start.astype("datetime64[D]"))
+    events = events.assign(time=np.where(unsure, start + SECOND, time))
+
+    limit = _limits(people, last["start"], index_time)
+    if limit is not None and not isinstance(index_time, str):
+        _report_not_alive(people, limit)
+    patients = people.drop(columns="birth")
+    patients["sex"] = patients["sex"].astype(object).infer_objects()
+    patients.insert(2, "age", _ages(people["birth"], last["start"] if limit is None else limit))
+    if limit is not None:
+        patients.insert(3, "index_time", limit)
+    if "death_time" in people and "died" not in people and last["end"].notna().any():
+        patients["died"] = _died(people["death_time"], last)
+    return as_histories(patients, events)
+
+
+def _report_not_alive(people: pd.DataFrame, limit: pd.Series) -> None:
+    n_dead = (people["death_time"] <= limit).sum() if "death_time" in people else 0
+    n_unborn = (people["birth"] > limit).sum()
+    if n_dead or n_unborn:
+        fact = f"By their index_time, {n_dead} patients had died and {n_unborn} were not yet born."
+        advice = (
+            "Leave them out before you predict: a death that is already known flatters any model."
+        )
+        tell(Note("not at risk", fact, advice, count=int(n_dead + n_unborn)))
+
+
+def _died(death: pd.Series, last: pd.DataFrame) -> pd.Series:
+    died = death <= end_of_day(last["end"].fillna(last["start"]))
+    if n_unclear := (death.notna() & last["start"].notna() & last["end"].isna() & ~died).sum():
+        fact = f"{n_unclear} patients died after a last visit that has no end, so died is False."
+        tell(Note("doubtful status", fact, count=int(n_unclear)))
+    return died
+
+
+def _last_visits(people: pd.DataFrame, visits: pd.DataFrame) -> pd.DataFrame:
+    """Return the start and end of each patient's last visit. Overlapping visits are one."""
+    visits = visits.assign(row=patient_rows(visits["patient_id"], people, "visits"))
+    if "death_time" in people:
+        death = by_then(people["death_time"])
+        # A visit after death, as for organ donation, would put the fatal one in the past.
+        visits = visits[~(visits["start"] > death.to_numpy()[visits["row"]])]
+    visits = visits.sort_values(["row", "start", "end"], ignore_index=True)
+    reach = visits[["start", "end"]].max(axis=1).groupby(visits["row"]).cummax()
+    is_new = ~(visits["start"] < reach.groupby(visits["row"]).shift())
+    start = visits["start"].where(is_new).groupby(visits["row"]).last()
+    end = reach.mask(visits["end"].isna()).groupby(visits["row"]).last(skipna=False)
+    return pd.DataFrame({"start": start, "end": end}).reindex(people.index)
+
+
+def _limits(people: pd.DataFrame, last_start: pd.Series, index_time: Any) -> pd.Series | None:
+    if index_time is None:
+        return None
+    if isinstance(index_time, pd.Timestamp):
+        return pd.Series(index_time, people.index)
+    if isinstance(index_time, str):
+        return last_start
+    ids = typed_ids(people["patient_id"])
+    limits = index_time.set_axis(index_time.index.astype(str)).reindex(ids.astype(str))
+    if limits.hasnans:
+        raise ValueError(
+            f"index_time has no date for {limits.isna().sum()} patients: "
+            f"{listing(ids[limits.isna().to_numpy()], 3)}. Index it by patient_id."
+        )
+    return limits.set_axis(people.index)
+
+
+def _ages(birth: pd.Series, time: pd.Series) -> pd.Series:
+    """Return completed years, or NaN for someone who cannot be alive."""
+    is_early = time.dt.month * 100 + time.dt.day < birth.dt.month * 100 + birth.dt.day
+    ages = (time.dt.year - birth.dt.year - is_early).astype(float)
+    return ages.where(ages.between(0, OLDEST))
+
+
+def birth_dates(year: pd.Series, month: Any = 1, day: Any = 1) -> pd.Series:
+    """Return dates of birth from their parts."""
+    parts = pd.DataFrame({"year": year, "month": month, "day": day})
+    return pd.to_datetime(parts.fillna({"month": 1, "day": 1}), errors="coerce")

@@ -1,0 +1,54 @@
+"""skgraph's own components, registered as any plugin's are. As paths, listing loads no torch."""
+
+from typing import Any
+
+from ..hookspecs import Factories, hookimpl
+
+
+@hookimpl
+def skgraph_privatizers() -> Factories:
+    """Return the paper's two methods."""
+    return {"k-anonymity": "skgraph:KAnonymizer", "laplace": "skgraph:LaplacePrivatizer"}
+
+
+@hookimpl
+def skgraph_graph_builders() -> Factories:
+    """Return the builders of cohort graphs (G1, G2 and G3), and of patients' own graphs."""
+    return {
+        "knowledge": "skgraph:KnowledgeGraphBuilder",
+        "snf": "skgraph:SNFGraphBuilder",
+        "cosine": "skgraph:CosineGraphBuilder",
+        "ehr": "skgraph:EHRGraphBuilder",
+    }
+
+
+@hookimpl
+def skgraph_models() -> Factories:
+    """Return the models and the baselines."""
+    return {
+        "graphsage": "skgraph:GraphSAGEClassifier",
+        "hinsage": "skgraph:HinSAGEClassifier",
+        "private-hinsage": "skgraph:PrivateHinSAGEClassifier",
+        "gki": "skgraph:GKIEmbedder",
+        "survival-forest": "skgraph:SurvivalForest",
+        "random-forest": "skgraph.models:random_forest",
+        "mlp": "skgraph.models:mlp",
+        "logistic": "skgraph.models:logistic",
+    }
+
+
+@hookimpl
+def skgraph_grids() -> dict[str, Any]:
+    """Return the grids of the baselines, which are scikit-learn's own classes."""
+    return {
+        "sklearn.linear_model:LogisticRegression": {"C": [0.3, 0.03, 3.0]},
+        "sklearn.ensemble:RandomForestClassifier": {"min_samples_leaf": [15, 5, 50]},
+        "sklearn.neural_network:MLPClassifier": {"alpha": [1.0, 0.1, 10.0]},
+    }
+
+
+@hookimpl
+def skgraph_readers() -> Factories:
+    """Return the readers of patient tables and of histories."""
+    names = ("table", "gdc", "events", "mimic", "meds", "omop", "synthea")
+    return {name: f"skgraph:read_{name}" for name in names}

@@ -1,0 +1,214 @@
+"""A release's configuration, read and checked before the data is touched."""
+
+import tomllib
+from collections.abc import Mapping
+from numbers import Real
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+
+from ..files import FilePath, decode, plain
+from ..utils import as_list, listing, suggestion
+
+ROLES = ("identifier", "drop", "protected", "sensitive", "unprotected")
+RELEASED = ROLES[2:]
+_REFUSED = {
+    "random_state": "seeded noise can be subtracted again by anyone who guesses the seed",
+    "noise": "a release is always noised",
+    **dict.fromkeys(["columns", "quasi_identifiers", "sensitive"], "[roles] names the columns"),
+}
+_NEEDED = {
+    "cohort": 'cohort = "...", which names these patients. Keep it the same in every release.',
+    "ledger": """ledger = "...", the ledger's file. Keep it the same in every release.""",
+    **dict.fromkeys(
+        ["method", "method.name"],
+        'a name under [method], such as name = "k-anonymity" or "laplace".',
+    ),
+    **dict.fromkeys(["outcome.time", "outcome.event"], "both time and event under [outcome]."),
+}
+
+
+_List = Annotated[list[Any], BeforeValidator(as_list)]
+_Text = Annotated[
+    str, BeforeValidator(lambda v: str(v) if isinstance(v, Path) else v), Field(pattern=r"\S")
+]
+
+
+class _Section(BaseModel, extra="forbid", coerce_numbers_to_str=True, validate_default=True):
+    pass
+
+
+class _Method(_Section, extra="allow"):
+    name: str
+
+
+class _Outcome(_Section):
+    time: str
+    event: str
+    event_values: _List | None = None
+
+
+class _Reading(_Section):
+    categorical: _List = []
+    na_values: _List = []
+    decimal: Literal[".", ","] | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+
+
+class _File(_Section):
+    cohort: _Text
+    ledger: _Text
+    budget: float | None = Field(None, gt=0, allow_inf_nan=False, strict=True)
+    max_suppressed: float = Field(0, ge=0, lt=1, strict=True)
+    roles: dict[Literal["identifier", "drop", "protected", "sensitive", "unprotected"], _List] = {}
+    method: _Method
+    outcome: _Outcome | None = None
+    reading: _Reading = _Reading()
+
+
+class Config(NamedTuple):
+    """What to release, and how. Each column is spelt as in `roles`."""
+
+    cohort: str
+    ledger: Path
+    budget: float | None
+    max_suppressed: float
+    roles: dict[str, str]
+    method: str
+    params: dict[str, Any]
+    outcome: dict[str, Any]
+    reading: dict[str, Any]
+
+    def columns(self, *roles: str) -> list[str]:
+        """Return the columns that have one of the roles."""
+        return [name for name, role in self.roles.items() if role in roles]
+
+    @property
+    def ends(self) -> list[str]:
+        """The columns of the time and the event, if they are named."""
+        return [self.outcome[key] for key in ("time", "event") if self.outcome]
+
+
+def read_config(source: FilePath | Mapping[str, Any]) -> Config:
+    """Read a TOML file, whose paths are relative to itself, or a dict of the same shape."""
+    if isinstance(source, Mapping):
+        given, folder = dict(source), Path()
+    else:
+        path = Path(source)
+        try:
+            given, folder = tomllib.loads(decode(path.read_bytes(), path.name)[0]), path.parent
+        except ValueError as error:
+            reason = error if isinstance(error, tomllib.TOMLDecodeError) else "it holds no text"
+            raise ValueError(f"{path.name} is not a TOML file: {reason}.") from None
+    # In TOML a key belongs to the last heading above it.
+    for name, section in given.items():
+        if isinstance(section, Mapping) and (keys := [*_File.model_fields][:4] & section.keys()):
+            raise ValueError(f"Move {listing(keys)} from [{name}] to the top, above any heading.")
+    try:
+        file = _File.model_validate(given | {"outcome": given.get("outcome") or None})
+    except ValidationError as error:
+        # A misspelt key is also a missing one, and the first says more.
+        fault = min(error.errors(), key=lambda fault: fault["type"] == "missing")
+        raise ValueError(_explained(fault)) from None
+    roles, reading = _roles(file.roles), dict(file.reading)
+    outcome = dict(file.outcome or {})
+    outcome |= {
+        key: _column(outcome[key], roles, "[outcome]") for key in ("time", "event") if outcome
+    }
+    if outcome and outcome["time"] == outcome["event"]:
+        raise ValueError("[outcome] needs two columns for time and event.")
+    reading["categorical"] = [_column(n, roles, "categorical") for n in reading["categorical"]]
+    params = _params(dict(file.method.model_extra or {}), roles, folder)
+    top = (
+        file.cohort.strip(),
+        folder / Path(file.ledger).expanduser(),
+        file.budget,
+        file.max_suppressed,
+    )
+    return Config(*top, roles, file.method.name, params, outcome, reading)
+
+
+def as_key_of_config(name: str) -> str:
+    """Say where a configuration sets a reader's argument."""
+    section = "outcome" if name in _Outcome.model_fields else "reading"
+    return f"{name} under [{section}]"
+
+
+def _explained(fault: Any) -> str:
+    *section, key = (str(part) for part in fault["loc"][:2])
+    if fault["type"] == "missing":
+        return f"The configuration needs {_NEEDED['.'.join([*section, key])]}"
+    where = f"[{section[0]}]" if section else "The configuration"
+    if fault["type"] == "extra_forbidden" or "[key]" in fault["loc"]:
+        known = {
+            "[roles]": ROLES,
+            "[outcome]": _Outcome.model_fields,
+            "[reading]": _Reading.model_fields,
+        }.get(where, _File.model_fields)
+        return f"{where} has the unknown key {key!r}. {suggestion(key, known)}"
+    if fault["type"] in ("model_type", "dict_type"):
+        return f"{key} must be a section, written [{key}]."
+    return f"{where} cannot have {key} = {fault['input']!r}. {fault['msg']}."
+
+
+def _roles(section: Mapping[Any, Any]) -> dict[str, str]:
+    roles: dict[str, str] = {}
+    for role, names in section.items():
+        for name in map(str, names):
+            if roles.setdefault(name, role) != role:
+                raise ValueError(f"Column {name!r} has two roles, {roles[name]} and {role}.")
+    if roles.get("", "drop") != "drop":
+        raise ValueError('A column without a name, "", can only be dropped.')
+    if "protected" not in roles.values():
+        raise ValueError('[roles] must list at least one column as protected = ["..."].')
+    return roles
+
+
+def _column(name: Any, roles: Mapping[str, str], where: str) -> str:
+    """Return a column's name as [roles] spells it."""
+    matches = [c for c in roles if c == name] or [c for c in roles if plain(c) == plain(name)]
+    if not matches:
+        raise ValueError(f"{where} names {name!r}, which has no role. {suggestion(name, roles)}")
+    return matches[0]
+
+
+def _params(params: dict[str, Any], roles: Mapping[str, str], folder: Path) -> dict[str, Any]:
+    for name, reason in _REFUSED.items():
+        if params.get(name) is not None:
+            raise ValueError(f"A release refuses {name} in [method]: {reason}.")
+    if not isinstance(params.get("domains", {}), Mapping):
+        raise ValueError(
+            "A release refuses domains taken from the data, which reveal its extremes and rare "
+            "categories. List them under [method.domains], from public knowledge."
+        )
+    for key in ("domains", "hierarchies", "weights", "l_diversity", "t_closeness"):
+        if isinstance(by_column := params.get(key), Mapping):
+            params[key] = {_column(name, roles, key): value for name, value in by_column.items()}
+    if "nullable" in params:
+        params["nullable"] = [_column(n, roles, "nullable") for n in as_list(params["nullable"])]
+    for key in ("domains", "nullable"):
+        if others := [name for name in params.get(key, ()) if roles[name] != "protected"]:
+            raise ValueError(f"{key} names {listing(others)}, whose role is not protected.")
+    if "domains" in params:
+        params["domains"] = {name: _domain(name, d) for name, d in params["domains"].items()}
+    if isinstance(trees := params.get("hierarchies"), Mapping):
+        params["hierarchies"] = {
+            name: folder / tree if isinstance(tree, str | Path) else tree
+            for name, tree in trees.items()
+        }
+    return params
+
+
+def _domain(name: str, given: Any) -> Any:
+    if isinstance(given, Mapping) and set(given) == {"low", "high"}:
+        return given["low"], given["high"]
+    is_pair = isinstance(given, list) and len(given) == 2
+    is_numbers = is_pair and all(isinstance(v, Real) and not isinstance(v, bool) for v in given)
+    if is_numbers or not isinstance(given, list | tuple):
+        raise ValueError(
+            f"The domain of {name!r}, {given!r}, is unclear. Write bounds as "
+            '{low = 18, high = 95}, and categories as ["0", "1"].'
+        )
+    return given

@@ -1,0 +1,98 @@
+"""The public record of a release. Nothing in it may derive from raw rows."""
+
+import hashlib
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..privacy import Audit
+from ..registry import find_component
+from ._config import Config
+from ._ledger import Charge
+from ._protect import Protected
+
+FORMAT_VERSION = 1
+TABLE = "table.csv"
+_WEAK_EPSILON = 10
+
+
+def public_record(
+    content: bytes, protected: Protected, config: Config, found: Audit, charge: Charge
+) -> dict[str, Any]:
+    """Return what is published beside the table `content`."""
+    guarantee, bare = protected.guarantee, config.columns("sensitive", "unprotected")
+    caveats = [*guarantee.caveats, *charge.flags]
+    if bare:
+        caveats.append("The unprotected columns are true values, and may identify a patient.")
+    if not config.columns("identifier"):
+        caveats.append(
+            "The input had no identifier, so the guarantee holds for rows, not patients."
+        )
+    if (guarantee.epsilon or 0) > _WEAK_EPSILON:
+        caveats.append(f"An epsilon of {guarantee.epsilon:g} promises next to nothing.")
+    if config.max_suppressed:
+        caveats.append("Patients with rare categories may be left out, which can bias an analysis.")
+    packages = [
+        "skgraph",
+        find_component(config.method).distribution,
+        "numpy",
+        "pandas",
+        "scikit-learn",
+        "diffprivlib",
+    ]
+    parameters = protected.privatizer.get_params(deep=False) | {
+        "max_suppressed": config.max_suppressed
+    }
+    # A hierarchy lists every value in the data, even those that were suppressed.
+    if trees := parameters.get("hierarchies"):
+        parameters["hierarchies"] = {
+            name: tree if isinstance(tree, Path) else "inline" for name, tree in trees.items()
+        }
+    return {
+        "format_version": FORMAT_VERSION,
+        "cohort": config.cohort,
+        "date": datetime.now(UTC).date().isoformat(),
+        "table": {
+            "file": TABLE,
+            "sha256": hashlib.sha256(content).hexdigest(),
+            "rows": found.n_rows,
+        },
+        "guarantee": {
+            "claim": guarantee.claim,
+            "k": guarantee.k,
+            "epsilon": guarantee.epsilon,
+            "delta": guarantee.delta,
+            "relation": guarantee.relation,
+            "column_epsilon": guarantee.column_epsilon,
+            "caveats": caveats,
+        },
+        "columns": {
+            "protected": config.columns("protected"),
+            "unprotected": bare,
+            "sensitive": config.columns("sensitive"),
+            "removed": config.columns("identifier", "drop"),
+        },
+        "outcome": config.outcome,
+        "method": {"name": config.method, "parameters": _plain(parameters)},
+        "audit": found.as_dict() if guarantee.k else None,
+        "ledger": {"entry": charge.number, **charge.totals},
+        "versions": {name: version(name) for name in packages},
+    }
+
+
+def _plain(value: Any) -> Any:
+    """Return a parameter as JSON holds it. A file is named by its hash, not by a local path."""
+    if isinstance(value, Path):
+        return {"file": value.name, "sha256": hashlib.sha256(value.read_bytes()).hexdigest()}
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, tuple) and len(value) == 2:
+        return {"low": _plain(value[0]), "high": _plain(value[1])}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if value is None or isinstance(value, str | int | float) else repr(value)

@@ -1,0 +1,182 @@
+"""The release of a protected table, with its public record and the steward's report."""
+
+import hashlib
+import json
+import textwrap
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..files import FilePath, holds_files, whole_folder
+from ..guarantees import PrivacyWarning
+from ..utils import Note, listening
+from ._config import as_key_of_config, read_config
+from ._ledger import Ledger, spent_text
+from ._protect import is_noise, make_privatizer, protect
+from ._record import TABLE, public_record
+from ._report import steward_report, unprotected_exposure
+from ._source import read_source
+from ._verify import verify
+
+PUBLIC, PRIVATE = "public", "steward-only"
+
+
+@dataclass(frozen=True, repr=False)
+class Release:
+    """What :func:`release` made. It prints as a summary for the steward.
+
+    Attributes
+    ----------
+    table : Path or None
+        The protected table's file; None after a dry run.
+    record : dict
+        The public record.
+    report : str
+        For the steward only: it derives from raw rows.
+    notes : list of str
+        For the steward only: what to weigh before publishing.
+
+    Examples
+    --------
+    >>> import skgraph as sg
+    >>> config = {"cohort": "demo", "ledger": "ledger.sqlite", "roles": {"protected": ["age"]}}
+    >>> config["method"] = {"name": "k-anonymity", "k": 10}
+    >>> trial = sg.release(sg.load_gbsg2()[0][["age"]], config, "out", dry_run=True)
+    >>> trial.table, trial.record["audit"]["k"]
+    (None, 10)
+    """
+
+    table: Path | None
+    record: dict[str, Any]
+    report: str
+    notes: list[str]
+
+    def __repr__(self) -> str:
+        guarantee, ledger = self.record["guarantee"], self.record["ledger"]
+        lines = [guarantee["claim"]]
+        if found := self.record["audit"]:
+            levels = [f"{name}={found[name]:.3g}" for name in "lt" if found[name] is not None]
+            figures = ", ".join([f"k={found['k']}", *levels])
+            lines.append(
+                f"Audited: {figures}; {found['n_rows']} rows in {found['n_classes']} classes."
+            )
+        if guarantee["epsilon"] is not None:
+            lines.append(f"With it the cohort has spent {spent_text(ledger)}")
+        bullets = (f"- {note}" for note in [*guarantee["caveats"], *self.notes])
+        fill = textwrap.TextWrapper(100, subsequent_indent="  ", break_on_hyphens=False).fill
+        return "\n".join([*map(fill, lines), *map(fill, bullets)])
+
+
+def release(
+    file: FilePath | pd.DataFrame,
+    config: FilePath | Mapping[str, Any],
+    out: FilePath,
+    *,
+    dry_run: bool = False,
+    new_ledger: bool = False,
+) -> Release:
+    """Write a protected table, its public record and a report for the steward.
+
+    ``out/public`` gets ``table.csv``, in shuffled order, and ``record.json``. ``out/steward-only``
+    gets ``report.txt``. The ledger is charged before anything is written, and the table is read
+    back and audited before it takes its place. If that fails, a note on the exception says what was
+    charged. Seeded noise and domains from the data are refused.
+
+    Parameters
+    ----------
+    file : path or DataFrame
+        A delimited text file with a row for each patient. A DataFrame's named index is a column.
+    config : path or dict
+        A TOML file, or its content: ``cohort``, ``ledger``, a role for every column under
+        ``roles``, and the privatizer under ``method``. See docs/release.md.
+    out : path
+        A folder that is new or empty.
+    dry_run : bool, default=False
+        Check everything and return the report, but write and spend nothing.
+    new_ledger : bool, default=False
+        Start the ledger if there is none. Otherwise that is an error, since a wrong path would
+        give the cohort a fresh budget.
+
+    Returns
+    -------
+    Release
+
+    Examples
+    --------
+    >>> import tempfile, skgraph as sg
+    >>> X = sg.load_gbsg2()[0][["age", "menostat", "tgrade"]].rename_axis("id")
+    >>> roles = {"identifier": ["id"], "protected": ["age", "menostat"], "sensitive": ["tgrade"]}
+    >>> method = {"name": "k-anonymity", "k": 20, "l_diversity": 2}
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     config = {"cohort": "gbsg2", "ledger": f"{folder}/ledger.sqlite"}
+    ...     config |= {"roles": roles, "method": method}
+    ...     made = sg.release(X, config, f"{folder}/out", new_ledger=True)
+    ...     made.table.read_text().splitlines()[0]
+    'age,menostat,tgrade'
+    >>> made.record["columns"]["unprotected"]
+    ['tgrade']
+    """
+    settings, out = read_config(config), Path(out)
+    privatizer, ledger = make_privatizer(settings), Ledger(settings.ledger)
+    if not dry_run:
+        _require_empty(out, ledger)
+    heard: list[Note] = []
+    with listening(heard.append, as_key_of_config):
+        source = read_source(file, settings, by_cell=is_noise(privatizer))
+        protected = protect(source, settings, privatizer)
+        notes = list(dict.fromkeys(map(str, heard)))
+    content = protected.as_csv()
+    found, sha256 = verify(content, protected, settings), hashlib.sha256(content).hexdigest()
+
+    def enter(keep: bool) -> Any:
+        return ledger._charge(
+            settings.cohort,
+            protected.guarantee,
+            f"table by {settings.method}, to {out.resolve()}",
+            status="started",
+            budget=settings.budget,
+            hashes=(source.sha256, sha256),
+            keep=keep,
+            create=new_ledger or dry_run,
+            is_table=True,
+        )
+
+    # All that can fail is tried first, so that a failure costs no budget.
+    entry = enter(keep=False)
+    exposure, remarks = unprotected_exposure(protected, settings), [*entry.news, *entry.flags]
+    report = steward_report(source, protected, settings, [*notes, *remarks], exposure)
+    record = public_record(content, protected, settings, found, entry)
+    if not dry_run:
+        with ledger._accounting(sha256, lambda: _holds(out, content)):
+            with whole_folder(out, alone=True) as staging:
+                _require_empty(out, ledger)
+                (staging / PUBLIC).mkdir()
+                (staging / PRIVATE).mkdir(0o700)
+                entry = enter(keep=True)
+                (staging / PUBLIC / TABLE).write_bytes(content)
+                written = (staging / PUBLIC / TABLE).read_bytes()
+                found = verify(written, protected, settings)
+                record = public_record(written, protected, settings, found, entry)
+                text = json.dumps(record, indent=2, ensure_ascii=False) + "\n"
+                (staging / PUBLIC / "record.json").write_text(text, "utf-8")
+                (staging / PRIVATE / "report.txt").write_text(report, "utf-8")
+            ledger._mark_written(entry.number)
+    for flag in entry.flags:
+        warnings.warn(flag, PrivacyWarning, stacklevel=2)
+    notes += filter(None, [exposure, *entry.news])
+    return Release(None if dry_run else out / PUBLIC / TABLE, record, report, notes)
+
+
+def _holds(out: Path, content: bytes) -> bool:
+    return (out / PUBLIC / TABLE).is_file() and (out / PUBLIC / TABLE).read_bytes() == content
+
+
+def _require_empty(out: Path, ledger: Ledger) -> None:
+    if ledger.path.resolve().is_relative_to(out.resolve()):
+        raise ValueError(f"The ledger must outlive each release, so keep it outside {out}.")
+    if holds_files(out):
+        raise ValueError(f"{out} is not empty. A release replaces nothing, so name a new folder.")

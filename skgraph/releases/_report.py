@@ -1,0 +1,153 @@
+"""The steward's report: what protection changed. It derives from raw rows."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..containers import category_counts, is_numeric, label, shares_of
+from ..privacy import measure
+from ..survival import Outcome
+from ..utils import listing
+from ._config import Config
+from ._protect import Protected
+from ._source import Source
+
+HEADING = "FOR THE STEWARD ONLY. This report derives from raw rows. Do not publish it."
+_MOST_GROUPS = 5
+
+
+def steward_report(
+    source: Source, protected: Protected, config: Config, notes: list[str], exposure: str
+) -> str:
+    """Return the report's text. `exposure` is what `unprotected_exposure` said."""
+    raw, names = source.table, config.columns("protected")
+    gone = raw.index.difference(protected.cells.index).tolist()
+    rows = f"Patients: {len(raw)} read, {len(gone)} suppressed, {len(raw) - len(gone)} released."
+    sections = {
+        "Rows": [
+            f"Cohort {config.cohort!r}, from the input with SHA-256 {source.sha256}.",
+            rows + (f" Suppressed lines: {', '.join(map(str, gone))}." if gone else ""),
+            *notes,
+        ],
+        "Exposure": [
+            f"Before protection, {measure(raw, names).n_unique} rows were unique on the "
+            "protected columns.",
+            *filter(None, [exposure]),
+        ],
+        "Marginals, reading a range as its middle and a set as equal shares": [
+            _text(
+                pd.DataFrame(
+                    {name: _marginal(raw[name], protected.guesses[name]) for name in names}
+                ).T
+            )
+        ],
+        "Survival curves": [_survival(source, protected, config)],
+    }
+    parts = ["\n".join([title, "-" * len(title), *lines]) for title, lines in sections.items()]
+    return "\n\n".join([HEADING, *parts]) + "\n"
+
+
+def _text(table: pd.DataFrame) -> str:
+    return table.to_string(float_format="%.3f", na_rep="-")
+
+
+def unprotected_exposure(protected: Protected, config: Config) -> str:
+    """Say how many rows stand alone to someone who also knows the columns released as they are."""
+    if not (known := config.columns("sensitive", "unprotected")):
+        return ""
+    # Noise makes every row unique, and identifies none.
+    classes = config.columns("protected") if protected.guarantee.k else []
+    found = measure(protected.cells, [*classes, *known])
+    return (
+        f"Released as they are: {listing(known, len(known))}. Someone who {'also ' * bool(classes)}"
+        f"knows those can single out {found.n_unique} of the {found.n_rows} rows."
+    )
+
+
+def _marginal(before: pd.Series, after: pd.Series) -> dict[str, Any]:
+    if is_numeric(before):
+        after = after.astype(float)
+        shift = (after.mean() - before.mean()) / (before.std() or np.nan)
+        texts = [
+            f"mean {x.mean():.4g}, sd {x.std():.3g}, {x.isna().mean():.0%} missing"
+            for x in (before, after)
+        ]
+        return {"before": texts[0], "after": texts[1], "change": f"mean moved by {shift:+.2f} sd"}
+    old, new = (
+        {label(key): n / len(x) for key, n in category_counts(x).items()} for x in (before, after)
+    )
+    gaps = pd.Series(new).sub(pd.Series(old), fill_value=0).abs()
+    most = gaps.idxmax()
+    return {
+        "before": f"{most} {old.get(most, 0):.1%}",
+        "after": f"{most} {new.get(most, 0):.1%}",
+        "change": f"{gaps.sum() / 2:.1%} of the mass moved",
+    }
+
+
+def _share(column: pd.Series, categories: Any) -> np.ndarray:
+    """Return the weight that each cell puts on some categories."""
+    cells = (shares_of(value).items() for value in column)
+    return np.array([sum(share for key, share in cell if key in categories) for cell in cells])
+
+
+def _groups(before: pd.Series, after: pd.Series) -> Iterator[tuple[str, Any, Any]]:
+    """Yield groups of patients, each with its weights on the raw and on the released rows."""
+    if is_numeric(before):
+        middle, after = before.median(), after.astype(float)
+        yield f"{before.name} <= {middle:g}", before <= middle, after <= middle
+        yield f"{before.name} > {middle:g}", before > middle, after > middle
+        return
+    for value in before.value_counts().index[:_MOST_GROUPS]:
+        yield f"{before.name} = {value}", before == value, _share(after, {value})
+
+
+def _released_outcome(source: Source, protected: Protected, config: Config) -> pd.DataFrame:
+    """Return each released row's time and its chance of being an event, as a reader has them."""
+    raw: pd.DataFrame = source.outcome
+    time, event = config.outcome["time"], config.outcome["event"]
+    found, guesses = raw.loc[protected.cells.index].copy(), protected.guesses
+    if config.roles[time] == "protected":
+        found["time"] = pd.to_numeric(guesses[time].astype(object), errors="coerce").clip(lower=0)
+    if config.roles[event] == "protected":
+        events = set(source.table[event][raw["event"] == 1])
+        is_number = is_numeric(guesses[event])
+        found["event"] = guesses[event].clip(0, 1) if is_number else _share(guesses[event], events)
+    return found
+
+
+def _curve(outcome: pd.DataFrame, weight: Any, times: np.ndarray) -> np.ndarray:
+    rows = outcome.assign(weight=np.asarray(weight, dtype=float)).dropna()
+    chance, weights = rows["event"].to_numpy(), rows["weight"].to_numpy()
+    # Each row is an event with its chance, and else censored.
+    weights = np.r_[weights * chance, weights * (1 - chance)]
+    if not (kept := weights > 0).any():
+        return np.full(len(times), np.nan)
+    event, time = np.repeat([True, False], len(rows)), np.tile(rows["time"].to_numpy(), 2)
+    return Outcome(event, time)[kept].risk_table(weights[kept]).kaplan_meier().at(times)
+
+
+def _survival(source: Source, protected: Protected, config: Config) -> str:
+    if source.outcome is None or source.outcome["time"].isna().all():
+        return "None, since [outcome] names no usable time and event."
+    if dropped := [name for name in config.ends if name not in source.table]:
+        return f"None, since {listing(dropped)} is not released."
+    released, follow_up = _released_outcome(source, protected, config), source.outcome["time"]
+    times = np.r_[follow_up.median(), np.linspace(0, follow_up.quantile(0.9), 200)]
+    groups = [("everyone", np.ones(len(source.table)), np.ones(len(released)))]
+    for name in config.columns("protected"):
+        if name not in config.ends:
+            groups += _groups(source.table[name], protected.guesses[name])
+    rows = {}
+    for name, *weights in groups:
+        old, new = _curve(source.outcome, weights[0], times), _curve(released, weights[1], times)
+        rows[name] = int(weights[0].sum()), old[0], new[0], np.abs(new - old).max()
+    table = pd.DataFrame.from_dict(
+        rows, "index", columns=["patients", "before", "after", "largest gap"]
+    )
+    return (
+        f"Kaplan-Meier survival at {times[0]:g}, the median follow-up, and the largest gap between "
+        f"the curves up to {times[-1]:g}.\n{_text(table)}"
+    )

@@ -1,0 +1,8 @@
+"""Fit, predict, embed and search, with the safeguards that the commands rely on."""
+
+from ._cohort import features_named, read_cohort
+from ._embed import Embedding, embed
+from ._fit import FitResult, fit
+from ._histories import generated
+from ._predict import predict, risks_csv
+from ._similar import similar

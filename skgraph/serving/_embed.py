@@ -1,0 +1,211 @@
+"""A vector for each patient's history, from a new model or a trained one."""
+
+import contextlib
+import copy
+import inspect
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+from sklearn.pipeline import Pipeline, make_pipeline
+
+from ..containers import HISTORIES, NUMBERS, gives, takes
+from ..files import FilePath, is_path, require_own, whole_file
+from ..registry import parse_spec
+from ..storage import save, takes_histories
+from ..study import name_of
+from ..utils import argument, check_count
+from ._histories import check_coverage, known_part, read_histories
+from ._named import component
+from ._vectors import SUFFIXES, as_table, holds_vectors, write_vectors
+
+_GENERATED_EPOCHS = 10
+
+
+class Embedding(NamedTuple):
+    """What :func:`embed` made.
+
+    Attributes
+    ----------
+    vectors : DataFrame
+        Of length one, indexed by ``patient_id``.
+    model : Pipeline
+        Fitted. As the `model` of :func:`embed`, it embeds later patients alike.
+
+    Examples
+    --------
+    >>> import skgraph as sg
+    >>> with sg.collect_notes():
+    ...     vectors, model = sg.embed(sg.make_histories(20, random_state=0)[0], epochs=0)
+    >>> list(model.named_steps)
+    ['ehrgraphbuilder', 'gkiembedder']
+    """
+
+    vectors: pd.DataFrame
+    model: Pipeline
+
+
+def embed(
+    source: Any = None,
+    *,
+    model: Any = None,
+    builder: Any = None,
+    embedder: Any = None,
+    epochs: int | None = None,
+    roll_up: bool | None = None,
+    random_state: int | None = None,
+    device: str = "auto",
+    out: FilePath | None = None,
+    save_model: FilePath | None = None,
+    verbose: int = 0,
+    **reading: Any,
+) -> Embedding:
+    """Turn each patient's history into a vector, with the safeguards of ``skgraph embed``.
+
+    No step sees anything after a patient's ``index_time``. Notes say how much that left out, and
+    whether many codes are rare or unknown.
+
+    Parameters
+    ----------
+    source : Histories or path, optional
+        The histories, a table of events or a dataset's folder. By default generated ones.
+    model : Pipeline, optional
+        A fitted one to reuse in place of training, as from :func:`load`.
+    builder, embedder : str or estimator, optional
+        What to train, with any parameters. By default "ehr" and "gki".
+    epochs : int, optional
+        The embedder's ``max_epochs``. 0 gives the untrained control.
+    roll_up : bool, optional
+        Whether the builder cuts ICD codes to their category.
+    random_state : int, optional
+        Seeds the training. By default 0.
+    device : str, default="auto"
+        "cpu" or "cuda".
+    out, save_model : path, optional
+        Files for the vectors (``.csv`` or ``.parquet``) and for the model. Only earlier ones of
+        their kind are replaced.
+    verbose : int, default=0
+        If not 0, show a progress bar.
+    **reading
+        For a path: ``format``, by default "events", and that reader's arguments.
+
+    Returns
+    -------
+    Embedding
+
+    Examples
+    --------
+    >>> import skgraph as sg
+    >>> histories, _ = sg.make_histories(30, random_state=0)
+    >>> with sg.collect_notes():
+    ...     model = sg.embed(histories[:20], epochs=1).model
+    ...     len(sg.embed(histories[20:], model=model).vectors)
+    10
+    """
+    shortcuts: dict[str, Any] = {"epochs": epochs, "roll_up": roll_up, "random_state": random_state}
+    training = {**shortcuts, "builder": builder, "embedder": embedder, "save_model": save_model}
+    out, save_model = (None if path is None else Path(path) for path in (out, save_model))
+    _check_files(out, save_model, source, reading.get("patients"))
+    if model is None:
+        shortcuts["device"] = None if device == "auto" else device
+        steps = _untrained(builder or "ehr", embedder or "gki", shortcuts, verbose, source is None)
+    else:
+        steps = _trained(model, [n for n in training if training[n] is not None], device, verbose)
+    # Opened first, to find out before training if the results have nowhere to go.
+    with contextlib.ExitStack() as stack:
+        staged = [path and stack.enter_context(whole_file(path)) for path in (out, save_model)]
+        known = known_part(read_histories(source, reading))
+        first, rest = steps[0], steps[1:]
+        graphs = first.fit_transform(known) if model is None else first.transform(known)
+        check_coverage(graphs, is_reused=model is not None)
+        values = (rest.fit(graphs) if model is None else rest).transform(graphs)
+        vectors = as_table(steps[-1], values, known.patients["patient_id"])
+        if staged[0]:
+            write_vectors(vectors, staged[0])
+        if staged[1]:
+            save(steps, staged[1])
+    return Embedding(vectors, steps)
+
+
+def _check_files(out: Path | None, save_model: Path | None, *inputs: Any) -> None:
+    if out and out.suffix.lower() not in SUFFIXES:
+        raise ValueError(
+            f"{argument('out')} must end in {' or '.join(SUFFIXES)}, got {out.name!r}."
+        )
+    paths = [Path(path).resolve() for path in (*inputs, out, save_model) if is_path(path)]
+    if repeated := [path for path in paths if paths.count(path) > 1]:
+        raise ValueError(f"{repeated[0].name} is named twice. Give each file a name of its own.")
+    require_own(out, holds_vectors)
+    require_own(save_model, takes_histories)
+
+
+def _untrained(
+    builder: Any, embedder: Any, shortcuts: Any, verbose: int, is_demo: bool
+) -> Pipeline:
+    """Return a builder and an embedder, with each of the `shortcuts` that is given set in them."""
+    steps = component(builder, "graph_builder"), component(embedder, "model")
+    names = [name_of(part).partition(":")[0] for part in (builder, embedder)]
+    _check_flow(*steps, *names)
+    written = [
+        parse_spec(part).params if isinstance(part, str) else _changed(part)
+        for part in (builder, embedder)
+    ]
+    params: dict[str, Any] = {"random_state": 0, "verbose": verbose}
+    if is_demo and steps[1].get_params().get("max_epochs") == "auto":
+        params["max_epochs"] = _GENERATED_EPOCHS
+    for name in [name for name in shortcuts if shortcuts[name] is not None]:
+        params[key := name.replace("epochs", "max_epochs")] = shortcuts[name]
+        if name in ("epochs", "random_state"):
+            check_count(argument(name), shortcuts[name], 0)
+        if any(key in own for own in written):
+            raise ValueError(f"{argument(name)} and {key}= set the same thing. Give it once.")
+        if not any(key in step.get_params() for step in steps):
+            raise ValueError(f"{argument(name)} applies to neither {names[0]} nor {names[1]}.")
+    for step, own in zip(steps, written, strict=True):
+        unset = (params.keys() - own) & step.get_params().keys()
+        step.set_params(**{key: params[key] for key in unset})
+    return make_pipeline(*steps)
+
+
+def _changed(estimator: Any) -> list[str]:
+    defaults = inspect.signature(type(estimator)).parameters
+    return [n for n, v in estimator.get_params(deep=False).items() if v != defaults[n].default]
+
+
+def _trained(model: Any, training: list[str], device: str, verbose: int) -> Pipeline:
+    """Return a fitted pipeline to run on a device, and leave the user's own as it is."""
+    from ..models import resolve_device
+
+    for name in training:
+        raise ValueError(
+            f"{argument(name)} is for training, and {argument('model')} is already trained."
+        )
+    if not (isinstance(model, Pipeline) and HISTORIES in takes(model) and _embeds(model[-1])):
+        raise ValueError(
+            f"{argument('model')} must be a fitted pipeline from histories to vectors."
+        )
+    # A fitted model would quietly take the CPU in place of an absent GPU.
+    resolve_device(device)
+    steps, params = (
+        [(n, copy.copy(step)) for n, step in model.steps],
+        {"device": device, "verbose": verbose},
+    )
+    for _, step in steps:
+        step.set_params(**{key: params[key] for key in params.keys() & step.get_params()})
+    return Pipeline(steps)
+
+
+def _embeds(step: Any) -> bool:
+    return hasattr(step, "transform") and gives(step) == NUMBERS
+
+
+def _check_flow(builder: Any, embedder: Any, builder_name: str, embedder_name: str) -> None:
+    if HISTORIES not in takes(builder):
+        raise ValueError(f"The builder {builder_name} does not take histories. Try ehr.")
+    if not _embeds(embedder):
+        raise ValueError(f"{embedder_name} gives no vectors. Choose an embedder, such as gki.")
+    if gives(builder) not in takes(embedder):
+        raise ValueError(
+            f"The builder {builder_name} gives: {gives(builder)}, but {embedder_name} takes: "
+            f"{' or '.join(takes(embedder))}."
+        )

@@ -1,0 +1,242 @@
+"""Fitting one model to every patient, after a study's checks."""
+
+import textwrap
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+
+from ..containers import is_private, level_names, provenance
+from ..files import FilePath, file_hash, is_path, require_own, whole_file
+from ..guarantees import AS_GIVEN, REPLACE, Guarantee, PrivacyWarning, is_from_data, require_fitting
+from ..privacy import BasePrivatizer
+from ..releases import Ledger, spent_text, write_charged
+from ..storage import dumps, takes_histories
+from ..study import Cohort, inner_model, name_of, plan_models, screen, seeded
+from ..survival import final_step
+from ..utils import argument, as_list, check_count, listing, worded
+from ._cohort import THREE_YEARS, features_named, read_cohort
+from ._named import component, require_file
+
+_INFERRED = (
+    "the file was not read cell by cell, so one patient's row can change how the others are read"
+)
+
+
+@dataclass(frozen=True, repr=False)
+class FitResult:
+    """What :func:`fit` made. It prints as a summary.
+
+    Attributes
+    ----------
+    model : Pipeline
+        Fitted, from the raw table to a risk.
+    guarantee : Guarantee or None
+        What protects the training patients.
+    summary : str
+        What was fitted, charged and written.
+
+    Examples
+    --------
+    >>> import skgraph as sg
+    >>> fitted = sg.fit(*sg.load_gbsg2(), horizon=1096)
+    >>> fitted.summary.splitlines()[0]
+    'Fitted logistic to 686 patients, for the risk of the event by 1096.'
+    """
+
+    model: Pipeline
+    guarantee: Guarantee | None
+    summary: str
+
+    def __repr__(self) -> str:
+        return self.summary
+
+
+def fit(
+    X: Any,
+    y: Any = None,
+    *,
+    horizon: float | None = None,
+    model: Any = "logistic",
+    privacy: Any = None,
+    keep: Any = None,
+    keep_censoring_predictors: bool = False,
+    random_state: int = 0,
+    out: FilePath | None = None,
+    ledger: FilePath | Ledger | None = None,
+    cohort: str | None = None,
+    **reading: Any,
+) -> FitResult:
+    """Fit a model of the risk by a horizon, with the safeguards of ``skgraph fit``.
+
+    Features that :func:`check_cohort` faults are left out. Under differential privacy that is an
+    error, the noise is never seeded, and a file is read cell by cell. No accuracy is measured.
+
+    Parameters
+    ----------
+    X : DataFrame or path
+        The features; or a file that also has the outcome.
+    y : structured array, optional
+        Event and time, beside a DataFrame.
+    horizon : float
+        The time by which the event is predicted. For a GDC file, 1096 days unless given.
+    model : str or estimator, default="logistic"
+        One of the `models` of :func:`privacy_study`.
+    privacy : str or estimator, optional
+        A privatizer at one level, such as ``"k-anonymity:k=10"``.
+    keep, keep_censoring_predictors
+        As in :func:`privacy_study`.
+    random_state : int, default=0
+        Seeds a model that is not private.
+    out : path, optional
+        Where to save the model. Only an earlier model is replaced.
+    ledger : path or Ledger, optional
+        Charged before `out` is written. A fit past the budget is refused.
+    cohort : str, optional
+        Whose budget in that ledger.
+    **reading
+        For a file: the arguments of :func:`read_table`, or ``format`` and that reader's.
+
+    Returns
+    -------
+    FitResult
+
+    Examples
+    --------
+    >>> import skgraph as sg
+    >>> X, y = sg.make_cohort(300, random_state=0)
+    >>> sg.fit(X, y, horizon=1096, privacy="k-anonymity:k=10").guarantee.k
+    10
+    """
+    check_count(argument("random_state"), random_state, 0)
+    path, file = None if out is None else Path(out), Path(X) if is_path(X) else None
+    require_own(path, lambda path: not takes_histories(path))
+    is_read = X is None or file is not None
+    if is_read != (y is None) or not (is_read or horizon is not None):
+        raise ValueError("Give a table with y and a horizon, or a file without y.")
+    name, pipeline, protector = _planned(model, privacy, horizon, random_state)
+    book = _ledger(ledger, cohort, protector, path)
+    is_noised = protector is not None and "epsilon" in protector.get_params()
+    domains = _public_domains(protector) if is_noised else None
+    if is_read:
+        kept: Any = {"keep_censoring_predictors": keep_censoring_predictors}
+        X, y, horizon, *_ = read_cohort(file, horizon=horizon, domains=domains, **kept, **reading)
+    else:
+        require_file(reading)
+    given = Cohort.of(X, y, horizon)
+    if book and domains:
+        require_fitting(given.X, domains)
+    X = screen(given, features_named(given.X, keep), keep_censoring_predictors)[0].X
+    if is_noised and X.shape != given.X.shape:
+        raise ValueError(
+            "Under differential privacy the data must not choose the features. List them"
+            f"{worded(' in {features}') * is_read}, without those that the checks left out."
+        )
+    guarantee = _guarantee(pipeline.fit(X, y), provenance(X).by_cell, is_noised)
+    pipeline.reading_ = {"na_values": as_list(reading.get("na_values", []))}
+    lines = [
+        f"Fitted {name} to {len(X)} patients, for the risk of the event by {given.horizon:g}.",
+        textwrap.fill(f"It needs the columns {listing(X, X.shape[1])}.", 100),
+        str(guarantee or "It has no privacy guarantee."),
+    ]
+    if path:
+        method = (name if privacy is None else name_of(privacy)).partition(":")[0]
+        lines += _write(pipeline, guarantee, path, book, cohort, f"model by {method}", file)
+    if privacy is not None and protector.get_params().get("noise") != "fit":
+        lines += [
+            "It protects the patients whom it scores too, so read a study's auc, not auc_true."
+        ]
+    return FitResult(pipeline, guarantee, "\n".join(lines))
+
+
+def _planned(model: Any, privacy: Any, horizon: Any, seed: int) -> tuple[str, Pipeline, Any]:
+    """Return a name, the unfitted pipeline, and its privatizer or private model if it has one."""
+    ((name, pipeline),) = plan_models([model], THREE_YEARS if horizon is None else horizon).items()
+    if any(isinstance(part, BasePrivatizer) for part in pipeline.get_params().values()):
+        raise ValueError("Give the privatizer as privacy, so that its safeguards apply.")
+    if is_private(inner_model(pipeline)):
+        if privacy is not None:
+            raise ValueError(f"{name} is private in itself, so it takes no {argument('privacy')}.")
+        # Not seeded, which would void its guarantee.
+        return name, pipeline, inner_model(pipeline)
+    pipeline = seeded(pipeline, seed, override=False)
+    if privacy is None:
+        return name, pipeline, None
+    privatizer = component(privacy, "privatizer")
+    for level in level_names(privatizer):
+        if isinstance(privatizer.get_params()[level], list):
+            raise ValueError(f"A fit takes one {level}. To compare several, run a study.")
+    return name, Pipeline([("privacy", privatizer), *pipeline.steps]), privatizer
+
+
+def _ledger(given: Any, cohort: str | None, protector: Any, out: Path | None) -> Ledger | None:
+    """Return the ledger to charge, once it is known to open."""
+    if given is None and cohort is None:
+        return None
+    if None in (given, cohort, out):
+        raise ValueError(worded("To charge a ledger, give both {ledger} and {cohort}, with {out}."))
+    if protector is None:
+        raise ValueError(
+            "A model with no privacy spends more than any budget, so it cannot be entered in a "
+            + worded("ledger. Give {privacy}, or a private {model}.")
+        )
+    (ledger := given if isinstance(given, Ledger) else Ledger(given)).budgets()
+    return ledger
+
+
+def _public_domains(protector: Any) -> dict[Any, Any] | None:
+    """Return the domains to read a file by. With void ones, it is read as usual."""
+    if is_from_data(domains := protector.get_params().get("domains")):
+        return None
+    given = domains if isinstance(domains, Mapping) else {}
+    return {name: domain for name, domain in given.items() if isinstance(domain, list | tuple)}
+
+
+def _guarantee(model: Pipeline, by_cell: bool | None, is_noised: bool) -> Guarantee | None:
+    """Restate the fitted pipeline's guarantee for the file that was read, and store that in it."""
+    is_privatizer = hasattr(model[0], "guarantee_") and len(model) > 1
+    step = model[0] if is_privatizer else final_step(model[-1].estimator_)
+    guarantee = getattr(step, "guarantee_", None)
+    if isinstance(guarantee, Guarantee) and guarantee.epsilon is not None:
+        # A privatizer keeps every row, so it cannot hide that one was added.
+        guarantee = replace(guarantee, relation=REPLACE if is_privatizer else guarantee.relation)
+        if by_cell is not None:
+            guarantee = replace(
+                guarantee,
+                void_reasons=guarantee.void_reasons or (_INFERRED,) * (not (by_cell and is_noised)),
+                caveats=tuple(caveat for caveat in guarantee.caveats if caveat != AS_GIVEN),
+            )
+        step.guarantee_ = guarantee
+    return guarantee
+
+
+def _write(
+    model: Pipeline, guarantee: Any, out: Path, ledger: Any, cohort: Any, what: str, file: Any
+) -> list[str]:
+    """Save the model, charging any ledger first, and return what to say of that."""
+    content, foreign = dumps(model, out.name)
+    has_epsilon = getattr(guarantee, "epsilon", None) is not None
+    if ledger is None:
+        with whole_file(out) as path:
+            path.write_bytes(content)
+        lines = [worded("No ledger was charged for this fit. {ledger} and {cohort} charge one.")]
+        lines *= has_epsilon
+    elif guarantee is None:
+        raise ValueError("This model states no guarantee, so it cannot be entered in a ledger.")
+    else:
+        source = file_hash(file) if file and file.is_file() else None
+        charge = write_charged(out, content, ledger, cohort, guarantee, what, source)
+        for flag in [*charge.news, *charge.flags]:
+            warnings.warn(flag, PrivacyWarning, stacklevel=3)
+        text = f"It is entry {charge.number} in the ledger {ledger.path}."
+        if has_epsilon:
+            text += f" With it the cohort has spent {spent_text(charge.totals)}"
+        lines = [textwrap.fill(text, 100)]
+    if foreign:
+        lines += [
+            f"It holds a plugin's types, so skgraph predict needs --trust {','.join(foreign)}"
+        ]
+    return [*lines, f"Wrote {out}. Its accuracy was not measured: skgraph study does that."]

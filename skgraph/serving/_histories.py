@@ -1,0 +1,76 @@
+"""The histories to embed: reading them, cutting them at index_time, and saying what is left."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..containers import Histories, offsets_of
+from ..datasets import make_histories
+from ..files import is_path
+from ..graphs import OTHER
+from ..registry import parse_spec
+from ..utils import Note, argument, listing, tell, worded
+from ._named import read_with, require_file
+
+_GENERATED_PATIENTS = 500
+
+
+def generated() -> Histories:
+    """Return the histories that stand in when there is no input."""
+    tell(Note("source", "Data: generated histories, as no input was given."))
+    return make_histories(_GENERATED_PATIENTS, random_state=0)[0]
+
+
+def read_histories(source: Any, reading: dict[str, Any]) -> Histories:
+    """Return the histories that `source` is or holds."""
+    if not is_path(source):
+        require_file(reading)
+        if not isinstance(source, Histories | None):
+            raise TypeError(f"embed takes Histories or a path, got {type(source).__name__}.")
+        return generated() if source is None else source
+    reader, path = parse_spec(reading.pop("format", "events")), Path(source)
+    if reader.name == "events" and "index_time" in reading:
+        advice = "Give index_time as a column of {patients}."
+        raise ValueError(worded("{index_time} does not apply to {format} events. " + advice))
+    if reader.name == "events" and path.is_dir():
+        raise ValueError(
+            f"{path} is a folder. Say what it holds with {argument('format')} mimic, meds, omop or "
+            "synthea, or name a table of events."
+        )
+    if not isinstance(found := read_with(reader, path, reading), Histories):
+        raise ValueError(f"The reader {reader.name} does not return Histories. Choose another.")
+    return found
+
+
+def known_part(histories: Histories) -> Histories:
+    """Return what was known at each index_time, which a plugin's builder may not know of."""
+    n_events, events = len(histories.events), (known := histories.known()).events
+    fact = f"{len(histories)} patients and {n_events} events."
+    if "index_time" in histories.patients:
+        fact += (
+            f" Left out {n_events - len(events)} events that come after their patient's index_time."
+        )
+    else:
+        fact += (
+            " There is no index_time, so the vectors hold whole histories: do not use them to "
+            "predict what those histories record."
+        )
+    if n_empty := len(histories) - events["patient_id"].nunique():
+        fact += f" {n_empty} patients have no known event, so only age and sex tell them apart."
+    if absent := sorted({"sex", "age", "kind", "end"} - {*histories.patients, *events}):
+        fact += f" Found none of the optional columns {listing(absent)}."
+    tell(Note("histories", fact, count=len(histories)))
+    return known
+
+
+def check_coverage(graphs: Any, is_reused: bool) -> None:
+    """Say what share of events the vocabulary cannot name. A graph's first node is no event."""
+    if OTHER in (names := getattr(graphs, "vocabulary", None) or ()):
+        is_rare = np.array([name.endswith(OTHER) for name in names])
+        codes = np.delete(graphs.codes, offsets_of(graphs.n_nodes)[:-1])
+        if not len(codes):
+            raise ValueError("No patient has an event by their index_time: nothing to embed.")
+        if (share := is_rare[codes].mean()) >= 0.1:
+            cause = "that the model does not know" if is_reused else "too rare to learn"
+            tell(Note("rare codes", f"{share:.0%} of the events have a code {cause}."))

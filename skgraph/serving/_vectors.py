@@ -1,0 +1,108 @@
+"""The file of patient vectors that ``embed`` writes and ``similar`` reads."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import parquet
+from scipy import sparse
+from sklearn.preprocessing import normalize
+
+from ..files import ESCAPED, column_key, find_header, inert_labels, without_point
+from ..utils import listing
+
+SUFFIXES = (".csv", ".parquet")
+_VALUE = r"(?:gkiembedder|embedding)\d+"
+# The file has a column for each value, so a sparse vector may have too many.
+_WIDEST = 16_000
+
+
+def as_table(embedder: Any, vectors: Any, ids: pd.Series) -> pd.DataFrame:
+    """Return an embedder's output as vectors of length one, indexed by patient_id."""
+    if sparse.issparse(vectors):
+        if (width := vectors.shape[1]) > _WIDEST:
+            raise ValueError(f"The vectors have {width} values, and a file takes up to {_WIDEST}.")
+        vectors = vectors.toarray()
+    if not np.allclose(np.linalg.norm(vectors := np.asarray(vectors, np.float32), axis=1), 1):
+        vectors = normalize(vectors)
+    names: Any = getattr(embedder, "get_feature_names_out", list)()
+    if not (len(names) and re.fullmatch(_VALUE, names[0])):
+        names = [f"embedding{i}" for i in range(vectors.shape[1])]
+    return pd.DataFrame(vectors, pd.Index(ids), names, copy=False)
+
+
+def write_vectors(vectors: pd.DataFrame, path: Path) -> None:
+    """Write vectors that are indexed by patient_id."""
+    if path.suffix.lower() == ".parquet":
+        vectors.reset_index().to_parquet(path, index=False)
+    else:
+        vectors.set_axis(inert_labels(vectors.index)).to_csv(path, lineterminator="\n")
+
+
+def holds_vectors(path: Path) -> bool:
+    """Tell whether a file's columns are those of vectors."""
+    if path.suffix.lower() == ".parquet":
+        names = parquet.read_schema(path).names
+    else:
+        names = list(map(column_key, find_header(path, ["patient_id"])[1][2]))
+    return any(re.fullmatch(_VALUE, name) for name in names)
+
+
+def read_vectors(path: Path) -> pd.DataFrame:
+    """Return the vectors, indexed by patient_id as text. Columns that were added are ignored."""
+    path.open("rb").close()
+    try:
+        is_parquet = path.suffix.lower() == ".parquet"
+        table = pd.read_parquet(path) if is_parquet else _read_csv(path)
+    except (pa.ArrowException, pd.errors.ParserError, UnicodeError, OSError) as error:
+        raise ValueError(f"{path.name} cannot be read: {error}") from None
+    table.columns = table.columns.astype(str).map(column_key)
+    values = table.loc[:, table.columns.str.fullmatch(_VALUE)]
+    if values.empty or "patient_id" not in table:
+        raise ValueError(f"{path.name} holds no vectors. Make them with skgraph embed.")
+    ids = without_point(table["patient_id"].astype(str).str.strip())
+    if not is_parquet:
+        ids = ids.str.replace(ESCAPED, "", regex=True)
+    if len(repeated := ids[ids.duplicated()].unique()):
+        raise ValueError(
+            f"{path.name} has more than one row for {listing(repeated, 3)}. A spreadsheet may have "
+            "rounded long identifiers."
+        )
+    vectors = values.apply(_numbers).set_axis(pd.Index(ids))
+    if len(wrong := vectors.index[~np.isfinite(vectors).all(axis=1)]):
+        raise ValueError(f"{path.name} lacks a number in the row of {listing(wrong, 3)}.")
+    # A row of totals would be everybody's nearest patient.
+    lengths = np.linalg.norm(vectors, axis=1)
+    if len(wrong := vectors.index[(np.abs(lengths - 1) > 0.01) & (lengths > 0)]):
+        raise ValueError(
+            f"In {path.name}, the vector of {listing(wrong, 3)} does not have length one, as "
+            "skgraph embed wrote it. Remove totals, and keep every column."
+        )
+    return vectors
+
+
+def _read_csv(path: Path) -> pd.DataFrame:
+    file, (line, separator, names) = find_header(path, ["patient_id"])
+    table = pd.read_csv(
+        path,
+        sep=separator,
+        skiprows=line,
+        encoding=file.encoding,
+        dtype={name: str for name in names if column_key(name) == "patient_id"},
+        keep_default_na=False,
+        na_values=[""],
+        skipinitialspace=True,
+        index_col=False,
+        low_memory=False,
+    )
+    return table.dropna(how="all")
+
+
+def _numbers(column: pd.Series) -> pd.Series:
+    # No value reaches a thousand, so a comma can only be the decimal mark.
+    if not pd.api.types.is_numeric_dtype(column):
+        column = column.astype(str).str.replace(",", ".").str.replace("\N{MINUS SIGN}", "-")
+    return pd.to_numeric(column, errors="coerce").astype(np.float32)

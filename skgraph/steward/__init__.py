@@ -1,1 +1,0 @@
-"""Releasing a protected table, and keeping count of what has been released."""

@@ -1,0 +1,111 @@
+"""The names under which a file holds skgraph's classes, so that the code is free to move."""
+
+import importlib
+import json
+from collections.abc import Callable, Mapping
+from typing import Any
+
+# A class's stored name, which never changes; its module today; and its module in format 1. After a
+# colon comes the class's own name, if that differs. A class that is new since then has None there.
+_CLASSES: dict[str, tuple[str, str | None]] = {
+    "CategorySet": ("containers._categories", "containers._categories"),
+    "CohortGraph": ("containers._cohort_graph", "containers._cohort_graph"),
+    "Reference": ("containers._cohort_graph", "containers._cohort_graph"),
+    "Relation": ("containers._cohort_graph", "containers._cohort_graph"),
+    "TableEncoder": ("containers._encoder", "containers._encoder"),
+    "EncodedCategories": ("containers._encoder:_Categories", "containers._encoder:_Categories"),
+    "EncodedEmpty": ("containers._encoder:_Empty", "containers._encoder:_Empty"),
+    "EncodedNumbers": ("containers._encoder:_Numbers", "containers._encoder:_Numbers"),
+    "CosineGraphBuilder": ("graphs._cosine", "graphs._cosine"),
+    "EHRGraphBuilder": ("graphs._ehr", "graphs._ehr"),
+    "View": ("graphs._fusion", "graphs._fusion"),
+    "KnowledgeGraphBuilder": ("graphs._knowledge", "graphs._knowledge"),
+    "Nearest": ("graphs._nearest", "graphs._nearest"),
+    "SNFGraphBuilder": ("graphs._snf", "graphs._snf"),
+    "Choices": ("guarantees._domains", "protection._domains"),
+    "Interval": ("guarantees._domains", "protection._domains"),
+    "Guarantee": ("guarantees._guarantee", "protection._guarantee"),
+    "Noise": ("guarantees._noise", "protection._noise"),
+    "PatientSearch": ("models._search", "models._search"),
+    "SurvivalForest": ("models.forest._forest", "models._forest"),
+    "HistogramTrees": ("models.forest._histogram_trees", "models._histogram_trees"),
+    "Tree": ("models.forest._histogram_trees", "models._histogram_trees"),
+    "LinearIndex": ("models.forest._score_forest", "models._score_forest"),
+    "RegressionTrees": ("models.forest._score_forest", "models._score_forest"),
+    "ScoreForest": ("models.forest._score_forest", "models._score_forest"),
+    "Architecture": ("models.gki._batch", "models._gki._batch"),
+    "NodeCoding": ("models.gki._coding", "models._gki._coding"),
+    "GKIEmbedder": ("models.gki._embedder", "models._gki._embedder"),
+    "Fitted": ("models.gki._fitted", "models._gki._fitted"),
+    "Whitening": ("models.gki._whitening", "models._gki._whitening"),
+    "PrivateHinSAGEClassifier": ("models.private._classifier", "models._private._classifier"),
+    "Encoding": ("models.private._encoding", "models._private._encoding"),
+    "DomainCategories": (
+        "models.private._encoding:_Categories",
+        "models._private._encoding:_Categories",
+    ),
+    "DomainNumbers": ("models.private._encoding:_Numbers", "models._private._encoding:_Numbers"),
+    "Sample": ("models.sage._batches", "models._batches"),
+    "Schema": ("models.sage._batches", "models._batches"),
+    "GraphSAGEClassifier": ("models.sage._classifiers", "models._sage"),
+    "HinSAGEClassifier": ("models.sage._classifiers", "models._sage"),
+    "Hierarchy": ("privacy.base._hierarchy", "privacy._hierarchy"),
+    "KAnonymizer": ("privacy.k_anonymity._anonymizer", "privacy._k_anonymity"),
+    "CategoryAxis": ("privacy.k_anonymity._axes", "privacy._axes"),
+    "NumberAxis": ("privacy.k_anonymity._axes", "privacy._axes"),
+    "Level": ("privacy.k_anonymity._mondrian", "privacy._mondrian"),
+    "Partition": ("privacy.k_anonymity._mondrian", "privacy._mondrian"),
+    "RiskScore": ("privacy.k_anonymity._prognosis", "privacy._prognosis"),
+    "ScoreCurve": ("privacy.k_anonymity._prognosis:_Curve", "privacy._prognosis:_Curve"),
+    "ScoreLevels": ("privacy.k_anonymity._prognosis:_Levels", "privacy._prognosis:_Levels"),
+    "Budget": ("privacy.noise._budget", "privacy._budget"),
+    "CategoryChannel": ("privacy.noise._channels", "privacy._channels"),
+    "NumberChannel": ("privacy.noise._channels", "privacy._channels"),
+    "PrivateKaplanMeier": ("privacy.noise._kaplan_meier", "privacy._kaplan_meier"),
+    "LaplacePrivatizer": ("privacy.noise._laplace", "privacy._laplace"),
+    "Packed": ("storage._packing", "storage._packing"),
+    "HorizonRisk": ("survival._horizon_risk", "survival._horizon_risk"),
+    "Scorer": ("survival._scorers", "survival._scorers"),
+    "SurvivalKFold": ("survival._split", "survival._split"),
+}
+
+
+def _path(place: str, name: str) -> str:
+    module, _, own = place.partition(":")
+    return f"skgraph.{module}.{own or name}"
+
+
+_TO_STORED = {_path(now, name): f"skgraph.{name}" for name, (now, _) in _CLASSES.items()}
+_TO_CURRENT = {stored: now for now, stored in _TO_STORED.items()} | {
+    _path(old, name): _path(now, name) for name, (now, old) in _CLASSES.items() if old
+}
+OWN = frozenset(_TO_STORED)
+
+
+def stored_path(path: str) -> str:
+    """Return the name under which a class or function is written."""
+    return _renamed(path, _TO_STORED)
+
+
+def current_path(path: str) -> str:
+    """Return where a class or function is found, from any name that a release gave it."""
+    return path if path in OWN else _renamed(path, _TO_CURRENT)
+
+
+def _renamed(path: str, table: Mapping[str, str]) -> str:
+    # A public name that is not in the table needs the user's trust, but is as free to move.
+    name = path.rpartition(".")[2]
+    is_public = path.startswith("skgraph.") and name in importlib.import_module("skgraph").__all__
+    return table.get(path, f"skgraph.{name}" if is_public else path)
+
+
+def renamed_schema(schema: bytes, rename: Callable[[str], str]) -> str:
+    """Return skops's description of a model, with the path of each type in it renamed."""
+
+    def visit(node: dict[str, Any]) -> dict[str, Any]:
+        if isinstance(module := node.get("__module__"), str) and module.startswith("skgraph"):
+            path = rename(f"{module}.{node['__class__']}")
+            node["__module__"], _, node["__class__"] = path.rpartition(".")
+        return node
+
+    return json.dumps(json.loads(schema, object_hook=visit))

@@ -1,0 +1,124 @@
+"""The study of what privacy costs each model."""
+
+import os
+from numbers import Integral
+from typing import Any
+
+from ..containers import provenance
+from ..utils import Seed
+from .checks import Cohort, screen
+from .plan import plan_folds, plan_study, study_seed, subgroup_members
+from .report import StudyResult, python_call, result_of
+from .run import execute
+
+
+def privacy_study(
+    X: Any,
+    y: Any,
+    *,
+    horizon: float,
+    models: Any = None,
+    privacy: dict[str, dict[str, Any]] | None = None,
+    cv: Any = 5,
+    groups: Any = None,
+    tune: bool | dict[str, dict[str, Any]] = False,
+    keep: Any = None,
+    keep_censoring_predictors: bool = False,
+    subgroups: Any = None,
+    n_jobs: int | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    random_state: Seed = None,
+    verbose: int = 0,
+) -> StudyResult:
+    """Cross-validate each model at each level of privacy, on the same folds.
+
+    In each fold the privatizer, encoder, graph and model are fitted on the training rows alone.
+    The model is scored on the test patients' true records, as a recipient would use it, and again
+    with the test rows passed through the fitted privatizer, as in the paper. A study is a
+    simulation for someone who holds the raw data: its output is not itself private.
+
+    Parameters
+    ----------
+    X : DataFrame
+        Features known at baseline, a row a patient.
+    y : structured array
+        Event and time.
+    horizon : float
+        The time by which the event is predicted, in the unit of `y`.
+    models : list or dict, optional
+        Each is ``"model"``, ``"builder+model"``, an estimator or a pipeline; a dict also names
+        them. A name may carry parameters, as in ``"cosine:threshold=0.5+graphsage"``. By default
+        the paper's six. A logistic regression is fitted too, as the baseline of the answer.
+        Without privacy, each graph model is fitted again with no links, as its control.
+    privacy : dict, optional
+        Privatizer to its parameters; by default ``{"k-anonymity": {"k": [3, 9, 30]}, "laplace":
+        {"epsilon": [2, 1, 0.5, 0.1]}}``. The levels are those of ``k``, ``epsilon``, or else a
+        parameter that is given a list of numbers; the rest are passed as they are. A method
+        without levels runs once. No privacy is always included. Unless told otherwise, noise
+        covers the numeric columns, or all if there are none, with domains from the training rows.
+        To compare variants, write their parameters in the keys: ``"k-anonymity:strategy=outcome"``.
+        A private model, such as "private-hinsage", is listed here or in `models`. It runs once for
+        each of its own epsilons, on the raw rows.
+    cv : int or splitter, default=5
+        A number of folds for :class:`SurvivalKFold`, or any splitter.
+    groups : array-like, optional
+        Rows of one group, such as a patient or a hospital, stay in one fold.
+    tune : bool or dict, default=False
+        Choose each model's parameters by a grid search inside each protected training fold. True
+        takes the small grid that each model declares. A dict gives grids by model, as in
+        ``{"logistic": {"C": [0.1, 1]}}``. A private model is never tuned.
+    keep : list of column names, optional
+        Features to keep, although :func:`check_cohort` would leave them out.
+    keep_censoring_predictors : bool, default=False
+        Columns that predict censoring, as a year of diagnosis does, flatter every model. They are
+        left out with a warning unless this is set.
+    subgroups : list of column names, optional
+        The report scores patients apart by these. By default up to six: age, sex, and other
+        features with at most eight values.
+    n_jobs : int, optional
+        Worker processes. Inside ``joblib.parallel_config(backend="dask")``, the cluster's are used.
+    checkpoint : path, optional
+        A folder that keeps each finished fit, so that an interrupted study resumes. A fit is reused
+        only for the same data, fold, seed, settings and code. It needs a whole `random_state`.
+    random_state : int or RandomState, optional
+        Seeds the folds, noise and models. The seed used is in the result's ``settings``.
+    verbose : int, default=0
+        If not 0, show a progress bar.
+
+    Returns
+    -------
+    StudyResult
+        A row of results for each model, privacy level and fold; the answer; and the report.
+
+    Examples
+    --------
+    >>> import skgraph as sg
+    >>> X, y = sg.make_cohort(400, random_state=0)
+    >>> study = sg.privacy_study(
+    ...     X, y, horizon=1096, models=["logistic"], privacy={"k-anonymity": {"k": [3, 30]}}
+    ... )
+    >>> study.summary().columns.tolist()
+    ['none', 'k=3', 'k=30']
+    """
+    if checkpoint is not None and not isinstance(random_state, Integral):
+        raise ValueError("checkpoint needs a whole number as random_state, or no run would match.")
+    given, seed = Cohort.of(X, y, horizon, groups), study_seed(random_state)
+    folds = plan_folds(given, cv, seed)
+    cohort, checks = screen(given, keep, keep_censoring_predictors)
+    members = subgroup_members(given.X, subgroups, list(cohort.X))
+    plan = plan_study(cohort, folds, seed, models, privacy, tune)
+    fits, n_reused = execute(plan, n_jobs, checkpoint, verbose)
+    study = result_of(plan, fits, n_reused, checks, members, provenance(given.X))
+    study.settings["command"] = python_call(
+        horizon=horizon,
+        models=models,
+        privacy=privacy,
+        cv=cv,
+        groups=groups,
+        tune=tune,
+        keep=keep,
+        keep_censoring_predictors=keep_censoring_predictors,
+        subgroups=subgroups,
+        random_state=seed,
+    )
+    return study

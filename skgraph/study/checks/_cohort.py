@@ -1,0 +1,38 @@
+"""The patients of a study or a fit, validated once."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_consistent_length
+
+from ...containers import as_frame
+from ...survival import Outcome
+
+
+class Cohort(NamedTuple):
+    """Features, outcome and horizon. `groups` is as it was given, and `units` numbers it."""
+
+    X: pd.DataFrame
+    outcome: Outcome
+    horizon: float
+    groups: Any
+    units: np.ndarray
+
+    @classmethod
+    def of(cls, X: Any, y: Any, horizon: Any, groups: Any = None) -> "Cohort":
+        """Check what a user gave."""
+        X, outcome = as_frame(X), Outcome.of(y)
+        if isinstance(groups, str):
+            raise ValueError(
+                f"groups takes a value for each row, such as X[{groups!r}], not a name."
+            )
+        check_consistent_length(X, outcome.time, groups)
+        outcome.check_horizon(horizon)
+        units = pd.Series(range(len(X)) if groups is None else groups)
+        return cls(X, outcome, horizon, groups, pd.factorize(units, use_na_sentinel=False)[0])
+
+    @property
+    def grouping(self) -> np.ndarray | None:
+        """Each row's group as a number, if rows are grouped."""
+        return None if self.groups is None else self.units

@@ -1,0 +1,35 @@
+"""The folds that every model and privacy level share."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import check_cv
+
+from ...survival import SurvivalKFold
+from ..checks import Cohort
+from ._seeds import stream
+
+Split = tuple[np.ndarray, np.ndarray]
+
+
+def plan_folds(cohort: Cohort, cv: Any, seed: int) -> list[Split]:
+    """Return the folds, once sure that each keeps its groups apart and can be scored."""
+    if cv is None or isinstance(cv, Integral):
+        cv = SurvivalKFold(5 if cv is None else int(cv), random_state=stream(seed, "folds"))
+    # The checks say whether rows repeat, so the splitter need not.
+    X = cohort.X.reset_index(drop=True) if type(cv) is SurvivalKFold else cohort.X
+    # Other stratified splitters cannot read (event, time), but can spread the events.
+    target = cohort.outcome.event if "Stratified" in type(cv).__name__ else cohort.outcome.y
+    splits = list(check_cv(cv).split(X, target, cohort.groups))
+    for fold, (train, test) in enumerate(splits):
+        if np.intersect1d(cohort.units[train], cohort.units[test]).size:
+            raise ValueError(
+                f"Fold {fold} has a patient or group on both sides. Split with SurvivalKFold."
+            )
+        try:
+            for rows in (train, test):
+                cohort.outcome[rows].scoring_labels(cohort.horizon)
+        except ValueError as error:
+            raise ValueError(f"Fold {fold} of {len(splits)} cannot be scored. {error}") from None
+    return splits

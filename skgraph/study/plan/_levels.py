@@ -1,0 +1,115 @@
+"""The privacy methods of a study, each at its levels."""
+
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from ...containers import is_numeric, is_private, level_names, traits
+from ...registry import Spec, components, make, parse_spec, require_parameters
+from ._models import inner_model, risk_pipeline
+
+PAPER_PRIVACY: dict[str, dict[str, Any]] = {
+    "k-anonymity": {"k": [3, 9, 30]},
+    "laplace": {"epsilon": [2, 1, 0.5, 0.1]},
+}
+NO_PRIVACY = "none"
+
+
+class Setting(NamedTuple):
+    """One privacy method at one level: a privatizer for every model, or one private model."""
+
+    privacy: str
+    parameter: str = ""
+    level: float = np.nan
+    privatizer: Any = None
+    model: tuple[str, Pipeline] | None = None
+
+    @property
+    def protector(self) -> Any:
+        """The estimator whose parameters set the privacy."""
+        return self.privatizer if self.model is None else inner_model(self.model[1])
+
+
+def plan_privacy(privacy: Any, X: pd.DataFrame, horizon: float) -> list[Setting]:
+    """Return no privacy, then each method at each of its levels."""
+    privacy = PAPER_PRIVACY if privacy is None else privacy
+    if not isinstance(privacy, Mapping) or not all(
+        isinstance(p, Mapping) for p in privacy.values()
+    ):
+        raise ValueError("privacy must be a dict such as {'k-anonymity': {'k': [3, 9, 30]}}.")
+    settings = [Setting(NO_PRIVACY)]
+    for method, given in privacy.items():
+        name, written = parse_spec(method)
+        params = {**written, **given}
+        if _is_private_model(name):
+            settings += private_settings(
+                method, risk_pipeline(make(Spec(name, params), "model"), horizon)
+            )
+            continue
+        privatizer = make(Spec(name, {}), "privatizer")
+        require_parameters(Spec(name, params), privatizer.get_params())
+        if traits(privatizer).needs_domains:
+            numeric = [label for label, column in X.items() if is_numeric(column)]
+            own = {"domains": "from_data", "columns": numeric or None}
+            privatizer.set_params(**{key: own[key] for key in own.keys() & privatizer.get_params()})
+        parameter, levels = _levels(method, params, privatizer)
+        if not levels:
+            settings.append(Setting(method, privatizer=privatizer.set_params(**params)))
+        settings += [
+            Setting(
+                method,
+                parameter,
+                float(level),
+                clone(privatizer).set_params(**{**params, parameter: level}),
+            )
+            for level in levels
+        ]
+    return settings
+
+
+def _is_private_model(name: str) -> bool:
+    table = components()
+    is_model = ((table["name"] == name) & (table["kind"] == "model")).any()
+    return is_model and is_private(make(Spec(name, {}), "model"))
+
+
+def private_settings(name: str, pipeline: Pipeline) -> list[Setting]:
+    """Return a setting for each level of a model that is private in itself."""
+    if (private := inner_model(pipeline)).get_params().get("domains", ...) is None:
+        private.set_params(domains="from_data")
+    parameter = traits(private).level or "epsilon"
+    _, levels = _levels(name, {parameter: private.get_params()[parameter]}, private)
+    settings = []
+    for level in levels:
+        inner_model(model := clone(pipeline)).set_params(**{parameter: level})
+        settings.append(
+            Setting(name.partition(":")[0], parameter, float(level), model=(name, model))
+        )
+    return settings
+
+
+def _levels(method: str, params: Mapping[str, Any], protector: Any) -> tuple[str, list[Any]]:
+    """Take its level if that is given, a list of numbers, its default level, or any number."""
+    own = level_names(protector)
+    named = [item for item in params.items() if item[0] in own]
+    lists = [item for item in params.items() if isinstance(item[1], list | range | np.ndarray)]
+    unset = [(name, protector.get_params()[name]) for name in own if name not in params]
+    for name, value in [*named, *lists, *unset, *params.items()]:
+        values = list(value) if pd.api.types.is_list_like(value) else [value]
+        if values and all(map(_is_level, values)):
+            return name, list(dict.fromkeys(values))
+        if name in own and value is not None:
+            raise ValueError(
+                f"privacy gives {method} no levels in {name}={value!r}. List numbers, as in "
+                "{'k': [3, 9, 30]} or {'epsilon': [2, 1]}."
+            )
+    return "", []
+
+
+def _is_level(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)

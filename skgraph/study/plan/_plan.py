@@ -1,0 +1,57 @@
+"""All that a study will fit, checked before any of it is."""
+
+from typing import Any, NamedTuple
+
+from sklearn.pipeline import Pipeline
+
+from ...containers import TableEncoder, is_private
+from ..checks import Cohort
+from ._folds import Split
+from ._grids import Grid, plan_grids, tuning_note
+from ._levels import Setting, plan_privacy, private_settings
+from ._models import BASELINE, inner_model, plan_baseline, plan_models
+from ._trials import Trial, privacy_notes, try_settings
+
+
+class Plan(NamedTuple):
+    """The folds, and what is fitted on each. `added` is the baseline, if nobody asked for it."""
+
+    cohort: Cohort
+    folds: list[Split]
+    seed: int
+    pipelines: dict[str, Pipeline]
+    baseline: str
+    added: list[str]
+    grids: dict[str, Grid]
+    settings: list[Setting]
+    trials: dict[str, list[Trial]]
+    notes: list[str]
+
+
+def plan_study(
+    cohort: Cohort, folds: list[Split], seed: int, models: Any, privacy: Any, tune: Any
+) -> Plan:
+    """Resolve every name, and try each privacy level once."""
+    # How the file was read is nothing to a simulation, which promises no privacy.
+    (X := cohort.X.copy(deep=False)).attrs, horizon = {}, cohort.horizon
+    # A cell that no model can take is the user's to fix, not hundreds of failed fits.
+    TableEncoder().fit(X)
+    pipelines, settings = plan_models(models, horizon), plan_privacy(privacy, X, horizon)
+    for name in [name for name in pipelines if is_private(inner_model(pipelines[name]))]:
+        if name.partition(":")[0] in {setting.privacy for setting in settings if not setting.model}:
+            raise ValueError(f"A private model cannot be called {name!r}, as a privacy method is.")
+        if any(setting.model and setting.model[0] == name for setting in settings):
+            raise ValueError(f"{name} is in both models and privacy. List it once.")
+        settings += private_settings(name, pipelines.pop(name))
+    # A private model's cost shows only beside a model that is not.
+    pipelines = pipelines or plan_models(BASELINE, horizon)
+    baseline, added = plan_baseline(pipelines, horizon)
+    grids = plan_grids(tune, pipelines := pipelines | added)
+    smallest = min((train for train, _ in folds), key=len)
+    trials = try_settings(settings[1:], X.iloc[smallest], cohort.outcome.y[smallest])
+    notes = privacy_notes(trials)
+    if tune:
+        private = [setting.model[0] for setting in settings if setting.model]
+        notes.append(tuning_note(grids, list(dict.fromkeys([*pipelines, *private]))))
+    cohort = cohort._replace(X=X)
+    return Plan(cohort, folds, seed, pipelines, baseline, [*added], grids, settings, trials, notes)

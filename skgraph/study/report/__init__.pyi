@@ -1,0 +1,11 @@
+from ._plot import plot_answer as plot_answer
+from ._plot import plot_leakage as plot_leakage
+from ._plot import plot_spread as plot_spread
+from ._plot import plot_trend as plot_trend
+from ._plot_patients import plot_calibration as plot_calibration
+from ._plot_patients import plot_cohort_flow as plot_cohort_flow
+from ._plot_patients import plot_risk_groups as plot_risk_groups
+from ._plot_patients import plot_subgroups as plot_subgroups
+from ._recipe import python_call as python_call
+from ._result import StudyResult as StudyResult
+from ._tables import result_of as result_of

@@ -1,0 +1,118 @@
+"""The figures of a study, from which its plots and its page are drawn."""
+
+import platform
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from typing import Any
+
+import pandas as pd
+
+from ...registry import components
+from ...utils import check_option
+from ..plan import BASELINE
+from ..run import TRUE
+from ._answer import Intervals, answer_table, by_level, fold_aucs
+from ._labels import ON_TRUE, SCORES, leading, level_labels, protocol
+from ._wording import ONLY_PROTECTED
+
+COLUMNS = ["model", "privacy", "level", "fold", *SCORES, "mean_degree", "fit_seconds", "error"]
+COLUMNS += ["membership_auc", *(score + TRUE for score in SCORES)]
+METRICS = [name for name in COLUMNS[4:] if name != "error"]
+_PACKAGES = ("skgraph", "scikit-learn", "scikit-survival", "torch", "numpy", "pandas")
+
+
+def _versions() -> dict[str, str]:
+    packages = dict.fromkeys([*_PACKAGES, *components()["distribution"]])
+    return {**{name: version(name) for name in packages}, "python": platform.python_version()}
+
+
+@dataclass(eq=False, repr=False)
+class Figures:
+    """The fields of a StudyResult, and the tables that follow from them."""
+
+    results: pd.DataFrame
+    notes: list[str]
+    settings: dict[str, Any]
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    versions: dict[str, str] = field(default_factory=_versions)
+
+    def summary(self, metric: str | None = None) -> pd.DataFrame:
+        """Return the mean of a metric over the folds, by model and privacy level.
+
+        It is missing where any fold failed, since the rest would not be comparable, and where a
+        model does not take that kind of privacy.
+
+        Parameters
+        ----------
+        metric : str, optional
+            A score among the columns of the results. By default "auc_true", or "auc" for a study
+            that was stored without scores on true records.
+        """
+        return self._by_level(self._metric(metric), lambda values: values.mean(skipna=False))
+
+    def answer(self, baseline: str | None = None, *, test_rows: str | None = None) -> pd.DataFrame:
+        """Return each privacy level's leading model, and how sure its figures are.
+
+        The 95% intervals are paired, and hold for all the models at a level at once, so they allow
+        for having picked the best.
+
+        Parameters
+        ----------
+        baseline : str, optional
+            The model to compare with; by default the logistic regression that every study fits.
+        test_rows : {"true", "protected"}, optional
+            What the models are scored on. "protected" is the paper's protocol. By default true
+            records, unless the study was stored without those scores.
+
+        Returns
+        -------
+        DataFrame
+            Indexed by level. The ``model``; its ``auc``; the ``change`` from the leader without
+            privacy; the share ``kept`` of that leader's AUC above 0.5; the ``baseline_auc``; the
+            ``lead`` over that; and a ``verdict`` on the lead: "better", "unclear", "baseline
+            leads" or "not compared". ``auc``, ``change`` and ``lead`` have limits, in ``auc_low``,
+            ``auc_high`` and so on.
+        """
+        rows = self._rows()
+        if baseline is not None:
+            check_option("baseline", baseline, rows["model"].unique())
+        if test_rows is not None:
+            check_option("test_rows", test_rows, ("true", "protected"))
+        metric = self._metric(test_rows and {"true": "auc_true", "protected": "auc"}[test_rows])
+        covariance = self.tables.get(metric.replace("auc", "covariance"))
+        intervals = Intervals(fold_aucs(rows, metric), covariance)
+        return answer_table(intervals, list(self._labels().unique()), baseline or self._baseline)
+
+    @property
+    def _baseline(self) -> str | None:
+        return self.settings.get(
+            "baseline", BASELINE if BASELINE in set(self.results["model"]) else None
+        )
+
+    def _metric(self, metric: str | None) -> str:
+        """Return the column that `metric` names; by default the AUC that leads."""
+        if metric is None:
+            return leading(self.results)
+        check_option("metric", metric, METRICS)
+        if metric not in self.results:
+            raise ValueError(f"This result was stored without {metric}. Run the study again.")
+        return metric
+
+    def _protocol_cautions(self) -> list[str]:
+        """Warn if the figures that lead are not those of true records."""
+        return [ONLY_PROTECTED] * (protocol(self.results, leading(self.results)) != ON_TRUE)
+
+    def _rows(self) -> pd.DataFrame:
+        """Return the results with the baseline's, and each row's level as its ``setting``."""
+        rows = self.results
+        if len(added := self.tables.get("baseline", ())):
+            rows = pd.concat(
+                [rows.assign(error=rows["error"].astype(object)), added], ignore_index=True
+            )
+        return rows.assign(setting=level_labels(rows, self.settings["parameters"]))
+
+    def _labels(self) -> pd.Series:
+        return level_labels(self.results, self.settings["parameters"])
+
+    def _by_level(self, metric: str, statistic: Any) -> pd.DataFrame:
+        return by_level(self.results.assign(setting=self._labels()), metric, statistic)

@@ -1,0 +1,44 @@
+"""What a result is called: by its level of privacy, and by the rows that it was scored on.
+
+Whoever is handed a protected table scores their own patients' true records. The paper passes the
+test rows through the holder's fitted privatizer, which no recipient has.
+"""
+
+from collections.abc import Container
+
+import pandas as pd
+
+from ..run import TRUE
+
+SCORES = ("auc", "brier", "concordance", "precision", "recall")
+ON_TRUE = "on true records"
+ON_PROTECTED = "with the test rows protected too"
+
+
+def leading(held: Container[str], name: str = "auc") -> str:
+    """Return the name of a column or table on true records, unless it was stored without one."""
+    return name + TRUE if name + TRUE in held else name
+
+
+def differ(results: pd.DataFrame) -> bool:
+    """Tell whether the results hold both kinds of score, and they are not the same."""
+    return not results[leading(results)].equals(results["auc"])
+
+
+def protocol(results: pd.DataFrame, metric: str) -> str:
+    """Say what a column of the results was scored on. With no privacy, it is true records."""
+    is_raw = results["privacy"].nunique() == 1
+    return ON_TRUE if metric.endswith(TRUE) or is_raw else ON_PROTECTED
+
+
+def level_labels(results: pd.DataFrame, parameters: dict[str, str]) -> pd.Series:
+    """Name the privacy level of each row, as in "k=9". `parameters` names each method's level."""
+    names = {method: name for method, name in parameters.items() if name}
+    if len(set(names.values())) < len(names):
+        names = {method: f"{method} {name}" for method, name in names.items()}
+    pairs = zip(results["privacy"], results["level"], strict=True)
+    # Two levels must never share a label.
+    levels = results["level"].dropna().unique()
+    digits = 6 if len({f"{level:g}" for level in levels}) == len(levels) else 16
+    labels = [f"{names[key]}={level:.{digits}g}" if key in names else key for key, level in pairs]
+    return pd.Series(labels, index=results.index)

@@ -1,0 +1,126 @@
+"""From a study's fits to its results and tables."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...containers import Provenance
+from ...utils import Note, listing, tell
+from ..checks import Cohort
+from ..plan import NO_PRIVACY, Plan, guarantees, privacy_record
+from ..run import TRUE, Fit
+from ._answer import fold_aucs, leaders
+from ._controls import control_table
+from ._figures import COLUMNS
+from ._labels import level_labels
+from ._out_of_fold import OutOfFold
+from ._result import StudyResult
+from ._wording import FAILED
+
+_SIMULATION = (
+    "This study is a simulation for someone who holds the raw data. Its output is not itself "
+    "private, and it releases no protected table."
+)
+
+
+def result_of(
+    plan: Plan,
+    fits: list[Fit],
+    n_reused: int,
+    checks: pd.DataFrame,
+    members: dict[tuple[str, str], np.ndarray],
+    read: Provenance,
+) -> StudyResult:
+    """Return the result of a study, given what its checks found and its subgroups' rows."""
+    cohort = plan.cohort
+    settings = {
+        "horizon": float(cohort.horizon),
+        "seed": plan.seed,
+        "features": list(map(str, cohort.X)),
+        **privacy_record(plan.trials),
+        "baseline": plan.baseline,
+        "n_groups": None if cohort.groups is None else int(cohort.units.max()) + 1,
+    }
+    results, tables = _gather(plan, fits, settings["parameters"], members)
+    tables["checks"] = checks.assign(column=checks["column"].map(str, na_action="ignore"))
+    tables |= {"flow": _flow(cohort, read), "guarantees": guarantees(plan.trials)}
+    notes = [_SIMULATION, *_cohort_notes(cohort, checks), *plan.notes]
+    if n_reused:
+        notes.append(f"{n_reused} of {len(fits)} fits were taken from an earlier, equal run.")
+    if len(errors := results["error"].dropna()):
+        notes.append(f"{len(errors)} of {len(results)} {FAILED} {errors.iloc[0]}")
+        tell(Note("failed fits", notes[-1], count=len(errors)))
+    return StudyResult(results, notes, settings, tables)
+
+
+def _cohort_notes(cohort: Cohort, checks: pd.DataFrame) -> list[str]:
+    X, outcome, horizon = cohort[:3]
+    return [
+        f"{len(X)} patients, {outcome.event_by(horizon).sum()} with the event by {horizon:g} "
+        f"(Kaplan-Meier risk {outcome.risk_by(horizon):.1%}) and "
+        f"{outcome.censored_before(horizon).sum()} censored before it.",
+        f"Features, which must all be known at baseline: {listing(X, X.shape[1])}.",
+        *["No feature was found to predict censoring."] * ("censoring" not in set(checks["check"])),
+        *checks["message"].unique(),
+    ]
+
+
+def _flow(cohort: Cohort, read: Provenance) -> pd.DataFrame:
+    """Count the patients from the file's rows, if its reader did, to the horizon."""
+    outcome, horizon, rows = cohort.outcome, cohort.horizon, list[tuple[str, str, Any]]()
+    # A table keeps its provenance when it is sliced.
+    if read.rows and (n_later := read.patients - sum(read.left_out.values()) - len(outcome)) >= 0:
+        gone = {
+            "merged, as they repeat a patient": read.rows - read.patients,
+            **{f"left out, {fault}": count for fault, count in read.left_out.items()},
+            "left out after reading": n_later,
+        }
+        rows += [("read", "rows in the file", read.rows)]
+        rows += [("removed", step, count) for step, count in gone.items() if count]
+    rows += [
+        ("analysed", "analysed", len(outcome)),
+        ("outcome", f"had the event by {horizon:g}", outcome.event_by(horizon).sum()),
+        ("outcome", "were censored before then", outcome.censored_before(horizon).sum()),
+        ("outcome", "reached it without the event", outcome.reached(horizon).sum()),
+    ]
+    return pd.DataFrame(rows, columns=["stage", "step", "patients"])
+
+
+def _gather(
+    plan: Plan, fits: list[Fit], parameters: Any, members: Any
+) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
+    """Return the results of the models that were asked for, and the tables of aggregates."""
+    cohort, tests = plan.cohort, [test for _, test in plan.folds]
+    scored = OutOfFold(cohort.outcome, cohort.horizon, tests, {}, cohort.grouping)
+    order = {name: i for i, name in enumerate(dict.fromkeys(fit.row["model"] for fit in fits))}
+    fits = sorted(fits, key=lambda fit: order[fit.row["model"]])
+    rows = pd.DataFrame([fit.row for fit in fits], columns=[*COLUMNS, "chosen"])
+    rows["setting"] = level_labels(rows, parameters)
+    places = rows.groupby(["model", "setting"]).indices
+    evidence: dict[str, pd.DataFrame] = {}
+    for kind, ending in (("protected", ""), ("true", TRUE)):
+        aucs = fold_aucs(rows, "auc" + ending)
+        risks = {key: [getattr(fits[i].risks, kind) for i in places[key]] for key in aucs.index}
+        scored, best = scored._replace(risks=risks), leaders(aucs, plan.baseline)
+        evidence |= {
+            "covariance" + ending: scored.covariance(),
+            "calibration" + ending: scored.calibration(),
+            "risk_groups" + ending: scored.risk_groups(),
+            "subgroups" + ending: scored.subgroups(members, list(best.values())),
+        }
+    controls = {
+        name: [fits[i].risks.control for i in places[name, at]]
+        for name, at in aucs.index
+        if at == NO_PRIVACY and rows["mean_degree"].iloc[places[name, at]].notna().all()
+    }
+    linked = set(rows["model"][(rows["setting"] == NO_PRIVACY) & (rows["mean_degree"] > 0)])
+    is_added = rows["model"].isin(plan.added)
+    tuned = rows[rows["chosen"].notna() & (rows["chosen"] != "")]
+    tables = {
+        "baseline": rows.loc[is_added, COLUMNS].reset_index(drop=True),
+        "controls": control_table(scored, controls, linked),
+        **evidence,
+        "tuning": tuned[["model", "setting", "fold", "chosen"]].reset_index(drop=True),
+    }
+    return rows.loc[~is_added, COLUMNS].reset_index(drop=True), tables

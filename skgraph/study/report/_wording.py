@@ -1,0 +1,125 @@
+"""A study's answer in words."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..plan import NO_PRIVACY
+from ._answer import BASELINE_LEADS, BETTER, UNCLEAR
+from ._controls import NO_LINKS, NOT_FITTED
+
+# In the note on failed fits, what comes before the first error.
+FAILED = "fits failed, first with"
+PAPERS_PROTOCOL = (
+    "AUC with the test rows protected too, as in the paper by Fedeli and others. It is the "
+    "accuracy of a model that keeps its privatizer, as skgraph fit saves it. Someone who is handed "
+    "the protected table cannot get it, and it flatters cuts that follow the outcome."
+)
+ONLY_PROTECTED = (
+    "This result was stored without scores on true records. Its test rows passed through the "
+    "fitted privatizer, which no recipient has, so it can overstate or understate what privacy "
+    "costs. Run the study again."
+)
+VERDICTS = {BETTER: "Yes", UNCLEAR: "Not shown", BASELINE_LEADS: "The baseline leads"}
+LINK_VERDICTS = VERDICTS | {NO_LINKS: "It had no links", NOT_FITTED: "The control failed"}
+
+
+def level_name(setting: str) -> str:
+    """Return a level's label as a reader sees it."""
+    return "no privacy" if setting == NO_PRIVACY else setting
+
+
+def number(value: float, sign: str = "") -> str:
+    """Return a score to three places, or a dash."""
+    return "-" if np.isnan(value) else f"{round(value, 3) + 0.0:{sign}.3f}"
+
+
+def limits(row: Any, name: str, sign: str = "") -> str:
+    """Return the interval of one of the answer's columns, if it has one."""
+    low, high = row[f"{name}_low"], row[f"{name}_high"]
+    return "" if np.isnan(low) else f"{number(low, sign)} to {number(high, sign)}"
+
+
+def answer_text(answer: pd.DataFrame, baseline: str | None) -> str:
+    """Return the answer as a table for a terminal."""
+    rows = {
+        setting: {
+            "leader": row["model"] if pd.notna(row["model"]) else "no score",
+            "AUC": number(row["auc"]),
+            "interval": limits(row, "auc"),
+            "change": number(row["change"], "+"),
+            "lead": number(row["lead"], "+"),
+            "real?": VERDICTS.get(row["verdict"], "-").lower(),
+        }
+        for setting, row in answer.iterrows()
+    }
+    return (
+        f"The leader at each level, its change from no privacy, and its lead over {baseline}.\n"
+        "The 95% intervals allow for having picked the best.\n\n" + pd.DataFrame(rows).T.to_string()
+    )
+
+
+def headlines(answer: pd.DataFrame, baseline: str | None, n_models: int) -> list[str]:
+    """Return the few sentences with which the report opens."""
+    if pd.isna((raw := answer.loc[NO_PRIVACY])["model"]):
+        return ["Every model failed without privacy, so there is nothing to compare with."]
+    interval = f" ({limits(raw, 'auc')})" * bool(limits(raw, "auc"))
+    lines = [
+        f"Without privacy, {raw['model']} leads with an AUC of {number(raw['auc'])}{interval}."
+    ]
+    if not interval:
+        return lines
+    private = answer.drop(index=NO_PRIVACY).dropna(subset="model")
+    if raw["auc_low"] <= 0.5:
+        lines.append(
+            "That is not clearly better than chance, so the cost of privacy cannot be told."
+        )
+    elif len(private):
+        lines += _costs(private)
+    if len(better := answer[answer["verdict"] == BETTER]):
+        wins = ", ".join(f"{row['model']} at {level_name(at)}" for at, row in better.iterrows())
+        lines.append(f"Clearly better than the baseline, {baseline}: {wins}.")
+    elif n_models > 1 and answer["verdict"].isin([UNCLEAR, BASELINE_LEADS]).any():
+        lines.append(
+            f"No model is shown to be better than the simple baseline, {baseline}, at any level."
+        )
+    return lines
+
+
+def links_line(leader: str, controls: pd.DataFrame) -> list[str]:
+    """Say whether the leader without privacy, if it is a graph model, owes its AUC to its links."""
+    if controls.empty or (found := controls[controls["model"] == leader]).empty:
+        return []
+    row = found.iloc[0]
+    if row["verdict"] == NO_LINKS:
+        return [f"Without privacy, the graph of {leader} had no links."]
+    if row["verdict"] == NOT_FITTED:
+        return [f"{leader} failed without its links, so whether they help is not known."]
+    return [
+        f"Without privacy, removing the links of {leader} takes its AUC from {number(row['auc'])} "
+        f"to {number(row['auc_without_links'])}. Their gain is {number(row['gain'], '+')} "
+        f"({limits(row, 'gain', '+')}), so the links "
+        f"{'do help' if row['verdict'] == BETTER else 'are not shown to help'}."
+    ]
+
+
+def _costs(private: pd.DataFrame) -> list[str]:
+    def changes(rows: pd.DataFrame) -> str:
+        return ", ".join(f"{number(row['change'], '+')} at {at}" for at, row in rows.iterrows())
+
+    lines, costly = [], private["change_high"] < 0
+    if costly.any():
+        lines.append(
+            f"Privacy clearly costs accuracy. The AUC changes by {changes(private[costly])}."
+        )
+    if not costly.all():
+        worst = number(max(-private["change_low"][~costly].min(), 0))
+        lines.append(
+            f"The AUC changes by {changes(private[~costly])}, which this cohort cannot tell "
+            f"from no change, nor from a loss of up to {worst}."
+        )
+    if (useless := private["auc_low"] <= 0.5).any():
+        levels = ", ".join(private.index[useless])
+        lines.append(f"At {levels} no model is clearly better than chance.")
+    return lines

@@ -1,0 +1,102 @@
+"""Running a study's tasks on any joblib backend, so that no fault costs more than its own fit."""
+
+import contextlib
+import functools
+import os
+import threading
+import warnings
+from collections.abc import Iterator
+from concurrent.futures import BrokenExecutor
+from typing import Any
+
+import psutil
+from joblib.parallel import LokyBackend, Parallel, delayed, effective_n_jobs, get_active_backend
+from sklearn import config_context, get_config
+from tqdm.auto import tqdm
+
+from ...files import FilePath
+from ..plan import Plan
+from ._checkpoint import Checkpoint
+from ._task import Fit, Task, run_task
+
+Key = tuple[int, str]
+
+
+def execute(
+    plan: Plan, n_jobs: int | None, checkpoint: FilePath | None, verbose: int
+) -> tuple[list[Fit], int]:
+    """Return every fit of a plan in order, and how many of them came from the checkpoint."""
+    X, y, groups = plan.cohort.X, plan.cohort.outcome.y, plan.cohort.grouping
+    tasks = [
+        Task(X, y, fold, split, at, models, plan.seed, plan.grids, groups)
+        for at in plan.settings
+        for models in [dict([at.model]) if at.model else plan.pipelines]
+        for fold, split in enumerate(plan.folds)
+    ]
+    keys = [(number, name) for number, task in enumerate(tasks) for name in task.models]
+    store = None if checkpoint is None else Checkpoint(checkpoint, X, y)
+    paths = [store.paths(task) for task in tasks] if store else []
+    stored = {key: store.load(paths[key[0]][key[1]]) for key in keys} if store else {}
+    fits = {key: fit for key, fit in stored.items() if fit}
+    n_reused, pending = len(fits), [key for key in keys if key not in fits]
+    with tqdm(total=len(keys), initial=n_reused, unit="fit", disable=not verbose) as progress:
+        for (number, name), fit in _run(tasks, pending, n_jobs):
+            fits[number, name] = fit
+            if store:
+                store.save(paths[number][name], fit)
+            progress.update()
+    for message, category in dict.fromkeys(item for key in keys for item in fits[key].caught):
+        warnings.warn(message, category, stacklevel=3)
+    return [fits[key] for key in keys], n_reused
+
+
+def _run(tasks: list[Task], keys: list[Key], n_jobs: int | None) -> Iterator[tuple[Key, Fit]]:
+    """Yield fits as they finish. If a worker dies, halve the rest until the cause stands alone."""
+    names: dict[int, list[str]] = {}
+    for number, name in keys:
+        names.setdefault(number, []).append(name)
+    # scikit-learn's own delayed resets the warning filters, under a task in another thread.
+    jobs = [functools.partial(_numbered, i, tasks[i].only(names[i]), get_config()) for i in names]
+    left = dict.fromkeys(keys)
+    try:
+        for number, fits in _finished(jobs, n_jobs):
+            for name, fit in zip(names[number], fits, strict=True):
+                del left[number, name]
+                yield (number, name), fit
+    except Exception as error:
+        if not (isinstance(error, BrokenExecutor) or type(error).__name__ == "KilledWorker"):
+            raise
+        if len(keys) == 1:
+            reason = "Its worker process died, perhaps for lack of memory."
+            yield keys[0], Fit(tasks[keys[0][0]].row(keys[0][1]) | {"error": reason}, [])
+            return
+        rest = list(left)
+        for half in filter(None, (rest[: len(rest) // 2], rest[len(rest) // 2 :])):
+            yield from _run(tasks, half, n_jobs)
+
+
+def _finished(jobs: list[Any], n_jobs: int | None) -> Iterator[Any]:
+    client = getattr(backend := get_active_backend()[0], "client", None)
+    # joblib would run them in this process, if a Dask cluster has only one thread.
+    if client is not None and effective_n_jobs(n_jobs) == 1:
+        return (client.submit(job, pure=False).result() for job in jobs)
+    is_local = isinstance(backend, LokyBackend)
+    options = {"initializer": _end_with, "initargs": (os.getpid(),)} if is_local else {}
+    parallel = Parallel(n_jobs, return_as="generator_unordered", batch_size=1, **options)
+    return parallel(delayed(job)() for job in jobs)
+
+
+def _end_with(parent: int) -> None:
+    """Make a worker process end when the study is killed, which leaves it an orphan."""
+
+    def watch() -> None:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            psutil.Process(parent).wait()
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _numbered(number: int, task: Task, config: dict[str, Any]) -> tuple[int, list[Fit]]:
+    with config_context(**config):
+        return number, run_task(task)

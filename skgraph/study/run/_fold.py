@@ -1,0 +1,205 @@
+"""Fitting and scoring models on one fold at one privacy setting."""
+
+import time
+import warnings
+from typing import Any, NamedTuple
+
+import joblib
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import Pipeline
+
+from ...containers import CohortGraph
+from ...survival import (
+    Outcome,
+    SurvivalKFold,
+    concordance,
+    final_step,
+    horizon_auc,
+    horizon_auc_scorer,
+    horizon_brier,
+    precision_recall,
+)
+from ..plan import INNER_FOLDS, NO_PRIVACY, Grid, Setting, aligned, seeded, stream
+from ._control import unlinked_risk
+from ._leakage import Attack, quietly
+
+# What the name of a score or table ends in if it is on true records.
+TRUE = "_true"
+
+
+class _Prepared(NamedTuple):
+    """A model's input for the training rows, the test rows and the attack, and its time.
+
+    `test` has passed through the privatizer. `true` has not, and is None if they are the same.
+    """
+
+    train: Any
+    test: Any
+    true: Any
+    attack: Any
+    seconds: float
+
+
+class Risks(NamedTuple):
+    """The test patients' risks, from their true records and from their protected ones.
+
+    Without privacy, a graph model also has those of its `control`, which has no links.
+    """
+
+    true: np.ndarray | None = None
+    protected: np.ndarray | None = None
+    control: np.ndarray | None = None
+
+
+class Fold:
+    """The privatized tables of a fold, and each encoding or graph of them, made once."""
+
+    def __init__(
+        self,
+        X: pd.DataFrame,
+        y: np.ndarray,
+        number: int,
+        split: tuple[np.ndarray, np.ndarray],
+        setting: Setting,
+        seed: int,
+        groups: np.ndarray | None = None,
+    ) -> None:
+        train, test = split
+        self.groups = None if groups is None else groups[train]
+        self.seed = stream(seed, number, setting.privacy, setting.level)
+        self.is_private = setting.model is not None
+        self.is_raw = setting.privacy == NO_PRIVACY
+        self.y_train, self.y_test = y[train], y[test]
+        X_train, X_test, privatizer = X.iloc[train], X.iloc[test], None
+        true = None
+        if setting.privatizer is not None:
+            privatizer = seeded(setting.privatizer, self.seed, override=True)
+            X_train = aligned(privatizer.fit_transform(X_train, self.y_train), X_train, setting)
+            X_test = aligned(privatizer.transform(X_test), X_test, setting)
+            if not X.iloc[test].equals(X_test):
+                true = _as_a_recipient_would(X.iloc[test], X_train)
+        self.attack = Attack(X, y, split, privatizer, stream(self.seed, "attack"))
+        self.tables = _Prepared(X_train, X_test, true, self.attack.X, 0)
+        self.made: dict[str, _Prepared] = {}
+
+    def measure(
+        self, name: str, model: Pipeline, grid: Grid | None = None
+    ) -> tuple[dict[str, Any], Risks]:
+        """Tune and fit a model. Return its scores, and its risks for the test patients."""
+        model = seeded(model, stream(self.seed, name), override=self.is_private)
+        horizon, chosen = final_step(model).horizon, {}
+        if grid:
+            chosen = self._best_params(model, grid, horizon)
+            model.set_params(**clone(chosen, safe=False))
+        given = self._prepared(model[:-1])
+        start = time.perf_counter()
+        # A model may write to its input, which others share. Graphs are read-only.
+        fitted = model[-1].fit(_own(given.train), self.y_train)
+        seconds = given.seconds + time.perf_counter() - start
+        risk = np.asarray(fitted.predict(_own(given.test)), float)
+        protected = self._scores(risk, horizon)
+        true_risk, true = risk, protected
+        if given.true is not None:
+            true_risk, true = self._true_scores(name, fitted, given.true, horizon)
+        scores = {
+            **protected,
+            **{score + TRUE: value for score, value in true.items()},
+            "mean_degree": given.train.mean_degree
+            if isinstance(given.train, CohortGraph)
+            else np.nan,
+            "fit_seconds": seconds,
+            "membership_auc": self.attack.auc(fitted, _own(given.attack), horizon),
+            "chosen": ", ".join(f"{key.rpartition('__')[2]}={chosen[key]}" for key in chosen),
+        }
+        control = None
+        if self.is_raw and isinstance(given.train, CohortGraph):
+            control = unlinked_risk(name, fitted, given.train, self.y_train, given.test)
+        return scores, Risks(true_risk, risk, control)
+
+    def _best_params(self, model: Pipeline, grid: Grid, horizon: float) -> dict[str, Any]:
+        """Return the point of the grid with the best AUC over folds of the training rows."""
+        y, folds = (
+            self.y_train,
+            SurvivalKFold(INNER_FOLDS, random_state=stream(self.seed, "inner folds")),
+        )
+        # The study has already said whether rows repeat, so the splitter is not shown them.
+        cv, scorer = list(folds.split(y, y, self.groups)), horizon_auc_scorer(horizon)
+        search = GridSearchCV(model, grid, scoring=scorer, cv=cv, refit=False, error_score="raise")
+        return search.fit(self.tables.train, y).best_params_
+
+    def _scores(self, risk: np.ndarray, horizon: float) -> dict[str, float]:
+        y, rate = self.y_test, Outcome.of(self.y_train).risk_by(horizon)
+        precision, recall = precision_recall(y, risk, horizon, rate)
+        return {
+            "auc": horizon_auc(y, risk, horizon),
+            "brier": horizon_brier(y, risk, horizon),
+            "concordance": concordance(y, risk, horizon),
+            "precision": precision,
+            "recall": recall,
+        }
+
+    def _true_scores(
+        self, name: str, model: Any, X: Any, horizon: float
+    ) -> tuple[Any, dict[str, float]]:
+        def scored(rows: Any) -> tuple[np.ndarray, dict[str, float]]:
+            risk = np.asarray(model.predict(rows), float)
+            return risk, self._scores(risk, horizon)
+
+        if isinstance(found := _on_true(scored, X), Exception):
+            warnings.warn(
+                f"{name} cannot read true records after learning from protected ones, so it has "
+                f"no score on them. {type(found).__name__}: {found}",
+                stacklevel=1,
+            )
+            return None, {}
+        return found
+
+    def _prepared(self, steps: Pipeline) -> _Prepared:
+        if not len(steps):
+            return self.tables
+        try:
+            key = joblib.hash([step for _, step in steps.steps])
+        except Exception:  # Steps with a lambda cannot be compared.
+            return self._prepare(steps)
+        if key not in self.made:
+            self.made[key] = self._prepare(steps)
+        return self.made[key]
+
+    def _prepare(self, steps: Pipeline) -> _Prepared:
+        start = time.perf_counter()
+        train = steps.fit_transform(_own(self.tables.train), self.y_train)
+        seconds = time.perf_counter() - start
+        test = steps.transform(_own(self.tables.test))
+        true = None if self.tables.true is None else _on_true(steps.transform, self.tables.true)
+        attack = quietly(steps.transform, _own(self.tables.attack))
+        return _Prepared(train, test, true, attack, seconds)
+
+
+def _as_a_recipient_would(true: pd.DataFrame, received: Any) -> Any:
+    """Return true records like the table `received`, without using the columns that it blanks."""
+    if not isinstance(received, pd.DataFrame):
+        return true.to_numpy()
+    true = true.copy()
+    for name, column in received.items():
+        if name in true and column.nunique(dropna=False) == 1:
+            true[name] = column.array.take(np.zeros(len(true), int))
+    return true
+
+
+def _on_true(method: Any, X: Any) -> Any:
+    """Call a step on true records, or return why it cannot: it saw only protected ones."""
+    if isinstance(X, Exception):
+        return X
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return method(_own(X))
+    except Exception as error:  # The fit's other scores stand.
+        return error
+
+
+def _own(X: Any) -> Any:
+    return X.copy() if isinstance(X, np.ndarray | pd.DataFrame) or sparse.issparse(X) else X

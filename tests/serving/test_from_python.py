@@ -1,0 +1,100 @@
+"""The commands' safeguards hold for a Python user too."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from models_to_save import encoded, gki, histories, logistic
+from numpy.testing import assert_allclose
+
+import skgraph as sg
+
+pytestmark = pytest.mark.usefixtures("notes")
+NOISE = "laplace:epsilon=1:columns=[age]:domains={age:(18,95)}"
+
+
+@pytest.fixture
+def notes():
+    with sg.collect_notes() as notes:
+        yield notes
+
+
+def test_fit_leaves_out_a_leak_and_predict_equals_a_pipeline(cohort, notes):
+    X, y = cohort
+    model = sg.fit(X.assign(cause=np.where(y["event"], "relapse", "")), y, horizon=1096).model
+    assert [(note.kind, note.columns) for note in notes] == [("outcome", ("cause",))]
+    new = X[:9].iloc[:, ::-1].rename(columns=str.upper).set_axis(list("abcdefghi"))
+    risks = sg.predict(model, new)
+    assert risks.index.tolist() == list("abcdefghi")
+    assert_allclose(risks["risk"], encoded(logistic()).fit(X, y).predict(X[:9]), atol=1e-6)
+
+
+def test_a_patient_of_whom_nothing_is_known_gets_no_risk(cohort):
+    model = sg.fit(*cohort, horizon=1096).model
+    assert sg.predict(model, cohort[0].reindex([0, -1]))["risk"].isna().tolist() == [False, True]
+
+
+def test_under_noise_the_data_chooses_no_feature_and_the_seed_no_noise(cohort):
+    X, y = cohort
+    with pytest.raises(ValueError, match="must not choose the features"):
+        sg.fit(X.assign(mrn=range(300)), y, horizon=1096, privacy=NOISE)
+    fits = [sg.fit(X[["age"]], y, horizon=1096, privacy=NOISE, random_state=0) for _ in range(2)]
+    assert not fits[0].guarantee.void
+    assert fits[0].model[-1].estimator_.coef_ != fits[1].model[-1].estimator_.coef_
+
+
+def test_a_fit_past_the_budget_is_not_written(cohort, tmp_path):
+    (ledger := sg.Ledger(tmp_path / "ledger")).set_budget("a", 1.5)
+    options = {"horizon": 1096, "privacy": NOISE, "ledger": ledger, "cohort": "a"}
+    sg.fit(cohort[0][["age"]], cohort[1], out=tmp_path / "first", **options)
+    with pytest.raises(ValueError, match="budget"):
+        sg.fit(cohort[0][["age"]], cohort[1], out=tmp_path / "second", **options)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["first", "ledger"]
+
+
+def test_a_file_of_another_kind_is_not_overwritten(cohort, tmp_path):
+    sg.embed(histories(), embedder="wl", save_model=(path := tmp_path / "model"))
+    with pytest.raises(ValueError, match="not an earlier output"):
+        sg.fit(*cohort, horizon=1096, out=path)
+
+
+@pytest.mark.parametrize("name", ["model.skops", "model.npz"])
+def test_embed_stores_any_pipeline_under_any_name(name, tmp_path):
+    made = sg.embed(histories(), embedder="wl:n_iterations=1", save_model=tmp_path / name)
+    with pytest.raises(ValueError, match="WLEmbedder"):
+        sg.load(tmp_path / name)
+    again = sg.load(tmp_path / name, trusted=[type(made.model[-1])])
+    later = sg.embed(histories()[5:9], model=again).vectors
+    pd.testing.assert_frame_equal(later, made.vectors[5:9])
+
+
+def test_embed_takes_estimators_and_leaves_them_alone():
+    builder, embedder = (step for _, step in gki().steps)
+    vectors, model = sg.embed(histories(), builder=builder, embedder=embedder)
+    assert_allclose(vectors, gki().fit_transform(histories()), atol=1e-6)
+    assert not hasattr(builder, "vocabulary_")
+    sg.embed(histories(), model=model, device="cpu")
+    assert model[-1].device == embedder.device
+    nearest = (vectors @ vectors.loc[3]).drop(3).nlargest(2)
+    assert sg.similar(vectors, 3, n_neighbors=2)["patient_id"].tolist() == nearest.index.tolist()
+
+
+@pytest.mark.parametrize(
+    ("call", "said"),
+    [
+        (lambda X, y: sg.fit(X, y), "with y and a horizon"),
+        (lambda X, y: sg.fit(X, y, horizon=9, time="days"), "`time` describes a file"),
+        (lambda X, y: sg.fit(X, y, horizon=1096, privacy="k-anonymity:k=3,9"), "takes one k"),
+        (
+            lambda X, y: sg.fit(X, y, horizon=1096, model=encoded(logistic(), sg.KAnonymizer())),
+            "as privacy",
+        ),
+        (lambda X, y: sg.predict(sg.TableEncoder().fit(X), X), "gives no risk"),
+        (
+            lambda X, y: sg.embed(histories(), model=sg.fit(X, y, horizon=1096).model),
+            "histories to",
+        ),
+    ],
+)
+def test_bad_calls(call, said, cohort):
+    with pytest.raises(ValueError, match=said):
+        call(*cohort)

@@ -1,0 +1,93 @@
+"""What earlier releases stored still opens. Never write these files again."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from models_to_save import output
+from numpy.testing import assert_allclose
+
+import skgraph as sg
+from skgraph.cli import main
+
+STORED = Path(__file__).parents[1] / "stored"
+OUTPUTS = json.loads((STORED / "model-1" / "outputs.json").read_text())
+
+
+@pytest.mark.parametrize("name", OUTPUTS)
+def test_a_model_gives_what_it_gave(name):
+    model = sg.load(STORED / "model-1" / f"{name}.skops")
+    assert_allclose(output(name, model)[:12], OUTPUTS[name], atol=1e-5)
+
+
+def test_the_command_gives_the_risks_it_gave(capsys):
+    folder = STORED / "model-1"
+    assert main(["predict", str(folder / "fit.skops"), str(folder / "patients.csv")]) == 0
+    assert capsys.readouterr().out == (folder / "risks.csv").read_text()
+
+
+def test_a_study_without_tables(tmp_path):
+    study = sg.StudyResult.read(STORED / "study-1")
+    assert study.results.shape == (24, 13)
+    assert study.summary().index.tolist() == ["logistic", "=forest"]
+    assert study.answer()["auc"].tolist() == study.summary().max().tolist()
+    assert study.answer()["auc_low"].isna().all()
+    study.write(tmp_path)
+    written, stored = (pd.read_csv(path / "results.csv") for path in (tmp_path, STORED / "study-1"))
+    pd.testing.assert_frame_equal(written, stored, rtol=1e-14, atol=1e-15)
+    assert "Run the study again" in (tmp_path / "report.html").read_text()
+    with pytest.raises(ValueError, match="stored without its calibration"):
+        sg.plot_calibration(study)
+
+
+def test_a_study_from_before_leakage_was_measured(tmp_path):
+    shutil.copy(STORED / "study-1/study.json", tmp_path)
+    results = pd.read_csv(STORED / "study-1/results.csv").drop(columns="membership_auc")
+    results.to_csv(tmp_path / "results.csv", index=False)
+    assert 'id="leakage"' not in sg.StudyResult.read(tmp_path).to_html()
+
+
+def test_a_study_with_tables():
+    study = sg.StudyResult.read(STORED / "study-1-tables")
+    assert study.answer().loc["k=9", ["auc_low", "auc_high"]].notna().all()
+    assert 'id="calibration"' in study.to_html()
+
+
+def test_a_damaged_or_newer_study(tmp_path):
+    shutil.copytree(STORED / "study-1", tmp_path, dirs_exist_ok=True)
+    results, record = tmp_path / "results.csv", tmp_path / "study.json"
+    results.write_text(results.read_text()[:-250])
+    with pytest.raises(ValueError, match="damaged"):
+        sg.StudyResult.read(tmp_path)
+    record.write_text('{"format_version": 2}')
+    with pytest.raises(ValueError, match="has format 2"):
+        sg.StudyResult.read(tmp_path)
+
+
+def test_a_release_keeps_every_key_of_its_record(tmp_path):
+    def keys(record):
+        inner = {
+            (key, *path)
+            for key in record
+            if isinstance(record[key], dict)
+            for path in keys(record[key])
+        }
+        return inner | {(key,) for key in record}
+
+    folder = shutil.copytree(STORED / "release-1", tmp_path / "old")
+    sg.release(folder / "raw.csv", folder / "release.toml", tmp_path / "new", new_ledger=True)
+    old, new = (
+        json.loads((at / "record.json").read_text()) for at in (folder, tmp_path / "new/public")
+    )
+    assert keys(old) <= keys(new)
+    assert (old["audit"], old["guarantee"]["k"]) == (new["audit"], new["guarantee"]["k"])
+
+
+def test_a_guided_anonymizer_whose_terms_rest_on_k_patients():
+    model = sg.load(STORED / "model-1" / "guided-terms.skops")
+    new = pd.DataFrame({"age": [20, 60, 99], "marker": [3, 0, -3], "stage": ["rare", "II", "IV"]})
+    assert_allclose(model._score(new), [0.255072138, -0.285532705, 0.608478391])
+    assert_allclose(model.transform(new)["age"], [55.6, 67.125, 69.0], atol=1e-4)
+    assert len(model.guarantee_.exposes) == 2
