@@ -4,16 +4,19 @@ READY := .venv/.installed
 PLUGINS := $(dir $(wildcard plugins/*/pyproject.toml))
 BENCHMARKS ?= accuracy privacy anonymity local_noise central microaggregation censoring intervals defaults eicu order ablations tu mimic peers scale memory
 
+# With a process on each core, the libraries' own threads would only wait for each other.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal
+
 .PHONY: demo quick test lint docs benchmarks gpu
 
 demo: $(READY)
 	$(BIN)/skgraph study --out demo
 
 quick: $(READY)
-	$(BIN)/pytest -q -n 2 -m "not slow"
+	$(PYTEST) -m "not slow"
 
 test: $(READY)
-	$(BIN)/pytest -q -n 2
+	$(PYTEST)
 
 lint: $(READY)
 	$(BIN)/ruff check .

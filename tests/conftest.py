@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 import textwrap
@@ -10,6 +11,11 @@ import skgraph as sg
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    # Or every full collection of garbage would walk through torch and the rest again.
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -47,3 +53,9 @@ def install(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def cohort():
     return sg.make_cohort(300, random_state=0)
+
+
+@pytest.fixture
+def blank_pictures(monkeypatch):
+    """Build a report's figures but do not render them, which takes most of a small study's time."""
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *given, **options: None)

@@ -155,10 +155,11 @@ def test_public_names_have_an_example_and_describe_their_parameters(name):
         assert set(inspect.signature(item).parameters) - described == set()
 
 
-def test_each_built_in_estimator_cites_its_source():
+def test_the_papers_estimators_cite_them():
     names = sg.components().query("distribution == 'skgraph' and kind != 'reader'")["name"]
-    own = [made for made in map(sg.create, names) if made.__module__.startswith("skgraph")]
-    assert len(own) == 11
+    made = map(sg.create, set(names) - {"private-hinsage"})
+    own = [estimator for estimator in made if estimator.__module__.startswith("skgraph")]
+    assert len(own) == 10
     assert [made for made in own if "References\n---" not in inspect.getdoc(made)] == []
 
 

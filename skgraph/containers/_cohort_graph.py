@@ -166,7 +166,7 @@ class CohortGraph:
         """
         from ._pyg import as_hetero_data
 
-        return as_hetero_data(self)
+        return as_hetero_data(self, PATIENT)
 
     @property
     def shape(self) -> tuple[int, ...]:

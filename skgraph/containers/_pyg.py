@@ -9,7 +9,6 @@ import torch
 from scipy import sparse
 from torch_geometric.data import Data, Dataset, HeteroData
 
-from ._cohort_graph import PATIENT, CohortGraph
 from ._rows import offsets_of
 
 
@@ -88,15 +87,15 @@ def unpack(graphs: Any) -> list[Data]:
     return unpacked
 
 
-def as_hetero_data(graph: CohortGraph) -> HeteroData:
-    """Return the reference of a graph, followed by its own patients."""
+def as_hetero_data(graph: Any, patient: str) -> HeteroData:
+    """Return a CohortGraph's reference, followed by its own nodes of the type `patient`."""
     data, reference = HeteroData(), graph.reference
-    known = reference.features.get(PATIENT, graph.features[:0])
-    for kind, x in (reference.features | {PATIENT: np.vstack([known, graph.features])}).items():
+    known = reference.features.get(patient, graph.features[:0])
+    for kind, x in (reference.features | {patient: np.vstack([known, graph.features])}).items():
         data[kind].x = torch.tensor(x)
-    data[PATIENT].own = torch.arange(len(known) + len(graph)) >= len(known)
+    data[patient].own = torch.arange(len(known) + len(graph)) >= len(known)
     for relation, weights in reference.edges.items():
-        if relation.target == PATIENT:
+        if relation.target == patient:
             weights = sparse.vstack([weights, graph.links[relation]])
         entries, store = weights.tocoo(), data[relation.source, relation.name, relation.target]
         store.edge_index = torch.tensor(np.array([entries.col, entries.row]), dtype=torch.long)

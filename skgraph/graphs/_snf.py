@@ -59,8 +59,6 @@ class SNFGraphBuilder(BaseGraphBuilder):
     ----------
     .. [1] S. Fedeli, F. Schain, S. Imtiaz, Z. Abbas and V. Vlassov (2021). Privacy preserving
        survival prediction. Graph G2.
-    .. [2] B. Wang and others (2014). Similarity network fusion for aggregating data types on a
-       genomic scale.
 
     Examples
     --------

@@ -48,7 +48,9 @@ def event_names(events: pd.DataFrame, roll_up: bool) -> tuple[np.ndarray, pd.Dat
         prefix = f"{kind}: " if kind else ""
         rows.append((prefix + short, prefix + OTHER, short != code))
     table = pd.DataFrame(rows, columns=["name", "rare", "rolled"], dtype=object)
-    names = table.groupby("name", as_index=False).agg({"rare": "min", "rolled": "max"})
+    # Sorted, since pandas would take the least text of each group in a Python loop.
+    table["rolled"] = table["rolled"].astype(bool).groupby(table["name"]).transform("any")
+    names = table.sort_values(["name", "rare"]).drop_duplicates("name", ignore_index=True)
     return pd.Index(names["name"]).get_indexer(table["name"]).astype(np.int32)[position], names
 
 

@@ -94,15 +94,19 @@ class Net(NeuralNet):
     shows_loss = True
 
     def get_split_datasets(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
+        """Return the training and validation batches as they were given."""
         return X
 
     def get_iterator(self, dataset: Batches, training: bool = False) -> Any:
+        """Return the batches, which iterate by themselves."""
         return dataset
 
     def infer(self, x: Any, **fit_params: Any) -> torch.Tensor:
+        """Run the module on one batch's input."""
         return self.module_(x.value if isinstance(x, Counted) else x)
 
     def get_loss(self, y_pred: Any, y_true: Any, X: Any = None, training: bool = False) -> Any:
+        """Return the loss, or the sum of its terms, which are recorded."""
         loss = self.criterion_(y_pred, *y_true)
         if not isinstance(loss, dict):
             return loss
@@ -110,6 +114,7 @@ class Net(NeuralNet):
         return sum(loss.values())
 
     def train_step(self, batch: Step, **fit_params: Any) -> dict[str, Any]:
+        """Take one step of the optimizer."""
         self.optimizer_.zero_grad()
         loss = self.get_loss(self.infer(batch[0]), batch[1])
         loss.backward()
@@ -118,6 +123,7 @@ class Net(NeuralNet):
 
     @torch.no_grad()
     def validation_step(self, batch: Step, **fit_params: Any) -> dict[str, Any]:
+        """Return the loss of a held-out batch."""
         return {"loss": self.get_loss(self.infer(batch[0]), batch[1])}
 
     def run_single_epoch(
@@ -144,7 +150,7 @@ class Net(NeuralNet):
         self.callbacks[-1].bar.update(training)
 
     def fit_loop(self, *args: Any, **kwargs: Any) -> Any:
-        # skorch stops early by raising KeyboardInterrupt, and so swallows a real Ctrl-C too.
+        """Note a real Ctrl-C. skorch stops early by raising one, and so swallows both."""
         try:
             return super().fit_loop(*args, **kwargs)
         except KeyboardInterrupt:

@@ -7,6 +7,7 @@ import pytest
 import skgraph as sg
 from skgraph.cli import main
 
+pytestmark = pytest.mark.usefixtures("blank_pictures")
 FILE = "registry.csv --time days --event dead --horizon 1096"
 
 

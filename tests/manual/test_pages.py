@@ -55,6 +55,8 @@ def test_a_pages_commands_run_in_order(page, files, capsys):
     for words in commands(page):
         parser().parse_args(words)
         if not set(words) & set(ELSEWHERE):
+            # Every model is fitted at every level that the page names, but on fewer folds.
+            words += ["--folds", "2", "--jobs", "1"] * (words[0] == "study")
             assert main(words) == 0, (words, capsys.readouterr().err)
 
 

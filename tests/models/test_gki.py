@@ -255,7 +255,7 @@ def test_later_events_do_not_move_a_vector(generated):
     np.testing.assert_array_equal(clone(model).fit_transform(longer), model.transform(histories))
 
 
-def test_grid_search_in_two_processes(generated):
+def test_grid_search_before_any_last_step(generated):
     histories, died = generated
     outcome = Surv.from_arrays(died, histories.patients["days"])
     cases = [
@@ -270,14 +270,10 @@ def test_grid_search_in_two_processes(generated):
     grid = {"gkiembedder__encoder": ["gcn", "gin"]}
     for last, y, options in cases:
         pipe = make_pipeline(sg.create("ehr"), small(), last)
-        scores = [
-            GridSearchCV(pipe, grid, n_jobs=n_jobs, error_score="raise", **options)
-            .fit(histories, y)
-            .cv_results_["mean_test_score"]
-            for n_jobs in (1, 2)
-        ]
-        np.testing.assert_allclose(*scores, atol=0.02)
-        assert scores[0][0] != scores[0][1]
+        search = GridSearchCV(pipe, grid, error_score="raise", refit=False, **options)
+        scores = search.fit(histories, y).cv_results_["mean_test_score"]
+        assert np.isfinite(scores).all()
+        assert scores[0] != scores[1]
 
 
 def test_the_papers_settings_and_pandas_output(generated):

@@ -79,6 +79,7 @@ ROUTES = {
     ),
     "a release": release,
 }
+UNCHANGED = {}
 
 
 @pytest.fixture
@@ -116,7 +117,7 @@ def n_changed(before, after):
 @example(0, {"dose": "2,5"})
 @example(0, {"days": "2,5"})
 def test_one_row_changes_one_row(received, route, row, change):
-    before = received(ROUTES[route], ROWS)
+    before = UNCHANGED[route] = UNCHANGED.get(route) or received(ROUTES[route], ROWS)
     assert before.total() == len(ROWS)
     changed = [*ROWS[:row], ROWS[row] | change, *ROWS[row + 1 :]]
     assert n_changed(before, received(ROUTES[route], changed)) <= 1

@@ -13,6 +13,7 @@ import skgraph as sg
 from skgraph.cli import main
 from skgraph.serving._vectors import read_vectors
 
+pytestmark = pytest.mark.usefixtures("blank_pictures")
 PLUGIN = """
 import numpy as np, pandas as pd
 from sklearn.neighbors import NearestNeighbors

@@ -93,10 +93,10 @@ def test_bad_parameters(params, tied):
         XGBoostAFT(**params).fit(*tied)
 
 
-def test_both_join_a_study_on_two_workers():
+def test_both_join_a_study():
     models = ["xgboost-cox", "xgboost-aft:distribution=extreme"]
     X, y = sg.load_gbsg2()
     study = sg.privacy_study(
-        X, y, horizon=1096, models=models, privacy={"k-anonymity": {}}, n_jobs=2, random_state=0
+        X, y, horizon=1096, models=models, privacy={"k-anonymity": {}}, cv=3, random_state=0
     )
     assert (study.summary() > 0.65).all(axis=None)

@@ -63,8 +63,6 @@ class SurvivalForest(BaseEstimator):
     ----------
     .. [1] S. Fedeli, F. Schain, S. Imtiaz, Z. Abbas and V. Vlassov (2021). Privacy preserving
        survival prediction.
-    .. [2] H. Ishwaran, U. B. Kogalur, E. H. Blackstone and M. S. Lauer (2008). Random survival
-       forests.
 
     Examples
     --------

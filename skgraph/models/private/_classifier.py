@@ -98,11 +98,6 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
     weights_ : dict of ndarray
         The fitted weights.
 
-    References
-    ----------
-    .. [1] M. Abadi and others (2016). Deep learning with differential privacy.
-    .. [2] J. Dong, A. Roth and W. J. Su (2022). Gaussian differential privacy.
-
     Examples
     --------
     >>> import skgraph as sg

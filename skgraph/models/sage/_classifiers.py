@@ -309,8 +309,6 @@ class GraphSAGEClassifier(_SageClassifier):
     ----------
     .. [1] S. Fedeli, F. Schain, S. Imtiaz, Z. Abbas and V. Vlassov (2021). Privacy preserving
        survival prediction.
-    .. [2] W. L. Hamilton, R. Ying and J. Leskovec (2017). Inductive representation learning on
-       large graphs.
 
     Examples
     --------
@@ -338,8 +336,6 @@ class HinSAGEClassifier(_SageClassifier):
     ----------
     .. [1] S. Fedeli, F. Schain, S. Imtiaz, Z. Abbas and V. Vlassov (2021). Privacy preserving
        survival prediction.
-    .. [2] W. L. Hamilton, R. Ying and J. Leskovec (2017). Inductive representation learning on
-       large graphs.
 
     Examples
     --------

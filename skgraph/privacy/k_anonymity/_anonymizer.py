@@ -66,8 +66,6 @@ class KAnonymizer(BasePrivatizer):
     ----------
     .. [1] S. Fedeli, F. Schain, S. Imtiaz, Z. Abbas and V. Vlassov (2021). Privacy preserving
        survival prediction.
-    .. [2] K. LeFevre, D. J. DeWitt and R. Ramakrishnan (2006). Mondrian multidimensional
-       k-anonymity.
 
     Examples
     --------

@@ -78,7 +78,6 @@ class LaplacePrivatizer(BasePrivatizer):
     ----------
     .. [1] S. Fedeli, F. Schain, S. Imtiaz, Z. Abbas and V. Vlassov (2021). Privacy preserving
        survival prediction. Equation 4.
-    .. [2] C. Dwork and A. Roth (2014). The algorithmic foundations of differential privacy.
 
     Examples
     --------

@@ -83,7 +83,9 @@ def _finished(jobs: list[Any], n_jobs: int | None) -> Iterator[Any]:
     is_local = isinstance(backend, LokyBackend)
     options = {"initializer": _end_with, "initargs": (os.getpid(),)} if is_local else {}
     parallel = Parallel(n_jobs, return_as="generator_unordered", batch_size=1, **options)
-    return parallel(delayed(job)() for job in jobs)
+    # loky starts to watch new workers only at the next job, so a lone one could die unnoticed.
+    first = [tuple] * (is_local and len(jobs) == 1)
+    return filter(None, parallel(delayed(job)() for job in [*first, *jobs]))
 
 
 def _end_with(parent: int) -> None:

@@ -8,6 +8,7 @@ from quick_study import scores, study
 
 import skgraph as sg
 
+pytestmark = pytest.mark.usefixtures("blank_pictures")
 N = 300
 RNG = np.random.default_rng(0)
 

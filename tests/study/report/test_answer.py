@@ -17,6 +17,7 @@ from skgraph.study.plan._seeds import stream
 from skgraph.study.report._answer import critical_value
 from skgraph.survival._metrics import auc_influence, horizon_auc
 
+pytestmark = pytest.mark.usefixtures("blank_pictures")
 WEAK = "random-forest:n_estimators=1:max_depth=1"
 
 

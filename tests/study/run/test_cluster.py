@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 import skgraph as sg
 from skgraph.cli import main
 
+pytestmark = pytest.mark.usefixtures("blank_pictures")
 distributed = pytest.importorskip("distributed")
 LOOPBACK = {
     "host": "127.0.0.1",

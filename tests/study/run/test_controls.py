@@ -13,6 +13,7 @@ from sksurv.util import Surv
 import skgraph as sg
 from skgraph.study.report._wording import links_line
 
+pytestmark = pytest.mark.usefixtures("blank_pictures")
 WARD = ("patient", "is in", "ward")
 
 

@@ -13,6 +13,8 @@ import skgraph as sg
 from skgraph.cli import main
 from skgraph.study.run import _fold as _fit
 
+pytestmark = pytest.mark.usefixtures("blank_pictures")
+
 
 @pytest.fixture
 def run(cohort, tmp_path):
