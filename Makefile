@@ -13,7 +13,7 @@ demo: $(READY)
 	$(BIN)/skgraph study --out demo
 
 quick: $(READY)
-	$(PYTEST) -m "not slow"
+	$(PYTEST) -m "not slow" tests plugins
 
 test: $(READY)
 	$(PYTEST)

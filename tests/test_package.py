@@ -126,6 +126,7 @@ def test_no_package_hides_a_public_function():
     assert packages & set(sg.__all__) == {"testing"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("code", "absent"),
     [

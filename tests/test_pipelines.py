@@ -38,6 +38,7 @@ def noise(**params):
 PRIVACY = {"none": "passthrough", "k": sg.KAnonymizer(5), "noise": noise(noise="fit")}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("privacy", PRIVACY.values(), ids=PRIVACY)
 @pytest.mark.parametrize("name", MODELS)
 def test_prediction_does_not_depend_on_the_batch(name, privacy):
@@ -54,6 +55,7 @@ def test_prediction_does_not_depend_on_the_batch(name, privacy):
     assert_array_equal(clone(model).fit(X[:200], y[:200]).predict(new), risk)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [*MODELS, "random-forest", "mlp"])
 def test_risks_are_calibrated_and_near_the_truth(name):
     X, y, truth = sg.make_cohort(4000, censoring=0.5, return_risk=True, random_state=2)
@@ -63,6 +65,7 @@ def test_risks_are_calibrated_and_near_the_truth(name):
     assert np.corrcoef(risk, truth[2000:])[0, 1] > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("privacy", [*PRIVACY.values(), noise()], ids=[*PRIVACY, "both"])
 @pytest.mark.parametrize("name", MODELS)
 def test_awkward_table(name, privacy):
@@ -89,6 +92,7 @@ def test_awkward_table(name, privacy):
     pd.testing.assert_frame_equal(X, before)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
 def test_set_output_changes_nothing(name, cohort):
     X, y = cohort
@@ -102,6 +106,7 @@ def test_set_output_changes_nothing(name, cohort):
         assert_allclose(clone(model).fit(X, y).predict(X), plain)
 
 
+@pytest.mark.slow
 def test_grid_search_with_three_scores_in_two_processes(cohort):
     scoring = {
         "auc": sg.horizon_auc_scorer(H),
@@ -122,6 +127,7 @@ def test_grid_search_with_three_scores_in_two_processes(cohort):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS[:3])
 def test_memory_reuses_the_graph(name, cohort, tmp_path, monkeypatch):
     model = pipeline(name, sg.KAnonymizer()).set_params(memory=str(tmp_path))
@@ -130,6 +136,7 @@ def test_memory_reuses_the_graph(name, cohort, tmp_path, monkeypatch):
     assert_array_equal(clone(model).fit(*cohort).predict(cohort[0]), first)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
 def test_no_test_row_reaches_a_fit(name, cohort):
     X, y = cohort
@@ -156,6 +163,7 @@ def test_importance_prefers_a_real_binary_column_to_many_valued_noise(name):
     assert importance["real"] > importance["code"] + 0.1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize("kind", ["k", "noise"])
 def test_pickle_holds_no_raw_value(name, kind, cohort):

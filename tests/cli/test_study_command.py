@@ -27,6 +27,7 @@ def run(tmp_path, monkeypatch, capsys, cohort):
     return run
 
 
+@pytest.mark.slow
 def test_the_default_cohort(run):
     status, out, err = run("")
     results = pd.read_csv("out/results.csv")
@@ -37,6 +38,7 @@ def test_the_default_cohort(run):
     assert "16/16" in err
 
 
+@pytest.mark.slow
 def test_a_file_gives_what_the_function_gives(run, cohort):
     features = ",".join(cohort[0])
     assert run(f"{FILE} --features {features} --privacy k-anonymity:k=3,9 --seed 4")[0] == 0
@@ -47,6 +49,7 @@ def test_a_file_gives_what_the_function_gives(run, cohort):
     assert pd.read_csv("out/results.csv")["auc"].tolist() == pytest.approx(expected.results["auc"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "said"),
     [
@@ -70,6 +73,7 @@ def test_flags(flags, said, run):
     assert said in out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["patient_id", "study_id"])
 def test_a_repeated_patient_needs_groups(name, run):
     table = pd.read_csv("registry.csv").rename(columns={"patient_id": name})
@@ -92,6 +96,7 @@ def test_a_closed_pipe_does_not_lose_the_results(run, monkeypatch):
     assert len(pd.read_csv("out/results.csv")) == 2
 
 
+@pytest.mark.slow
 def test_a_gdc_file_needs_no_flags(run, tables):
     status, out, _ = run("--privacy none", str(tables / "gdc-brca-2025.tsv"))
     assert status == 0
@@ -102,6 +107,7 @@ def test_a_gdc_file_needs_no_flags(run, tables):
     assert "flatter the scores: 'year_of_diagnosis'" in out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -35,6 +35,7 @@ def changes(name, trusted):
     return list(differences(SAVED[name]["output"], plain(output(name, model)), 1e-5))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SAVED)
 def test_a_model_opens_with_the_paths_that_the_release_asked_to_trust(name):
     assert changes(name, SAVED[name]["trusted"]) == []

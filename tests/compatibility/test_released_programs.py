@@ -15,6 +15,7 @@ OLD = json.loads((RELEASE / "programs.json").read_text())
 TOLERANCE = 1e-3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", OLD)
 def test_a_program_gives_what_it_gave(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

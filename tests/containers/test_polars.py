@@ -37,6 +37,7 @@ def both():
     return X, pl.from_pandas(X).cast(typed), y
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
 def test_polars_gives_what_pandas_gives(name, both):
     X, frame, y = both

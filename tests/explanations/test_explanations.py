@@ -30,6 +30,7 @@ def test_effects_of_a_linear_model_are_its_terms():
     assert np.isnan(why.without_links)
 
 
+@pytest.mark.slow
 def test_effects_approach_exact_shapley_values(cohort):
     X, y = cohort[0][["age", "marker", "stage"]], cohort[1]
     model, background = encoded(sg.SurvivalForest(5, random_state=0)).fit(X, y), X[1:9]
@@ -78,6 +79,7 @@ def test_the_planted_feature_and_relation_come_first(planted):
     assert "gene" in repr(why)
 
 
+@pytest.mark.slow
 def test_the_planted_neighbour_comes_first():
     """A patient falls ill if one of their five nearest is a carrier."""
     rng = np.random.default_rng(0)
@@ -146,6 +148,7 @@ def predictor(histories):
     return model.fit(histories, np.arange(150) % 3 == 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("patient", [0, 3, 6])
 def test_the_planted_event_drives_the_prediction(patient, predictor, histories):
     why = sg.explain_events(predictor, histories[patient], n_samples=8)
@@ -153,6 +156,7 @@ def test_the_planted_event_drives_the_prediction(patient, predictor, histories):
     assert len(why) == len(histories[patient].events) - 1
 
 
+@pytest.mark.slow
 def test_effects_on_a_vector_add_up_and_show_what_two_patients_share(predictor):
     embed = predictor[:2]
 

@@ -121,6 +121,7 @@ def test_one_workbook_can_hold_events_and_patients(tmp_path):
     assert (found.patients["age"].tolist(), len(found.events)) == ([61.125, 48], 3)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*end before they start")
 def test_a_folder_of_parquet_tables(data, tmp_path):
     for path in (folder := data / "ehr" / "synthea").glob("*.csv"):

@@ -54,6 +54,7 @@ def test_a_row_is_left_out_by_position_and_its_twin_is_not(builder):
     assert links(builder.transform(X)).diagonal().all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "builder",
     [
@@ -114,6 +115,7 @@ def test_snf_without_truncation_is_the_dense_algorithm(n_iter, monkeypatch):
     assert_allclose(fused(X, 120, n_candidates=None, n_iter=n_iter), expected, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_default_snf_agrees_with_the_converged_dense_algorithm_at_500():
     X = blobs(550)
     expected, found = top(dense_snf(X, 500, n_iter=20), 20) > 0, fused(X, 500) > 0
@@ -131,6 +133,7 @@ def test_one_view_gives_the_nearest_neighbours():
     assert_array_equal(links(sg.SNFGraphBuilder(n_neighbors=7).fit_transform(X)) > 0, expected)
 
 
+@pytest.mark.slow
 def test_snf_holds_no_square_matrix():
     X = blobs(6000)
     tracemalloc.start()

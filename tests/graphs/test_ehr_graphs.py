@@ -42,6 +42,7 @@ ROWS = st.lists(st.tuples(st.integers(0, 2), DAYS, st.none() | DAYS), max_size=2
 )
 
 
+@pytest.mark.slow
 @given(ROWS, DAYS)
 def test_graphs_follow_the_definition(rows, index_time):
     histories = histories_of(rows, 3, age=[30, 40, 50], index_time=index_time)
@@ -54,6 +55,7 @@ def test_graphs_follow_the_definition(rows, index_time):
         assert graphs.n_nodes[patient] == 1 + sum(row[1] <= index_time for row in own)
 
 
+@pytest.mark.slow
 @given(ROWS, st.randoms())
 def test_a_graph_ignores_the_order_of_rows_and_the_other_patients(rows, random):
     builder = sg.EHRGraphBuilder(min_patients=1, max_links=1).fit(histories_of(rows, 3))
@@ -95,6 +97,7 @@ def test_large_visits_keep_edges_linear_and_every_event_linked():
     assert set(graph.edges[:, 1]) == set(range(1, 1 + sum(sizes)))
 
 
+@pytest.mark.slow
 def test_memory_is_linear_with_a_million_events_and_a_code_that_everybody_has():
     def peak(n_events):
         rng = np.random.default_rng(0)

@@ -41,6 +41,7 @@ def halved(request, monkeypatch):
     return request.param
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LOCAL)
 def test_local_mechanisms(name, halved):
     pair, params = LOCAL[name]
@@ -53,6 +54,7 @@ def test_local_mechanisms(name, halved):
     assert (least_epsilon(out.reset_index(drop=True)) > epsilon) == halved
 
 
+@pytest.mark.slow
 def test_the_private_curve(halved):
     y, rng = Surv.from_arrays([True, False, True], [1, 3, 1]), np.random.RandomState(0)
     curve = sg.PrivateKaplanMeier(1.0, times=[2], random_state=rng)
@@ -60,6 +62,7 @@ def test_the_private_curve(halved):
     assert (least_epsilon(pd.DataFrame(tables)) > 1) == halved
 
 
+@pytest.mark.slow
 def test_the_private_model(halved, monkeypatch):
     """Record every noisy answer of a fit, and replay them to a fit with one more patient.
 

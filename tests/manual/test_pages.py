@@ -28,7 +28,7 @@ def commands(page):
 
 
 @pytest.fixture
-def files(tmp_path, monkeypatch):
+def files(tmp_path, monkeypatch, blank_pictures):
     """The files that the pages name."""
     monkeypatch.chdir(tmp_path)
     X, y = sg.make_cohort(300, random_state=0)
@@ -66,7 +66,7 @@ def test_the_configuration_in_the_help_runs(files):
 
 
 @pytest.mark.slow
-def test_the_worked_example_prints_what_it_shows(tmp_path, monkeypatch, capsys):
+def test_the_worked_example_prints_what_it_shows(tmp_path, monkeypatch, capsys, blank_pictures):
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/start.md").read_text("utf-8"), re.S)
     for kind, text in blocks:

@@ -10,6 +10,7 @@ import venv
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 from skgraph.testing import check_component
 
@@ -25,6 +26,7 @@ def test_the_page_shows_the_real_plugin():
             assert text == (ROOT / "plugins" / "skgraph-microaggregation" / name).read_text()
 
 
+@pytest.mark.slow
 def test_the_pages_other_examples_conform(tmp_path, monkeypatch):
     # In a module, since a doctest's classes cannot be pickled.
     examples = doctest.DocTestParser().get_examples(PAGE)
@@ -51,6 +53,7 @@ def clean_environment(folder):
     return kept | {"PATH": path, "PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0"}
 
 
+@pytest.mark.slow
 def test_from_an_empty_folder_to_a_study_on_two_workers(tmp_path):
     environment = clean_environment(tmp_path / "venv")
 

@@ -72,6 +72,7 @@ def test_sampled_nodes_stand_for_their_own_graphs():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoder", ENCODERS)
 @pytest.mark.parametrize("loss_nodes", [None, 3])
 def test_an_epoch_never_reads_a_value_back(encoder, loss_nodes):

@@ -58,6 +58,7 @@ def test_step_functions_agree_with_chosen_times(split):
     assert_array_equal(forest.predict_survival_function(X[:4], times=[0]), 1)
 
 
+@pytest.mark.slow
 def test_size_and_memory_are_linear_with_all_distinct_times():
     X, y = encoded(20_000)
     forest = sg.SurvivalForest(5, random_state=0)

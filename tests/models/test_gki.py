@@ -61,6 +61,7 @@ def network_of(embedder):
     return network.double(), Collator(fitted.coding, fitted.spec, CPU, torch.float64)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoder", ENCODERS)
 @pytest.mark.parametrize(
     ("parts", "params"),
@@ -213,6 +214,7 @@ def generated():
     return sg.make_histories(120, n_events=12, random_state=0)
 
 
+@pytest.mark.slow
 def test_training_lowers_each_loss_and_a_warm_start_goes_on(generated, capsys):
     graphs = sg.EHRGraphBuilder().fit_transform(generated[0])
     embedder = small(hidden_size=16, n_landmarks=16, max_epochs=15, batch_size=40, verbose=1)
@@ -235,6 +237,7 @@ def test_the_untrained_control_is_where_training_starts():
     np.testing.assert_allclose(untrained.transform(graphs), barely.transform(graphs), atol=1e-4)
 
 
+@pytest.mark.slow
 def test_vectors_see_order_and_timing_through_the_edges():
     (train, y), (test, truth) = (sg.make_histories(700, random_state=s) for s in (0, 1))
 
@@ -255,6 +258,7 @@ def test_later_events_do_not_move_a_vector(generated):
     np.testing.assert_array_equal(clone(model).fit_transform(longer), model.transform(histories))
 
 
+@pytest.mark.slow
 def test_grid_search_before_any_last_step(generated):
     histories, died = generated
     outcome = Surv.from_arrays(died, histories.patients["days"])

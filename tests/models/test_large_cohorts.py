@@ -69,6 +69,7 @@ def test_threads_do_not_change_histogram_trees():
     assert_array_equal(*(forest.fit(X, y).predict(X) for forest in fits))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "params"), [("cosine", {}), ("snf", {}), ("snf", {"views": VIEWS})]
 )

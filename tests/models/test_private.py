@@ -92,6 +92,7 @@ def test_a_step_is_the_sum_of_each_patients_clipped_gradient(silent):
         assert_allclose(found[name], weight, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_it_keeps_most_of_the_accuracy_and_the_true_mean_risk():
     X, y, true = sg.make_cohort(9000, missing=0.05, return_risk=True, random_state=0)
     plain = make_pipeline(sg.TableEncoder(), sg.HorizonRisk(sg.create("logistic"), horizon=1096))
@@ -185,6 +186,7 @@ def test_bad_settings(cohort, params, message):
         risk(**params).fit(*cohort)
 
 
+@pytest.mark.slow
 def test_opacus_leaves_the_users_logging_alone():
     script = "import logging, skgraph.models.private._descent; print(logging.root.handlers)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"

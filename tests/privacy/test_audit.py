@@ -12,6 +12,7 @@ import skgraph as sg
 from skgraph.cli import main
 
 
+@pytest.mark.slow
 @given(st.lists(ROWS, min_size=1, max_size=60))
 def test_figures_equal_a_plain_count(rows):
     table = table_of(rows).assign(score=np.arange(len(rows)) ** 2 % 7)

@@ -59,6 +59,7 @@ def dated(text, spelling):
     return text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "save",
     [
@@ -184,6 +185,7 @@ def test_mimic_hides_the_last_admission_even_where_it_is_dated_early(tmp_path):
     }
 
 
+@pytest.mark.slow
 def test_other_index_times(tmp_path):
     folder = write(tmp_path, **MIMIC)
     assert len(sg.read_mimic(folder, index_time=None).known().events) == 9
@@ -378,6 +380,7 @@ def test_tu_equals_pygs_reader(data, tmp_path):
     np.testing.assert_array_equal(labels > 0, expected.y)
 
 
+@pytest.mark.slow
 def test_three_layouts_of_the_mimic_demo_agree(data):
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         mimic = sg.read_mimic(data / "ehr" / "mimic-iv-demo")
@@ -392,6 +395,7 @@ def test_three_layouts_of_the_mimic_demo_agree(data):
     assert (mimic.known().events["kind"] == "diagnosis").sum() == len(meds.known().events)
 
 
+@pytest.mark.slow
 def test_the_mimic_benchmark_runs_on_the_demo(data):
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         table = table_1.main([str(data / "ehr" / "mimic-iv-demo"), "--epochs", "1"])

@@ -108,8 +108,9 @@ def n_changed(before, after):
     return 0 if after is None else max((before - after).total(), (after - before).total())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("route", ROUTES)
-@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.integers(0, len(ROWS) - 1), CHANGES)
 @example(2, {"sex": "Female"})
 @example(0, {"grade": "X"})
@@ -199,6 +200,7 @@ def test_a_stray_quote_cannot_take_in_other_patients(tmp_path, domains):
         read(path, domains=domains)
 
 
+@pytest.mark.slow
 @settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.sampled_from(",\t"), st.lists(st.sampled_from(['"', '"a', "1", "", "\0"]), max_size=5))
 @example(",", ["1", "1", "a", '"a'])

@@ -216,6 +216,7 @@ def test_gdc_keeps_the_primary_disease_and_dates_no_death_by_follow_up(read):
     assert X.loc["b"].isna().tolist() == [False, True, False, False]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "cases", "shape", "deaths"),
     [

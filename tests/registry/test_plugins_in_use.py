@@ -123,6 +123,7 @@ def study(cohort, models=("logistic",), privacy=None):
     return sg.privacy_study(*cohort, horizon=1096, models=models, privacy=privacy or {}, cv=cv)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "steps"),
     [
@@ -169,6 +170,7 @@ def test_a_mismatch_is_explained_before_any_fit(request_, said, cohort, monkeypa
         study(cohort, **request_)
 
 
+@pytest.mark.slow
 def test_a_privatizer_without_levels_runs_once(cohort):
     result = study(cohort, privacy={"blank": {"columns": ["age", "stage"]}, "mdav": {}})
     assert result.summary().columns.tolist() == ["none", "blank", "k=5"]
@@ -177,6 +179,7 @@ def test_a_privatizer_without_levels_runs_once(cohort):
     assert result.plot().axes[0].get_title() == "blank on 2 of 6 columns:\nage, stage"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("levels", [[1, 2], [2, 1]])
 def test_each_level_says_what_it_protects(levels, cohort):
     result = study(cohort, privacy={"first": {"n": levels}})
@@ -202,6 +205,7 @@ def test_a_study_records_epsilon_a_void_guarantee_and_raw_test_rows(cohort):
 STUDY = "study seed.txt --horizon 1096 --jobs 1 --folds 2 --quiet --out out"
 
 
+@pytest.mark.slow
 def test_flags_reach_every_components_parameters(cohort):
     models = ["logistic:C=0.01", "knowledge:relations=[stage,sex]+hinsage:max_epochs=1"]
     flags = (

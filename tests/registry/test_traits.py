@@ -63,6 +63,7 @@ def test_the_base_class_voids_a_guarantee_whose_domains_come_from_the_data(cohor
         assert sg.create("jitter", domains="from_data").fit(X).guarantee_.void
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "searched"),
     [

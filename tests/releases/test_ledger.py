@@ -202,6 +202,7 @@ def test_delta_is_converted_with_epsilon(ledger):
     assert ledger.totals().loc["breast", "delta_spent"] == pytest.approx((1 + math.e) * 1e-6)
 
 
+@pytest.mark.slow
 def test_replacing_a_patient_does_cost_a_curve_twice_its_epsilon():
     def counts(time):
         y = Surv.from_arrays([True], [time])

@@ -125,6 +125,7 @@ def test_the_public_record_holds_nothing_of_the_raw_rows(make, raw, tmp_path):
     assert "5 in column 'age'" in (tmp_path / "out1/steward-only/report.txt").read_text()
 
 
+@pytest.mark.slow
 def test_noise_can_cover_the_outcome_and_the_budget_runs_out(make, tmp_path):
     releases = [make(NOISE, out=f"out{i}") for i in range(3)]
     assert [made.record["ledger"]["epsilon_spent"] for made in releases] == [0.1, 0.2, 0.3]
@@ -196,6 +197,7 @@ def test_a_plugins_privatizer_releases(make):
     assert "skgraph-microaggregation" in made.record["versions"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "old", "new", "message"),
     [
@@ -246,6 +248,7 @@ def test_a_refusal_writes_and_spends_nothing(make, tmp_path, body, old, new, mes
     assert {path.name for path in tmp_path.iterdir()} == {"raw.csv", "release.toml"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "values",
     [
@@ -391,6 +394,7 @@ def test_an_emptied_ledger_gives_no_fresh_budget(make, tmp_path, content):
     assert not (tmp_path / "again").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("place", "fault", "said"),
     [

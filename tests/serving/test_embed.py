@@ -35,6 +35,7 @@ def run(tmp_path, monkeypatch, capsys, histories):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("out", ["vectors.csv", "new/vectors.parquet"])
 def test_the_command_gives_what_the_pipeline_gives(run, histories, out):
     assert run(f"{FILES} --epochs 2 --seed 3 --out {out}")[0] == 0
@@ -51,6 +52,7 @@ def test_the_command_gives_what_the_pipeline_gives(run, histories, out):
     np.testing.assert_allclose(table["similarity"], nearest, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_saved_model_embeds_a_later_patient_alike(run, histories):
     assert run(f"{FILES} --epochs 1 --out all.csv --save-model model")[0] == 0
     histories[9].events.to_csv("events.csv", index=False)
@@ -98,6 +100,7 @@ def test_a_newer_or_damaged_model_is_refused(run):
         assert (status, "damaged" in err) == (2, True)
 
 
+@pytest.mark.slow
 def test_without_input_both_run_on_generated_histories(run, monkeypatch):
     monkeypatch.setattr("skgraph.serving._histories._GENERATED_PATIENTS", 12)
     status, out, err = run("embed")

@@ -49,6 +49,7 @@ def test_the_commands_give_what_a_pipeline_gives(run, table, cohort):
     assert set(found["note"]) == {""}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "said"),
     [
@@ -99,6 +100,7 @@ def test_a_model_from_python_with_coded_categories(run, cohort):
     assert found["line"][0] == 2
 
 
+@pytest.mark.slow
 def test_a_gdc_file_is_read_in_the_units_of_training(run, tables):
     Path("clinical.tsv").symlink_to(tables / "gdc-brca-2025.tsv")
     run("fit clinical.tsv --out model.skops")
@@ -118,6 +120,7 @@ def test_a_leak_stays_out_of_the_model(run, table):
     assert "must not choose" in run(f"{FIT} --privacy laplace:domains=from_data", 2)
 
 
+@pytest.mark.slow
 def test_a_plugin_is_trusted_by_flag(run):
     trust = "--trust skgraph_microaggregation.MDAVPrivatizer"
     assert trust in run(f"{FIT} --privacy mdav")
@@ -125,6 +128,7 @@ def test_a_plugin_is_trusted_by_flag(run):
     assert len(run(f"predict model.skops registry.csv {trust}")) == 300
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "message"),
     [

@@ -25,6 +25,7 @@ def test_a_model_of_format_2_gives_what_it_gave(name):
     assert_allclose(output(name, sg.load(FOLDER / f"{name}.skops"))[:12], OUTPUTS[name], atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::skgraph.PrivacyWarning")
 @pytest.mark.parametrize("name", NAMES)
 def test_an_old_model_saved_again_names_no_module(name, tmp_path):

@@ -48,6 +48,7 @@ def edited(path, member, change):
             archive.writestr(name, change(content) if name.endswith(member) else content)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_a_model_comes_back_the_same_and_says_if_it_holds_rows(name, path):
     model = fitted(name)
@@ -61,6 +62,7 @@ def test_a_model_comes_back_the_same_and_says_if_it_holds_rows(name, path):
     assert repr(model) == before[1]
 
 
+@pytest.mark.slow
 def test_a_loaded_model_can_be_fitted_again(path):
     with pytest.warns(sg.PrivacyWarning):
         sg.save(model := fitted("k-anonymity-hinsage"), path)
@@ -77,6 +79,7 @@ KEYS = st.one_of(
 )
 
 
+@pytest.mark.slow
 @given(st.dictionaries(KEYS | st.tuples(KEYS, KEYS), KEYS, max_size=5))
 def test_keys_of_any_type_come_back(tmp_path_factory, mapping):
     path = tmp_path_factory.getbasetemp() / "keys.skops"
@@ -130,6 +133,7 @@ def test_other_ways_to_hold_rows(model, said, path):
     assert not path.exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["xgboost-cox", "xgboost-aft", "mdav", "wl", "infograph"])
 def test_a_plugin_needs_explicit_trust(name, path):
     if name in ("wl", "infograph"):
@@ -227,6 +231,7 @@ def test_a_file_cannot_redirect_a_call(path, tmp_path):
         sg.load(path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "inner",
     [

@@ -16,6 +16,7 @@ STORED = Path(__file__).parents[1] / "stored"
 OUTPUTS = json.loads((STORED / "model-1" / "outputs.json").read_text())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", OUTPUTS)
 def test_a_model_gives_what_it_gave(name):
     model = sg.load(STORED / "model-1" / f"{name}.skops")
@@ -28,6 +29,7 @@ def test_the_command_gives_the_risks_it_gave(capsys):
     assert capsys.readouterr().out == (folder / "risks.csv").read_text()
 
 
+@pytest.mark.slow
 def test_a_study_without_tables(tmp_path):
     study = sg.StudyResult.read(STORED / "study-1")
     assert study.results.shape == (24, 13)
@@ -42,6 +44,7 @@ def test_a_study_without_tables(tmp_path):
         sg.plot_calibration(study)
 
 
+@pytest.mark.slow
 def test_a_study_from_before_leakage_was_measured(tmp_path):
     shutil.copy(STORED / "study-1/study.json", tmp_path)
     results = pd.read_csv(STORED / "study-1/results.csv").drop(columns="membership_auc")
@@ -49,6 +52,7 @@ def test_a_study_from_before_leakage_was_measured(tmp_path):
     assert 'id="leakage"' not in sg.StudyResult.read(tmp_path).to_html()
 
 
+@pytest.mark.slow
 def test_a_study_with_tables():
     study = sg.StudyResult.read(STORED / "study-1-tables")
     assert study.answer().loc["k=9", ["auc_low", "auc_high"]].notna().all()

@@ -40,6 +40,7 @@ def test_results_equal_a_plain_cross_validation(cohort):
         assert found.tolist() == pytest.approx(np.abs(expected[f"test_{name}"]))
 
 
+@pytest.mark.slow
 def test_the_default_models_are_the_papers(cohort):
     results = study(*cohort, models=None).results.groupby("model", sort=False).first()
     assert " ".join(results.index) == (
@@ -49,6 +50,7 @@ def test_the_default_models_are_the_papers(cohort):
     assert results["mean_degree"].fillna(0).tolist()[:5] == [0, 0, 0, 3, 20]
 
 
+@pytest.mark.slow
 def test_the_default_levels_are_the_papers_and_their_scope_is_stated(cohort):
     result = study(*cohort, privacy=None)
     assert (
@@ -68,6 +70,7 @@ def test_without_numbers_every_column_is_noised(cohort):
     assert result.summary().iloc[0].tolist() == pytest.approx([0.62, 0.5], abs=0.06)
 
 
+@pytest.mark.slow
 def test_a_result_depends_on_the_seed_alone(cohort):
     noise = {"laplace": {"epsilon": [5], "columns": ["age"]}}
     first = study(*cohort, models=["random-forest"], privacy=noise, random_state=None)
@@ -106,6 +109,7 @@ def test_models_can_be_estimators(cohort):
     assert not hasattr(logistic, "coef_")
 
 
+@pytest.mark.slow
 def test_a_model_can_be_tuned_inside_each_fold(cohort):
     def search(model, grid):
         return GridSearchCV(model, grid, scoring=sg.horizon_auc_scorer(H), cv=sg.SurvivalKFold(2))
@@ -166,6 +170,7 @@ def closed_registry():
     return X.assign(year=2015 + years.astype(int), form=np.where(years > 3, "new", "old")), y
 
 
+@pytest.mark.slow
 def test_columns_that_predict_censoring_are_left_out(closed_registry):
     X, y = closed_registry
     with pytest.warns(UserWarning, match=r"Left out .*: 'year' \([^)]*\), 'form' \([^)]*\)\."):
@@ -176,6 +181,7 @@ def test_columns_that_predict_censoring_are_left_out(closed_registry):
     assert kept.summary().iloc[0, 0] > screened.summary().iloc[0, 0] + 0.02
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(5))
 def test_prognostic_and_many_valued_columns_are_not_taken_for_censoring(seed):
     X, y = sg.make_cohort(120, random_state=seed)
@@ -192,6 +198,7 @@ def test_the_calendar_is_found_in_brca(tables):
         study(X, y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("params", "message"),
     [
@@ -222,6 +229,7 @@ def test_bad_requests_fail_before_any_fit(params, message, cohort, monkeypatch):
         study(*cohort, **params)
 
 
+@pytest.mark.slow
 def test_the_files(cohort, tmp_path):
     result = study(*cohort, models={r"=$\bad$": "logistic"}, privacy=K9)
     result.write(tmp_path)
@@ -266,6 +274,7 @@ def test_leakage_equals_a_plain_attack(cohort):
     assert found.results["membership_auc"][0] == pytest.approx(np.mean(wins))
 
 
+@pytest.mark.slow
 def test_a_private_model_has_its_own_levels_and_no_privatizer(cohort, tmp_path):
     quick = "private-hinsage:max_epochs=5"
     options = {"horizon": 1096, "cv": 2, "random_state": 0}

@@ -110,6 +110,7 @@ def test_a_model_that_cannot_give_a_risk_is_refused(model, message, cohort):
         make_pipeline(sg.TableEncoder(), sg.HorizonRisk(model, horizon=1096)).fit(*cohort)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["logistic", "random-forest", "hinsage"])
 def test_the_prior_is_corrected_after_class_balancing(name):
     X, y, truth = sg.make_cohort(3000, horizon=200, censoring=0.1, return_risk=True, random_state=0)

@@ -62,6 +62,7 @@ class Noise(sg.BasePrivatizer):
         return tags
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "said"),
     [
@@ -101,11 +102,13 @@ class SharedNoise(Noise):
         return values + (self.rng_ or np.random.default_rng()).laplace(0, 4 / self.epsilon, shape)
 
 
+@pytest.mark.slow
 def test_noise_that_columns_share_is_found():
     assert "check_epsilon" in check_component(SharedNoise(), X, Y)
     assert "check_epsilon: fit_transform spends" in failures(SharedNoise(fault="shared"), X, Y)
 
 
+@pytest.mark.slow
 def test_wide_domains_and_a_limit_on_epsilon_are_no_fault():
     class Limited(sg.LaplacePrivatizer):
         def fit(self, X, y=None):
@@ -125,6 +128,7 @@ class Overspending(sg.LaplacePrivatizer):
         return super()._noised(X)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("columns", [["age", "marker"], None])
 def test_an_epsilon_spent_on_each_column_is_found(columns):
     found = failures(Overspending(columns=columns, domains="from_data"), X, Y)
@@ -162,6 +166,7 @@ class Anonymizer(sg.KAnonymizer):
         return changed.get(self.fault, table)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "said"),
     [
@@ -223,6 +228,7 @@ class Builder(sg.BaseGraphBuilder):
         return state
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "said"),
     [
@@ -264,6 +270,7 @@ class Counting(sg.BaseGraphBuilder):
         return sg.GraphSet(np.ones(len(X)), np.zeros(len(X)), [], codes=codes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "said"), [("later events", "events and"), ("outcome", "the out")]
 )
@@ -320,6 +327,7 @@ class Busy(BaseEstimator):
         return self
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "said"),
     [
@@ -354,6 +362,7 @@ def read_and_write(path):
     return found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("reader", "said"),
     [

@@ -41,6 +41,7 @@ READERS = {
 TRANSFORMERS = [sg.TableEncoder(), sg.KAnonymizer(k=2), sg.LaplacePrivatizer(domains="from_data")]
 
 
+@pytest.mark.slow
 @parametrize_with_checks(
     [
         *NAMED,
@@ -53,6 +54,7 @@ def test_estimator(check):
     check()
 
 
+@pytest.mark.slow
 @parametrize_with_checks(
     ["laplace:domains=from_data:noise=fit"],
     expected_failures=dict.fromkeys(
@@ -64,6 +66,7 @@ def test_noise_in_fit_alone(check):
     check()
 
 
+@pytest.mark.slow
 @parametrize_with_checks(
     ["random-forest:n_estimators=5"],
     expected_failures={
@@ -81,6 +84,7 @@ def test_noise_within_public_domains(cohort):
     assert "check_epsilon" in check_component(privatizer, *cohort)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reader", READERS)
 def test_reader(reader, data):
     assert len(check_component(reader, data / READERS[reader])) == 3
@@ -96,6 +100,7 @@ def test_search(estimator, check):
     check(estimator)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("estimator", TRANSFORMERS, ids=str)
 @pytest.mark.parametrize(
     "check",

@@ -29,6 +29,7 @@ def test_a_note_is_data_and_no_warning_while_it_is_collected(cohort):
     assert [(str(w.message), w.filename) for w in caught] == [(str(notes[0]), __file__)]
 
 
+@pytest.mark.slow
 def test_a_command_names_the_flag_and_leaves_the_users_words(file, capsys):
     flags = ["--time", "days", "--event", "status", "--horizon", "1096", "--out", f"{file}.skops"]
     assert main(["fit", str(file), *flags, "--features", "age,{keep} features_id"]) == 0

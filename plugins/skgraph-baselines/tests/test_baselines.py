@@ -12,6 +12,7 @@ from skgraph.testing import parametrize_with_checks
 BOTH = pytest.mark.parametrize("embedder", [WLEmbedder(), InfoGraphEmbedder(max_epochs=1)], ids=str)
 
 
+@pytest.mark.slow
 @parametrize_with_checks(["wl", "wl:sparse_output=true", "infograph:max_epochs=2:batch_size=8"])
 def test_conformance(check):
     check()

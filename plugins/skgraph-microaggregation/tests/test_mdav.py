@@ -41,6 +41,7 @@ def test_the_groups_are_those_of_the_published_steps(n):
 ROW = st.tuples(st.sampled_from([0.0, 1.0, 2.5, np.nan]), st.sampled_from(["a", "b", None]))
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, max_examples=60, database=None)
 @given(st.lists(ROW, min_size=5, max_size=40), st.integers(2, 5))
 def test_k_holds_on_any_table(rows, k):

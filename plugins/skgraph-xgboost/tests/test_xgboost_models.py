@@ -13,7 +13,8 @@ from skgraph.testing import parametrize_with_checks
 BOTH = pytest.mark.parametrize("model", [XGBoostCox, XGBoostAFT])
 
 
-@parametrize_with_checks(["xgboost-cox", "xgboost-aft"])
+@pytest.mark.slow
+@parametrize_with_checks(["xgboost-cox:n_estimators=20", "xgboost-aft:n_estimators=20"])
 def test_conformance(check):
     check()
 
@@ -55,6 +56,7 @@ def test_aft_without_signal_equals_scipys_censored_fit(name, error):
     np.testing.assert_allclose(found, fitted.sf(np.log([100, 400, 900])), atol=1e-3)
 
 
+@pytest.mark.slow
 @BOTH
 def test_risks_come_close_to_the_true_ones(model):
     X, y, true = sg.make_cohort(3000, return_risk=True, random_state=0)
@@ -64,6 +66,7 @@ def test_risks_come_close_to_the_true_ones(model):
     assert error.std() < 0.3 * true.std()
 
 
+@pytest.mark.slow
 @BOTH
 def test_boosting_stops_soon_on_noise(model, tied):
     X, y = tied
@@ -93,6 +96,7 @@ def test_bad_parameters(params, tied):
         XGBoostAFT(**params).fit(*tied)
 
 
+@pytest.mark.slow
 def test_both_join_a_study():
     models = ["xgboost-cox", "xgboost-aft:distribution=extreme"]
     X, y = sg.load_gbsg2()

@@ -23,8 +23,9 @@ _COLUMNS = ["model", "auc", "auc_low", "auc_high", "kept", "change", "change_low
 _COLUMNS += ["baseline_auc", "lead", "lead_low", "lead_high", "verdict"]
 
 
-def by_level(rows: pd.DataFrame, metric: str, statistic: Any) -> pd.DataFrame:
-    """Return a statistic over the folds, with a row for each model and a column for each level."""
+def by_level(rows: pd.DataFrame, metric: str, statistic: Any = None) -> pd.DataFrame:
+    """Return a statistic over folds, by model and level: by default the mean, if none failed."""
+    statistic = statistic or (lambda values: values.mean(skipna=False))
     table = rows[metric].astype(float).groupby([rows["model"], rows["setting"]]).agg(statistic)
     table = table.unstack().reindex(index=rows["model"].unique(), columns=rows["setting"].unique())
     return table.rename_axis(columns=None)

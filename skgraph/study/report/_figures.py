@@ -48,7 +48,7 @@ class Figures:
             A score among the columns of the results. By default "auc_true", or "auc" for a study
             that was stored without scores on true records.
         """
-        return self._by_level(self._metric(metric), lambda values: values.mean(skipna=False))
+        return self._by_level(self._metric(metric))
 
     def answer(self, baseline: str | None = None, *, test_rows: str | None = None) -> pd.DataFrame:
         """Return each privacy level's leading model, and how sure its figures are.
@@ -114,5 +114,5 @@ class Figures:
     def _labels(self) -> pd.Series:
         return level_labels(self.results, self.settings["parameters"])
 
-    def _by_level(self, metric: str, statistic: Any) -> pd.DataFrame:
+    def _by_level(self, metric: str, statistic: Any = None) -> pd.DataFrame:
         return by_level(self.results.assign(setting=self._labels()), metric, statistic)

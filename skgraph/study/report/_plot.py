@@ -45,8 +45,7 @@ def plot_answer(study: Figures, *, ax: Axes | None = None) -> Figure:
     --------
     >>> import skgraph as sg
     >>> X, y = sg.make_cohort(300, random_state=0)
-    >>> privacy = {"k-anonymity": {"k": [9]}}
-    >>> study = sg.privacy_study(X, y, horizon=1096, models=["logistic"], privacy=privacy, cv=2)
+    >>> study = sg.privacy_study(X, y, horizon=1096, models=["logistic"], privacy={}, cv=2)
     >>> sg.plot_answer(study)
     <Figure ...>
     """
@@ -126,9 +125,7 @@ def plot_auc(study: Figures) -> Figure:
 
 def _trend(study: Figures, method: str | None, metric: str, ax: Axes) -> dict[str, Any]:
     rows, levels, looks = study._rows(), levels_of(study, method), styles(study)
-    means = by_level(rows, metric, lambda values: values.mean(skipna=False))[levels].dropna(
-        how="all"
-    )
+    means = by_level(rows, metric)[levels].dropna(how="all")
     deviations, lines = by_level(rows, metric, "std")[levels], {}
     for i, model in enumerate(means.index):
         places = np.arange(len(levels)) + 0.3 * (i - (len(means) - 1) / 2) / len(means)
@@ -175,9 +172,7 @@ def plot_spread(study: Figures, method: str | None = None, *, ax: Axes | None = 
     <Figure ...>
     """
     rows, levels, looks = study._rows(), levels_of(study, method), styles(study)
-    means = by_level(rows, leading(rows), lambda values: values.mean(skipna=False))[levels].dropna(
-        how="all"
-    )
+    means = by_level(rows, leading(rows))[levels].dropna(how="all")
     degrees = by_level(rows, "mean_degree", "mean")[levels].mean(axis=1)[means.index]
     degrees = degrees.sort_values(na_position="first", kind="stable")
     ax = axes(ax, 1.5 + 0.32 * len(degrees))
@@ -229,10 +224,7 @@ def plot_leakage(study: Figures, method: str | None = None, *, ax: Axes | None =
     rows, levels, looks = study._rows(), levels_of(study, method), styles(study)
     if "membership_auc" not in rows:
         raise ValueError("This result was stored without its leakage. Run the study again.")
-    aucs, leaks = (
-        by_level(rows, metric, lambda values: values.mean(skipna=False))[levels]
-        for metric in (leading(rows), "membership_auc")
-    )
+    aucs, leaks = (by_level(rows, metric)[levels] for metric in (leading(rows), "membership_auc"))
     ax, lines = axes(ax, 3.4 + 0.1 * len(looks)), {}
     for model in aucs.dropna(how="all").index:
         x, y = leaks.loc[model].to_numpy(), aucs.loc[model].to_numpy()

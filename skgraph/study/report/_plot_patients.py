@@ -43,9 +43,8 @@ def plot_calibration(
     --------
     >>> import skgraph as sg
     >>> X, y = sg.make_cohort(300, random_state=0)
-    >>> privacy = {"k-anonymity": {"k": [9]}}
-    >>> study = sg.privacy_study(X, y, horizon=1096, models=["logistic"], privacy=privacy, cv=2)
-    >>> sg.plot_calibration(study, "k=9")
+    >>> study = sg.privacy_study(X, y, horizon=1096, models=["logistic"], privacy={}, cv=2)
+    >>> sg.plot_calibration(study)
     <Figure ...>
     """
     rows, ax = _rows_of(study, "calibration", level, model, ax)
@@ -85,8 +84,7 @@ def plot_risk_groups(
     --------
     >>> import skgraph as sg
     >>> X, y = sg.make_cohort(300, random_state=0)
-    >>> privacy = {"k-anonymity": {"k": [9]}}
-    >>> study = sg.privacy_study(X, y, horizon=1096, models=["logistic"], privacy=privacy, cv=2)
+    >>> study = sg.privacy_study(X, y, horizon=1096, models=["logistic"], privacy={}, cv=2)
     >>> sg.plot_risk_groups(study)
     <Figure ...>
     """
@@ -121,8 +119,7 @@ def plot_subgroups(study: Figures, level: str = NO_PRIVACY, *, ax: Axes | None =
     --------
     >>> import skgraph as sg
     >>> X, y = sg.make_cohort(300, random_state=0)
-    >>> privacy = {"k-anonymity": {"k": [9]}}
-    >>> study = sg.privacy_study(X, y, horizon=1096, models=["logistic"], privacy=privacy, cv=2)
+    >>> study = sg.privacy_study(X, y, horizon=1096, models=["logistic"], privacy={}, cv=2)
     >>> sg.plot_subgroups(study)
     <Figure ...>
     """
@@ -157,8 +154,7 @@ def plot_cohort_flow(study: Figures, *, ax: Axes | None = None) -> Figure:
     --------
     >>> import skgraph as sg
     >>> X, y = sg.make_cohort(300, random_state=0)
-    >>> privacy = {"k-anonymity": {"k": [9]}}
-    >>> study = sg.privacy_study(X, y, horizon=1096, models=["logistic"], privacy=privacy, cv=2)
+    >>> study = sg.privacy_study(X, y, horizon=1096, models=["logistic"], privacy={}, cv=2)
     >>> sg.plot_cohort_flow(study)
     <Figure ...>
     """

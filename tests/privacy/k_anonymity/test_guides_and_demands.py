@@ -29,6 +29,7 @@ def outcome(n, seed):
     return Surv.from_arrays(np.r_[True, rng.random(n - 1) < 0.5], rng.integers(1, 9, n))
 
 
+@pytest.mark.slow
 @given(
     st.lists(ROWS, min_size=6, max_size=80),
     st.lists(ROWS, min_size=1, max_size=5),
@@ -54,6 +55,7 @@ def test_k_holds_on_any_table_and_ranges_are_true(rows, new_rows, k, strategy, t
             assert cell == "*" or covered
 
 
+@pytest.mark.slow
 @given(
     st.lists(ROWS, min_size=12, max_size=120),
     st.integers(1, 4),

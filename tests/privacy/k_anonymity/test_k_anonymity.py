@@ -9,6 +9,7 @@ from pandas.testing import assert_frame_equal
 import skgraph as sg
 
 
+@pytest.mark.slow
 @given(st.lists(ROWS, min_size=6, max_size=60), st.lists(ROWS, min_size=1), st.integers(1, 6))
 def test_k_holds_and_new_rows_get_a_fitted_class(rows, new_rows, k):
     X = table_of(rows).set_axis([f"p{i % 5}" for i in range(len(rows))])

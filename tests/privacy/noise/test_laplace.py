@@ -138,6 +138,7 @@ def test_domains_from_the_data_void_the_guarantee(cohort):
     assert privatizer.domains_["sex"] == ["female", "male"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("mechanism", "bounded"),
     [

@@ -18,11 +18,13 @@ def findings(X, y, **options):
     return found[["check", "column", "left_out"]].values.tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(10))
 def test_a_sound_cohort_has_no_findings(seed):
     assert findings(*sg.make_cohort(250, missing=0.1, random_state=seed)) == []
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Left out")
 def test_real_baseline_features_are_not_left_out(data):
     import cohorts
@@ -73,6 +75,7 @@ def test_what_only_resembles_an_identifier(name, values, cohort):
     assert findings(cohort[0].assign(**{name: values}), cohort[1]) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "leak",
     [

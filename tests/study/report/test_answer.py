@@ -39,6 +39,7 @@ def test_influence_is_delongs():
     assert influence @ influence == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_the_variance_is_the_bootstraps(scored):
     _, y, risk, tests, found = scored
     rng = np.random.default_rng(0)
@@ -51,6 +52,7 @@ def test_the_variance_is_the_bootstraps(scored):
     )
 
 
+@pytest.mark.slow
 def test_repeating_folds_or_patients_does_not_narrow_the_variance(scored):
     X, y, _, _, found = scored
     rows, splits = np.tile(np.arange(600), 3), list(sg.SurvivalKFold(3).split(X, y))
@@ -83,6 +85,7 @@ def simulated(rng, truths, n_folds=5):
     return sg.StudyResult(results, [], {"parameters": {}}, {"covariance": table}, {})
 
 
+@pytest.mark.slow
 def test_the_best_of_many_equal_models_is_not_called_better():
     rng = np.random.default_rng(0)
     answers = pd.concat([simulated(rng, np.full(20, 0.7)).answer() for _ in range(100)])
@@ -94,6 +97,7 @@ def test_the_best_of_many_equal_models_is_not_called_better():
     assert simulated(rng, np.r_[0.7, 0.7, 0.85]).answer()["verdict"].item() == "better"
 
 
+@pytest.mark.slow
 def test_the_baseline_is_always_fitted_and_can_lead(cohort):
     found = study(*cohort, models=[WEAK], privacy=K9)
     assert found.results["model"].unique().tolist() == [WEAK]
@@ -143,6 +147,7 @@ def test_a_subgroups_auc_is_scikit_survivals(cohort):
     assert male["auc"] == pytest.approx(cumulative_dynamic_auc(y[rows], y[rows], risk, [H])[1])
 
 
+@pytest.mark.slow
 def test_tuning_equals_a_nested_search(cohort):
     X, y = cohort
     split, grid = next(sg.SurvivalKFold(2).split(X, y)), [1e-4, 0.03, 100]
@@ -154,6 +159,7 @@ def test_tuning_equals_a_nested_search(cohort):
     assert found.tables["tuning"]["chosen"].tolist() == [f"C={chosen}"]
 
 
+@pytest.mark.slow
 def test_tuning_leaves_what_was_set_and_what_is_private(cohort, tmp_path):
     models = [
         "logistic:C=5",
@@ -172,6 +178,7 @@ def test_tuning_leaves_what_was_set_and_what_is_private(cohort, tmp_path):
     assert "4 of 8 fits" in study(*cohort, models=models, checkpoint=tmp_path).notes[-1]
 
 
+@pytest.mark.slow
 def test_inner_folds_keep_groups_together(cohort):
     """With each patient twice, a forest that memorises wins on any folds that part them."""
     rows = np.tile(np.arange(300), 2)

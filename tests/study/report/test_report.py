@@ -72,6 +72,7 @@ def browser():
         yield browser
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [1280, 360])
 def test_the_page_in_a_browser(width, browser, folder, result):
     size = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
@@ -97,11 +98,13 @@ def test_the_page_in_a_browser(width, browser, folder, result):
     assert shown == [f"{r.auc:.3f}\n{r.auc_low:.3f} to {r.auc_high:.3f}" for r in rows]
 
 
+@pytest.mark.slow
 def test_a_notebook_shows_the_page_in_a_frame(result, folder):
     frame = BeautifulSoup(result._repr_html_(), "html.parser").iframe
     assert frame["srcdoc"] == (folder / "report.html").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_names_stay_text_and_the_folder_reads_back(result, folder):
     assert pd.read_csv(folder / "results.csv")["model"][0] == "'" + FORMULA
     again = sg.StudyResult.read(folder)
@@ -110,6 +113,7 @@ def test_names_stay_text_and_the_folder_reads_back(result, folder):
     assert str(again) == str(result)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Glyph")
 @pytest.mark.parametrize("name", PLOTS)
 def test_each_plot_draws_on_the_axes_it_is_given(name, result):
@@ -168,6 +172,7 @@ def export(tmp_path, monkeypatch):
     ]
 
 
+@pytest.mark.slow
 def test_from_a_spreadsheet_to_a_report_with_no_patient_in_it(export, capsys):
     assert main(export) == 0
     assert "ZQ" in capsys.readouterr().err
@@ -189,6 +194,7 @@ def test_from_a_spreadsheet_to_a_report_with_no_patient_in_it(export, capsys):
     assert pd.read_csv("skgraph-study/results.csv")["auc"].equals(first)
 
 
+@pytest.mark.slow
 def test_the_python_call_reproduces_the_study(cohort):
     X, y = cohort
     noise = {"laplace": {"epsilon": np.array([2.0]), "columns": ("age",)}}
@@ -197,6 +203,7 @@ def test_the_python_call_reproduces_the_study(cohort):
     assert_frame_equal(scores(again), scores(found))
 
 
+@pytest.mark.slow
 def test_the_call_leaves_out_what_lists_patients(cohort):
     X, y = cohort
     tree = {"k": 9, "hierarchies": {"sex": {"female": "ZQ", "male": "ZQ"}}}
@@ -206,6 +213,7 @@ def test_the_call_leaves_out_what_lists_patients(cohort):
     assert "ZQ" not in all_text(found.to_html())
 
 
+@pytest.mark.slow
 def test_cautions_and_failures_come_before_the_table(cohort, tmp_path):
     with pytest.warns(UserWarning, match="Only|failed"):
         found = study(*cohort, horizon=200, models={"bad": LogisticRegression(C=-1)})
@@ -218,6 +226,7 @@ def test_cautions_and_failures_come_before_the_table(cohort, tmp_path):
     assert "InvalidParameterError" not in page
 
 
+@pytest.mark.slow
 def test_a_study_in_which_everything_failed_still_writes(cohort, tmp_path):
     with pytest.warns(UserWarning, match="failed"):
         found = study(*cohort, models={"logistic": LogisticRegression(C=-1)}, privacy=K9)
@@ -227,6 +236,7 @@ def test_a_study_in_which_everything_failed_still_writes(cohort, tmp_path):
     json.loads((tmp_path / "study.json").read_text(), parse_constant=pytest.fail)
 
 
+@pytest.mark.slow
 def test_a_doubtful_reading_opens_the_report(cohort, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     X, y = cohort

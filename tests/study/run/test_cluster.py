@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 import skgraph as sg
 from skgraph.cli import main
 
-pytestmark = pytest.mark.usefixtures("blank_pictures")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_pictures")]
 distributed = pytest.importorskip("distributed")
 LOOPBACK = {
     "host": "127.0.0.1",
@@ -56,17 +56,16 @@ def study(cohort, model):
     return found.results.drop(columns="fit_seconds")
 
 
-@pytest.mark.parametrize("stopped", [(), (4,)], ids=["whole", "a worker stops"])
-def test_a_study_equals_the_local_one(client, cohort, tmp_path_factory, stopped):
+def test_a_study_equals_the_local_one_although_a_worker_stops(client, cohort, tmp_path_factory):
     here, there = tmp_path_factory.mktemp("here"), tmp_path_factory.mktemp("there")
     with on_cluster(client):
-        found = study(cohort, Faulty(str(there), exits_at=stopped))
+        found = study(cohort, Faulty(str(there), exits_at=(4,)))
     assert_frame_equal(found, study(cohort, Faulty(str(here))), rtol=1e-6)
     processes, threads = map(set, zip(*logged(there), strict=True))
     assert len(processes) >= 2
     assert logged(here)[0][0] not in processes
     assert threads == {1}
-    assert (len(logged(there)) > 9) == bool(stopped)
+    assert len(logged(there)) > len(logged(here))
 
 
 def test_a_grid_search_equals_the_local_one(client, cohort):

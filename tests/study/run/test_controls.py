@@ -61,6 +61,7 @@ def text(result, selector):
     return BeautifulSoup(result.to_html(), "html.parser").select_one(selector).get_text(" ")
 
 
+@pytest.mark.slow
 def test_the_control_equals_a_graph_built_without_edges():
     (X, y), cv = patients(2), sg.SurvivalKFold(2, random_state=0)
     result = run(X, y, cv=cv)
@@ -74,6 +75,7 @@ def test_the_control_equals_a_graph_built_without_edges():
     assert f"{expected:.3f}" in text(result, "#links")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("effect", "verdict"), [(2, "do help"), (0, "are not shown to help")])
 def test_links_are_said_to_help_only_if_they_carry_the_cause(effect, verdict):
     result = run(*patients(effect))
@@ -82,6 +84,7 @@ def test_links_are_said_to_help_only_if_they_carry_the_cause(effect, verdict):
     assert links_line("logistic", result.tables["controls"]) == []
 
 
+@pytest.mark.slow
 def test_a_model_that_needs_links_keeps_its_results():
     kinds = {"needy": NeedsLinks, "plain": sg.HinSAGEClassifier}
     models = {name: make_pipeline(Wards(), network(kind)) for name, kind in kinds.items()}
@@ -94,6 +97,7 @@ def test_a_model_that_needs_links_keeps_its_results():
     assert "No links." not in result.to_html()
 
 
+@pytest.mark.slow
 def test_a_graph_without_links_is_not_reported_as_a_gain_of_zero():
     result = run(*patients(0), models={"empty": make_pipeline(Wards(weight=0), network())})
     assert result.tables["controls"][["gain", "gain_low"]].isna().all(axis=None)
@@ -101,6 +105,7 @@ def test_a_graph_without_links_is_not_reported_as_a_gain_of_zero():
     assert "the graph of empty had no links" in text(result, ".lead")
 
 
+@pytest.mark.slow
 def test_the_section_names_a_graph_model_that_has_no_control():
     hidden = sg.HorizonRisk(make_pipeline(Wards(), network()), horizon=H)
     result = run(*patients(2), models={"seen": make_pipeline(Wards(), network()), "hidden": hidden})
@@ -108,6 +113,7 @@ def test_the_section_names_a_graph_model_that_has_no_control():
     assert "says nothing about hidden, logistic." in text(result, "#uncontrolled")
 
 
+@pytest.mark.slow
 def test_controls_survive_resuming_and_storing(cohort, tmp_path):
     options = {"models": ["knowledge+hinsage:n_members=1", "logistic"], "privacy": K9}
     first, resumed = (study(*cohort, checkpoint=tmp_path / "fits", **options) for _ in range(2))

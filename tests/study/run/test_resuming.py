@@ -36,6 +36,7 @@ def scores(study):
     return study.results.drop(columns="fit_seconds")
 
 
+@pytest.mark.slow
 def test_an_interrupted_study_resumes(run, tmp_path):
     model = Faulty(str(tmp_path), interrupts_at=(4,))
     with pytest.raises(KeyboardInterrupt):
@@ -46,6 +47,7 @@ def test_an_interrupted_study_resumes(run, tmp_path):
     assert_frame_equal(scores(resumed), scores(run(checkpoint=None)), check_exact=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "n_new"),
     [
@@ -68,6 +70,7 @@ def test_only_equal_fits_are_reused(run, cohort, tmp_path, change, n_new):
     assert len(logged(tmp_path)) == 4 + n_new
 
 
+@pytest.mark.slow
 def test_changed_code_or_a_changed_file_is_not_reused(run, tmp_path, monkeypatch):
     privacy = {"k-anonymity": {"k": 5, "hierarchies": {"sex": tmp_path / "sex.csv"}}}
     for group in ("any", "all"):
@@ -80,6 +83,7 @@ def test_changed_code_or_a_changed_file_is_not_reused(run, tmp_path, monkeypatch
     assert len(logged(tmp_path)) == 10
 
 
+@pytest.mark.slow
 def test_any_edit_to_an_estimators_file_is_seen(run, tmp_path, monkeypatch):
     source = "import faulty\nLIMIT = {}\nclass Own(faulty.Faulty): pass\n"
     (tmp_path / "own_model.py").write_text(source.format(1))
@@ -91,6 +95,7 @@ def test_any_edit_to_an_estimators_file_is_seen(run, tmp_path, monkeypatch):
         assert len(logged(tmp_path)) == n_fits
 
 
+@pytest.mark.slow
 def test_a_damaged_fit_is_done_again(run, tmp_path):
     first = run()
     path = next(path for path in (tmp_path / "fits").iterdir() if '"own"' in path.read_text())
@@ -104,6 +109,7 @@ def test_a_checkpoint_needs_a_seed(run):
         run(random_state=None)
 
 
+@pytest.mark.slow
 def test_the_command_resumes_and_then_tidies_up(tmp_path, monkeypatch, capsys):
     command = ["study", "--models", "logistic", "--privacy", "none", "--jobs", "1"]
     command += ["--out", str(tmp_path)]
@@ -125,6 +131,7 @@ def test_the_command_resumes_and_then_tidies_up(tmp_path, monkeypatch, capsys):
     }
 
 
+@pytest.mark.slow
 def test_a_fit_that_kills_its_worker_loses_no_other(run, tmp_path, cohort):
     models = {"fatal": Faulty(str(tmp_path), exits_at=range(99)), "logistic": "logistic"}
     split = [(np.arange(200), np.arange(200, 300))]
@@ -142,6 +149,7 @@ def test_a_privatizer_that_fails_on_one_fold_loses_no_other(run, cohort):
         assert run(X, cv=splits, privacy=privacy).results["auc"].count() == 3
 
 
+@pytest.mark.slow
 def test_each_table_and_graph_is_made_once(run, monkeypatch):
     made = []
     for owner, name in ((sg.KAnonymizer, "fit"), (sg.CosineGraphBuilder, "learn")):
@@ -153,6 +161,7 @@ def test_each_table_and_graph_is_made_once(run, monkeypatch):
     assert sum(isinstance(step, sg.CosineGraphBuilder) for step in made) == 4
 
 
+@pytest.mark.slow
 def test_a_model_that_writes_to_its_input_harms_no_other(run):
     inner = make_pipeline(StandardScaler(copy=False), sg.create("logistic"))
     models = {"writes": make_pipeline(sg.TableEncoder(), sg.HorizonRisk(inner, horizon=1096))}

@@ -43,6 +43,7 @@ def test_true_scores_are_those_of_a_model_that_never_meets_the_anonymizer(guided
         assert row.auc_true != pytest.approx(row.auc)
 
 
+@pytest.mark.slow
 def test_the_two_agree_where_no_test_row_changes():
     privacy = {"laplace": {"epsilon": [1], "noise": "fit"}, "private-hinsage": {"max_epochs": 2}}
     result = study(privacy)
@@ -87,6 +88,7 @@ def test_the_papers_protocol_keeps_its_intervals_and_tables(guided):
     assert list(drawn) == true != protected
 
 
+@pytest.mark.slow
 def test_a_resumed_study_keeps_both(guided, tmp_path):
     study(GUIDED, checkpoint=tmp_path)
     again = study(GUIDED, checkpoint=tmp_path)
