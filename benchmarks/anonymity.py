@@ -11,6 +11,7 @@ from common import both_protocols, folds, information_loss, markdown, run_study
 from sklearn.pipeline import make_pipeline
 
 import skgraph as sg
+from skgraph.privacy import regions
 
 VARIANTS = {
     "k-anonymity": {"k": [3, 9, 30]},
@@ -40,8 +41,7 @@ def as_released(name, cohort, strategy):
         anonymizer = sg.KAnonymizer(30, strategy=strategy, score_cuts=0).fit(
             X.iloc[train], y[train]
         )
-        regions = anonymizer._regions(X.iloc[train])
-        guesses = pd.DataFrame({name: [cell.guess for cell in regions[name]] for name in X})
+        guesses = pd.DataFrame(regions(anonymizer, X.iloc[train])[1])[list(X)]
         model = make_pipeline(
             sg.TableEncoder(), sg.HorizonRisk(sg.create("logistic"), horizon=horizon)
         )

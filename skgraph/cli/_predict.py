@@ -19,5 +19,5 @@ def run(
         print(f"Wrote {summary} to {out}")
     else:
         print(risks_csv(risks), end="")
-        print(summary, file=sys.stderr)
+        print(f"This is {summary}.", file=sys.stderr)
     return 0

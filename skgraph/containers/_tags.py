@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 
-from ..utils import check_option
+from ..utils import check_option, suggestion
 
 TABLE = "table"
 NUMBERS = "numbers"
@@ -137,9 +137,23 @@ def with_traits(
 
 def traits(estimator: Any) -> ComponentTags:
     """Return what anything declares, with the defaults for what it does not."""
-    if hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type):
-        return _extended(get_tags(estimator))
-    return _extended(BaseEstimator().__sklearn_tags__())
+    if not hasattr(estimator, "__sklearn_tags__") or isinstance(estimator, type):
+        return _extended(BaseEstimator().__sklearn_tags__())
+    tags = _extended(get_tags(estimator))
+    grid, usual = tags.grid or {}, tags.release_params or {}
+    if named := [*filter(None, [tags.level]), *grid, *usual, *["domains"] * tags.needs_domains]:
+        params = estimator.get_params()
+        for name in [name for name in named if name not in params and not hasattr(estimator, name)]:
+            raise ValueError(
+                f"{type(estimator).__name__}'s traits name {name!r}, which is not a parameter. "
+                f"{suggestion(name, params)}"
+            )
+        # A subclass may have fixed some of the parameters that its parent declares.
+        tags.level = tags.level if tags.level in params else None
+        tags.grid, tags.release_params = (
+            {n: d[n] for n in d if n in params} for d in (grid, usual)
+        )
+    return tags
 
 
 def level_names(estimator: Any) -> list[str]:

@@ -52,7 +52,7 @@ def read_cohort(
     wanted = [*as_list(features), *filter(None, [groups])] if features else None
     with listening(notes.append):
         if file is None:
-            require_file([*options, *["format"] * bool(reader)])
+            require_file([*options, *["format"] * bool(reader)], read_cohort)
             X, y = load_gbsg2()
             record_provenance(X, by_cell=True)
             source = "the GBSG2 breast-cancer trial; the event is recurrence or death, in days."

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import pandas as pd
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from ..containers import HISTORIES, NUMBERS, gives, takes
+from ..containers import HISTORIES, NUMBERS, Histories, gives, takes
 from ..files import FilePath, is_path, require_own, whole_file
 from ..registry import parse_spec
 from ..storage import save, takes_histories
 from ..study import name_of
 from ..utils import argument, check_count
 from ._histories import check_coverage, known_part, read_histories
-from ._named import component
+from ._named import component, require_file
 from ._vectors import SUFFIXES, as_table, holds_vectors, write_vectors
 
 _GENERATED_EPOCHS = 10
@@ -102,6 +102,10 @@ def embed(
     ...     len(sg.embed(histories[20:], model=model).vectors)
     10
     """
+    if not is_path(source):
+        if not isinstance(source, Histories | None):
+            raise TypeError("embed takes a path, or two DataFrames as Histories(patients, events).")
+        require_file(reading, embed)
     shortcuts: dict[str, Any] = {"epochs": epochs, "roll_up": roll_up, "random_state": random_state}
     training = {**shortcuts, "builder": builder, "embedder": embedder, "save_model": save_model}
     out, save_model = (None if path is None else Path(path) for path in (out, save_model))
@@ -180,6 +184,8 @@ def _trained(model: Any, training: list[str], device: str, verbose: int) -> Pipe
         raise ValueError(
             f"{argument(name)} is for training, and {argument('model')} is already trained."
         )
+    if is_path(model):
+        raise TypeError("embed takes a fitted model. Open its file with skgraph.load.")
     if not (isinstance(model, Pipeline) and HISTORIES in takes(model) and _embeds(model[-1])):
         raise ValueError(
             f"{argument('model')} must be a fitted pipeline from histories to vectors."

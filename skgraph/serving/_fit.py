@@ -117,6 +117,7 @@ def fit(
     is_read = X is None or file is not None
     if is_read != (y is None) or not (is_read or horizon is not None):
         raise ValueError("Give a table with y and a horizon, or a file without y.")
+    privacy = None if privacy == "none" else privacy
     name, pipeline, protector = _planned(model, privacy, horizon, random_state)
     book = _ledger(ledger, cohort, protector, path)
     is_noised = protector is not None and "epsilon" in protector.get_params()
@@ -125,7 +126,7 @@ def fit(
         kept: Any = {"keep_censoring_predictors": keep_censoring_predictors}
         X, y, horizon, *_ = read_cohort(file, horizon=horizon, domains=domains, **kept, **reading)
     else:
-        require_file(reading)
+        require_file(reading, fit)
     given = Cohort.of(X, y, horizon)
     if book and domains:
         require_fitting(given.X, domains)

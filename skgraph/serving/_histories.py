@@ -11,7 +11,7 @@ from ..files import is_path
 from ..graphs import OTHER
 from ..registry import parse_spec
 from ..utils import Note, argument, listing, tell, worded
-from ._named import read_with, require_file
+from ._named import read_with
 
 _GENERATED_PATIENTS = 500
 
@@ -25,9 +25,6 @@ def generated() -> Histories:
 def read_histories(source: Any, reading: dict[str, Any]) -> Histories:
     """Return the histories that `source` is or holds."""
     if not is_path(source):
-        require_file(reading)
-        if not isinstance(source, Histories | None):
-            raise TypeError(f"embed takes Histories or a path, got {type(source).__name__}.")
         return generated() if source is None else source
     reader, path = parse_spec(reading.pop("format", "events")), Path(source)
     if reader.name == "events" and "index_time" in reading:

@@ -1,18 +1,21 @@
 """Components and readers that a user names, as in ``"meds:kinds=[DRUG]"``."""
 
 import inspect
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from sklearn.base import clone
 
+from ..readers import read_events, read_meds, read_table
 from ..registry import Spec, factory_of, make, parse_spec
-from ..utils import argument
+from ..utils import argument, suggestion
 
 
 def component(given: Any, kind: str) -> Any:
     """Return an unfitted estimator, from its name or from another."""
+    if not (isinstance(given, str) or hasattr(given, "fit")):
+        raise TypeError(f'Give an estimator, or a name such as "name:param=value", not {given!r}.')
     return make(parse_spec(given), kind) if isinstance(given, str) else clone(given)
 
 
@@ -36,10 +39,16 @@ def leaves_open(reader: Spec, parameter: str) -> bool:
     return parameter in _parameters(reader).keys() - reader.params.keys()
 
 
-def require_file(options: Iterable[str]) -> None:
-    """Refuse options of reading where there is nothing to read."""
+def require_file(options: Iterable[str], caller: Callable[..., Any]) -> None:
+    """Refuse options of reading where there is nothing to read. Any other was misspelt."""
+    readers: Any = (read_table, read_events, read_meds)
     for name in options:
-        raise ValueError(f"{argument(name)} describes a file, but none was given.")
+        if name == "format" or any(name in inspect.signature(f).parameters for f in readers):
+            raise ValueError(f"{argument(name)} describes a file, but none was given.")
+        known = inspect.signature(caller).parameters.keys() - {"reading"}
+        raise TypeError(
+            f"{caller.__name__} has no argument {name!r}. {suggestion(name, sorted(known))}"
+        )
 
 
 def _parameters(reader: Spec) -> Mapping[str, inspect.Parameter]:

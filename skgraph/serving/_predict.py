@@ -31,6 +31,7 @@ from ..storage import parts
 from ..survival import HorizonRisk, final_step
 from ..utils import Note, argument, as_list, listing, tell
 from ._expected import Expected, expected_columns
+from ._fit import FitResult
 from ._named import require_file
 
 
@@ -41,7 +42,9 @@ def predict(
     patient_id: str | None = None,
     na_values: Iterable[Any] = (),
     out: FilePath | None = None,
-    **reading: Any,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
 ) -> pd.DataFrame:
     """Return each patient's risk, with the safeguards of ``skgraph predict``.
 
@@ -51,19 +54,19 @@ def predict(
 
     Parameters
     ----------
-    model : estimator
-        Fitted, and ending in :class:`HorizonRisk`; from :func:`fit` or :func:`load`.
+    model : FitResult or estimator
+        From :func:`fit` or :func:`load`. It is fitted, and ends in :class:`HorizonRisk`.
     X : DataFrame or path
         The new patients. They need no outcome.
     patient_id : str, optional
-        The column that labels the result. By default one with a name such as ``patient_id``, or
-        else a DataFrame's index or a file's lines.
+        The column that labels the result. By default a DataFrame's index if that has a name, or
+        else a column with a name such as ``patient_id``, or else the index or the file's lines.
     na_values : list, optional
         Markers of a missing value, beside those that :func:`fit` was given.
     out : path, optional
         A ``.csv`` file to write. Only earlier risks are replaced.
-    **reading
-        For a file: ``decimal``, ``sheet`` and ``encoding``, as in :func:`read_table`.
+    decimal, sheet, encoding : str, optional
+        For a file, as in :func:`read_table`.
 
     Returns
     -------
@@ -74,7 +77,7 @@ def predict(
     --------
     >>> import skgraph as sg
     >>> X, y = sg.make_cohort(300, random_state=0)
-    >>> model = sg.fit(X, y, horizon=1096).model
+    >>> model = sg.fit(X, y, horizon=1096)
     >>> with sg.collect_notes():
     ...     risks = sg.predict(model, X[:2].assign(stage=["iv", "V"]))
     >>> risks["note"].tolist()
@@ -85,10 +88,13 @@ def predict(
         raise ValueError(f"{argument('out')} must end in .csv, got {path.name!r}.")
     if is_path(model):
         raise TypeError("predict takes a fitted model. Open its file with skgraph.load.")
+    model = model.model if isinstance(model, FitResult) else model
     if not isinstance(final_step(model), HorizonRisk):
         raise ValueError("The model does not end in HorizonRisk, so it gives no risk.")
     expected = expected_columns(model)
     markers = [*getattr(model, "reading_", {}).get("na_values", []), *as_list(na_values)]
+    given = {"decimal": decimal, "sheet": sheet, "encoding": encoding}
+    reading = {name: value for name, value in given.items() if value is not None}
     X, ids = _read(X, expected, patient_id, MISSING | set(map(bare, markers)), reading)
     notes = _notes(X, expected)
     if any(_is_noisy(part) for part in parts(model)):
@@ -123,12 +129,13 @@ def _read(
 ) -> tuple[pd.DataFrame, pd.Index]:
     """Return the model's columns, and each row's label."""
     if not is_path(source):
-        require_file(how)
+        require_file(how, predict)
         table, name, how = as_pandas(source), "The table", {"decimal": "."}
         if not isinstance(table, pd.DataFrame):
             raise TypeError("predict takes a DataFrame or a file, as it finds columns by name.")
         labels, table = table.index, table.reset_index(drop=True).rename(columns=str)
         cells = table.astype(object).where(table.notna(), "").map(str).astype(object)
+        is_labelled = labels.name is not None and plain(key or labels.name) == plain(labels.name)
     elif not how.get("sheet") and is_gdc(source):
         asked = [bool(expected.keys() & set(names)) for names in (CALENDAR, TREATMENT)]
         cases = gdc_cases(source, *asked)[0]
@@ -137,11 +144,13 @@ def _read(
     else:
         file = TextFile(source, expected, **how)
         table = cells = file.cells_under(expected)
-        labels, name = cells.index.rename("line"), file.name
+        labels, name, is_labelled = cells.index.rename("line"), file.name, False
     names, decimal = find_columns(cells, expected, name), how.get("decimal")
     require_clear_mark(cells[names], decimal)
     pairs = zip(expected.items(), names, strict=True)
     X = pd.DataFrame({n: _typed(cells[own], kind, markers, decimal) for (n, kind), own in pairs})
+    if is_labelled:
+        return X, labels
     others = cells[[n for n in cells if n and n not in names]]
     # Among new patients, whose follow-up is unknown, a *_id is a patient's if it does not repeat.
     found = identifier_columns(others.assign(**{"": others.index}), [""])

@@ -8,7 +8,8 @@ import pandas as pd
 from ..files import is_path
 from ..models import PatientSearch
 from ..utils import argument, check_count, listing
-from ._vectors import read_vectors
+from ._embed import Embedding
+from ._vectors import given_vectors, read_vectors
 
 
 def similar(vectors: Any, patient: Any, *, n_neighbors: int = 10) -> pd.DataFrame:
@@ -16,8 +17,8 @@ def similar(vectors: Any, patient: Any, *, n_neighbors: int = 10) -> pd.DataFram
 
     Parameters
     ----------
-    vectors : DataFrame or path
-        The vectors of :func:`embed`, or its file.
+    vectors : Embedding, DataFrame or path
+        What :func:`embed` returned or wrote. Each vector has length one.
     patient : str or int
         Whose nearest to list. They are not listed themselves.
     n_neighbors : int, default=10
@@ -36,7 +37,8 @@ def similar(vectors: Any, patient: Any, *, n_neighbors: int = 10) -> pd.DataFram
     ['c', 'b']
     """
     check_count(argument("n_neighbors"), n_neighbors)
-    vectors = read_vectors(Path(vectors)) if is_path(vectors) else vectors
+    vectors = vectors.vectors if isinstance(vectors, Embedding) else vectors
+    vectors = read_vectors(Path(vectors)) if is_path(vectors) else given_vectors(vectors)
     ids, own = vectors.index.astype(str), str(patient).strip()
     if patient is None:
         raise ValueError(f"Say whose nearest to list, as in {argument('patient')}={ids[0]}")

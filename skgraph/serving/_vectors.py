@@ -66,19 +66,33 @@ def read_vectors(path: Path) -> pd.DataFrame:
     ids = without_point(table["patient_id"].astype(str).str.strip())
     if not is_parquet:
         ids = ids.str.replace(ESCAPED, "", regex=True)
-    if len(repeated := ids[ids.duplicated()].unique()):
+    return _checked(values.set_axis(pd.Index(ids)), path.name)
+
+
+def given_vectors(table: Any) -> pd.DataFrame:
+    """Return the vectors in a DataFrame, whose ids are its column patient_id or else its index."""
+    if not isinstance(table, pd.DataFrame):
+        raise TypeError("similar takes what embed returned or wrote, or a DataFrame of vectors.")
+    table = table.set_axis(table.columns.astype(str).map(column_key), axis="columns")
+    table = table.set_index("patient_id") if "patient_id" in table else table
+    is_value = table.columns.str.fullmatch(_VALUE)
+    return _checked(table.loc[:, is_value] if is_value.any() else table, "the table")
+
+
+def _checked(values: pd.DataFrame, name: str) -> pd.DataFrame:
+    if len(repeated := values.index[values.index.duplicated()].unique()):
         raise ValueError(
-            f"{path.name} has more than one row for {listing(repeated, 3)}. A spreadsheet may have "
-            "rounded long identifiers."
+            f"In {name}, there is more than one row for {listing(repeated, 3)}. A spreadsheet may "
+            "have rounded long identifiers."
         )
-    vectors = values.apply(_numbers).set_axis(pd.Index(ids))
+    vectors = values.apply(_numbers)
     if len(wrong := vectors.index[~np.isfinite(vectors).all(axis=1)]):
-        raise ValueError(f"{path.name} lacks a number in the row of {listing(wrong, 3)}.")
+        raise ValueError(f"In {name}, the row of {listing(wrong, 3)} lacks a number.")
     # A row of totals would be everybody's nearest patient.
     lengths = np.linalg.norm(vectors, axis=1)
     if len(wrong := vectors.index[(np.abs(lengths - 1) > 0.01) & (lengths > 0)]):
         raise ValueError(
-            f"In {path.name}, the vector of {listing(wrong, 3)} does not have length one, as "
+            f"In {name}, the vector of {listing(wrong, 3)} does not have length one, as "
             "skgraph embed wrote it. Remove totals, and keep every column."
         )
     return vectors

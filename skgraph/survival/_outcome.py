@@ -132,7 +132,8 @@ class Outcome:
             first = f"the first is at {times.min():g}" if len(times) else "all are censored"
             raise ValueError(
                 f"None of these {len(self)} patients has an event by the horizon {horizon:g} "
-                f"({first}). Choose a later horizon, in the unit of the times, or use fewer folds."
+                f"({first}). Choose a later horizon, in the unit of the times. In "
+                "cross-validation, use fewer folds."
             )
         if not self.reached(horizon).any():
             raise ValueError(

@@ -23,7 +23,7 @@ class Note:
     fact : str
         What was found. It quotes no patient's cell, so a report may repeat it.
     advice : str
-        What to do about it, with the names of arguments in braces.
+        What to do about it, with the names of arguments in braces. ``str(note)`` fills them in.
     cells : str
         The rest of the fact's sentence, if that does quote cells.
     columns : tuple

@@ -5,6 +5,7 @@ import re
 import pandas as pd
 import pytest
 from quick_study import study
+from sklearn.pipeline import make_pipeline
 
 import skgraph as sg
 
@@ -97,3 +98,27 @@ def test_the_built_ins_stand_on_the_public_bases():
         "graph_builder": sg.BaseGraphBuilder,
     }.items():
         assert all(isinstance(sg.create(n), base) for n in table["name"][table["kind"] == kind])
+
+
+@pytest.mark.parametrize("trait", [{"level": "kk"}, {"grid": {"kk": [1]}}, {"needs_domains": True}])
+def test_a_trait_that_names_no_parameter_is_refused(trait, cohort):
+    class Misspelt(sg.KAnonymizer):
+        def __sklearn_tags__(self):
+            return sg.with_traits(super().__sklearn_tags__(), **trait)
+
+    with pytest.raises(ValueError, match=r"traits name '(kk|domains)'"):
+        Misspelt().fit(cohort[0])
+
+
+def test_a_subclass_may_fix_what_its_parent_declares(cohort):
+    class Noise(sg.LaplacePrivatizer):
+        def __init__(self):
+            super().__init__(9, domains={"age": (18, 95)}, columns=["age"])
+
+    class Builder(sg.CosineGraphBuilder):
+        def __init__(self):
+            super().__init__(0.7)
+
+    assert sg.fit(*cohort, horizon=1096, privacy=Noise()).guarantee.epsilon == 9
+    model = make_pipeline(Builder(), sg.GraphSAGEClassifier(alpha=1, max_epochs=1))
+    assert "Not tuned: 'own'" in " ".join(study(*cohort, models={"own": model}, tune=True).notes)

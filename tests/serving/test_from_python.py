@@ -78,6 +78,39 @@ def test_embed_takes_estimators_and_leaves_them_alone():
     assert sg.similar(vectors, 3, n_neighbors=2)["patient_id"].tolist() == nearest.index.tolist()
 
 
+def test_risks_are_labelled_by_a_named_index_and_not_by_another_id(cohort):
+    fitted = sg.fit(*cohort, horizon=1096, privacy="none")
+    new = cohort[0][:2].set_axis(pd.Index(["a", "b"], name="patient_id")).assign(visit_id=[9, 8])
+    for key, labels in {None: ["a", "b"], "Patient_ID": ["a", "b"], "visit_id": [9, 8]}.items():
+        assert sg.predict(fitted, new, patient_id=key).index.tolist() == labels
+
+
+def test_similar_never_takes_an_id_for_part_of_a_vector(tmp_path):
+    made = sg.embed(histories(), embedder="wl", out=tmp_path / "vectors.csv")
+    expected = sg.similar(made, 7)
+    for table in (pd.read_csv(tmp_path / "vectors.csv")[::-1], made.vectors.assign(age=60)):
+        assert_allclose(sg.similar(table, 7)["similarity"], expected["similarity"], atol=1e-6)
+        assert sg.similar(table, 7)["patient_id"][1] == expected["patient_id"][1]
+    with pytest.raises(ValueError, match="2 does not have length one"):
+        sg.similar(pd.DataFrame([[1, 0], [0, 1], [50, 50]]), 0)
+
+
+@pytest.mark.parametrize(
+    ("call", "said"),
+    [
+        (lambda X, y: sg.fit(X, y, horizon=1096, modle="mlp"), "Did you mean 'model'"),
+        (lambda X, y: sg.fit(X, y, horizon=1096, privacy={"k-anonymity": {}}), "name:param=value"),
+        (lambda X, y: sg.embed(histories(), max_epochs=0), "Did you mean 'epochs'"),
+        (lambda X, y: sg.embed(X, patients=X), "Histories"),
+        (lambda X, y: sg.embed(histories(), model="a.skops"), "skgraph.load"),
+        (lambda X, y: sg.similar(np.eye(3), 0), "a DataFrame of vectors"),
+    ],
+)
+def test_a_wrong_kind_of_argument_is_explained(call, said, cohort):
+    with pytest.raises(TypeError, match=said):
+        call(*cohort)
+
+
 @pytest.mark.parametrize(
     ("call", "said"),
     [

@@ -65,7 +65,7 @@ class BasePrivatizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC)
 
     def domains_of(self, table: pd.DataFrame) -> dict[Hashable, Any]:
         """In ``learn``, return each column's ``(low, high)`` or categories, from ``domains``."""
-        found = read_domains(table, self.get_params()["domains"], ())
+        found = read_domains(table, getattr(self, "domains", None), ())
         return {name: domain.written for name, domain in found.items()}
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -75,7 +75,7 @@ class BasePrivatizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC)
         if not isinstance(guarantee, Guarantee):
             raise TypeError(f"learn must return a skgraph.Guarantee, not {guarantee!r}.")
         if traits(self).needs_domains:
-            given = self.get_params()["domains"], self.get_params().get("random_state")
+            given = [getattr(self, name, None) for name in ("domains", "random_state")]
             guarantee = replace(
                 guarantee,
                 void_reasons=(*dict.fromkeys(guarantee.void_reasons + void_reasons(*given)),),
