@@ -7,7 +7,7 @@ BENCHMARKS ?= accuracy privacy anonymity local_noise central microaggregation ce
 # With a process on each core, the libraries' own threads would only wait for each other.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal
 
-.PHONY: demo quick test lint docs benchmarks gpu
+.PHONY: demo quick test test-full lint docs benchmarks gpu
 
 demo: $(READY)
 	$(BIN)/skgraph study --out demo
@@ -16,6 +16,9 @@ quick: $(READY)
 	$(PYTEST) -m "not slow" tests plugins
 
 test: $(READY)
+	$(PYTEST) -m "not full"
+
+test-full: $(READY)
 	$(PYTEST)
 
 lint: $(READY)

@@ -16,6 +16,7 @@ settings.load_profile("seeded")
 def pytest_collection_finish():
     # Or every full collection of garbage would walk through torch and the rest again.
     gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session")

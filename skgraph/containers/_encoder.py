@@ -91,8 +91,11 @@ class _Numbers:
         self.endings = ["", "_missing"][: filled.shape[1]]
 
     def encode(self, column: pd.Series) -> np.ndarray:
-        filled = self.imputer.transform(as_numbers(column)[:, None])
-        return np.hstack([self.scaler.transform(filled[:, :1]), filled[:, 1:]])
+        # By hand, since their own transforms would validate each column twice more.
+        is_missing = np.isnan(values := as_numbers(column))
+        filled = np.where(is_missing, self.imputer.statistics_[0], values)
+        scaled = (filled - self.scaler.mean_[0]) / self.scaler.scale_[0]
+        return np.column_stack([scaled, is_missing][: len(self.endings)])
 
 
 class _Categories:

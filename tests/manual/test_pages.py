@@ -49,7 +49,13 @@ def files(tmp_path, monkeypatch, blank_pictures):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if commands(p) and p.name != "start.md"], ids=lambda p: p.name
+    "page",
+    [
+        # The README runs the whole default study.
+        pytest.param(page, id=page.name, marks=[pytest.mark.full] * (page.name == "README.md"))
+        for page in PAGES
+        if commands(page) and page.name != "start.md"
+    ],
 )
 def test_a_pages_commands_run_in_order(page, files, capsys):
     for words in commands(page):

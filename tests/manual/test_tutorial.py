@@ -54,6 +54,7 @@ def clean_environment(folder):
 
 
 @pytest.mark.slow
+@pytest.mark.full
 def test_from_an_empty_folder_to_a_study_on_two_workers(tmp_path):
     environment = clean_environment(tmp_path / "venv")
 
