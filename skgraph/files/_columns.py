@@ -29,7 +29,7 @@ class Folder:
         self.path = Path(path)
         self.files = sorted(self.path.iterdir())
 
-    def find_component(self, table: str) -> list[Path]:
+    def _find(self, table: str) -> list[Path]:
         found: list[Path] = []
         for suffixes in (_TEXT, PARQUET, WORKBOOKS):
             spellings = [table + suffix for suffix in suffixes]
@@ -42,7 +42,7 @@ class Folder:
         self, table: str, required: Sequence[str], optional: Sequence[str] = ()
     ) -> pd.DataFrame:
         """Return columns of a table, as `read_columns` does."""
-        if not (found := self.find_component(table)):
+        if not (found := self._find(table)):
             raise ValueError(f"{self.path} has no {table}.csv, .csv.gz, .parquet or .xlsx.")
         return read_columns(found[0], required, optional)
 
@@ -50,7 +50,7 @@ class Folder:
         self, table: str, required: Sequence[str], optional: Sequence[str] = ()
     ) -> Iterator[pd.DataFrame]:
         """Yield columns of a table, or else warn that it is absent."""
-        if self.find_component(table):
+        if self._find(table):
             yield self.read(table, required, optional)
         else:
             tell(Note("absent", f"{self.path} has no {table}.csv, so that is left out."))

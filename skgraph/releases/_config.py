@@ -4,14 +4,15 @@ import tomllib
 from collections.abc import Mapping
 from numbers import Real
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from ..files import FilePath, decode, plain
 from ..utils import as_list, listing, suggestion
 
-ROLES = ("identifier", "drop", "protected", "sensitive", "unprotected")
+_Role = Literal["identifier", "drop", "protected", "sensitive", "unprotected"]
+ROLES = get_args(_Role)
 RELEASED = ROLES[2:]
 _REFUSED = {
     "random_state": "seeded noise can be subtracted again by anyone who guesses the seed",
@@ -62,7 +63,7 @@ class _File(_Section):
     ledger: _Text
     budget: float | None = Field(None, gt=0, allow_inf_nan=False, strict=True)
     max_suppressed: float = Field(0, ge=0, lt=1, strict=True)
-    roles: dict[Literal["identifier", "drop", "protected", "sensitive", "unprotected"], _List] = {}
+    roles: dict[_Role, _List] = {}
     method: _Method
     outcome: _Outcome | None = None
     reading: _Reading = _Reading()

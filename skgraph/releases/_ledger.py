@@ -5,7 +5,7 @@ import hashlib
 import json
 import sqlite3
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -161,12 +161,13 @@ class Ledger:
             return Charge(number, _totals(db, cohort), flags, news)
 
     @contextlib.contextmanager
-    def _accounting(self, output_hash: str, is_written: Callable[[], bool]) -> Iterator[None]:
+    def _accounting(self, output_hash: str, output: Path) -> Iterator[None]:
         """Add to any failure what was charged for an output, and whether that was written."""
         try:
             yield
         except BaseException as error:
-            written = "The output was written whole." if is_written() else "Nothing was written."
+            is_written = output.is_file() and file_hash(output) == output_hash
+            written = "The output was written whole." if is_written else "Nothing was written."
             error.add_note(f"{written} {self._charged_for(output_hash)}")
             raise
 
@@ -302,7 +303,7 @@ def write_charged(
 ) -> Charge:
     """Write a file, but no byte of it before the ledger has been charged. `source` is a hash."""
     sha256 = hashlib.sha256(content).hexdigest()
-    with ledger._accounting(sha256, lambda: path.is_file() and file_hash(path) == sha256):
+    with ledger._accounting(sha256, path):
         with whole_file(path) as out:
             hashes, what = (source, sha256), f"{what}, to {path.resolve()}"
             charge = ledger._charge(cohort, guarantee, what, status="started", hashes=hashes)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..files import file_hash
 from ..privacy import Audit
 from ..registry import find_component
 from ._config import Config
@@ -87,7 +88,7 @@ def public_record(
 def _plain(value: Any) -> Any:
     """Return a parameter as JSON holds it. A file is named by its hash, not by a local path."""
     if isinstance(value, Path):
-        return {"file": value.name, "sha256": hashlib.sha256(value.read_bytes()).hexdigest()}
+        return {"file": value.name, "sha256": file_hash(value)}
     if isinstance(value, Mapping):
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, tuple) and len(value) == 2:

@@ -151,7 +151,7 @@ def release(
     report = steward_report(source, protected, settings, [*notes, *remarks], exposure)
     record = public_record(content, protected, settings, found, entry)
     if not dry_run:
-        with ledger._accounting(sha256, lambda: _holds(out, content)):
+        with ledger._accounting(sha256, out / PUBLIC / TABLE):
             with whole_folder(out, alone=True) as staging:
                 _require_empty(out, ledger)
                 (staging / PUBLIC).mkdir()
@@ -169,10 +169,6 @@ def release(
         warnings.warn(flag, PrivacyWarning, stacklevel=2)
     notes += filter(None, [exposure, *entry.news])
     return Release(None if dry_run else out / PUBLIC / TABLE, record, report, notes)
-
-
-def _holds(out: Path, content: bytes) -> bool:
-    return (out / PUBLIC / TABLE).is_file() and (out / PUBLIC / TABLE).read_bytes() == content
 
 
 def _require_empty(out: Path, ledger: Ledger) -> None:

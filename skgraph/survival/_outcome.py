@@ -79,8 +79,8 @@ def check_outcome(y: Any) -> tuple[np.ndarray, np.ndarray]:
 class Outcome:
     """Checked follow-up, which says what became of each patient by a horizon.
 
-    Others ask it, and never compare times themselves. So another kind of follow-up, such as a
-    competing event or a late entry, is one more field, and changes only this class.
+    Another kind of follow-up, such as a competing event or a late entry, is one more field. Beside
+    this class, the concordance and the life table compare times, and would have to heed it.
     """
 
     event: np.ndarray

@@ -167,18 +167,18 @@ class KAnonymizer(BasePrivatizer):
         return {name: axis.hierarchy for name, axis in self._axes.items() if axis.hierarchy}
 
     def _cut(self, table: pd.DataFrame, demands: Demands) -> np.ndarray:
-        table = self._coordinates(table)
-        columns = [axis.coded(table[:, i]) for i, axis in enumerate(self._axes.values())]
+        points = self._coordinates(table)
+        columns = [axis.coded(points[:, i]) for i, axis in enumerate(self._axes.values())]
         score, column_k = None, self.k
         if self._score is not None:
-            score, column_k = table[:, -1] - table[:, -1].mean(), self.k * 2**self.score_cuts
-            columns += [in_rank_order(table[:, -1])] * bool(self.score_cuts)
+            score, column_k = points[:, -1] - points[:, -1].mean(), self.k * 2**self.score_cuts
+            columns += [in_rank_order(points[:, -1])] * bool(self.score_cuts)
         requirement = demands.are_met if demands.items else None
-        self._partition = Partition(table, columns, self.k, score, requirement, column_k)
+        self._partition = Partition(points, columns, self.k, score, requirement, column_k)
         if not self.score_cuts:
             # No cut is in the score, so nothing needs it again.
             self._score = None
-        return self._partition.apply(table)
+        return self._partition.apply(points)
 
     def _coordinates(self, table: pd.DataFrame) -> np.ndarray:
         places = [axis.place(table[name]) for name, axis in self._axes.items()]

@@ -1,7 +1,6 @@
 """Finished fits on disk, each under a hash of everything that decides its result."""
 
 import contextlib
-import hashlib
 import inspect
 import json
 import os
@@ -16,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from ...containers import factorize
-from ...files import whole_file
+from ...files import file_hash, whole_file
 from ...registry import components
 from ._fold import Risks
 from ._task import Fit, Task
@@ -110,7 +109,7 @@ def _contents(value: Any) -> Iterator[str]:
         for item in value.values() if isinstance(value, Mapping) else value:
             yield from _contents(item)
     elif isinstance(value, str | os.PathLike) and os.path.isfile(value):
-        yield hashlib.sha256(Path(value).read_bytes()).hexdigest()
+        yield file_hash(value)
     elif inspect.isfunction(value):
         yield from (_code(value), _source(value))
     elif hasattr(value, "get_params"):
@@ -123,8 +122,7 @@ def _contents(value: Any) -> Iterator[str]:
 def _source(item: Any) -> str:
     """Hash the file that defines a class or function. A notebook's has none, and never matches."""
     path = getattr(sys.modules.get(item.__module__), "__file__", None)
-    content = Path(path).read_bytes() if path and os.path.isfile(path) else os.urandom(16)
-    return hashlib.sha256(content).hexdigest()
+    return file_hash(path) if path and os.path.isfile(path) else os.urandom(16).hex()
 
 
 def _code(function: Any) -> str:
