@@ -1,6 +1,7 @@
 from . import testing as testing
 from .containers import CategorySet as CategorySet
 from .containers import CohortGraph as CohortGraph
+from .containers import DataDictionary as DataDictionary
 from .containers import GraphSet as GraphSet
 from .containers import Histories as Histories
 from .containers import TableEncoder as TableEncoder
@@ -37,6 +38,8 @@ from .privacy import KAnonymizer as KAnonymizer
 from .privacy import LaplacePrivatizer as LaplacePrivatizer
 from .privacy import PrivateKaplanMeier as PrivateKaplanMeier
 from .privacy import audit as audit
+from .readers import read_adtte as read_adtte
+from .readers import read_cbioportal as read_cbioportal
 from .readers import read_events as read_events
 from .readers import read_gdc as read_gdc
 from .readers import read_meds as read_meds

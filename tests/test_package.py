@@ -170,7 +170,7 @@ def test_every_built_in_estimator_can_be_created():
         "privatizer": "k-anonymity laplace",
         "graph_builder": "knowledge snf cosine ehr",
         "model": "graphsage hinsage private-hinsage gki survival-forest random-forest mlp logistic",
-        "reader": "table gdc events mimic meds omop synthea",
+        "reader": "table gdc cbioportal adtte events mimic meds omop synthea",
     }
     assert all(hasattr(sg.create(name), "fit") for name in table.query("kind != 'reader'")["name"])
     assert sg.create("logistic", C=5).C == 5

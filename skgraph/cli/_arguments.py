@@ -9,6 +9,7 @@ from typing import Any
 
 from ._flags import (
     COLUMNS,
+    DICTIONARY,
     ID,
     VALUES,
     cohort_flags,
@@ -33,6 +34,7 @@ A configuration gives every column a role (docs/release.md has the rest):
 
   cohort = "breast"
   ledger = "ledger.sqlite"
+  # dictionary = "dictionary.csv"
 
   [roles]
   identifier = ["patient_id"]
@@ -57,6 +59,7 @@ def parser() -> argparse.ArgumentParser:
     main.add_argument("--version", action="version", version=f"skgraph {version('skgraph')}")
     commands = main.add_subparsers(dest="command", required=True)
     for add_command in (
+        _dictionary,
         _study,
         _fit,
         _predict,
@@ -76,6 +79,26 @@ def parser() -> argparse.ArgumentParser:
             flags={k: " or ".join(f for f in v if f[1] == "-") or k for k, v in flags.items()}
         )
     return main
+
+
+def _dictionary(add_parser: AddParser) -> None:
+    add = add_parser(
+        "dictionary",
+        help="draft a data dictionary, to edit in a spreadsheet",
+        description="Write a row for each column of a table: its type, label, unit, range, coded "
+        "values and markers of missing. What looks like a code or a placeholder gets a note. A "
+        "REDCap data dictionary is converted.",
+    ).add_argument
+    add("file", type=Path, metavar="FILE", help="a table in any format that skgraph reads")
+    add(
+        "--out",
+        type=Path,
+        default="skgraph-dictionary.csv",
+        metavar="FILE.csv",
+        help="a new file (default: %(default)s)",
+    )
+    add("--na-values", **VALUES, default=[], help="more markers of a missing value")
+    file_flags(add)
 
 
 def _study(add_parser: AddParser) -> None:
@@ -173,9 +196,10 @@ def _predict(add_parser: AddParser) -> None:
         "found by name, and read as in training. This is research software, not a medical device.",
     ).add_argument
     add("model", type=Path, metavar="MODEL", help="from skgraph fit, or skgraph.save")
-    add("file", type=Path, metavar="FILE", help="CSV, TSV, Excel or Parquet; it needs no outcome")
+    add("file", type=Path, metavar="FILE", help="a table of patients; it needs no outcome")
     add("--out", type=Path, metavar="FILE.csv", help="default: print the risks")
-    add("--id", **ID, help="identifies patients (default: a name such as patient_id)")
+    add("--id", **ID, help="identifies patients (default: the column that did so in the fit)")
+    add("--dictionary", **DICTIONARY, help="if they are coded otherwise (default: the model's)")
     add("--na-values", **VALUES, default=[], help="beside those that skgraph fit was given")
     file_flags(add)
     add("--trust", **_TRUST)
@@ -192,6 +216,7 @@ def _release(add_parser: AddParser) -> None:
     ).add_argument
     add("file", type=Path, metavar="FILE", help="a table with a row for each patient")
     add("--config", type=Path, required=True, metavar="FILE.toml", help="see below")
+    add("--dictionary", **DICTIONARY, help="in place of the configuration's")
     add("--out", type=Path, metavar="DIR", help="a new or empty folder")
     add("--dry-run", action="store_true", help="print the report; write and spend nothing")
     add("--new-ledger", action="store_true", help="start the ledger, in a first release")
@@ -209,7 +234,9 @@ def _audit(add_parser: AddParser) -> None:
     add("--quasi-identifiers", **columns, required=True, help="what an outsider might know")
     add("--sensitive", **columns, help="what they should not learn")
     add("--id", **ID, help="identifies patients, so that each counts once")
+    add("--dictionary", **DICTIONARY, help="says what each column means")
     add("--categorical", **columns, help="codes to compare exactly as they are written")
+    add("--numeric", **columns, help="numbers, although they have leading zeros")
     add("--na-values", **VALUES, default=[], help="more markers of a missing value")
     file_flags(add)
     add("--require-k", type=int, default=1, metavar="K", help="exit with 1 if k is below this")
@@ -271,6 +298,7 @@ def _embed(add_parser: AddParser) -> None:
         help="events (the default), mimic, meds, omop, synthea or a plugin's",
     )
     add("--patients", **file, help="for events: a table of patient_id, sex, age and index_time")
+    add("--dictionary", **DICTIONARY, help="says what the columns of --patients mean")
     add(
         "--index-time",
         metavar="WHEN",

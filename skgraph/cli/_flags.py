@@ -40,6 +40,7 @@ def privacy_spec(text: str) -> dict[str, dict[str, Any]]:
 
 
 COLUMNS: dict[str, Any] = {"type": comma_list, "metavar": "COLS"}
+DICTIONARY: dict[str, Any] = {"type": Path, "metavar": "FILE"}
 ID: dict[str, Any] = {"dest": "patient_id", "metavar": "COL"}
 VALUES: dict[str, Any] = {"type": comma_list, "metavar": "VALUES"}
 
@@ -65,7 +66,8 @@ def cohort_flags(command: argparse.ArgumentParser) -> None:
         nargs="?",
         type=Path,
         metavar="FILE",
-        help="CSV, TSV, Excel, Parquet or GDC file (default: GBSG2)",
+        help="text, Excel, Parquet, Stata, SAS, SPSS or R; or from GDC, cBioPortal or CDISC "
+        "(default: GBSG2)",
     )
     add("--time", metavar="COL", help="time to the event or to the end of follow-up")
     add("--event", metavar="COL", help="status: 1/0, yes/no or dead/alive")
@@ -79,11 +81,14 @@ def cohort_flags(command: argparse.ArgumentParser) -> None:
     )
 
     add = command.add_argument_group("reading the file").add_argument
-    add("--format", type=spec, metavar="READER", help="a reader's name (default: table or gdc)")
+    add("--format", type=spec, metavar="READER", help="a reader's name (default: by its columns)")
+    add("--dictionary", **DICTIONARY, help="says what each column means; see skgraph dictionary")
+    add("--endpoint", metavar="NAME", help="of an ADTTE or cBioPortal file, such as OS or PFS")
     add("--features", **COLUMNS, help="the columns known at baseline (default: all the rest)")
     add("--event-values", **VALUES, help="the statuses that count as the event")
     add("--id", **ID, help="identifies patients (default: a name such as patient_id)")
     add("--categorical", **COLUMNS, help="codes that look like numbers")
+    add("--numeric", **COLUMNS, help="numbers that look like codes, or have leading zeros")
     add("--na-values", **VALUES, help="more markers of a missing value, as --na-values=-9,999")
     file_flags(add, dates=True)
 

@@ -14,7 +14,8 @@ def run(
 ) -> int:
     """Write or print each row's risk."""
     risks = predict(fitted := load(model, trusted=trusted), file, out=out, **options)
-    summary = f"each row's risk of the event by {final_step(fitted).horizon:g}"
+    unit = getattr(fitted, "reading_", {}).get("time_unit", "")
+    summary = f"each row's risk of the event by {final_step(fitted).horizon:g} {unit}".rstrip()
     if out:
         print(f"Wrote {summary} to {out}")
     else:

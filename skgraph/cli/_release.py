@@ -6,11 +6,11 @@ from typing import Any
 from ..releases import PRIVATE, PUBLIC, release
 
 
-def run(file: Path, config: Path, dry_run: bool, new_ledger: bool, out: Any = None) -> int:
+def run(file: Path, config: Path, dry_run: bool, out: Any = None, **options: Any) -> int:
     """Make the release, and say what may be handed over."""
     if out is None and not dry_run:
         raise ValueError("Name a new folder with --out, or only check with --dry-run.")
-    made = release(file, config, out or "", dry_run=dry_run, new_ledger=new_ledger)
+    made = release(file, config, out or "", dry_run=dry_run, **options)
     if dry_run:
         print(f"{made.report}\n{made}\n\nThis was a dry run: nothing was written or spent.")
     else:

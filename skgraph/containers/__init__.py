@@ -1,4 +1,4 @@
-"""What steps hand each other: tables, graphs and histories, and the tags that say which."""
+"""What steps hand each other: tables and their dictionary, graphs, histories, and their tags."""
 
 from ._categories import (
     CategorySet,
@@ -10,12 +10,35 @@ from ._categories import (
     shares_of,
 )
 from ._cohort_graph import PATIENT, CohortGraph, Reference, Relation
+from ._dictionary import (
+    DataDictionary,
+    as_declared,
+    as_dictionary,
+    dictionary_of,
+    entries_for,
+    entries_of,
+    is_redcap_file,
+    record_entries,
+    recorded_entries,
+)
+from ._dictionary_draft import labelled_entry
+from ._dictionary_entry import CATEGORIES, FEATURES, Entry
 from ._encoder import TableEncoder, learnt_columns, rarely_shared
 from ._graph_set import GraphSet, as_graph_set
 from ._histories import INDEX_NAMES, OLDEST, Histories, distinct, patient_rows
 from ._neighbors import GRID, as_sparse, distinct_rows, row_blocks, top_products, without_own
 from ._provenance import Provenance, provenance, record_provenance
 from ._rows import blocks, offsets_of, owners, spans
+from ._signs import (
+    ANY_ID,
+    DATES,
+    ID_NAME,
+    NUMBERED,
+    feature_sign,
+    identifier_sign,
+    looks_coded,
+    placeholders,
+)
 from ._table import (
     as_frame,
     as_numbers,

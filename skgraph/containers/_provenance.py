@@ -8,12 +8,17 @@ _KEY = "skgraph"
 
 
 class Provenance(NamedTuple):
-    """Whether each cell was read without the other rows; and the file's counts. None is unknown."""
+    """Whether each cell was read without the other rows; and the file's counts. None is unknown.
+
+    `entries` are those of its dictionary, as JSON, since pandas copies attrs in every operation.
+    """
 
     by_cell: bool | None = None
     rows: int | None = None
     patients: int = 0
     left_out: Any = None
+    entries: str = "[]"
+    time_unit: str = ""
 
 
 def provenance(table: pd.DataFrame) -> Provenance:

@@ -8,7 +8,16 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_random_state
 
-from ..containers import PATIENT, CohortGraph, Histories, as_frame, is_frame
+from ..containers import (
+    PATIENT,
+    CohortGraph,
+    Histories,
+    as_declared,
+    as_frame,
+    entries_for,
+    is_frame,
+    recorded_entries,
+)
 from ..utils import Seed, listing
 from ._shapley import by_size, shapley
 from ._steps import fitted_steps, prediction
@@ -29,7 +38,8 @@ class Explanation:
         The mean risk of the background patients.
     features : DataFrame
         By column: the patient's ``value``, and its ``effect`` by any path, links included. The
-        effects add up to `prediction` less `reference`.
+        effects add up to `prediction` less `reference`. With a dictionary, from :func:`fit` or the
+        reader, ``label`` has each column's label and unit.
     without_links : float
         The risk with every link cut, or NaN if the model has no graph.
     neighbors : DataFrame
@@ -114,7 +124,8 @@ def explain(
         raise TypeError("explain takes a row of a table. For a history, use explain_events.")
     if np.ndim(patient) != 2 or len(patient) != 1:
         raise ValueError("patient must be a table of one row, such as X.iloc[[0]].")
-    own, others = as_frame(patient), as_frame(background)
+    kept = getattr(model, "reading_", {}).get("dictionary")
+    own, others = (as_declared(as_frame(rows), kept) for rows in (patient, background))
     if list(own) != list(others):
         raise ValueError(
             f"patient has the columns {listing(own)}, and background {listing(others)}."
@@ -142,6 +153,8 @@ def explain(
     risks = prediction(steps, given(rows))
     effects = shapley(mixed, own.shape[1], n_samples, rng, len(rows) - 1)
     features = pd.DataFrame({"value": own.astype(object).iloc[0], "effect": effects})
+    if entries := recorded_entries(others) | entries_for(own, kept):
+        features.insert(0, "label", [entries[n].title if n in entries else n for n in own])
     alone, links = _links(steps, given(own), n_samples, rng)
     relations = links.groupby("relation")["effect"].agg(links="size", effect="sum")
     return Explanation(

@@ -1,10 +1,9 @@
 """One way to read a typed table from a file, and one way to write a file or folder whole."""
 
-from ._cells import FilePath, TextFile, find_columns, is_path, refuse_totals
+from ._cells import Cells, Labels, find_columns, matching, refuse_totals
 from ._columns import (
     Folder,
     distinct_cells,
-    find_header,
     id_text,
     read_columns,
     recode,
@@ -12,30 +11,24 @@ from ._columns import (
     without_point,
 )
 from ._dates import ZONE, parse_dates, parse_times, require_own_order
+from ._numbers import EACH_OWN, GAPS, first_line, parse_numbers, require_parsed
+from ._open import STATISTICAL, FilePath, is_path, open_table, read_cells
 from ._text import (
     ESCAPED,
     FORMULA,
+    MISSING,
     NO,
     YES,
     bare,
+    bare_cells,
+    blank_missing,
     category_finder,
     column_key,
-    decode,
     inert,
     inert_labels,
     plain,
+    read_text,
+    surely_distinct,
 )
-from ._values import (
-    EACH_OWN,
-    MISSING,
-    NO_VALUE,
-    PADDED,
-    are_categories,
-    blank_missing,
-    one_spelling,
-    parse_feature,
-    parse_numbers,
-    require_clear_mark,
-    require_parsed,
-)
+from ._values import are_categories, name_suggests, one_spelling, padded_cells, parse_feature
 from ._whole import file_hash, holds_files, require_own, whole_file, whole_folder

@@ -1,225 +1,236 @@
-"""From a file to a table of text cells."""
+"""The cells of a table, whatever its format: Arrow columns, typed where the format has types."""
 
-import csv
-import io
-import itertools
-import os
-from collections.abc import Callable, Iterable
-from pathlib import Path
-from typing import Any, TypeGuard
+import unicodedata
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.csv
+import pyarrow.compute as pc
 
-from ..utils import argument, check_limit, listing, suggestion, worded
-from ._text import column_key, decode, plain
-from ._typed import HEADER_LINES, PARQUET, WORKBOOKS, parquet_columns, parquet_names, sheet_text
+from ..utils import argument, listing, suggestion
+from ._numbers import GAPS, plain_numbers, require_clear_mark
+from ._text import bare, bare_all, column_key, plain, text_series
+from ._typed import as_text, from_pandas, is_date, typed_dates
 
-FilePath = str | os.PathLike[str]
-
-_SEPARATORS = ",\t;|"
-_HEAD_BYTES = 2**20
-_MOST_BYTES = 10**9
-_MOST_CELLS = 200 * 10**6
 _TOTALS = {"total", "totals", "grand total", "sum", "mean", "average", "median", "summe", "gesamt"}
 
 
-def is_path(source: Any) -> TypeGuard[FilePath]:
-    """Tell a file's name from data."""
-    return isinstance(source, str | os.PathLike)
+class Labels(NamedTuple):
+    """What a file says of a column: its label, those of its values, and perhaps its type."""
+
+    label: str = ""
+    values: Mapping[str, str] = {}
+    type: str = ""
 
 
-class TextFile:
-    """A table as delimited text, whose header and separator are found from the columns it needs.
+@dataclass
+class Cells:
+    """A table as it was saved. Iterating gives the names, and ``cells[name]`` a column as text.
 
-    Those are `wanted`, which also pick a workbook's sheet. With `head`, only the top is read.
-    `content` stands in for the bytes of a text file.
+    `lines` numbers the rows as the user sees them. `flaw` says why one row's bytes may have changed
+    the text of others, and `is_guess` whether the bytes chose the encoding.
     """
 
-    def __init__(
-        self,
-        path: FilePath,
-        wanted: Iterable[str] = (),
-        *,
-        sheet: str | None = None,
-        encoding: str | None = None,
-        decimal: str | None = None,
-        head: bool = False,
-        content: bytes | None = None,
-    ) -> None:
-        path = Path(path)
-        self.name, self.encoding, self.separators = path.name, "utf-8", ","
-        # Whether the bytes chose the encoding, and whether a program of ours wrote the quotes.
-        self.is_guess, self._is_own = False, True
-        # Lines on which a quoted cell starts, and goes on over what could be another row.
-        self.doubtful_quotes: list[int] = []
-        if path.suffix.lower() in WORKBOOKS:
-            self.text = sheet_text(path, wanted, sheet, decimal, HEADER_LINES if head else None)
-        elif sheet is not None:
-            raise ValueError(f"{argument('sheet')} is for a workbook, and {path.name} is not one.")
-        elif path.suffix.lower() in PARQUET:
-            self.text = _parquet_text(path, decimal, head)
-        else:
-            self._is_own = content is not None
-            content = _content(path, head) if content is None else content
-            self.text, self.encoding = decode(content, self.name, encoding)
-            self.is_guess = encoding is None and not self.encoding.startswith("utf")
-            self.separators = _SEPARATORS
+    file: str
+    names: list[str]
+    columns: list[pa.ChunkedArray]
+    lines: pd.Index
+    decimal: str | None = None
+    labels: dict[str, Labels] = field(default_factory=dict)
+    flaw: str = ""
+    is_guess: bool = False
+    is_frame: bool = False
 
-    def headers(self) -> list[tuple[int, str, list[str]]]:
-        """Return the (last line, separator, names) that could be the header, likeliest first."""
-        text = io.StringIO(self.text[: 8 * _HEAD_BYTES], newline="")
-        lines = [text.readline() for _ in range(2 * HEADER_LINES)]
-        found = []
-        for first in _header_order(lines):
-            splits = [_record(lines, first, separator) for separator in self.separators]
-            found += sorted(splits, key=lambda split: -len(split[2]))
-        return found
+    def __post_init__(self) -> None:
+        self._named = dict(zip(self.names, self.columns, strict=True))
+        self._texts: dict[str, pd.Series] = {}
 
-    def widest_header(self) -> list[str]:
-        """Return the names in the line that looks most like a header, for a message."""
-        candidates = ([name for name in names if name.strip()] for _, _, names in self.headers())
-        return max(candidates, key=len)
+    @classmethod
+    def of_frame(cls, table: pd.DataFrame, name: str = "the table") -> Self:
+        """Return the columns of a DataFrame, whose rows are numbered from 0."""
+        names = [unicodedata.normalize("NFC", str(label)).strip() for label in table.columns]
+        columns = [from_pandas(column) for _, column in table.items()]
+        return cls(name, names, columns, pd.RangeIndex(len(table), name="row"), is_frame=True)
 
-    def lacks(self, name: str) -> ValueError:
-        """Return the error for a column that no line names."""
-        hint = worded(" If these names look garbled, give the file's encoding in {encoding}.")
-        names = self.widest_header()
-        is_guess = self.encoding == "cp1252" and not "".join(names).isascii()
-        return ValueError(
-            f"{self.name} has no column {name!r}. {suggestion(name, names)}{hint * is_guess}"
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._named
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __getitem__(self, name: str) -> pd.Series:
+        if name not in self._texts:
+            self._texts[name] = text_series(self._text(self._named[name]), self.lines, name)
+        return self._texts[name]
+
+    def _text(self, column: Any) -> pa.Array:
+        return as_text(column, self.decimal, self.is_frame)
+
+    def take(self, rows: np.ndarray) -> Self:
+        """Return the rows at some positions."""
+        at = pa.array(rows, pa.int64())
+        return replace(self, columns=[c.take(at) for c in self.columns], lines=self.lines[rows])
+
+    def on(self, lines: pd.Index) -> Self:
+        """Return the rows on some of its lines, which are in order."""
+        return self if len(lines) == len(self) else self.take(self.lines.get_indexer(lines))
+
+    def beside(self, other: "Cells", rows: np.ndarray) -> Self:
+        """Add the columns that only `other` has. `rows` are positions in it, or -1 for none."""
+        at, new = pa.array(rows, mask=rows < 0), [n for n in other if n and n not in self]
+        return replace(
+            self,
+            names=self.names + new,
+            columns=self.columns + [other._named[name].take(at) for name in new],
+            labels=other.labels | self.labels,
+            flaw=self.flaw or other.flaw,
+            is_guess=self.is_guess or other.is_guess,
         )
 
-    def cells_under(self, wanted: Iterable[str]) -> pd.DataFrame:
-        """Return the cells under the first line that has the most of the `wanted` names."""
-        names = set(map(column_key, wanted))
+    def rename(self, names: Mapping[str, str]) -> Self:
+        """Return the table with some columns under other names."""
+        labels = {names.get(name, name): own for name, own in self.labels.items()}
+        return replace(self, names=[names.get(name, name) for name in self], labels=labels)
 
-        def count(header: list[str]) -> int:
-            return len(names & set(map(column_key, header)))
+    def without_blank_rows(self) -> Self:
+        """Return the rows that have a filled cell."""
+        first = self[self.names[0]] if self.names.count(self.names[0]) == 1 else None
+        blank = np.arange(len(self)) if first is None else np.flatnonzero(first.isna())
+        for column in self.columns:
+            if not len(blank := blank[np.asarray(self._text(column.take(blank)).is_null())]):
+                return self
+        return self.take(np.delete(np.arange(len(self)), blank))
 
-        most = max(count(header) for _, _, header in self.headers())
-        cells = self.cells(lambda header: count(header) == most) if most else None
-        if cells is None:
-            raise ValueError(
-                f"{self.name} has none of the columns {listing(wanted)}. It has "
-                f"{listing(self.widest_header(), 40)}."
-            )
-        return cells
+    def n_unnamed(self) -> int:
+        """Count the columns that have a filled cell but no name."""
+        unnamed = (column for name, column in zip(self, self.columns, strict=True) if not name)
+        return sum(self._text(column).null_count < len(self) for column in unnamed)
 
-    def cells(self, is_header: Callable[[list[str]], bool]) -> pd.DataFrame | None:
-        """Return the stripped cells under the header, indexed by line; None if there is none."""
-        header = next((h for h in self.headers() if is_header([plain(n) for n in h[2]])), None)
-        if header is None:
-            return None
-        skipped, separator, names = header
-        names = [name.strip() for name in names]
-        lines = io.StringIO(self.text, newline="").readlines()[skipped + 1 :]
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-        n_named = max(i for i, name in enumerate(names) if name) + 1
-        rows, line = {}, skipped + 2
-        try:
-            for row in reader:
-                row = [cell.strip() for cell in row]
-                if any(row):
-                    if len(row) < n_named or any(row[len(names) :]):
-                        raise csv.Error(f"it has {len(row)} cells, and the header {len(names)}")
-                    if skipped + 1 + reader.line_num > line and not self._is_own:
-                        spanned = lines[line - skipped - 2 : reader.line_num]
-                        self._check_quote(spanned, separator, n_named, line)
-                    rows[line] = (row + [""] * len(names))[: len(names)]
-                line = skipped + 2 + reader.line_num
-        except csv.Error as error:
-            raise ValueError(
-                f"Line {line} of {self.name} does not fit the table: {error}. Remove notes and "
-                f"totals, and quote cells that contain {separator!r}."
-            ) from None
-        if not rows:
-            raise ValueError(f"{self.name} has a header but no patients.")
-        cells = pd.DataFrame(list(rows.values()), index=list(rows), columns=names, dtype=object)
-        refuse_totals(cells, self.name)
-        return cells
+    def last_row(self) -> Iterator[pd.Series]:
+        """Yield the first column that is filled in the last row."""
+        for name, column in zip(self, self.columns, strict=True):
+            if not self._text(column[-1:]).null_count:
+                is_own = self._named[name] is column
+                yield self[name] if is_own else text_series(self._text(column), self.lines, name)
+                return
 
-    def _check_quote(self, spanned: list[str], separator: str, width: int, line: int) -> None:
-        """Raise if two stray quotes seem to have made one cell of the rows between them."""
-        are_rows = [text.count(separator) >= width - 1 for text in spanned if text.strip()]
-        if all(are_rows) and width > 1:
-            raise ValueError(
-                f"Line {line} of {self.name} opens a quote that takes in the rows below it. Remove "
-                'the ", or write it twice inside a quoted cell.'
-            )
-        if any(are_rows[1:]):
-            self.doubtful_quotes.append(line)
+    def occurring(self, markers: set[str], names: Iterable[str]) -> set[str]:
+        """Return those of the bare `markers` that some cell of the named columns is."""
+        absent = set(markers)
+        for name in dict.fromkeys(names):
+            if not absent:
+                break
+            found = bare_all(self._text(pc.unique(self._named[name])))
+            absent -= set(found.filter(pc.is_in(found, pa.array(absent, found.type))).to_pylist())
+        return markers - absent
 
+    def frame(
+        self,
+        markers: Mapping[str, frozenset[str]],
+        *,
+        codes: Collection[str] = (),
+        dates: Collection[str] = (),
+        decimal: str | None = None,
+        spelt: Mapping[str, Callable[[str], Any]] = {},
+    ) -> pd.DataFrame:
+        """Return each column that `markers` names, with NaN for its markers of missing.
 
-def _content(path: Path, head: bool) -> bytes:
-    path.open("rb").close()  # Arrow's own errors for a missing file do not carry its name.
-    remedy = "Save fewer columns, or read it with pandas."
-    if not head:
-        check_limit(path.name, path.stat().st_size, _MOST_BYTES, "bytes", remedy)
-    parts: list[bytes] = []
-    try:
-        with pa.input_stream(path) as stream:
-            while (part := stream.read(_HEAD_BYTES)) and not (head and parts):
-                parts.append(part)
-                size = (len(parts) - 1) * _HEAD_BYTES + len(part)
-                check_limit(path.name, size, _MOST_BYTES, "bytes", remedy)
-    except OSError as error:
-        raise ValueError(f"{path.name} cannot be read: {error}. It may be cut off.") from None
-    content = b"".join(parts)
-    # A cut in the middle of a character would hide the encoding.
-    return content.rsplit(b"\n", 1)[0] if part else content
+        A column is floats if it plainly holds numbers, and else text. `codes` are always text, and
+        so are `dates` unless they are typed. A label replaces its value if `spelt` knows the label.
+        """
+        columns: dict[str, Any] = {}
+        shown: dict[str, pa.Array] = {}
+        for name, own in markers.items():
+            column, is_text = self._named[name], name in codes or name in dates
+            labels = self.labels[name].values if name in self.labels else {}
+            if labels:
+                gaps = own if is_text else own | GAPS
+                own = own | {bare(code) for code, label in labels.items() if bare(label) in gaps}
+            if name in dates and is_date(column.type):
+                columns[name] = typed_dates(column, own).set_axis(self.lines)
+            elif not is_text and (numbers := plain_numbers(column, own, decimal)):
+                columns[name] = numbers.values
+                if numbers.doubtful is not None:
+                    shown[name] = numbers.doubtful
+            else:
+                known = {
+                    c: text for c, text in labels.items() if name in spelt and spelt[name](text)
+                }
+                values, rows = self._distinct(column, own, known)
+                columns[name] = text_series(values.take(rows), self.lines, name)
+                shown |= {} if is_text else {name: values}
+        if decimal not in (".", ","):
+            require_clear_mark(shown)
+        return pd.DataFrame(columns, self.lines)
 
+    def _distinct(
+        self, column: pa.ChunkedArray, markers: frozenset[str], labels: Mapping[str, str]
+    ) -> tuple[pa.Array, pa.Array]:
+        encoded = pc.dictionary_encode(column).combine_chunks()
+        values = self._text(encoded.dictionary)
+        is_marker = pc.is_in(bare_all(values), pa.array(markers, values.type))
+        values = pc.if_else(is_marker, None, values)
+        if labels:
+            by_code = {bare(code): label for code, label in labels.items()}
+            texts = [text and by_code.get(bare(text), text) for text in values.to_pylist()]
+            values = pa.array(texts, values.type)
+        return values, encoded.indices
 
-def _parquet_text(path: Path, decimal: str | None, head: bool) -> str:
-    if head:
-        csv.writer(header := io.StringIO()).writerow(parquet_names(path))
-        return header.getvalue()
-    pyarrow.csv.write_csv(parquet_columns(path, _MOST_CELLS, decimal), text := io.BytesIO())
-    return decode(text.getvalue(), path.name, "utf-8")[0]
-
-
-def _header_order(lines: list[str]) -> list[int]:
-    """Return the lines that may be a header. cBioPortal's comments, behind a #, look like one."""
-    filled = [i for i, line in enumerate(lines) if line.strip(_SEPARATORS + " \r\n")]
-    marked = {i for i in filled if lines[i].startswith(("#", '"#'))}
-    last_plain, places = max(set(filled) - marked, default=0), dict(enumerate(range(HEADER_LINES)))
-    for i, following in itertools.pairwise(filled):
-        if i in marked and i < min(last_plain, HEADER_LINES):
-            # A lone one may be a header that numbers its rows, unless the next will do as well.
-            places[i] = -1 if following in marked else following
-    return sorted((i for i in places if places[i] >= 0), key=lambda i: (places[i], i in marked))
-
-
-def _record(lines: list[str], first: int, separator: str) -> tuple[int, str, list[str]]:
-    """Split the record that starts on a line. A name that was wrapped in its cell spans lines."""
-    reader = csv.reader(lines[first:], delimiter=separator, skipinitialspace=True)
-    try:
-        names = next(reader)
-    except csv.Error:  # A cell beyond csv's limit: this is no header.
-        names = []
-    return first + reader.line_num - 1, separator, [" ".join(n.splitlines()) for n in names]
+    def doubt(self, used: Iterable[str]) -> str:
+        """Say why one row's bytes may have changed the text of other rows' `used` cells, if so."""
+        if self.flaw or not self.is_guess:
+            return self.flaw
+        accented = [name for name in self if not name.isascii()] or [
+            name for name in used if not pc.all(pc.string_is_ascii(self._named[name])).as_py()
+        ]
+        return (
+            f"{self.file} is not UTF-8, and {listing(accented)} has letters that depend on its "
+            "encoding. With a dictionary or under differential privacy, that is not guessed. Name "
+            f"it, probably cp1252, in {argument('encoding')}."
+        ) * bool(accented)
 
 
-def refuse_totals(cells: pd.DataFrame, file_name: str) -> None:
+def refuse_totals(columns: Iterable[pd.Series], file_name: str) -> None:
     """Raise if the last row is labelled as a sum, which would pass for a patient."""
-    for _, column in cells.items() if len(cells) > 2 else ():
-        if pd.notna(label := column.iloc[-1]) and label:
+    for column in columns:
+        if len(column) > 2 and pd.notna(label := column.iloc[-1]):
             if plain(label).rstrip(":") in _TOTALS and (column == label).sum() == 1:
                 raise ValueError(
-                    f"Line {cells.index[-1]} of {file_name} starts with {label!r}, so it seems to "
+                    f"Line {column.index[-1]} of {file_name} starts with {label!r}, so it seems to "
                     "be no patient. Remove notes and totals."
                 )
             return
 
 
-def find_columns(cells: pd.DataFrame, wanted: Iterable[str], file_name: str) -> list[str]:
+def matching(columns: Iterable[Any]) -> Callable[[Any], list[Any]]:
+    """Return a function from a name to the columns that spell it, as closely as any does."""
+    names, tables = list(columns), dict[Any, dict[str, list[Any]]]()
+
+    def matches(name: Any) -> list[Any]:
+        for key in (str, plain, column_key):
+            if key not in tables:
+                tables[key] = {}
+                for column in names:
+                    tables[key].setdefault(key(column), []).append(column)
+            if found := tables[key].get(key(name)):
+                return found
+        return []
+
+    return matches
+
+
+def find_columns(columns: Iterable[Any], wanted: Iterable[Any], file_name: str) -> list[str]:
     """Return the file's spelling of each wanted column."""
-    found = []
+    found, matches_of = [], matching(names := list(columns))
     for name in wanted:
-        spellings = ([c for c in cells if key(c) == key(name)] for key in (str, plain, column_key))
-        if not (matches := next(filter(None, spellings), None)):
-            raise ValueError(f"{file_name} has no column {name!r}. {suggestion(name, cells)}")
+        if not (matches := matches_of(name)):
+            raise ValueError(f"{file_name} has no column {name!r}. {suggestion(name, names)}")
         if len(matches) > 1:
             raise ValueError(f"{file_name} has the columns {listing(matches)}. Rename one.")
         found.append(matches[0])

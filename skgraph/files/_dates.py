@@ -6,7 +6,8 @@ import pandas as pd
 
 from ..utils import argument
 from ._columns import distinct_cells, recode, spread
-from ._values import MISSING, NO_VALUE, parse_numbers
+from ._numbers import NO_VALUE, parse_numbers
+from ._text import MISSING
 
 ZONE = r":\d\d(?:\.\d+)? ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$"
 _YEAR_FIRST = r"\d{4}(?:[-/.]\d\d?[-/.]\d\d?|\d{4})"
@@ -27,10 +28,11 @@ def parse_times(
     decimal: str | None = None,
 ) -> dict[str, pd.Series]:
     """Return those of the named columns that a file has, as dates, or else as numbers."""
-    columns = [recode(cells[name], _without_markers) for name in names if name in cells]
+    names = [name for name in names if name in cells]
+    times = {name: cells[name] for name in names if cells[name].dtype.kind == "M"}
+    columns = [recode(cells[name], _without_markers) for name in names if name not in times]
     if dayfirst is None and columns:
         dayfirst = _day_order(pd.concat(map(distinct_cells, columns)), cells.attrs["file"])
-    times = {}
     for column in columns:
         text = distinct_cells(column)
         _refuse_half_converted(text, cells.attrs["file"])
@@ -50,7 +52,7 @@ def parse_times(
                 "or else numbers of days throughout."
             )
         times[str(column.name)] = parsed
-    return times
+    return {name: times[name] for name in names}
 
 
 def parse_dates(cells: pd.DataFrame, *names: str, dayfirst: bool | None) -> list[pd.Series]:
@@ -83,14 +85,14 @@ def _refuse_half_converted(text: pd.Series, file_name: str) -> None:
 
 def require_own_order(cells: pd.DataFrame, file_name: str) -> None:
     """Raise if only other dates could show whether a date's day or month comes first."""
-    for _, column in cells.items():
+    for _, column in cells.select_dtypes(exclude=["datetime", "datetimetz"]).items():
         text = column.dropna().drop_duplicates().astype(object)
         parts = text.str.extract(_YEAR_LAST).dropna().astype(int)
         if len(lines := parts.index[(parts[0] != parts[1]) & (parts[[0, 1]].max(axis=1) <= 12)]):
             raise ValueError(
-                f"Line {lines[0]} of {file_name} has {text[lines[0]]!r}. Under differential "
-                "privacy, other patients' dates must not decide whether the day or the month comes "
-                f"first. Say which with {argument('dayfirst')}."
+                f"Line {lines[0]} of {file_name} has {text[lines[0]]!r}. With a dictionary or "
+                "under differential privacy, other patients' dates do not decide whether the day "
+                f"or the month comes first. Say which with {argument('dayfirst')}."
             )
 
 

@@ -2,11 +2,15 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from bs4.dammit import UnicodeDammit
 
 from ..utils import argument
@@ -15,6 +19,10 @@ from ..utils import argument
 # negative whole number is safe, and OMOP's identifiers include them.
 FORMULA = re.compile(r"^(?!-\d+$)(?='*[=+\-@\t\r])")
 ESCAPED = re.compile("^'" + FORMULA.pattern[1:])
+MISSING = frozenset(
+    {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?", ".", "--", "'--", "not reported"}
+    | {"[not available]", "[not applicable]", "[not evaluated]", "[unknown]", "[discrepancy]"}
+)
 YES = {"1", "true", "yes", "y", "ja", "oui", "wahr", "vrai"}
 NO = {"0", "false", "no", "n", "nein", "non", "falsch", "faux"}
 
@@ -23,16 +31,21 @@ def decode(content: bytes, file_name: str, encoding: str | None = None) -> tuple
     """Return the text of a file, and its encoding."""
     known = [] if encoding is None else [encoding]
     decoded = UnicodeDammit(content or b" ", known, user_encodings=["utf-8", "cp1252"])
-    text = unicodedata.normalize("NFC", decoded.unicode_markup or "")
-    if decoded.contains_replacement_characters or "\0" in text[:32] or not text.strip():
+    text = decoded.unicode_markup or " "
+    if decoded.contains_replacement_characters or "\0" in text[:32] or text.isspace():
         raise ValueError(
             f"{file_name} is empty, or is not a text file. Save the table as CSV or TSV, or "
-            "under a name that ends in .xlsx, .xls, .ods, .parquet or .gz if it is one of those. "
+            "under a name with its format's ending, such as .xlsx, .parquet, .dta or .gz. "
             f"For UTF-16 with no byte-order mark, set {argument('encoding')} to utf-16-le."
         )
     if encoding is not None and len(decoded.tried_encodings) != 1:
         raise ValueError(f"{file_name} is not in the encoding {encoding!r}.")
     return text, decoded.original_encoding or "utf-8"
+
+
+def read_text(path: Path) -> str:
+    """Return a small file's text, with each accented letter as one character."""
+    return unicodedata.normalize("NFC", decode(path.read_bytes(), path.name)[0])
 
 
 def plain(name: object) -> str:
@@ -42,13 +55,49 @@ def plain(name: object) -> str:
 
 def column_key(name: object) -> str:
     """Return a column's name as this package spells it: "Patient ID" is "patient_id"."""
-    return re.sub(r"[ -]", "_", plain(name))
+    return plain(name).replace(" ", "_").replace("-", "_")
 
 
 def bare(value: object) -> str:
     """Return a code as `plain` does, and without the ".0" that a column of floats adds."""
     text = plain(value)
     return re.sub(r"(?<=\d)[.,]0+$", "", text) if text.endswith("0") else text
+
+
+def arrow_text(values: Any) -> pa.Array:
+    """Return pandas' text as one Arrow array."""
+    text = pa.array(values, pa.large_string(), from_pandas=True)
+    return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+
+
+def bare_all(text: pa.Array) -> pa.Array:
+    """Return `bare` of each cell. For most, that is their lower case."""
+    is_odd = pc.match_substring_regex(text, r"[^ -~]|^ | $|  |[.,]0+$")
+    if not is_odd.true_count:
+        return pc.ascii_lower(text)
+    odd = pa.array(map(bare, text.filter(is_odd).to_pylist()), text.type)
+    return pc.replace_with_mask(pc.ascii_lower(text), is_odd, odd)
+
+
+def text_series(text: pa.Array, index: pd.Index, name: Any) -> pd.Series:
+    """Return text in pandas' own type for it, with NaN for missing."""
+    cells = text.to_pandas()
+    cells.index, cells.name = index, name
+    return cells.where(cells.notna(), np.nan) if cells.dtype == object else cells
+
+
+def bare_cells(cells: pd.Series) -> pd.Series:
+    """Return `bare` of each cell that is not missing."""
+    codes, values = pd.factorize(cells)
+    found = bare_all(arrow_text(values.astype(str)))
+    return text_series(found.take(pa.array(codes, mask=codes < 0)), cells.index, cells.name)
+
+
+def blank_missing(cells: pd.Series, markers: Collection[str]) -> pd.Series:
+    """Replace the markers of a missing value by NaN."""
+    values = arrow_text(cells.unique())
+    found = values.filter(pc.is_in(bare_all(values), pa.array(markers, values.type)))
+    return cells.mask(cells.isin(found.to_pylist())) if len(found) else cells
 
 
 def category_finder(categories: Iterable[Any]) -> Callable[[Any], Any]:
@@ -90,3 +139,13 @@ def inert(text: str) -> str:
 def inert_labels(ids: pd.Index) -> pd.Index:
     """Return identifiers that a spreadsheet shows as they are."""
     return ids.astype(str).str.replace(FORMULA, "'", regex=True)
+
+
+def surely_distinct(cells: pd.Series) -> bool:
+    """Tell whether cells differ in their last 8 bytes. That is far quicker than hashing them."""
+    if not isinstance(cells.dtype, pd.StringDtype) or cells.hasnans or cells.empty:
+        return False
+    padded = pc.ascii_lpad(arrow_text(cells), 8).cast(pa.large_binary())
+    ends = pc.binary_slice(padded, -8).cast(pa.binary(8))
+    numbers = np.sort(np.frombuffer(ends.buffers()[1], np.uint64, len(ends), 8 * ends.offset))
+    return bool((numbers[1:] != numbers[:-1]).all())

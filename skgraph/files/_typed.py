@@ -1,185 +1,88 @@
-"""Workbooks and Parquet files as cells of text, so that one set of rules reads every format."""
+"""Columns that have a type: from pandas to Arrow, and as text where they are used as codes."""
 
-import contextlib
-import csv
 import datetime
-import io
-import itertools
-import re
-import warnings
-import zipfile
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+import unicodedata
+from collections.abc import Iterable
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import parquet
 
-from ..utils import argument, check_limit, listing, suggestion
-from ._text import column_key
-
-WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-PARQUET = (".parquet", ".pq")
-# How far down a file its header is looked for.
-HEADER_LINES = 50
-_MOST_UNZIPPED = 500 * 10**6
-_DAY = datetime.timedelta(days=1)
+DAY = datetime.timedelta(days=1)
 # In text, 1.234 may be a thousand or so. A typed number gets a fourth place, which settles it.
-_THREE_PLACES = r"^(-?[1-9]\d{0,2}\.\d{3})$"
-
-Rows = Iterator[list[str]]
-
-
-@contextlib.contextmanager
-def readable(path: Path, kind: str) -> Iterator[None]:
-    """Turn whatever a library raises on a damaged file into one message."""
-    path.open("rb").close()
-    try:
-        yield
-    except Exception as error:
-        if type(error) is ValueError and path.name in str(error):
-            raise
-        raise ValueError(
-            f"{path.name} cannot be read as {kind} ({error}). It may be cut off, locked with a "
-            "password, or another kind of file under that name: text must end in .csv or .tsv."
-        ) from None
+THREE_PLACES = r"^(-?[1-9]\d{0,2}\.\d{3})$"
+_TEXT = pa.large_string()
 
 
-def sheet_text(
-    path: Path, wanted: Iterable[str], sheet: str | None, decimal: str | None, n_rows: int | None
-) -> str:
-    """Return as CSV the sheet that is named, or else the one with most of the `wanted` columns."""
-    # openpyxl warns of styles and drawings that it does not keep.
-    with readable(path, "a workbook"), warnings.catch_warnings(action="ignore"):
-        size = path.stat().st_size
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                size = sum(member.file_size for member in archive.infolist())
-        check_limit(path.name, size, _MOST_UNZIPPED, "bytes unzipped", "Save the sheet as CSV.")
-        open_book = _new_excel if path.suffix.lower() in (".xlsx", ".xlsm") else _other_workbook
-        with open_book(path, decimal) as (sheets, hidden):
-            heads = {
-                name: list(itertools.islice(rows, HEADER_LINES)) for name, rows in sheets.items()
-            }
-            name = _choose(path, heads, hidden, set(map(column_key, wanted)), sheet)
-            rows = list(itertools.islice(itertools.chain(heads[name], sheets[name]), n_rows))
-    width, text = max(map(len, rows), default=0), io.StringIO()
-    check_limit(path.name, width * len(rows), _MOST_UNZIPPED, "cells", "Clear stray cells.")
-    csv.writer(text).writerows(row + [""] * (width - len(row)) for row in rows)
-    return text.getvalue()
+def from_pandas(column: pd.Series) -> pa.ChunkedArray:
+    """Return numbers as they are, and anything else as the text of each cell by itself."""
+    if column.dtype.kind in "iuf" or isinstance(column.dtype, pd.StringDtype):
+        array = pa.array(column, from_pandas=True)
+        return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+    cells, suffix = column.astype(object), " 00:00:00" * (column.dtype.kind in "mM")
+    texts = [str(cell).removesuffix(suffix) for cell in cells]
+    return pa.chunked_array([pa.array(texts, _TEXT, mask=column.isna().to_numpy())])
 
 
-def _choose(
-    path: Path,
-    heads: dict[str, list[list[str]]],
-    hidden: set[str],
-    wanted: set[str],
-    sheet: str | None,
-) -> str:
-    if sheet is not None:
-        if not (named := [name for name in heads if column_key(name) == column_key(sheet)]):
-            raise ValueError(f"{path.name} has no sheet {sheet!r}. {suggestion(sheet, heads)}")
-        return sheet if sheet in named else named[0]
-    found = {
-        name: max(len(wanted & set(map(column_key, row))) for row in rows)
-        for name, rows in heads.items()
-        if name not in hidden and any(rows)
-    }
-    if not found:
-        raise ValueError(f"{path.name} is empty.")
-    best = [name for name in found if found[name] == max(found.values())]
-    if len(best) > 1 and found[best[0]]:
-        raise ValueError(
-            f"The sheets {listing(best)} of {path.name} all have the columns that were asked for. "
-            f"Name one in {argument('sheet')}."
-        )
-    return best[0]
-
-
-@contextlib.contextmanager
-def _new_excel(path: Path, decimal: str | None) -> Iterator[tuple[dict[str, Rows], set[str]]]:
-    import openpyxl
-
-    def rows(sheet: Any) -> Rows:
-        # Other programs write a wrong size, which would cut rows off.
-        sheet.reset_dimensions()
-        for row in sheet.iter_rows():
-            yield _trimmed([_shown(cell.value, decimal, cell.number_format) for cell in row])
-
-    with path.open("rb") as file:
-        sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
-        hidden = {sheet.title for sheet in sheets if sheet.sheet_state != "visible"}
-        yield {sheet.title: rows(sheet) for sheet in sheets}, hidden
-
-
-@contextlib.contextmanager
-def _other_workbook(path: Path, decimal: str | None) -> Iterator[tuple[dict[str, Rows], set[str]]]:
-    from python_calamine import CalamineWorkbook, SheetVisibleEnum
-
-    def rows(name: str) -> Rows:
-        for row in book.get_sheet_by_name(name).to_python(skip_empty_area=False):
-            yield _trimmed([_shown(value, decimal) for value in row])
-
-    with CalamineWorkbook.from_path(path) as book:
-        hidden = {s.name for s in book.sheets_metadata if s.visible != SheetVisibleEnum.Visible}
-        yield {name: rows(name) for name in book.sheet_names}, hidden
-
-
-def _trimmed(row: list[str]) -> list[str]:
-    while row and not row[-1]:
-        row.pop()
-    return row
-
-
-def _shown(value: Any, decimal: str | None, number_format: str | None = None) -> str:
-    if value is None:
-        return ""
-    if isinstance(value, datetime.timedelta):
-        value = value / _DAY
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        # On one line, so that messages give the sheet's own row numbers.
-        return " ".join(str(value).splitlines()).removesuffix(" 00:00:00")
-    if not float(value).is_integer():
-        return re.sub(_THREE_PLACES, r"\g<1>0", repr(value)).replace(".", decimal or ".")
-    # A format such as 00000 is how a sheet shows a code's leading zeros.
-    is_padded = number_format and not number_format.strip("0")
-    return str(int(value)).zfill(len(number_format or "") if is_padded else 0)
-
-
-def parquet_columns(
-    path: Path, most_cells: int, decimal: str | None, names: list[str] | None = None
-) -> pa.Table:
-    """Return the named columns, or all, as categories of text."""
-    with readable(path, "Parquet"), parquet.ParquetFile(path) as file:
-        n_cells = file.metadata.num_rows * len(names or file.schema_arrow)
-        check_limit(path.name, n_cells, most_cells, "cells", "Save fewer columns or rows.")
-        table = file.read(names)
-        columns = [pc.dictionary_encode(_as_text(column, decimal)) for column in table.columns]
-    return pa.table(columns, names=list(map(_own_name, table.column_names)))
-
-
-def parquet_names(path: Path) -> list[str]:
-    """Return the names of a Parquet file's columns."""
-    with readable(path, "Parquet"):
-        return list(map(_own_name, parquet.read_schema(path).names))
-
-
-def _own_name(name: str) -> str:
-    return "" if name.startswith("__index_level_") else name
-
-
-def _as_text(column: pa.ChunkedArray, decimal: str | None) -> pa.ChunkedArray:
+def simplified(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Return a stored column with its categories spelt out, and any duration in days."""
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     if pa.types.is_duration(column.type):
-        column = pa.chunked_array([pa.array(column.to_pandas() / _DAY)])
+        return pa.chunked_array([pa.array(column.to_pandas() / DAY)])
     if pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType):
-        column = pa.chunked_array([["" if v is None else str(v) for v in column.to_pylist()]])
-    text = column.cast(pa.string())
+        return pa.chunked_array([["" if v is None else str(v) for v in column.to_pylist()]], _TEXT)
+    is_typed = pa.types.is_primitive(column.type) or pa.types.is_decimal(column.type)
+    return column if is_typed and not pa.types.is_null(column.type) else column.cast(_TEXT)
+
+
+def is_date(kind: pa.DataType) -> bool:
+    """Tell whether a type is that of dates, with or without a time of day."""
+    return pa.types.is_timestamp(kind) or pa.types.is_date(kind)
+
+
+def typed_dates(column: pa.ChunkedArray, markers: Iterable[str] = ()) -> pd.Series:
+    """Return dates, in UTC if they have a zone, with NaT for those that `markers` spell."""
+    zone = getattr(column.type, "tz", None) and "UTC"
+    dates = column.cast(pa.timestamp("us", zone), safe=False).to_pandas()
+    days = [pd.Timestamp(text[:10], tz=zone) for text in markers if _is_day(text[:10])]
+    return dates.mask(dates.dt.floor("D").isin(days)) if days else dates
+
+
+def _is_day(text: str) -> bool:
+    try:
+        return bool(datetime.date.fromisoformat(text))
+    except ValueError:
+        return False
+
+
+def as_text(column: Any, decimal: str | None = None, keep_point: bool = False) -> pa.Array:
+    """Return stripped text, null where it is empty. With `keep_point`, the float 7 is "7.0"."""
     if pa.types.is_floating(column.type) or pa.types.is_decimal(column.type):
-        text = pc.replace_substring_regex(text, _THREE_PLACES, r"\10")
-        text = pc.replace_substring(
-            pc.if_else(pc.equal(text, "nan"), "", text), ".", decimal or "."
-        )
-    return text.fill_null("")
+        column = _float_text(column, decimal, keep_point)
+    text = pc.utf8_trim_whitespace(column).cast(_TEXT) if _is_text(column) else column.cast(_TEXT)
+    text = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+    if len(accented := text.filter(is_accented := pc.invert(pc.string_is_ascii(text)))):
+        encoded = accented.dictionary_encode()
+        whole = [unicodedata.normalize("NFC", cell) for cell in encoded.dictionary.to_pylist()]
+        text = pc.replace_with_mask(text, is_accented, pa.array(whole, _TEXT).take(encoded.indices))
+    is_empty = pc.equal(pc.binary_length(text), 0)
+    return pc.if_else(is_empty, None, text) if is_empty.true_count else text
+
+
+def _is_text(column: Any) -> bool:
+    return pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
+
+
+def _float_text(column: Any, decimal: str | None, keep_point: bool) -> Any:
+    text = column.cast(pa.string())
+    if pa.types.is_float64(column.type):
+        # Arrow would write a long identifier with an exponent.
+        is_whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 1e16))
+        whole = pc.if_else(is_whole, column, 0.0).cast(pa.int64(), safe=False)
+        text = pc.if_else(is_whole, whole.cast(pa.string()), text)
+    if keep_point:
+        return pc.replace_substring_regex(text, r"^-?\d+$", r"\0.0")
+    text = pc.replace_substring_regex(text, THREE_PLACES, r"\10")
+    return pc.replace_substring(pc.if_else(pc.equal(text, "nan"), "", text), ".", decimal or ".")

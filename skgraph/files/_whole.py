@@ -10,7 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ._cells import FilePath
+from ._open import FilePath
 
 _STAGING = ".skgraph-"
 

@@ -10,6 +10,7 @@ from ._domains import (
     exposures,
     is_from_data,
     locate,
+    public_domains,
     read_domains,
     require_fitting,
     void_reasons,

@@ -10,7 +10,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..containers import as_numbers, factorize, in_order, is_numeric, provenance
+from ..containers import (
+    DataDictionary,
+    as_numbers,
+    entries_for,
+    entries_of,
+    factorize,
+    in_order,
+    is_numeric,
+    provenance,
+)
 from ..files import category_finder
 from ..utils import Seed, listing
 from ._guarantee import Guarantee, PrivacyWarning
@@ -91,6 +100,22 @@ def is_from_data(domains: Any) -> bool:
     return isinstance(domains, str) and domains == "from_data"
 
 
+def _is_drafted(domains: Any) -> bool:
+    """Tell whether it is a dictionary with a row from the data. A model keeps every row of it."""
+    return isinstance(domains, DataDictionary) and any(e.is_from_data for e in entries_of(domains))
+
+
+def public_domains(columns: Iterable[Hashable], dictionary: DataDictionary) -> dict[Hashable, Any]:
+    """Return each column's bounds or categories in a dictionary, which must have them."""
+    entries = entries_for(columns := list(columns), dictionary)
+    if absent := [name for name in columns if name not in entries or not entries[name].domain]:
+        raise ValueError(
+            f"The dictionary has no domain for {listing(absent)}. Give each number a public low "
+            "and high, and each category its values; or leave the column out."
+        )
+    return {name: entries[name].domain for name in columns}
+
+
 def read_domains(
     table: pd.DataFrame, domains: Any, nullable: Iterable[Hashable]
 ) -> dict[Hashable, Domain]:
@@ -104,6 +129,17 @@ def read_domains(
             stacklevel=3,
         )
         return {name: _observed(column, name in nullable) for name, column in table.items()}
+    if isinstance(domains, DataDictionary):
+        if _is_drafted(domains):
+            warnings.warn(
+                "The guarantee is void, because the dictionary's source says data. Replace its "
+                "ranges and values by public ones, and then clear that column.",
+                PrivacyWarning,
+                stacklevel=3,
+            )
+        entries = entries_for(table, domains)
+        nullable |= {name for name, entry in entries.items() if entry.missing}
+        domains = public_domains(table, domains)
     given = domains if isinstance(domains, Mapping) else {}
     if absent := [name for name in table if name not in given]:
         raise ValueError(
@@ -133,7 +169,7 @@ def locate(table: pd.DataFrame, domains: Mapping[Hashable, Domain]) -> dict[Hash
     return places
 
 
-def require_fitting(table: pd.DataFrame, domains: Mapping[Hashable, Any]) -> None:
+def require_fitting(table: pd.DataFrame, domains: Mapping[Any, Any]) -> None:
     """Stop before a budget is spent on a misspelt domain."""
     for name in [name for name in domains if name in table]:
         known, domain = table[name].dropna(), domains[name]
@@ -153,7 +189,8 @@ def warn_if_inferred(table: pd.DataFrame, guarantee: Guarantee) -> None:
         warnings.warn(
             "The guarantee does not hold for the patients in the file. Its types and spellings "
             "were inferred from all its rows, so one patient's cell can change how the others "
-            "were read. Read it again with read_table(..., domains=domains).",
+            "were read. Read it again with read_table(..., domains=domains), or with a dictionary "
+            "that is public.",
             PrivacyWarning,
             stacklevel=3,
         )
@@ -163,6 +200,7 @@ def void_reasons(domains: Any, random_state: Seed) -> tuple[str, ...]:
     """Return why these parameters give no differential privacy."""
     reasons = {
         "the domains come from the data": is_from_data(domains),
+        "the dictionary comes from the data": _is_drafted(domains),
         "the noise is seeded": random_state is not None,
     }
     return tuple(reason for reason, holds in reasons.items() if holds)
@@ -171,7 +209,9 @@ def void_reasons(domains: Any, random_state: Seed) -> tuple[str, ...]:
 def exposures(domains: Any, random_state: Seed) -> tuple[str, ...]:
     """Return what a fitted object keeps, by these parameters, that can point to one patient."""
     found = {
-        "each column's least and greatest value, and its rarest categories": is_from_data(domains),
+        "each column's least and greatest value, and its rarest categories": (
+            is_from_data(domains) or _is_drafted(domains)
+        ),
         "the seed, with which its noise can be taken off again": random_state is not None,
     }
     return tuple(exposure for exposure, holds in found.items() if holds)

@@ -1,21 +1,16 @@
 """A cohort or histories from each standard: a plain table, GDC, MEDS, OMOP and others."""
 
-from ._by_cell import markers_beside, parse_by_cell, require_certain_text
+from ._adtte import read_adtte
+from ._cbioportal import cbioportal_cells, read_cbioportal
 from ._events import read_events
-from ._gdc import CALENDAR, GDC_BASELINE, TREATMENT, gdc_cases, is_gdc, read_gdc
-from ._identifiers import (
-    DATES,
-    ID_NAME,
-    as_key,
-    feature_sign,
-    identifier_columns,
-    identifier_sign,
-    repeating_patients,
-)
+from ._gdc import CALENDAR, TREATMENT, gdc_cases, read_gdc
+from ._identifiers import as_key, copies, identifiers_by_name, repeating_patients
 from ._meds import read_meds
 from ._mimic import read_mimic
 from ._omop import read_omop
 from ._patients import one_row_each, parse_events, tell_merged
+from ._rules import Rules
+from ._standards import standard_of
 from ._synthea import read_synthea
 from ._table import read_table
 from ._tu import read_tu

@@ -28,7 +28,7 @@ def patient_table(cells: pd.DataFrame, key: str) -> pd.DataFrame:
     name = cells.attrs["file"]
     if cells.empty:
         raise ValueError(f"{name} has a header but no patients.")
-    refuse_totals(cells, name)
+    refuse_totals((column for _, column in cells.items()), name)
     cells = cells.assign(**{key: id_text(cells[key])})
     if cells[key].hasnans or cells[key].duplicated().any():
         merged = one_row_each(cells, cells[key], f"Keep one row for each in {name}.")

@@ -4,7 +4,14 @@ from typing import Any
 
 import pandas as pd
 
-from ..containers import INDEX_NAMES, Histories, is_frame
+from ..containers import (
+    INDEX_NAMES,
+    DataDictionary,
+    Histories,
+    as_dictionary,
+    entries_for,
+    is_frame,
+)
 from ..files import (
     MISSING,
     FilePath,
@@ -15,7 +22,7 @@ from ..files import (
     require_parsed,
     whole_numbers,
 )
-from ..utils import Note, check_option, listing, tell
+from ..utils import Note, check_option, listing, tell, worded
 from ._assembly import as_histories, event_table, patient_table
 
 _EVENTS = ("patient_id", "time", "code")
@@ -32,6 +39,7 @@ def read_events(
     decimal: str | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
+    dictionary: DataDictionary | FilePath | None = None,
 ) -> Histories:
     r"""Read histories from a table of events and a table of patients.
 
@@ -56,6 +64,8 @@ def read_events(
         The sheet with the events. Needed only if several have their columns.
     encoding : str, optional
         For text that is not Unicode or Windows-1252, such as "cp1251".
+    dictionary : DataDictionary or path, optional
+        Describes columns of `patients`, such as the codes of ``sex``.
 
     Returns
     -------
@@ -78,14 +88,17 @@ def read_events(
     if decimal is not None:
         check_option("decimal", decimal, (".", ","))
     reading: dict[str, Any] = {"decimal": decimal, "encoding": encoding}
-    cells = read_columns(events, _EVENTS, ["end", "kind", *INDEX_NAMES], sheet=sheet, **reading)
+    if dictionary is not None and patients is None:
+        raise ValueError(worded("{dictionary} describes the table of {patients}. Give that too."))
+    optional, dates = ["end", "kind", *INDEX_NAMES], ["time", "end"]
+    cells = read_columns(events, _EVENTS, optional, dates=dates, sheet=sheet, **reading)
     for name in ("patient_id", "code"):
         if found := sorted(_NULLS.intersection(cells[name].cat.categories)):
             file = cells.attrs["file"]
             fact = f"{file} has {listing(found)} as a {name}, which is taken as written."
             advice = "If it means missing, empty those cells."
             tell(Note("marker kept", fact, advice, columns=(name,)))
-    times = parse_times(cells, ["time", "end"], dayfirst=dayfirst, decimal=decimal)
+    times = parse_times(cells, dates, dayfirst=dayfirst, decimal=decimal)
     labels = {name: cells[name] for name in ("kind", "code") if name in cells}
     table = event_table(cells, "patient_id", **times, **labels)
     if table.empty:
@@ -93,7 +106,7 @@ def read_events(
     if patients is None:
         people = table[["patient_id"]].drop_duplicates()
     else:
-        people = _read_patients(patients, dayfirst, reading)
+        people = _read_patients(patients, dayfirst, as_dictionary(dictionary), reading)
     if (found := [name for name in INDEX_NAMES if name in cells]) and "index_time" not in people:
         raise ValueError(
             f"{cells.attrs['file']} has a column {found[0]}, which would be ignored there. Put it "
@@ -102,11 +115,17 @@ def read_events(
     return as_histories(people, table)
 
 
-def _read_patients(path: FilePath, dayfirst: bool | None, reading: dict[str, Any]) -> pd.DataFrame:
+def _read_patients(
+    path: FilePath, dayfirst: bool | None, dictionary: Any, reading: dict[str, Any]
+) -> pd.DataFrame:
     cells = read_columns(path, ["patient_id"], _PATIENTS, rest=True, **reading)
     cells, decimal = patient_table(cells, "patient_id"), reading["decimal"]
     columns = {"patient_id": cells["patient_id"]}
     columns |= parse_times(cells, ["index_time"], dayfirst=dayfirst, decimal=decimal)
+    for name, entry in entries_for(cells.columns.difference(list(columns)), dictionary).items():
+        columns[name] = entry.read(
+            blank_missing(cells[name].astype(object), entry.markers), decimal
+        )
     for name in cells.columns.difference(list(columns)):
         text = blank_missing(cells[name].astype(object), MISSING)
         if name == "age":

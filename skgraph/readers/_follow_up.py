@@ -4,7 +4,15 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ..files import find_columns, parse_numbers, parse_times, plain, require_parsed
+from ..files import (
+    Cells,
+    bare_cells,
+    find_columns,
+    parse_numbers,
+    parse_times,
+    plain,
+    require_parsed,
+)
 from ..utils import Note, argument, listing, tell, worded
 from ._patients import parse_events
 
@@ -43,9 +51,9 @@ class FollowUp(NamedTuple):
         if len(set(map(plain, self.timing))) < len(self.timing):
             raise ValueError(f"start and end must be different columns: {listing(self.timing)}.")
 
-    def spelt_as(self, cells: pd.DataFrame, file_name: str) -> "FollowUp":
+    def spelt_as(self, cells: Cells) -> "FollowUp":
         """Return the names as the file has them."""
-        own = dict(zip(self.columns, find_columns(cells, self.columns, file_name), strict=True))
+        own = dict(zip(self.columns, find_columns(cells, self.columns, cells.file), strict=True))
         time, start = (name and own[name] for name in (self.time, self.start))
         return FollowUp(own[self.event], time, start, [own[name] for name in self.ends])
 
@@ -66,7 +74,8 @@ class FollowUp(NamedTuple):
                 + worded("{start} and {end}, and markers in {na_values}."),
             )
             return parse_events(cells[self.event], event_values), times
-        written = cells[self.timing].astype("category")
+        texts = [name for name in self.timing if cells[name].dtype.kind != "M"]
+        written = cells[self.timing].astype(dict.fromkeys(texts, "category"))
         written.attrs["file"] = file_name
         dates = parse_times(written, self.timing, dayfirst=dayfirst, decimal=decimal)
         _check_believable(written, dates)
@@ -78,7 +87,7 @@ class FollowUp(NamedTuple):
                     f"To take a date in {self.event!r} for the event, list it first in "
                     f"{argument('end')}, then the date of last contact, and give no event_values."
                 )
-            is_unknown = cells[self.event].map(plain).isin(_UNKNOWN)
+            is_unknown = bare_cells(cells[self.event]).isin(_UNKNOWN)
             return dates[self.event].notna().astype(float).mask(is_unknown), times
         events = parse_events(cells[self.event], event_values)
         if len(self.ends) > 1:
@@ -130,8 +139,8 @@ def _check_believable(written: pd.DataFrame, dates: dict[str, pd.Series]) -> Non
             continue
         if len(lines := written.index[wrong]):
             raise ValueError(
-                f"Line {lines[0]} of {file_name} has {written[name][lines[0]]!r} for {name}, which "
-                f"{fault} ({len(lines)} in all). Write dates such as 2019-02-18, and list a "
+                f"Line {lines[0]} of {file_name} has {str(written[name][lines[0]])!r} for {name}, "
+                f"which {fault} ({len(lines)} in all). Write dates such as 2019-02-18, and list a "
                 f"placeholder in {argument('na_values')}."
             )
 

@@ -1,27 +1,37 @@
 """The reader of clinical files from the NCI Genomic Data Commons."""
 
+import re
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..containers import record_provenance
+from ..containers import (
+    FEATURES,
+    DataDictionary,
+    as_dictionary,
+    entries_of,
+    record_provenance,
+)
 from ..files import (
     EACH_OWN,
     MISSING,
+    Cells,
     FilePath,
-    TextFile,
     blank_missing,
+    open_table,
     parse_numbers,
     plain,
     require_parsed,
 )
-from ..utils import Note, tell
-from ._by_cell import doubt
+from ..utils import Note, as_list, listing, suggestion, tell
 from ._patients import one_row_each, parse_events, with_usable_outcome
+from ._rules import Rules
 
 # The paper's Table II.
-GDC_BASELINE = (
+_BASELINE = (
     "age_at_index",
     "ethnicity",
     "race",
@@ -45,8 +55,23 @@ TREATMENT = ("treatment_or_therapy", "treatment_type")
 _OUTCOME = ("vital_status", "days_to_death", "days_to_last_follow_up")
 _NUMBERS = ("age_at_index", "age_at_diagnosis", "year_of_diagnosis", *_OUTCOME[1:])
 _PRIMARY = "diagnosis_is_primary_disease"
-_ENTITIES = ("cases", "demographic", "diagnoses", "treatments")
+_ENTITIES = ("cases", "demographic", "diagnoses", "treatments", "follow_ups")
+_FOLLOW_UP, _VISIT = "follow_up.tsv", ("case_id", "days_to_follow_up")
 _DAYS_A_YEAR = 365.25
+AFTER_BASELINE = re.compile(
+    r"vital_status|death|follow_?up|last_(known|contact|alive)|recurrence|progression|response"
+)
+_OF_TREATMENT = re.compile(r"(?<!prior_)treatment|therap|regimen")
+
+
+class Cases(NamedTuple):
+    """Every case's features and status, and the days to their death or last follow-up."""
+
+    X: pd.DataFrame
+    died: pd.Series
+    time: pd.Series
+    cells: Cells
+    is_certain: bool
 
 
 def _field(name: str) -> str:
@@ -57,23 +82,26 @@ def _field(name: str) -> str:
     return field
 
 
-def _is_header(names: list[str]) -> bool:
+def is_gdc_header(names: list[str]) -> bool:
+    """Tell whether names are those of a GDC clinical file."""
     return {"case_id", *_OUTCOME} <= set(map(_field, names))
 
 
-def is_gdc(path: FilePath) -> bool:
-    """Tell whether a file has the columns of a GDC clinical file."""
-    return any(_is_header(names) for _, _, names in TextFile(path, head=True).headers())
-
-
 def read_gdc(
-    path: FilePath, *, calendar: bool = False, treatment: bool = False
+    path: FilePath,
+    *,
+    calendar: bool = False,
+    treatment: bool = False,
+    features: Iterable[str] | None = None,
+    dictionary: DataDictionary | FilePath | None = None,
+    domains: Any = None,
 ) -> tuple[pd.DataFrame, np.ndarray]:
     r"""Read a ``clinical.tsv`` from the Genomic Data Commons, in any of its three layouts.
 
     The rows of a case are merged, keeping the primary disease. The event is death, and the time
-    is ``days_to_death`` for the dead and ``days_to_last_follow_up`` for the living. Cases without
-    a status or a positive time are left out, and counted in a warning.
+    is ``days_to_death`` for the dead. For the living it is their latest follow-up, in this file or
+    in a ``follow_up.tsv`` beside it. Cases without a status or a positive time are left out, and
+    counted in a warning.
 
     Parameters
     ----------
@@ -84,12 +112,17 @@ def read_gdc(
         be followed, which passes for accuracy.
     treatment : bool, default=False
         Add whether any treatment was given, and which. These are not known at diagnosis.
+    features : list of str, optional
+        In place of the paper's features, any columns that are known at diagnosis, such as
+        ``gender``. They need no prefix.
+    dictionary, domains
+        As in :func:`read_table`. They describe the columns as `X` has them.
 
     Returns
     -------
     X : DataFrame
-        Indexed by ``case_id``, with those features of the paper's Table II that the layout has.
-        Ages are in years.
+        Indexed by ``case_id``. By default it has those features of the paper's Table II that the
+        layout has. Ages are in years.
     y : structured array
         ``event``, and ``time`` in days.
 
@@ -106,53 +139,119 @@ def read_gdc(
     >>> list(X.index), y.tolist()
     (['a', 'b'], [(True, 420.0), (False, 900.0)])
     """
-    X, died, time, n_rows = gdc_cases(path, calendar, treatment)
-    return with_usable_outcome(X, died, time, Path(path).name, n_rows)
+    if isinstance(domains, DataDictionary) and dictionary is None:
+        dictionary = domains
+    entries = entries_of(dictionary := as_dictionary(dictionary))
+    if features is None and entries:
+        features = [entry.name for entry in entries if entry.type in FEATURES]
+    added = [*CALENDAR * calendar, *TREATMENT * treatment]
+    X, died, time, cells, by_cell = gdc_cases(path, features, added)
+    time, is_certain = _with_follow_up(Path(path), died, time)
+    if (n_untimed := time[died == 0].isna().sum()) > max((died == 0).sum() / 2, 1):
+        raise ValueError(
+            f"{n_untimed} of the {(died == 0).sum()} living cases in {cells.file} have no time of "
+            f"follow-up, and leaving them out would overstate the risk. Put the {_FOLLOW_UP} of "
+            "the same download beside it."
+        )
+    rules = Rules(cells, dictionary=dictionary, domains=domains)
+    others = [name for name in X if name not in (*_BASELINE, *CALENDAR, *TREATMENT)]
+    if dictionary is not None:
+        rules.require_declared(X)
+        X = dictionary.apply(X).rename(columns=rules.names)
+        record_provenance(X, time_unit="days")
+        by_cell &= not any(entry.is_from_data for entry in entries)
+    elif others:
+        X[others] = rules.table(X, others)
+        by_cell &= rules.by_cell
+    record_provenance(X, by_cell=by_cell and is_certain)
+    return with_usable_outcome(X, died, time, cells.file, len(cells))
 
 
-def gdc_cases(
-    path: FilePath, calendar: bool, treatment: bool
-) -> tuple[pd.DataFrame, pd.Series, pd.Series, int]:
-    """Return every case's features, status and time, and how many rows the file has."""
-    file = TextFile(path)
-    cells = file.cells(_is_header)
-    if cells is None:
+def gdc_cases(path: FilePath, features: Iterable[str] | None, added: Iterable[str] = ()) -> Cases:
+    """Return the cases. Of the features, only the paper's numbers are typed."""
+    file = open_table(path)
+    if not is_gdc_header((header := file.header(["case_id", *_OUTCOME], _field)).names):
         raise ValueError(
             f"{file.name} is not a GDC clinical file, which has case_id, {', '.join(_OUTCOME)}. "
             "Use read_table and name its time and event columns."
         )
-    cells = cells.rename(columns=_field)
-    if "ajcc_pathologic_stage" not in cells:
-        cells = cells.rename(columns={"tumor_stage": "ajcc_pathologic_stage"})
-    features = [name for name in GDC_BASELINE + CALENDAR * calendar if name in cells]
+    cells = _unprefixed(file.cells(header))
+    if features is None:
+        names = [name for name in _BASELINE if name in cells]
+    else:
+        names = [_baseline_column(name, cells, header.names) for name in as_list(features)]
+    if absent := [name for name in added if name not in cells]:
+        tell(Note("absent", f"{file.name} has no {' or '.join(absent)}.", columns=(*absent,)))
+    names = list(dict.fromkeys(names + [name for name in added if name in cells]))
     extras = [name for name in (*TREATMENT, _PRIMARY) if name in cells]
-    wanted = ["case_id", *features, *_OUTCOME, *extras]
-    if repeated := [name for name in wanted if cells[name].ndim > 1]:
+    wanted = list(dict.fromkeys(["case_id", *names, *_OUTCOME, *extras]))
+    if repeated := [name for name in wanted if cells.names.count(name) > 1]:
         raise ValueError(f"{file.name} has more than one column {repeated[0]!r}. Remove one.")
-    rows = _primary_rows(
-        pd.DataFrame({name: blank_missing(cells[name], MISSING) for name in wanted})
-    )
+    rows = _primary_rows(cells.frame(dict.fromkeys(wanted, MISSING), codes=wanted))
     for name in set(_NUMBERS) & set(rows):
-        rows[name], unparsed = parse_numbers(rows[name], EACH_OWN)
-        require_parsed(unparsed, "Download the file again, or correct them.")
+        rows[name] = _numbers(rows[name])
     cases = one_row_each(
-        rows.drop(columns=extras), rows["case_id"], "Keep the rows of one diagnosis for each case."
-    ).set_index("case_id")
-    cases.index = cases.index.infer_objects()
-
-    X = cases[features].infer_objects()
+        rows.drop(columns=[name for name in extras if name in TREATMENT or name not in names]),
+        rows["case_id"],
+        "Keep the rows of one diagnosis for each case.",
+    ).set_index("case_id", drop=False)
+    if set(TREATMENT) & set(names) and set(TREATMENT) <= set(rows):
+        cases = cases.join(_treatments(rows))
+    X = cases[[name for name in names if name in cases]].copy()
     if "age_at_diagnosis" in X:
         X["age_at_diagnosis"] /= _DAYS_A_YEAR
-    if treatment and set(TREATMENT) <= set(rows):
-        X = X.join(_treatments(rows))
-    for asked, names in ((calendar, CALENDAR), (treatment, TREATMENT)):
-        if asked and (absent := [name for name in names if name not in X]):
-            tell(Note("absent", f"{file.name} has no {' or '.join(absent)}.", columns=(*absent,)))
-    record_provenance(X, by_cell=not doubt(file, cells, wanted))
     died = parse_events(cases["vital_status"], None)
     # The last follow-up of someone who died is not the day of their death.
     time = cases["days_to_death"].where(died == 1, cases["days_to_last_follow_up"])
-    return X, died, time, len(cells)
+    return Cases(X, died, time, cells, not cells.doubt(wanted))
+
+
+def _numbers(cells: pd.Series) -> pd.Series:
+    numbers, unparsed = parse_numbers(cells, EACH_OWN)
+    require_parsed(unparsed, "Download the file again, or correct them.")
+    return numbers
+
+
+def _unprefixed(cells: Cells) -> Cells:
+    """Drop each prefix, unless two columns that are not the paper's would then have one name."""
+    fields = pd.Series(list(map(_field, cells)), cells.names)
+    own = ("case_id", *_BASELINE, *CALENDAR, *TREATMENT, *_OUTCOME)
+    fields = fields[~fields.duplicated(keep=False) | fields.isin(own)]
+    if "ajcc_pathologic_stage" not in set(fields):
+        fields = fields.replace({"tumor_stage": "ajcc_pathologic_stage"})
+    return cells.rename(fields.to_dict())
+
+
+def _baseline_column(name: str, cells: Cells, written: list[str]) -> str:
+    """Return the column that a name means, with or without its prefix."""
+    found = [own for own in cells if plain(own) in (plain(name), _field(name))]
+    found = found or [own for own in cells if plain(own).rpartition(".")[2] == plain(name)]
+    if not found:
+        raise ValueError(f"{cells.file} has no column {name!r}. {suggestion(name, cells)}")
+    if len(set(found)) > 1:
+        raise ValueError(f"{cells.file} has the columns {listing(found)}. Name one in full.")
+    whole = plain(written[cells.names.index(found[0])])
+    if AFTER_BASELINE.search(whole) or (_OF_TREATMENT.search(whole) and found[0] not in TREATMENT):
+        raise ValueError(f"{name!r} is recorded after diagnosis, so it cannot be a feature.")
+    return found[0]
+
+
+def _with_follow_up(path: Path, died: pd.Series, time: pd.Series) -> tuple[pd.Series, bool]:
+    """Time the living to their latest visit. Say too whether that file's text is certain."""
+    beside = [
+        p for p in path.parent.glob("[fF]*") if p.name.lower().removesuffix(".gz") == _FOLLOW_UP
+    ]
+    file = open_table(beside[0]) if beside and beside[0].stat().st_size else None
+    header = file and file.header(_VISIT, _field)
+    if not (file and header and set(_VISIT) <= set(fields := list(map(_field, header.names)))):
+        return time, True
+    visits = file.read(header, [fields.index(name) for name in _VISIT])
+    case, days = (visits[name] for name in visits)
+    latest = _numbers(blank_missing(days, MISSING)).groupby(case).max().reindex(time.index)
+    if (is_later := (died == 0) & latest.notna() & ~(latest <= time)).any():
+        fact = f"Took the last follow-up of {is_later.sum()} living cases from {file.name}."
+        tell(Note("follow-up", fact, count=int(is_later.sum())))
+    return time.mask(is_later, latest), not visits.doubt(visits)
 
 
 def _primary_rows(rows: pd.DataFrame) -> pd.DataFrame:

@@ -1,26 +1,30 @@
 """From the rows of a file to patients, each once and with a usable outcome."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..containers import record_provenance
-from ..files import NO, NO_VALUE, YES, bare, blank_missing, plain
+from ..containers import CATEGORIES, Entry, record_provenance
+from ..files import GAPS, NO, YES, bare, blank_missing, plain, surely_distinct
 from ..survival import make_outcome
 from ..utils import Note, argument, listing, tell
 
 _DEAD = {"dead", "died", "death", "deceased", "expired"}
 _EVENT_WORDS = YES | _DEAD | {"event"}
 _CENSORED_WORDS = NO | {"alive", "living", "censored"}
+_NO_EVENT = re.compile(r"\b(no|not|non|none|without|free|alive|living|surviv\w*|censor\w*)\b")
 _FEW = 5
 
 
 def parse_events(cells: pd.Series, event_values: Iterable[Any] | None) -> pd.Series:
     """Return 1 for an event, 0 for censored and NaN for unknown."""
-    status = blank_missing(cells, NO_VALUE - {"none"}).map(bare, na_action="ignore")
+    codes, written = pd.factorize(cells)
+    status = pd.Series(
+        [None if bare(text) in GAPS else bare(text) for text in written], dtype=object
+    )
     found = sorted(status.dropna().unique())
     if event_values is None:
         # cBioPortal writes a status as 1:DECEASED or 0:DiseaseFree.
@@ -46,7 +50,31 @@ def parse_events(cells: pd.Series, event_values: Iterable[Any] | None) -> pd.Ser
         if events & _DEAD and (others := _DEAD & set(found) - events):
             taken_for = f"Took {listing(sorted(others))} in column {cells.name!r} for censored."
             _doubt_status(taken_for, cells)
-    return status.isin(events).astype(float).mask(status.isna())
+    values = status.isin(events).astype(float).mask(status.isna())
+    return pd.Series(np.r_[values, np.nan][codes], cells.index, name=cells.name)
+
+
+def _is_understood(status: str) -> bool:
+    return status in _EVENT_WORDS | _CENSORED_WORDS or bool(re.match("[01]: ?[a-z]", status))
+
+
+def statuses(
+    cells: pd.Series, entry: Entry | None, event_values: Any, strict: bool
+) -> tuple[pd.Series, Any]:
+    """Return a status as its labels, or as 0 and 1 if only those say which is the event."""
+    if entry is None or not entry.values or entry.type not in CATEGORIES:
+        return cells, event_values
+    find, labels = entry.finder(), entry.read(cells, None, strict=strict).astype(object)
+    if event_values is not None:
+        return labels, [find(str(value)) or value for value in event_values]
+    codes = {label: bare(code) for code, label in entry.shown.items() if bare(label) not in GAPS}
+    if sorted(codes.values()) != ["0", "1"] or all(_is_understood(bare(label)) for label in codes):
+        return labels, None
+    by_code = {code: bare(label) for label, code in codes.items()}
+    is_reversed = _NO_EVENT.search(by_code["1"]) or (
+        _DEAD & set(by_code["0"].split()) and not _NO_EVENT.search(by_code["0"])
+    )
+    return labels if is_reversed else labels.replace(codes), None
 
 
 def _doubt_status(fact: str, cells: pd.Series) -> None:
@@ -80,30 +108,40 @@ def with_usable_outcome(
             f"status: {counts}. {event[~usable].sum():.0f} of them had the event."
         )
         tell(Note("no outcome", fact, count=n_out))
-    kept = X[usable]
+    kept = X if usable.all() else X[usable]
     left_out = {fault: int(rows.sum()) for fault, rows in faults.items() if rows.any()}
     record_provenance(kept, rows=n_rows, patients=len(X), left_out=left_out)
-    return kept, make_outcome(event[usable] == 1, time[usable])
+    return kept, make_outcome(event.to_numpy()[usable] == 1, time.to_numpy()[usable])
 
 
-def one_row_each(cells: pd.DataFrame, patient: pd.Series, remedy: str) -> pd.DataFrame:
-    """Merge the rows of each patient, which must not contradict each other."""
+def one_row_each(
+    cells: pd.DataFrame, patient: pd.Series, remedy: str, no_id: Collection[str] = ()
+) -> pd.DataFrame:
+    """Merge the rows of each patient, which must agree. A marker in `no_id` joins no rows."""
     if patient.isna().any():
         raise ValueError(
             f"Column {patient.name!r} identifies patients, but is empty on line "
             f"{patient.index[patient.isna()][0]}. Fill it in or remove the row."
         )
-    by_patient = cells.groupby(patient.to_numpy(), sort=False)
+    if surely_distinct(patient):
+        return cells
+    groups, ids = pd.factorize(patient)
+    if len(ids) < len(patient) and no_id:
+        is_unknown = blank_missing(patient, no_id).isna().to_numpy()
+        groups = pd.factorize(np.where(is_unknown, -1 - np.arange(len(groups)), groups))[0]
+    if groups.max() + 1 == len(patient):
+        return cells
+    by_patient, firsts = cells.groupby(groups), patient[~pd.Index(groups).duplicated()]
     differs = by_patient.nunique() > 1
     if differs.any(axis=None):
         conflicts = differs[differs.any(axis=1)]
+        first, columns = firsts.iloc[conflicts.index[0]], conflicts.columns[conflicts.iloc[0]]
         raise ValueError(
-            f"{len(conflicts)} patients have rows that disagree: {patient.name} "
-            f"{conflicts.index[0]!r} differs in {listing(conflicts.columns[conflicts.iloc[0]])}. "
-            + remedy
+            f"{len(conflicts)} patients have rows that disagree: {patient.name} {first!r} differs "
+            f"in {listing(columns)}. " + remedy
         )
     # Each patient keeps the line number of their first row, for later messages.
-    return by_patient.first().set_axis(patient.index[~patient.duplicated()])
+    return by_patient.first().set_axis(firsts.index)
 
 
 def tell_merged(n_rows: int, key: str, file_name: str) -> None:

@@ -6,33 +6,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..containers import record_provenance
+from ..containers import ID_NAME, DataDictionary, record_entries, record_provenance
 from ..files import (
-    EACH_OWN,
     MISSING,
+    Cells,
     FilePath,
-    TextFile,
-    bare,
     blank_missing,
     column_key,
     find_columns,
-    parse_feature,
+    open_table,
     plain,
-    require_clear_mark,
     require_own_order,
 )
-from ..utils import Note, as_list, check_option, listing, tell, worded
-from ._by_cell import (
-    domain_names,
-    identifiers_by_name,
-    markers_beside,
-    parse_by_cell,
-    require_certain_text,
-    require_single_rows,
-)
+from ..utils import Note, as_list, listing, suggestion, tell, worded
+from ._by_cell import require_single_rows
 from ._follow_up import FollowUp
-from ._identifiers import ID_NAME, identifier_columns
+from ._identifiers import copies, identifier_columns, identifiers_by_name
 from ._patients import one_row_each, tell_merged, with_usable_outcome
+from ._rules import Rules
+
+ADTTE = ("USUBJID", "PARAMCD", "AVAL", "CNSR")
 
 
 def read_table(
@@ -51,9 +44,11 @@ def read_table(
     dayfirst: bool | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
-    domains: Mapping[str, Any] | None = None,
+    domains: Mapping[str, Any] | DataDictionary | None = None,
+    dictionary: DataDictionary | FilePath | None = None,
+    numeric: Iterable[str] = (),
 ) -> tuple[pd.DataFrame, np.ndarray]:
-    r"""Read a CSV, TSV, Excel or Parquet file with one row for each patient.
+    r"""Read a file with one row for each patient.
 
     The header is the first line that names the outcome's columns, in any letter case; it also
     shows the separator. Patients without a status or a positive time are left out, and counted
@@ -63,7 +58,7 @@ def read_table(
     ----------
     path : path
         Text separated by commas, tabs, semicolons or bars, which may be gzipped; a workbook
-        (.xlsx, .xlsm, .xls or .ods); or a .parquet file.
+        (.xlsx, .xlsm, .xls or .ods); or a .parquet, .dta, .xpt, .sas7bdat, .sav or .rds file.
     time : str, optional
         The column with the time to the event or to the end of follow-up.
     event : str
@@ -95,16 +90,22 @@ def read_table(
         The sheet of a workbook, if several have the outcome's columns.
     encoding : str, optional
         For text that is not Unicode or Windows-1252, such as "cp1251".
-    domains : dict, optional
+    domains : dict or DataDictionary, optional
         The public domains of a private model or of noise; ``{}`` for a private curve. Give them
         whenever differential privacy follows. Each cell is then read by itself, so that one
         patient's row cannot change how the others are read. Where only other rows could settle
         it, the reader asks for `decimal`, `dayfirst`, `encoding` or `patient_id`.
+    dictionary : DataDictionary or path, optional
+        Gives each column its type, coded values and markers of missing, and each cell is read by
+        itself. Codes become their labels. By default the features are its numbers and categories,
+        and the index is its first identifier.
+    numeric : list of str, optional
+        Columns that are numbers, although they have leading zeros or look like codes.
 
     Returns
     -------
     X : DataFrame
-        Floats and text, with NaN for missing.
+        Floats, text and a dictionary's ordered categories, with NaN for missing.
     y : structured array
         ``event`` and ``time``.
 
@@ -119,133 +120,148 @@ def read_table(
     >>> X["Age"].to_dict(), y.tolist()
     ({'A': 61.5, 'B': 48.0}, [(True, 420.0), (False, 900.0)])
     """
-    if decimal is not None:
-        check_option("decimal", decimal, (".", ","))
     outcome = FollowUp(event, time, start, [] if end is None else as_list(end))
     outcome.check()
-    file = TextFile(path, outcome.columns, sheet=sheet, encoding=encoding, decimal=decimal)
-    keys = set(map(column_key, outcome.columns))
-    cells = file.cells(lambda names: keys <= set(map(column_key, names)))
-    if cells is None:
-        found = set(map(column_key, file.widest_header()))
-        raise file.lacks(next(name for name in outcome.columns if column_key(name) not in found))
-
-    outcome = outcome.spelt_as(cells, file.name)
-    listed = None if features is None else find_columns(cells, as_list(features), file.name)
-    as_text = find_columns(cells, as_list(categorical), file.name)
-    by_cell = domains is not None
-    names = domain_names(list(cells), domains) if by_cell else {}
-    given = {column: (domains or {})[name] for column, name in names.items()}
-    asked_for = [outcome.event, *as_text, *(listed or []), *given]
-    ids = identifiers_by_name(cells) if by_cell else identifier_columns(cells, outcome.timing)
-    ids = [name for name in ids if name not in asked_for]
-    key = _key(cells, patient_id, ids, by_cell, file.name)
-    columns = _feature_columns(cells, listed, outcome.columns, key, ids, by_cell, file.name)
-    markers = _markers(cells, as_list(na_values), file.name)
-    used = pd.DataFrame(
-        {
-            name: blank_missing(cells[name], markers_beside(given.get(name)) | markers)
-            for name in [*columns, *outcome.columns]
-        }
-    )
-    if by_cell:
-        require_certain_text(file, cells, [*used, *filter(None, [key])])
-        if outcome.ends and dayfirst is None:
-            require_own_order(used[outcome.timing], file.name)
-    used = _merged(used, cells, key, MISSING if by_cell else {""}, file.name)
-    if by_cell and patient_id == "auto":
-        require_single_rows(cells.loc[used.index], outcome.timing, ids)
-
-    require_clear_mark(used.drop(columns=as_text, errors="ignore"), decimal)
-    statuses = None if event_values is None else as_list(event_values)
-    mark = decimal or (EACH_OWN if by_cell else None)
-    events, times = outcome.read(used, file.name, statuses, dayfirst, mark)
-
-    def typed(name: str) -> pd.Series:
-        if name in as_text and name not in given:
-            return used[name].infer_objects()
-        if by_cell:
-            return parse_by_cell(used[name], given.get(name), decimal)
-        return parse_feature(used[name], decimal)
-
-    X = pd.DataFrame({names.get(name, name): typed(name) for name in columns}, used.index)
-    X.index = (
-        pd.RangeIndex(len(X)) if key is None else pd.Index(list(cells[key][X.index]), name=key)
-    )
-    record_provenance(X, by_cell=by_cell)
-    return with_usable_outcome(X, events, times, file.name, len(cells))
+    cells = _cells_with(path, outcome.columns, sheet=sheet, encoding=encoding, decimal=decimal)
+    # In that standard, 1 means censored.
+    is_adtte = plain(event) == "cnsr" and set(map(plain, ADTTE)) <= set(map(plain, cells))
+    rules = Rules(cells, dictionary, domains, categorical, numeric, na_values, decimal)
+    event_values = [0] if is_adtte and event_values is None else event_values
+    return cohort_of(rules, outcome, features, event_values, patient_id, dayfirst)
 
 
-def _key(
-    cells: pd.DataFrame, patient_id: str | None, ids: list[str], by_cell: bool, file_name: str
-) -> str | None:
+def _cells_with(path: FilePath, names: list[str], **reading: Any) -> Cells:
+    file = open_table(path, names, **reading)
+    header = file.header(names)
+    for name in names:
+        if column_key(name) not in map(column_key, header.names):
+            known = suggestion(name, filter(None, header.names))
+            raise ValueError(f"{file.name} has no column {name!r}. {known}{file.hint()}")
+    return file.cells(header)
+
+
+def cohort_of(
+    rules: Rules,
+    outcome: FollowUp,
+    features: Iterable[str] | None,
+    event_values: Iterable[Any] | None = None,
+    patient_id: str | None = "auto",
+    dayfirst: bool | None = None,
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """Return ``(X, y)`` from a file's cells, as `read_table` describes."""
+    cells, outcome = rules.cells, outcome.spelt_as(rules.cells)
+    listed = None if features is None else find_columns(cells, as_list(features), cells.file)
+    ids = _identifiers(rules, outcome, listed or [])
+    key = _key(rules, patient_id, ids)
+    columns = _feature_columns(rules, listed, outcome.columns, key, ids)
+    dates = outcome.timing if outcome.ends else []
+    used = rules.frame([*columns, *outcome.columns], codes=[outcome.event], dates=dates)
+    rules.require_certain([*used, *filter(None, [key])])
+    if rules.by_cell and dayfirst is None:
+        require_own_order(used[dates], cells.file)
+    used = _merged(used, rules, key)
+    if rules.by_cell and patient_id == "auto" and (others := [n for n in ids if n != key]):
+        require_single_rows(cells.on(used.index), outcome.timing, others)
+
+    ends, chosen = used[outcome.columns], None if event_values is None else as_list(event_values)
+    ends[outcome.event], chosen = rules.statuses(ends[outcome.event], chosen)
+    events, times = outcome.read(ends, cells.file, chosen, dayfirst, rules.mark)
+    X = rules.table(used, columns).rename(columns=rules.names)
+    if key is None:
+        X.index = pd.RangeIndex(len(X))
+    else:
+        labels = cells[key] if len(X) == len(cells) else cells[key][X.index]
+        X.index = pd.Index(labels.array, name=rules.names.get(key, key))
+    described = rules.described([*filter(None, [key]), *columns])
+    # A draft's types and values were taken from all the rows.
+    is_drafted = any(rules.declared[name].is_from_data for name in used if name in rules.declared)
+    record_entries(X, described)
+    unit = _time_unit(rules, outcome)
+    record_provenance(X, by_cell=rules.by_cell and not is_drafted, time_unit=unit)
+    return with_usable_outcome(X, events, times, cells.file, len(cells))
+
+
+def _time_unit(rules: Rules, outcome: FollowUp) -> str:
+    if (entry := rules.declared.get(outcome.timing[-1])) is None:
+        return ""
+    return "days" if entry.type == "date" else entry.unit
+
+
+def _identifiers(rules: Rules, outcome: FollowUp, listed: list[str]) -> list[str]:
+    """Return the columns that identify patients or rows, with the likeliest key first."""
+    cells, asked_for = rules.cells, {outcome.event, *rules.as_text, *listed, *rules.domains}
+    if not rules.by_cell:
+        return [name for name in identifier_columns(cells, outcome.timing) if name not in asked_for]
+    declared = [name for name, entry in rules.declared.items() if entry.type == "identifier"]
+    named = [name for name in identifiers_by_name(cells) if name not in rules.declared]
+    # Whoever groups by the dictionary's key wants no other in its place.
+    if declared and declared[0] in listed:
+        return []
+    return [name for name in declared + named if name not in asked_for]
+
+
+def _key(rules: Rules, patient_id: str | None, ids: list[str]) -> str | None:
     if patient_id == "auto":
         # By its name alone, a hospital_id must not merge rows.
-        patient_id = next((n for n in ids if not by_cell or ID_NAME.fullmatch(plain(n))), None)
-    return None if patient_id is None else find_columns(cells, [patient_id], file_name)[0]
+        sure = (
+            n
+            for n in ids
+            if not rules.by_cell or n in rules.declared or ID_NAME.fullmatch(plain(n))
+        )
+        patient_id = next(sure, None)
+    return patient_id and find_columns(rules.cells, [patient_id], rules.cells.file)[0]
 
 
-def _merged(
-    used: pd.DataFrame, cells: pd.DataFrame, key: str | None, no_id: Iterable[str], name: str
-) -> pd.DataFrame:
+def _merged(used: pd.DataFrame, rules: Rules, key: str | None) -> pd.DataFrame:
+    cells = rules.cells
     if key is None:
-        _warn_of_copies(used, name)
+        _warn_of_copies(used, cells.file)
         return used
     used = one_row_each(
         used,
-        blank_missing(cells[key], no_id),
+        blank_missing(cells[key], MISSING) if rules.by_cell else cells[key],
         worded("Keep one row a patient, or give that column as {groups}")
         + ", which in Python needs patient_id=None.",
+        MISSING,
     )
     if merged := len(cells) - len(used):
-        tell_merged(merged, key, name)
+        tell_merged(merged, key, cells.file)
     return used
 
 
-def _markers(cells: pd.DataFrame, na_values: list[Any], file_name: str) -> set[str]:
-    markers = set(map(bare, na_values))
-    if markers and (unused := markers - set(map(bare, pd.unique(cells.to_numpy().ravel())))):
-        fact = f"No cell of {file_name} is {listing(sorted(unused))}."
-        tell(Note("unused marker", fact, "Check the spelling in {na_values}."))
-    return markers
-
-
 def _feature_columns(
-    cells: pd.DataFrame,
-    listed: list[str] | None,
-    outcome: list[str],
-    key: str | None,
-    ids: list[str],
-    by_cell: bool,
-    name: str,
+    rules: Rules, listed: list[str] | None, outcome: list[str], key: str | None, ids: list[str]
 ) -> list[str]:
-    if listed is None:
+    cells, name = rules.cells, rules.cells.file
+    if listed is None and rules.dictionary is not None:
+        listed = rules.features([*outcome, *filter(None, [key])])
+    elif listed is None:
         # Without a key the caller groups by the patient's id, so that one stays.
-        stays = [key] if key or by_cell else ids[:1]
+        stays = [key] if key or rules.by_cell else ids[:1]
         if others := [column for column in ids if column not in stays]:
             fact = f"Left out the identifiers {listing(others)} of {name}."
             tell(Note("identifier", fact, columns=(*others,)))
-        if "" in cells and (n_unnamed := cells[[""]].ne("").any().sum()):
+        if n_unnamed := cells.n_unnamed():
             fact = f"Left out the columns of {name} that have no name ({n_unnamed})."
             advice = "If the header has two rows or merged cells, put every name in its last row."
             tell(Note("unnamed columns", fact, advice, grave=bool(n_unnamed > 1)))
-        listed = find_columns(
-            cells, (c for c in cells if c not in ("", key, *others, *outcome)), name
-        )
+        taken = {"", key, *others, *outcome}
+        listed = find_columns(cells, (column for column in cells if column not in taken), name)
+    rules.require_declared(listed)
     if leaked := [column for column in listed if column in outcome]:
         raise ValueError(f"{listing(leaked)} is the outcome, so it cannot be a feature too.")
     # A private curve needs no feature.
-    if not listed and not by_cell:
+    if not listed and not rules.by_cell:
         raise ValueError(f"{name} has no column to predict from, beside {listing(outcome)}.")
     return list(dict.fromkeys(listed))
 
 
 def _warn_of_copies(cells: pd.DataFrame, file_name: str) -> None:
-    if (copies := cells.index[cells.duplicated()]).size:
+    if (found := cells.index[copies(cells[name] for name in reversed(cells.columns))]).size:
         fact = (
-            f"{len(copies)} rows of {file_name} equal an earlier row in features and outcome, "
-            f"first on line {copies[0]}. They are kept as other patients. If they are not, the "
+            f"{len(found)} rows of {file_name} equal an earlier row in features and outcome, "
+            f"first on line {found[0]}. They are kept as other patients. If they are not, the "
             "scores will flatter."
         )
         advice = "Name the column that identifies patients in {patient_id}."
-        tell(Note("repeats", fact, advice, count=len(copies)))
+        tell(Note("repeats", fact, advice, count=len(found)))

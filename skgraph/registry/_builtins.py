@@ -50,5 +50,5 @@ def skgraph_grids() -> dict[str, Any]:
 @hookimpl
 def skgraph_readers() -> Factories:
     """Return the readers of patient tables and of histories."""
-    names = ("table", "gdc", "events", "mimic", "meds", "omop", "synthea")
+    names = ("table", "gdc", "cbioportal", "adtte", "events", "mimic", "meds", "omop", "synthea")
     return {name: f"skgraph:read_{name}" for name in names}

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 _WORDS = {"true": True, "false": False, "none": None}
 _CLOSERS = {"[": "]", "(": ")", "{": "}"}
+_DEEPEST = 20
 # A quote opens text only where a value starts, so that Crohn's needs none.
 _QUOTED = r"""(?:^|(?<=[=,:\[({]))\s*(?:"[^"]*"|'[^']*')"""
 # The plus of 1e+3 or of a final ER+ joins nothing.
@@ -30,6 +31,8 @@ def split(text: str, separator: str) -> list[str]:
             cuts += [] if awaited else match.span()
         elif match[0] in _CLOSERS:
             awaited.append(_CLOSERS[match[0]])
+            if len(awaited) > _DEEPEST:
+                raise ValueError(f"{text[:40]}... has brackets more than {_DEEPEST} deep.")
         elif match[0] in _CLOSERS.values() and (not awaited or awaited.pop() != match[0]):
             raise ValueError(f"In {text!r}, {match[0]} closes no bracket.")
     if awaited:

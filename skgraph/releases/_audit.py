@@ -6,20 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from ..containers import is_numeric
-from ..files import (
-    MISSING,
-    PADDED,
-    TextFile,
-    bare,
-    blank_missing,
-    find_columns,
-    one_spelling,
-    parse_feature,
-    parse_numbers,
-)
+from ..containers import CATEGORIES, is_numeric
+from ..files import find_columns, one_spelling, padded_cells, parse_numbers, read_cells
 from ..privacy import ANYTHING, Audit, audit
-from ..readers import as_key, one_row_each, repeating_patients
+from ..readers import Rules, as_key, one_row_each, repeating_patients
 from ..utils import Note, tell
 
 # A float cannot tell these apart.
@@ -32,34 +22,31 @@ def audit_file(
     sensitive: list[str],
     *,
     patient_id: str | None = None,
+    dictionary: Any = None,
     categorical: Iterable[str] = (),
+    numeric: Iterable[str] = (),
     na_values: Iterable[str] = (),
     **reading: Any,
 ) -> tuple[Audit, int]:
     """Return the audit, and the k that is beyond doubt however the file is read."""
-    named, decimal = [*quasi_identifiers, *sensitive], reading.get("decimal")
-    file = TextFile(path, named, **reading)
-    cells = file.cells_under(named)
-    known, hidden, as_text = (
-        find_columns(cells, names, file.name)
-        for names in (quasi_identifiers, sensitive, categorical)
-    )
-    markers = MISSING | set(map(bare, na_values))
-    used = pd.DataFrame({name: blank_missing(cells[name], markers) for name in known + hidden})
-    if patient_id:
-        (key,) = find_columns(cells, [patient_id], file.name)
+    cells = read_cells(path, [*quasi_identifiers, *sensitive], **reading)
+    known, hidden = (find_columns(cells, n, cells.file) for n in (quasi_identifiers, sensitive))
+    rules = Rules(cells, dictionary, None, categorical, numeric, na_values, reading.get("decimal"))
+    rules.require_declared(known + hidden)
+    used = rules.frame(known + hidden, codes=known + hidden)
+    ids = [name for name, entry in rules.declared.items() if entry.type == "identifier"]
+    if key := patient_id or next((name for name in ids[:1] if name not in used), None):
+        (key,) = find_columns(cells, [key], cells.file)
         used = one_row_each(used, as_key(cells[key]), "Keep one row a patient.")
     table = pd.DataFrame(
-        {
-            name: c if name in as_text else (_known if name in known else _hidden)(c, decimal)
-            for name, c in used.items()
-        }
+        {name: (_known if name in known else _hidden)(c, rules) for name, c in used.items()}
     )
+    cells = cells.on(used.index)
     # As categories, since the reader has already said what it made of them.
     found = audit(
         table.astype({n: "category" for n in hidden if not is_numeric(table[n])}), known, hidden
     )
-    literal = audit(cells.loc[used.index], known)
+    literal = audit(pd.DataFrame({name: cells[name] for name in known}), known)
     if literal.n_classes > found.n_classes:
         fact = (
             f"Spellings of one value, or of missing, were merged. As written, k is {literal.k} and "
@@ -67,7 +54,7 @@ def audit_file(
         )
         advice = "Spell them alike before the table is released, or name codes in {categorical}."
         tell(Note("spellings merged", fact, advice))
-    if repeats := repeating_patients(cells.loc[used.index].replace(ANYTHING, ""), known):
+    if repeats := repeating_patients(cells, known, no_id=[ANYTHING]):
         advice = (
             "If it identifies patients, name it in {patient_id}: several rows of one patient make "
             "k look larger than it is."
@@ -76,23 +63,26 @@ def audit_file(
     return found, 1 if repeats else min(found.k, literal.k)
 
 
-def _known(cells: pd.Series, decimal: str | None) -> pd.Series:
+def _is_long_code(cells: pd.Series) -> bool:
+    return bool(pd.Series(cells.unique()).str.fullmatch(_LONG_CODE, na=False).any())
+
+
+def _known(cells: pd.Series, rules: Rules) -> pd.Series:
     """Return numbers if all are, and else text: a protected table mixes 40 with [30, 34]."""
-    if cells.dropna().str.fullmatch(f"{PADDED}|{_LONG_CODE}").any():
+    if (entry := rules.entries.get(cells.name)) and entry.type in CATEGORIES:
+        return entry.read(cells, None, strict=False)
+    is_number = cells.name in rules.as_numbers or bool(entry and entry.type == "number")
+    if cells.name in rules.as_text or _is_long_code(cells):
         return cells
-    numbers, unparsed = parse_numbers(cells, decimal)
+    if not is_number and len(padded_cells(cells)):
+        return cells
+    numbers, unparsed = parse_numbers(cells, rules.decimal)
     return numbers if numbers.count() and not len(unparsed) else one_spelling(cells)
 
 
-def _hidden(cells: pd.Series, decimal: str | None) -> pd.Series:
+def _hidden(cells: pd.Series, rules: Rules) -> pd.Series:
     """Read a sensitive column as a feature is read, since t depends on its type."""
+    if cells.name in rules.as_text and cells.name not in rules.entries:
+        return cells
     shown = cells.mask(cells == ANYTHING)
-    if shown.dropna().str.fullmatch(_LONG_CODE).any():
-        return shown
-    if len(padded := shown[shown.str.fullmatch(PADDED, na=False)]):
-        fact = f"For t, column {cells.name!r} is taken as categories"
-        why = f", because of the leading zero in {padded.iloc[0]!r} on line {padded.index[0]}."
-        advice = "If it is a measurement, remove such zeros; if not, name it in {categorical}."
-        tell(Note("read as categories", fact, advice, cells=why, columns=(cells.name,)))
-        return shown
-    return parse_feature(shown, decimal)
+    return shown if _is_long_code(shown) else rules.typed(shown)

@@ -8,7 +8,8 @@ from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
-from ..files import FilePath, decode, plain
+from ..containers import DataDictionary, as_dictionary
+from ..files import FilePath, is_path, plain, read_text
 from ..utils import as_list, listing, suggestion
 
 _Role = Literal["identifier", "drop", "protected", "sensitive", "unprotected"]
@@ -52,6 +53,7 @@ class _Outcome(_Section):
 
 class _Reading(_Section):
     categorical: _List = []
+    numeric: _List = []
     na_values: _List = []
     decimal: Literal[".", ","] | None = None
     sheet: str | None = None
@@ -63,6 +65,7 @@ class _File(_Section):
     ledger: _Text
     budget: float | None = Field(None, gt=0, allow_inf_nan=False, strict=True)
     max_suppressed: float = Field(0, ge=0, lt=1, strict=True)
+    dictionary: Any = None
     roles: dict[_Role, _List] = {}
     method: _Method
     outcome: _Outcome | None = None
@@ -81,6 +84,7 @@ class Config(NamedTuple):
     params: dict[str, Any]
     outcome: dict[str, Any]
     reading: dict[str, Any]
+    dictionary: DataDictionary | None = None
 
     def columns(self, *roles: str) -> list[str]:
         """Return the columns that have one of the roles."""
@@ -92,20 +96,27 @@ class Config(NamedTuple):
         return [self.outcome[key] for key in ("time", "event") if self.outcome]
 
 
-def read_config(source: FilePath | Mapping[str, Any]) -> Config:
+def read_config(source: FilePath | Mapping[str, Any], dictionary: Any = None) -> Config:
     """Read a TOML file, whose paths are relative to itself, or a dict of the same shape."""
     if isinstance(source, Mapping):
         given, folder = dict(source), Path()
     else:
         path = Path(source)
         try:
-            given, folder = tomllib.loads(decode(path.read_bytes(), path.name)[0]), path.parent
+            given, folder = tomllib.loads(read_text(path)), path.parent
         except ValueError as error:
             reason = error if isinstance(error, tomllib.TOMLDecodeError) else "it holds no text"
             raise ValueError(f"{path.name} is not a TOML file: {reason}.") from None
+        except RecursionError:
+            raise ValueError(f"{path.name} has brackets nested too deep to read.") from None
+    if isinstance(method := given.get("method"), Mapping) and isinstance(
+        method.get("domains"), DataDictionary
+    ):
+        given["method"] = dict(method)
+        given["dictionary"] = given["method"].pop("domains")
     # In TOML a key belongs to the last heading above it.
     for name, section in given.items():
-        if isinstance(section, Mapping) and (keys := [*_File.model_fields][:4] & section.keys()):
+        if isinstance(section, Mapping) and (keys := [*_File.model_fields][:5] & section.keys()):
             raise ValueError(f"Move {listing(keys)} from [{name}] to the top, above any heading.")
     try:
         file = _File.model_validate(given | {"outcome": given.get("outcome") or None})
@@ -120,7 +131,12 @@ def read_config(source: FilePath | Mapping[str, Any]) -> Config:
     }
     if outcome and outcome["time"] == outcome["event"]:
         raise ValueError("[outcome] needs two columns for time and event.")
-    reading["categorical"] = [_column(n, roles, "categorical") for n in reading["categorical"]]
+    for key in ("categorical", "numeric"):
+        reading[key] = [_column(name, roles, key) for name in reading[key]]
+    if dictionary is None and (dictionary := file.dictionary) is not None:
+        if not (is_path(dictionary) or isinstance(dictionary, DataDictionary)):
+            raise ValueError(f"dictionary must name a file, got {dictionary!r}.")
+        dictionary = folder / Path(dictionary).expanduser() if is_path(dictionary) else dictionary
     params = _params(dict(file.method.model_extra or {}), roles, folder)
     top = (
         file.cohort.strip(),
@@ -128,11 +144,15 @@ def read_config(source: FilePath | Mapping[str, Any]) -> Config:
         file.budget,
         file.max_suppressed,
     )
-    return Config(*top, roles, file.method.name, params, outcome, reading)
+    return Config(
+        *top, roles, file.method.name, params, outcome, reading, as_dictionary(dictionary)
+    )
 
 
 def as_key_of_config(name: str) -> str:
     """Say where a configuration sets a reader's argument."""
+    if name == "dictionary":
+        return name
     section = "outcome" if name in _Outcome.model_fields else "reading"
     return f"{name} under [{section}]"
 

@@ -1,15 +1,25 @@
 """From the raw table to the cells that are published."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from ..containers import is_categorical, is_numeric, level_names, traits
+from ..containers import entries_for, factorize, is_categorical, is_numeric, level_names, traits
 from ..files import inert
-from ..guarantees import AS_GIVEN, REPLACE, Guarantee, Noise, require_fitting, warn_if_inferred
-from ..privacy import MISSING, category_region, number_text, regions
+from ..guarantees import (
+    AS_GIVEN,
+    REPLACE,
+    Guarantee,
+    Noise,
+    public_domains,
+    require_fitting,
+    warn_if_inferred,
+)
+from ..privacy import MISSING, category_text, number_text, regions
 from ..registry import Spec, make
 from ..survival import make_outcome
 from ..utils import Note, listing, tell
@@ -31,8 +41,47 @@ class Protected(NamedTuple):
     def as_csv(self) -> bytes:
         """Return the table, in an order that says nothing of the file's."""
         cells = self.cells.iloc[Noise(None).permutation(len(self.cells))]
-        safe = cells.map(lambda text: text if _NUMBER.fullmatch(text) else inert(text))
-        return safe.rename(columns=inert).to_csv(index=False, lineterminator="\n").encode()
+        safe = {inert(name): _each_once(column, _inert_cell) for name, column in cells.items()}
+        return pd.DataFrame(safe, dtype=object).to_csv(index=False, lineterminator="\n").encode()
+
+
+def _inert_cell(text: str) -> str:
+    return text if _NUMBER.fullmatch(text) else inert(text)
+
+
+def _each_once(column: pd.Series, text_of: Callable[[Any], str]) -> np.ndarray:
+    """Return the text of each cell, working out that of each distinct one once."""
+    codes, values = factorize(column)
+    return np.array(list(map(text_of, values)), object)[codes]
+
+
+def with_domains(config: Config) -> Config:
+    """Add the dictionary's domains to the method's own, if it needs any."""
+    if config.dictionary is None:
+        return config
+    privatizer = make(Spec(config.method, config.params), "privatizer")
+    entries = entries_for(config.columns("protected"), config.dictionary)
+    drafted = [name for name, entry in entries.items() if entry.is_from_data]
+    if drafted and is_noise(privatizer):
+        raise ValueError(
+            f"The dictionary's rows for {listing(drafted)} come from the data, which would void "
+            "the guarantee. Make their ranges and values public ones, then clear their source."
+        )
+    if not traits(privatizer).needs_domains:
+        return config
+    own = config.params.get("domains", {})
+    if both := [
+        name
+        for name in own
+        if isinstance(own[name], list) and name in entries and entries[name].values
+    ]:
+        raise ValueError(f"The dictionary has the values of {listing(both)}. Remove their domains.")
+    others = [name for name in config.columns("protected") if name not in own]
+    params: dict[str, Any] = {"domains": public_domains(others, config.dictionary) | own}
+    if "nullable" in privatizer.get_params():
+        declared = [name for name, entry in entries.items() if entry.missing]
+        params["nullable"] = list(dict.fromkeys([*config.params.get("nullable", ()), *declared]))
+    return config._replace(params=config.params | params)
 
 
 def make_privatizer(config: Config) -> Any:
@@ -110,10 +159,12 @@ def protect(source: Source, config: Config, privatizer: Any) -> Protected:
     )
 
 
-def _texts(column: pd.Series) -> list[str]:
+def _texts(column: pd.Series) -> np.ndarray:
     if is_numeric(column):
-        return [MISSING if pd.isna(x) else number_text(float(f"{x:.12g}")) for x in column]
-    return [category_region(value).text for value in column]
+        return _each_once(
+            column, lambda x: MISSING if x is None else number_text(float(f"{x:.12g}"))
+        )
+    return _each_once(column, category_text)
 
 
 def _guarantee(privatizer: Any, names: list[str], config: Config) -> Guarantee:
@@ -140,7 +191,11 @@ def _require_domains_to_fit(table: pd.DataFrame, config: Config) -> None:
     require_fitting(table, domains := config.params.get("domains", {}))
     for name in domains:
         if table[name].isna().mean() > 0.1 and name not in config.params.get("nullable", ()):
-            raise ValueError(f"Over 10% of column {name!r} is missing. List it in nullable.")
+            raise ValueError(
+                f"Over 10% of column {name!r} is missing. List it in nullable"
+                + ", or write NA under missing in the dictionary" * (config.dictionary is not None)
+                + "."
+            )
 
 
 def _suppressed(table: pd.DataFrame, config: Config, privatizer: Any) -> list[int]:

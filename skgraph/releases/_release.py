@@ -11,12 +11,13 @@ from typing import Any
 
 import pandas as pd
 
+from ..containers import DataDictionary
 from ..files import FilePath, holds_files, whole_folder
 from ..guarantees import PrivacyWarning
 from ..utils import Note, listening
 from ._config import as_key_of_config, read_config
 from ._ledger import Ledger, spent_text
-from ._protect import is_noise, make_privatizer, protect
+from ._protect import is_noise, make_privatizer, protect, with_domains
 from ._record import TABLE, public_record
 from ._report import steward_report, unprotected_exposure
 from ._source import read_source
@@ -78,6 +79,7 @@ def release(
     *,
     dry_run: bool = False,
     new_ledger: bool = False,
+    dictionary: DataDictionary | FilePath | None = None,
 ) -> Release:
     """Write a protected table, its public record and a report for the steward.
 
@@ -89,7 +91,7 @@ def release(
     Parameters
     ----------
     file : path or DataFrame
-        A delimited text file with a row for each patient. A DataFrame's named index is a column.
+        A table with a row for each patient. A DataFrame's named index is a column.
     config : path or dict
         A TOML file, or its content: ``cohort``, ``ledger``, a role for every column under
         ``roles``, and the privatizer under ``method``. See docs/release.md.
@@ -100,6 +102,9 @@ def release(
     new_ledger : bool, default=False
         Start the ledger if there is none. Otherwise that is an error, since a wrong path would
         give the cohort a fresh budget.
+    dictionary : DataDictionary or path, optional
+        In place of the configuration's. It says what each released column means, and gives noise
+        the domains that ``method`` does not.
 
     Returns
     -------
@@ -120,11 +125,12 @@ def release(
     >>> made.record["columns"]["unprotected"]
     ['tgrade']
     """
-    settings, out = read_config(config), Path(out)
+    heard: list[Note] = []
+    with listening(heard.append, as_key_of_config):
+        settings, out = with_domains(read_config(config, dictionary)), Path(out)
     privatizer, ledger = make_privatizer(settings), Ledger(settings.ledger)
     if not dry_run:
         _require_empty(out, ledger)
-    heard: list[Note] = []
     with listening(heard.append, as_key_of_config):
         source = read_source(file, settings, by_cell=is_noise(privatizer))
         protected = protect(source, settings, privatizer)
@@ -159,7 +165,7 @@ def release(
                 entry = enter(keep=True)
                 (staging / PUBLIC / TABLE).write_bytes(content)
                 written = (staging / PUBLIC / TABLE).read_bytes()
-                found = verify(written, protected, settings)
+                found = found if written == content else verify(written, protected, settings)
                 record = public_record(written, protected, settings, found, entry)
                 text = json.dumps(record, indent=2, ensure_ascii=False) + "\n"
                 (staging / PUBLIC / "record.json").write_text(text, "utf-8")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..containers import category_counts, is_numeric, label, shares_of
+from ..containers import category_counts, factorize, is_numeric, label, shares_of
 from ..privacy import measure
 from ..survival import Outcome
 from ..utils import listing
@@ -89,8 +89,11 @@ def _marginal(before: pd.Series, after: pd.Series) -> dict[str, Any]:
 
 def _share(column: pd.Series, categories: Any) -> np.ndarray:
     """Return the weight that each cell puts on some categories."""
-    cells = (shares_of(value).items() for value in column)
-    return np.array([sum(share for key, share in cell if key in categories) for cell in cells])
+    codes, values = factorize(column)
+    cells = (shares_of(value).items() for value in values)
+    return np.array([sum(share for key, share in cell if key in categories) for cell in cells])[
+        codes
+    ]
 
 
 def _groups(before: pd.Series, after: pd.Series) -> Iterator[tuple[str, Any, Any]]:

@@ -1,34 +1,31 @@
 """The raw table of a release: every column with a role, and every patient once."""
 
 import hashlib
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..containers import as_pandas, is_categorical, is_numeric
+from ..containers import as_pandas, identifier_sign, is_categorical, is_numeric
 from ..files import (
-    EACH_OWN,
+    Cells,
     FilePath,
-    TextFile,
-    bare,
-    blank_missing,
+    bare_cells,
     file_hash,
     find_columns,
-    parse_feature,
     parse_numbers,
+    read_cells,
     require_parsed,
 )
 from ..privacy import number_text
 from ..readers import (
+    Rules,
     as_key,
-    identifier_sign,
-    markers_beside,
+    copies,
     one_row_each,
-    parse_by_cell,
     parse_events,
     repeating_patients,
-    require_certain_text,
     tell_merged,
 )
 from ..utils import Note, argument, listing, tell
@@ -56,76 +53,73 @@ def read_source(source: FilePath | pd.DataFrame, config: Config, *, by_cell: boo
     if isinstance(source := as_pandas(source), pd.DataFrame):
         index = any(source.index.names)
         sha256 = hashlib.sha256(source.to_csv(index=index).encode()).hexdigest()
-        # A patient whose every value is missing must not pass for a blank line.
-        text = (_own_dates(source) if by_cell else source).to_csv(index=index, na_rep="<NA>")
-        file = TextFile("the table", content=text.encode())
+        cells = Cells.of_frame(source.reset_index(allow_duplicates=True) if index else source)
+        # As in a file, whose header is line 1.
+        cells = replace(cells, lines=pd.RangeIndex(len(cells)) + 2)
     else:
         reading = {key: config.reading[key] for key in ("sheet", "encoding", "decimal")}
-        file, sha256 = TextFile(source, config.roles, **reading), file_hash(source)
-    cells = _cells(file, config)
-    released = [name for name in cells if config.roles[name] in RELEASED]
-    ends = config.ends
-    used = pd.DataFrame({name: _blanked(cells[name], config) for name in [*released, *ends]})
-    if by_cell:
-        require_certain_text(file, cells, [*used, *config.columns("identifier")[:1]])
-    used = _one_row_each(used, cells, config)
-    table = pd.DataFrame({name: _typed(used[name], config, by_cell) for name in released})
-    _refuse_identifiers(table, cells, config)
+        cells, sha256 = read_cells(source, config.roles, **reading), file_hash(source)
+    cells, domains = (
+        _with_roles(cells, config),
+        config.params.get("domains", {} if by_cell else None),
+    )
+    typing = (config.reading[key] for key in ("categorical", "numeric", "na_values", "decimal"))
+    rules = Rules(cells, config.dictionary, domains, *typing)
+    released = [name for name in cells if name and config.roles[name] in RELEASED]
+    rules.require_declared(released)
+    if lists := [
+        name for name in released if name in rules.declared and rules.declared[name].type == "list"
+    ]:
+        raise ValueError(f"A release takes no column of lists, so drop {listing(lists)}.")
     as_is = config.columns("sensitive", "unprotected")
+    used = rules.frame([*released, *config.ends], codes=[*as_is, *config.ends[1:]])
+    rules.require_certain([*used, *config.columns("identifier")[:1]])
+    keys = {name: as_key(cells[name]) for name in config.columns("identifier")}
+    used = _one_row_each(used, cells, keys, config)
+    table = pd.DataFrame({name: _typed(used[name], rules, config, by_cell) for name in released})
+    _refuse_identifiers(table, rules, keys, config)
+    rules.tell_doubts(table[config.columns("protected")])
     written = {name: _as_written(used[name], table[name]) for name in as_is}
     frame = source if isinstance(source, pd.DataFrame) else None
-    return Source(table, pd.DataFrame(written), _outcome(used, config, by_cell), sha256, frame)
+    return Source(table, pd.DataFrame(written), _outcome(used, rules, config), sha256, frame)
 
 
-def _own_dates(table: pd.DataFrame) -> pd.DataFrame:
-    """Write each date by itself. If one has a time of day, pandas would give all of them one."""
-    table = table.copy()
-    for i in np.flatnonzero([kind.kind in "mM" for kind in table.dtypes]):
-        own = table.iloc[:, i].astype(object)
-        table.isetitem(i, own.map(lambda cell: str(cell).removesuffix(" 00:00:00"), "ignore"))
-    return table
-
-
-def _cells(file: TextFile, config: Config) -> pd.DataFrame:
-    cells = file.cells_under(config.roles)
+def _with_roles(cells: Cells, config: Config) -> Cells:
+    """Return the cells under the names in [roles], which must list every column."""
+    if not len(cells):
+        raise ValueError("The table has no patients.")
     named = [name for name in config.roles if name]
-    spellings = find_columns(cells, named, file.name)
+    spellings = find_columns(cells, named, cells.file)
     if len(set(spellings)) < len(spellings):
         raise ValueError("[roles] lists a column twice, in two spellings. Keep one.")
-    if "" in cells and cells[[""]].ne("").any(axis=None) and "" not in config.roles:
-        raise ValueError(f'{file.name} has a column without a name. Name it, or drop it as "".')
+    if "" not in config.roles and cells.n_unnamed():
+        raise ValueError(f'{cells.file} has a column without a name. Name it, or drop it as "".')
     if others := [name for name in cells if name and name not in spellings]:
         raise ValueError(
-            f"Every column needs a role, so that no identifier slips through, but {file.name} also "
-            f"has {listing(others, 200)}. List each under [roles] as one of {listing(ROLES)}."
+            f"Every column needs a role, so that no identifier slips through, but {cells.file} "
+            f"also has {listing(others, 200)}. List each under [roles] as one of {listing(ROLES)}."
         )
-    cells = cells[[name for name in cells if name]]
-    return cells.rename(columns=dict(zip(spellings, named, strict=True)))
+    return cells.rename(dict(zip(spellings, named, strict=True)))
 
 
-def _blanked(cells: pd.Series, config: Config) -> pd.Series:
-    """Mark what is missing. A domain may list a marker, such as "not reported", as a category."""
-    domain = config.params.get("domains", {}).get(cells.name)
-    markers = markers_beside(domain) | set(map(bare, config.reading["na_values"]))
-    return blank_missing(cells, markers)
-
-
-def _one_row_each(used: pd.DataFrame, cells: pd.DataFrame, config: Config) -> pd.DataFrame:
+def _one_row_each(
+    used: pd.DataFrame, cells: Cells, keys: dict[str, pd.Series], config: Config
+) -> pd.DataFrame:
     """Merge each patient's rows, since k rows of one patient hide nobody."""
-    merged = used
-    if keys := config.columns("identifier"):
+    merged, names = used, list(keys)
+    if keys:
         merged = one_row_each(
             used,
-            as_key(cells[keys[0]]),
+            keys[names[0]],
             "Keep one row a patient, drop the columns that differ, or list first the identifier "
             "that tells patients apart.",
         )
         if n_merged := len(used) - len(merged):
-            tell_merged(n_merged, keys[0], "the input")
-    elif n_copies := cells.duplicated().sum():
+            tell_merged(n_merged, names[0], "the input")
+    elif n_copies := len(copies(cells[name] for name in cells if name)):
         fact = f"{n_copies} rows equal an earlier row in every column."
-        tell(Note("repeats", fact, count=int(n_copies)))
-    if others := repeating_patients(cells.loc[merged.index], config.columns("protected"), keys):
+        tell(Note("repeats", fact, count=n_copies))
+    if others := repeating_patients(cells.on(merged.index), config.columns("protected"), names):
         raise ValueError(
             f"Column {others[0]!r} repeats, so patients seem to have several rows, and the "
             "guarantee would not hold for them. List it first as an identifier. If it does not "
@@ -134,30 +128,33 @@ def _one_row_each(used: pd.DataFrame, cells: pd.DataFrame, config: Config) -> pd
     return merged
 
 
-def _typed(cells: pd.Series, config: Config, by_cell: bool) -> pd.Series:
-    domain, decimal = config.params.get("domains", {}).get(cells.name), config.reading["decimal"]
-    if domain is not None:
-        return parse_by_cell(cells, domain, decimal)
-    if cells.name in config.reading["categorical"]:
-        return cells
+def _typed(cells: pd.Series, rules: Rules, config: Config, by_cell: bool) -> pd.Series:
+    by_cell &= config.roles[name := str(cells.name)] == "protected"
+    is_declared = name in rules.domains or name in rules.as_text
+    if name != config.outcome.get("event") or is_declared:
+        return rules.typed(cells, by_cell=by_cell)
     # A status is a code: halfway between 1 and 3 is not 2.
-    is_code = cells.name == config.outcome.get("event")
-    if by_cell and config.roles[cells.name] == "protected":
-        return cells.map(bare, "ignore") if is_code else parse_by_cell(cells, None, decimal)
-    parsed = parse_feature(cells, decimal)
-    return parsed.map(bare, "ignore") if is_code and not is_categorical(parsed) else parsed
+    if by_cell and name not in rules.entries:
+        return bare_cells(cells)
+    parsed = rules.typed(cells, by_cell=by_cell)
+    return parsed if is_categorical(parsed) else bare_cells(parsed)
 
 
-def _refuse_identifiers(table: pd.DataFrame, cells: pd.DataFrame, config: Config) -> None:
-    keys = {name: as_key(cells[name]) for name in config.columns("identifier")}
-    codes = [*config.reading["categorical"], *(config.params.get("hierarchies") or ())]
+def _refuse_identifiers(
+    table: pd.DataFrame, rules: Rules, keys: dict[str, pd.Series], config: Config
+) -> None:
+    codes = [*rules.as_text, *(config.params.get("hierarchies") or ())]
     for name, column in table.items():
+        entry, sign = rules.declared.get(name), None
+        if entry and entry.type == "identifier":
+            sign = "the dictionary"
         # A domain replaces whatever it does not list.
-        if name in config.params.get("domains", {}):
-            continue
-        own = as_key(cells[name])
-        copied = [f"repeating {key!r}" for key in keys if (own == keys[key]).mean() > 0.5]
-        if sign := next(iter(copied), None) or identifier_sign(column, name in codes):
+        elif name not in rules.domains:
+            own = as_key(rules.cells[name]) if keys else None
+            copied = [f"repeating {key!r}" for key in keys if (own == keys[key]).mean() > 0.5]
+            holds_codes = name in codes or bool(entry and entry.values and not entry.is_from_data)
+            sign = next(iter(copied), None) or identifier_sign(column, holds_codes)
+        if sign:
             raise ValueError(
                 f"Column {name!r} looks like an identifier, by {sign}, and the role "
                 f"{config.roles[name]} would publish its values. Make it an identifier, drop it, "
@@ -169,19 +166,23 @@ def _as_written(cells: pd.Series, parsed: pd.Series) -> pd.Series:
     """Keep a number's own digits, since as codes 250.0 and 250.00 differ."""
     if not is_numeric(parsed):
         return parsed
-    text = cells.str.replace(",", ".")
+    rows = pd.factorize(cells, use_na_sentinel=False)[0]
+    firsts = ~pd.Index(rows).duplicated()
+    text, numbers = cells[firsts].str.replace(",", "."), parsed[firsts]
     is_plain = text.str.fullmatch(r"-?\d+(?:\.\d+)?", na=False)
-    is_same = np.isclose(pd.to_numeric(text.where(is_plain)).astype(float), parsed, 1e-12, 0)
-    return text.where(is_same, parsed.map(number_text, "ignore"))
+    is_same = np.isclose(text.where(is_plain).astype(float), numbers, 1e-12, 0)
+    text = text.astype(object).where(is_same, numbers[~is_same].map(number_text, "ignore"))
+    return text.take(rows).set_axis(cells.index)
 
 
-def _outcome(used: pd.DataFrame, config: Config, by_cell: bool) -> Any:
+def _outcome(used: pd.DataFrame, rules: Rules, config: Config) -> Any:
     if not config.outcome:
         return None
-    decimal = config.reading["decimal"] or (EACH_OWN if by_cell else None)
-    time, unparsed = parse_numbers(used[config.outcome["time"]], decimal)
+    time, unparsed = parse_numbers(used[config.outcome["time"]], rules.mark)
     require_parsed(unparsed)
-    event = parse_events(used[config.outcome["event"]], config.outcome["event_values"])
+    event = parse_events(
+        *rules.statuses(used[config.outcome["event"]], config.outcome["event_values"])
+    )
     if n_unusable := (~(usable := (time >= 0) & event.notna())).sum():
         fact = (
             f"{n_unusable} patients have no usable time or status. They are released, but left "

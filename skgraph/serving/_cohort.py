@@ -4,13 +4,15 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from ..containers import provenance, record_provenance
+from ..containers import as_dictionary, provenance, record_provenance
 from ..datasets import load_gbsg2
-from ..files import TextFile, find_columns, plain
-from ..readers import CALENDAR, GDC_BASELINE, TREATMENT, is_gdc, read_gdc, read_table
+from ..files import find_columns, open_table, plain
+from ..readers import CALENDAR, TREATMENT, read_gdc, read_table, standard_of
 from ..registry import Spec, components, parse_spec
+from ..study import by_dictionary
 from ..utils import Note, argument, as_list, listening, listing, tell, worded
 from ._named import leaves_open, read_with, require_file
 
@@ -43,6 +45,7 @@ def read_cohort(
     groups: str | None = None,
     keep_censoring_predictors: bool = False,
     domains: dict[Any, Any] | None = None,
+    dictionary: Any = None,
     **options: Any,
 ) -> Reading:
     """Read a file, or else the sample cohort. With `domains`, read cell by cell if possible."""
@@ -51,28 +54,44 @@ def read_cohort(
     notes, reader = list[Note](), None if format is None else parse_spec(format)
     wanted = [*as_list(features), *filter(None, [groups])] if features else None
     with listening(notes.append):
-        if file is None:
+        given: dict[str, Any] = {
+            "features": wanted,
+            "domains": domains,
+            "dictionary": as_dictionary(dictionary),
+        }
+        if file is not None and reader is None:
+            reader = Spec(_standard(file, options), {})
+        if file is None or reader is None:
             require_file([*options, *["format"] * bool(reader)], read_cohort)
             X, y = load_gbsg2()
             record_provenance(X, by_cell=True)
+            X = by_dictionary(X, given["dictionary"])
             source = "the GBSG2 breast-cancer trial; the event is recurrence or death, in days."
-        elif reader and (reader.params or reader.name not in ("table", "gdc")):
-            X, y = _read_format(reader, file, horizon, wanted, domains, options)
-            source = f"{file.name}, read as {reader.name}."
-            tell(*[_UNLISTED] * (not wanted))
-        elif reader.name == "gdc" if reader else "sheet" not in options and is_gdc(file):
+        elif reader.params or reader.name not in ("table", "gdc"):
+            X, y = _read_format(reader, file, horizon, given, options)
+            source = f"{file.name}, read as {reader.name}"
+            source += f"; the endpoint is {options.get('endpoint')}" * ("endpoint" in options)
+            source += (
+                f"; times are in {provenance(X).time_unit}" * bool(provenance(X).time_unit) + "."
+            )
+            tell(*[_UNLISTED] * (not wanted and reader.name != "adtte"))
+        elif reader.name == "gdc":
             if ignored := ", ".join(map(argument, options)):
                 tell(Note("ignored", f"Ignored {ignored}: a GDC file needs none."))
-            named = {plain(name) for name in wanted or [groups] if name}
-            X, y, source = _read_gdc(file, named, keep_censoring_predictors)
+            X, y, source = _read_gdc(file, groups, keep_censoring_predictors, given)
+            wanted = None
         else:
             tell(*[_UNLISTED] * (not wanted))
-            X, y = _read_table(file, horizon, groups, features=wanted, domains=domains, **options)
+            X, y = _read_table(file, horizon, groups, **given, **options)
             source = f"{file.name}; the event is given by {options['event']!r}."
             source += worded(" Times run from {start} to {end}, in days for dates.") * (
                 "end" in options
             )
             wanted = None
+    if lists := [
+        n for n in X.columns[X.dtypes == np.dtype(object)] if list in set(map(type, X[n]))
+    ]:
+        raise ValueError(f"No model takes a column of lists, so leave out {listing(lists)}.")
     tell(*(notes := [Note("source", f"Data: {source}"), *notes]))
     if wanted:
         X = X[list(dict.fromkeys(find_columns(X, wanted, "The cohort")))]
@@ -90,13 +109,23 @@ def features_named(X: pd.DataFrame, names: Any) -> list[str] | None:
     return None if names is None else find_columns(X, as_list(names), "The list of features")
 
 
+def _standard(file: Path, options: dict[str, Any]) -> str:
+    """Return the reader for a file. Whoever names the outcome's columns wants the plain one."""
+    found = standard_of(
+        file, **{key: options[key] for key in ("sheet", "encoding") if key in options}
+    )
+    if found == "gdc":
+        return "table" if "sheet" in options else found
+    is_named = bool(options.keys() & {"time", "event", "start", "end"}) and not file.is_dir()
+    return "table" if is_named or found is None else found
+
+
 def _read_format(
-    reader: Spec, file: Path, horizon: Any, wanted: Any, domains: Any, options: dict[str, Any]
+    reader: Spec, file: Path, horizon: Any, given: Any, options: dict[str, Any]
 ) -> tuple[pd.DataFrame, Any]:
     if horizon is None and reader.name != "gdc":
         needs = worded("needs {horizon}, in the unit of the file's times.")
         raise ValueError(f"{argument('format')} {reader.name} {needs}")
-    given = {"features": wanted, "domains": domains}
     taken = {k: value for k, value in given.items() if value is not None and leaves_open(reader, k)}
     found = read_with(reader, file, options | taken)
     if not (isinstance(found, tuple) and len(found) == 2 and isinstance(found[0], pd.DataFrame)):
@@ -105,18 +134,21 @@ def _read_format(
             f"{type(found).__name__}."
         )
     if provenance(found[0]).by_cell is None:
-        record_provenance(found[0], by_cell="domains" in taken)
-    return found
+        record_provenance(found[0], by_cell=bool(taken.keys() & {"domains", "dictionary"}))
+    return (
+        found if "dictionary" in taken else (by_dictionary(found[0], given["dictionary"]), found[1])
+    )
 
 
-def _read_gdc(file: Path, named: set[str], calendar: bool) -> tuple[pd.DataFrame, Any, str]:
+def _read_gdc(
+    file: Path, groups: Any, calendar: bool, given: dict[str, Any]
+) -> tuple[pd.DataFrame, Any, str]:
+    named = {plain(name) for name in given["features"] or [groups] if name}
     calendar, treatment = calendar or bool(named & set(CALENDAR)), bool(named & set(TREATMENT))
-    offered = GDC_BASELINE + CALENDAR + TREATMENT
-    if others := sorted(named - set(offered)):
-        raise ValueError(
-            f"A GDC file offers the paper's features, and {listing(others)} is not one of them: "
-            f"{listing(offered, len(offered))}."
-        )
+    if given["features"]:
+        X, y = read_gdc(file, **given)
+    else:
+        X, y = read_gdc(file, calendar=calendar, treatment=treatment, **given)
     source = f"{file.name}, a GDC clinical file; the event is death, in days."
     if not calendar:
         source += f" {listing(CALENDAR)} are left out, as calendar columns predict censoring."
@@ -124,14 +156,18 @@ def _read_gdc(file: Path, named: set[str], calendar: bool) -> tuple[pd.DataFrame
         source += " Treatments are left out because they are not known at diagnosis."
     if not (calendar and treatment):
         source += worded(" {features} can name them.")
-    return *read_gdc(file, calendar=calendar, treatment=treatment), source
+    return X, y, source
 
 
 def _read_table(file: Path, horizon: Any, groups: Any, **options: Any) -> tuple[pd.DataFrame, Any]:
+    if "endpoint" in options:
+        raise ValueError(
+            worded("{endpoint} is for an ADTTE or cBioPortal file, in place of {time} and {event}.")
+        )
     needed = ["time"] * (not options.keys() & {"start", "end"}) + ["event"]
     if absent := [name for name in needed if name not in options] + ["horizon"] * (horizon is None):
         how: Any = {name: options.get(name) for name in ("sheet", "encoding")}
-        columns = TextFile(file, head=True, **how).widest_header()
+        columns = filter(None, open_table(file, whole=False, **how).header().names)
         raise ValueError(
             f"{file.name} is not a GDC file, so it needs {' and '.join(map(argument, absent))}. "
             f"Its columns are {listing(columns, 40)}."
@@ -142,5 +178,8 @@ def _read_table(file: Path, horizon: Any, groups: Any, **options: Any) -> tuple[
         # Grouping by patient is what allows several rows for one, so that column is not merged on.
         if plain(options.get("patient_id")) == plain(groups):
             del options["patient_id"]
-        options["categorical"] = [*options.get("categorical", ()), groups]
+        if options["dictionary"] is None:
+            options["categorical"] = [*options.get("categorical", ()), groups]
+        elif not options["features"]:
+            raise ValueError(worded("With {dictionary} and {groups}, list the {features}."))
     return read_table(file, **options)

@@ -9,16 +9,25 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
-from ..containers import is_private, level_names, provenance
+from ..containers import (
+    DataDictionary,
+    as_dictionary,
+    dictionary_of,
+    is_private,
+    level_names,
+    provenance,
+    recorded_entries,
+)
 from ..files import FilePath, file_hash, is_path, require_own, whole_file
 from ..guarantees import AS_GIVEN, REPLACE, Guarantee, PrivacyWarning, is_from_data, require_fitting
 from ..privacy import BasePrivatizer
 from ..releases import Ledger, spent_text, write_charged
 from ..storage import dumps, takes_histories
-from ..study import Cohort, inner_model, name_of, plan_models, screen, seeded
+from ..study import Cohort, by_dictionary, inner_model, name_of, plan_models, screen, seeded
 from ..survival import final_step
 from ..utils import argument, as_list, check_count, listing, worded
 from ._cohort import THREE_YEARS, features_named, read_cohort
+from ._dictionary import how_read
 from ._named import component, require_file
 
 _INFERRED = (
@@ -68,6 +77,7 @@ def fit(
     out: FilePath | None = None,
     ledger: FilePath | Ledger | None = None,
     cohort: str | None = None,
+    dictionary: DataDictionary | FilePath | None = None,
     **reading: Any,
 ) -> FitResult:
     """Fit a model of the risk by a horizon, with the safeguards of ``skgraph fit``.
@@ -97,6 +107,9 @@ def fit(
         Charged before `out` is written. A fit past the budget is refused.
     cohort : str, optional
         Whose budget in that ledger.
+    dictionary : DataDictionary or path, optional
+        Says what each column means, and gives a private method its domains unless it has some. The
+        model keeps its rows for the features, so that :func:`predict` reads new patients alike.
     **reading
         For a file: the arguments of :func:`read_table`, or ``format`` and that reader's.
 
@@ -122,13 +135,19 @@ def fit(
     book = _ledger(ledger, cohort, protector, path)
     is_noised = protector is not None and "epsilon" in protector.get_params()
     domains = _public_domains(protector) if is_noised else None
+    own = protector.get_params().get("domains", ...) if is_noised else ...
+    dictionary = own if dictionary is None and isinstance(own, DataDictionary) else dictionary
     if is_read:
-        kept: Any = {"keep_censoring_predictors": keep_censoring_predictors}
-        X, y, horizon, *_ = read_cohort(file, horizon=horizon, domains=domains, **kept, **reading)
+        reading |= {"keep_censoring_predictors": keep_censoring_predictors, "domains": domains}
+        X, y, horizon, *_ = read_cohort(file, horizon=horizon, dictionary=dictionary, **reading)
     else:
         require_file(reading, fit)
+        X = by_dictionary(X, as_dictionary(dictionary))
     given = Cohort.of(X, y, horizon)
-    if book and domains:
+    entries = [entry for name, entry in recorded_entries(given.X).items() if name in given.X]
+    if own is None and entries and (dictionary is not None or provenance(given.X).by_cell):
+        protector.set_params(domains=(own := dictionary_of(entries)))
+    if book and (domains := own.domains if isinstance(own, DataDictionary) else domains):
         require_fitting(given.X, domains)
     X = screen(given, features_named(given.X, keep), keep_censoring_predictors)[0].X
     if is_noised and X.shape != given.X.shape:
@@ -138,8 +157,10 @@ def fit(
         )
     guarantee = _guarantee(pipeline.fit(X, y), provenance(X).by_cell, is_noised)
     pipeline.reading_ = {"na_values": as_list(reading.get("na_values", []))}
+    pipeline.reading_ |= how_read(pipeline, X, protector is not None)
+    when = f"{given.horizon:g} {provenance(X).time_unit}".rstrip()
     lines = [
-        f"Fitted {name} to {len(X)} patients, for the risk of the event by {given.horizon:g}.",
+        f"Fitted {name} to {len(X)} patients, for the risk of the event by {when}.",
         textwrap.fill(f"It needs the columns {listing(X, X.shape[1])}.", 100),
         str(guarantee or "It has no privacy guarantee."),
     ]

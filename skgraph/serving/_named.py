@@ -7,7 +7,7 @@ from typing import Any
 
 from sklearn.base import clone
 
-from ..readers import read_events, read_meds, read_table
+from ..readers import read_adtte, read_events, read_meds, read_table
 from ..registry import Spec, factory_of, make, parse_spec
 from ..utils import argument, suggestion
 
@@ -41,7 +41,7 @@ def leaves_open(reader: Spec, parameter: str) -> bool:
 
 def require_file(options: Iterable[str], caller: Callable[..., Any]) -> None:
     """Refuse options of reading where there is nothing to read. Any other was misspelt."""
-    readers: Any = (read_table, read_events, read_meds)
+    readers: Any = (read_table, read_adtte, read_events, read_meds)
     for name in options:
         if name == "format" or any(name in inspect.signature(f).parameters for f in readers):
             raise ValueError(f"{argument(name)} describes a file, but none was given.")

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyarrow import parquet
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
-from ..files import ESCAPED, column_key, find_header, inert_labels, without_point
+from ..files import ESCAPED, column_key, inert_labels, open_table, without_point
 from ..utils import listing
 
 SUFFIXES = (".csv", ".parquet")
@@ -44,10 +43,7 @@ def write_vectors(vectors: pd.DataFrame, path: Path) -> None:
 
 def holds_vectors(path: Path) -> bool:
     """Tell whether a file's columns are those of vectors."""
-    if path.suffix.lower() == ".parquet":
-        names = parquet.read_schema(path).names
-    else:
-        names = list(map(column_key, find_header(path, ["patient_id"])[1][2]))
+    names = map(column_key, open_table(path, whole=False).header_with(["patient_id"]).names)
     return any(re.fullmatch(_VALUE, name) for name in names)
 
 
@@ -99,11 +95,14 @@ def _checked(values: pd.DataFrame, name: str) -> pd.DataFrame:
 
 
 def _read_csv(path: Path) -> pd.DataFrame:
-    file, (line, separator, names) = find_header(path, ["patient_id"])
+    # The values are millions of distinct numbers, so they are never held as text.
+    file: Any = open_table(path, whole=False)
+    names, n_lines, separator = file.header_with(["patient_id"])
     table = pd.read_csv(
         path,
         sep=separator,
-        skiprows=line,
+        skiprows=n_lines,
+        names=[name or f"unnamed {i}" for i, name in enumerate(names)],
         encoding=file.encoding,
         dtype={name: str for name in names if column_key(name) == "patient_id"},
         keep_default_na=False,

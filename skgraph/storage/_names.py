@@ -12,6 +12,8 @@ _CLASSES: dict[str, tuple[str, str | None]] = {
     "CohortGraph": ("containers._cohort_graph", "containers._cohort_graph"),
     "Reference": ("containers._cohort_graph", "containers._cohort_graph"),
     "Relation": ("containers._cohort_graph", "containers._cohort_graph"),
+    "DataDictionary": ("containers._dictionary", None),
+    "DictionaryEntry": ("containers._dictionary_entry:Entry", None),
     "TableEncoder": ("containers._encoder", "containers._encoder"),
     "EncodedCategories": ("containers._encoder:_Categories", "containers._encoder:_Categories"),
     "EncodedEmpty": ("containers._encoder:_Empty", "containers._encoder:_Empty"),

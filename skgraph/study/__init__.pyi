@@ -1,5 +1,6 @@
 from ._study import privacy_study as privacy_study
 from .checks import Cohort as Cohort
+from .checks import by_dictionary as by_dictionary
 from .checks import check_cohort as check_cohort
 from .checks import screen as screen
 from .plan import PAPER_PRIVACY as PAPER_PRIVACY

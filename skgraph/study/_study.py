@@ -4,9 +4,9 @@ import os
 from numbers import Integral
 from typing import Any
 
-from ..containers import provenance
+from ..containers import DataDictionary, as_dictionary, provenance, recorded_entries
 from ..utils import Seed
-from .checks import Cohort, screen
+from .checks import Cohort, by_dictionary, screen
 from .plan import plan_folds, plan_study, study_seed, subgroup_members
 from .report import StudyResult, python_call, result_of
 from .run import execute
@@ -29,6 +29,7 @@ def privacy_study(
     checkpoint: str | os.PathLike[str] | None = None,
     random_state: Seed = None,
     verbose: int = 0,
+    dictionary: DataDictionary | str | os.PathLike[str] | None = None,
 ) -> StudyResult:
     """Cross-validate each model at each level of privacy, on the same folds.
 
@@ -55,7 +56,8 @@ def privacy_study(
         {"epsilon": [2, 1, 0.5, 0.1]}}``. The levels are those of ``k``, ``epsilon``, or else a
         parameter that is given a list of numbers; the rest are passed as they are. A method
         without levels runs once. No privacy is always included. Unless told otherwise, noise
-        covers the numeric columns, or all if there are none, with domains from the training rows.
+        covers the numeric columns, or all if there are none, with domains from the dictionary if
+        it has public ones for them all, and else from the training rows.
         To compare variants, write their parameters in the keys: ``"k-anonymity:strategy=outcome"``.
         A private model, such as "private-hinsage", is listed here or in `models`. It runs once for
         each of its own epsilons, on the raw rows.
@@ -84,6 +86,9 @@ def privacy_study(
         Seeds the folds, noise and models. The seed used is in the result's ``settings``.
     verbose : int, default=0
         If not 0, show a progress bar.
+    dictionary : DataDictionary or path, optional
+        Gives the report its labels and units, and noise its domains. By default, the one that `X`
+        was read with.
 
     Returns
     -------
@@ -102,6 +107,7 @@ def privacy_study(
     """
     if checkpoint is not None and not isinstance(random_state, Integral):
         raise ValueError("checkpoint needs a whole number as random_state, or no run would match.")
+    X = by_dictionary(X, as_dictionary(dictionary))
     given, seed = Cohort.of(X, y, horizon, groups), study_seed(random_state)
     folds = plan_folds(given, cv, seed)
     cohort, checks = screen(given, keep, keep_censoring_predictors)
@@ -109,6 +115,11 @@ def privacy_study(
     plan = plan_study(cohort, folds, seed, models, privacy, tune)
     fits, n_reused = execute(plan, n_jobs, checkpoint, verbose)
     study = result_of(plan, fits, n_reused, checks, members, provenance(given.X))
+    entries = recorded_entries(given.X)
+    if titles := {
+        n: entry.title for n, entry in entries.items() if n in given.X and entry.title != n
+    }:
+        study.settings["labels"] = titles
     study.settings["command"] = python_call(
         horizon=horizon,
         models=models,
@@ -120,5 +131,6 @@ def privacy_study(
         keep_censoring_predictors=keep_censoring_predictors,
         subgroups=subgroups,
         random_state=seed,
+        dictionary=None if dictionary is None else ...,
     )
     return study

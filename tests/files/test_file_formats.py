@@ -12,7 +12,7 @@ from pandas.testing import assert_frame_equal
 
 import skgraph as sg
 from skgraph.cli import main
-from skgraph.files import _cells, _columns, _typed
+from skgraph.files import _delimited, _file, _workbook
 
 CLEAN = pd.DataFrame(
     {
@@ -291,22 +291,22 @@ def test_a_damaged_file_is_named(name, damage, tmp_path):
 @pytest.mark.parametrize(
     ("name", "module", "limit"),
     [
-        ("german.csv", _cells, "_MOST_BYTES"),
-        ("pandas.parquet", _cells, "_MOST_CELLS"),
-        ("plain.xlsx", _typed, "_MOST_UNZIPPED"),
-        ("german.csv", _columns, "_MOST_BYTES"),
-        ("pandas.parquet", _columns, "_MOST_CELLS"),
+        ("german.csv", _delimited, "_MOST_BYTES"),
+        ("pandas.parquet", _file, "_MOST_CELLS"),
+        ("plain.xlsx", _workbook, "_MOST_UNZIPPED"),
+        ("german.csv", _delimited, "_MOST_BYTES_OF_EVENTS"),
+        ("pandas.parquet", _file, "_MOST_CELLS_OF_EVENTS"),
     ],
 )
 def test_limits(name, module, limit, tmp_path, monkeypatch):
     SAVERS[name](EVENTS.assign(days=1, status=1), path := tmp_path / name)
     monkeypatch.setattr(module, limit, 5)
     with pytest.raises(ValueError, match=f"{name} is over the limit of 5 "):
-        sg.read_events(path) if module is _columns else sg.read_table(path, **DURATION)
+        sg.read_events(path) if "EVENTS" in limit else sg.read_table(path, **DURATION)
 
 
 def test_a_small_file_that_unpacks_past_the_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(_cells, "_MOST_BYTES", 10**6)
+    monkeypatch.setattr(_delimited, "_MOST_BYTES", 10**6)
     (path := tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"days,status\n" + b"1,1\n" * 10**6))
     with pytest.raises(ValueError, match="over the limit"):
         sg.read_table(path, **DURATION)

@@ -172,6 +172,9 @@ def test_a_stray_word_in_a_measurement_is_named_by_its_line(run):
     assert (status, "'#DIV/0!', first on line 22" in error) == (2, True)
     marked = run(text + "1,f,#DIV/0!\n", "--sensitive", "bmi", "--na-values", "#DIV/0!")
     assert marked[:2] == run(text + "1,f,\n", "--sensitive", "bmi")[:2]
-    assert "'022.5' on line 22" in run(text + "1,f,022.5\n", "--sensitive", "bmi")[2]
+    padded, bare = (run(f"{text}1,f,{cell}\n", "--sensitive", "bmi") for cell in ("022.5", "22.5"))
+    assert padded == bare
+    unclear = text.replace("bmi", "hb") + "1,f,022.5\n"
+    assert "'022.5' on line 22" in run(unclear, "--sensitive", "hb")[2]
     with pytest.warns(UserWarning, match="'#DIV/0!', first in row 2"):
         sg.audit(pd.DataFrame({"sex": "f", "bmi": ["21.5", "30", "#DIV/0!"]}), "sex", "bmi")

@@ -16,6 +16,16 @@ import skgraph as sg
 from skgraph.cli import main
 
 DOMAINS = {"sex": ["female", "male", "divers"], "grade": [1, 2, 3], "dose": (0, 5000)}
+DICTIONARY = sg.DataDictionary(
+    pd.DataFrame(
+        {
+            "name": list(DOMAINS),
+            "type": ["category", "ordered", "number"],
+            "values": ["female|male|X=divers", "1=low|2=mid|3=high|7=high", ""],
+            "missing": ["", "0", "-1|2.5"],
+        }
+    )
+)
 WRITTEN = "domains={sex:[female,male,divers],grade:[1,2,3],dose:(0,5000)}"
 FIT = "fit file.csv --time days --event status --horizon 500 --features sex,grade,dose"
 # Two spellings that tie, grades as floats, and numbers that a decimal comma would make thousands.
@@ -78,6 +88,7 @@ ROUTES = {
         f"{FIT} --privacy laplace:{WRITTEN} --format table:decimal=.".split()
     ),
     "a release": release,
+    "a dictionary": lambda path: hand_over(*read(path, domains=None, dictionary=DICTIONARY)),
 }
 UNCHANGED = {}
 
@@ -124,7 +135,7 @@ def test_one_row_changes_one_row(received, route, row, change):
     assert n_changed(before, received(ROUTES[route], changed)) <= 1
 
 
-@pytest.mark.parametrize("change", [{"sex": "Female"}, {"grade": "X"}, {"dose": "07"}])
+@pytest.mark.parametrize("change", [{"sex": "Female"}, {"grade": "X"}, {"grade": "07"}])
 def test_the_usual_reading_would_fail_that(received, change):
     def usual(path):
         hand_over(*read(path, domains=None))
@@ -251,7 +262,7 @@ def test_a_value_has_one_code_however_its_column_is_typed():
     assert noised(["a", "A", "01", "1"], ["A", "a", "1", "01"]) == ["a", "A", "01", "1"]
 
 
-@pytest.mark.filterwarnings("ignore:In column 'sex'")
+@pytest.mark.filterwarnings("ignore:In column 'sex'", "ignore:.*look like codes")
 def test_python_warns_of_a_table_that_was_read_as_a_whole(tmp_path):
     path = write(ROWS, tmp_path / "file.csv")
     private = sg.PrivateHinSAGEClassifier(domains=DOMAINS, max_epochs=1)

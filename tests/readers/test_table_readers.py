@@ -151,8 +151,8 @@ def test_visits_of_one_patient_are_noticed_under_other_names(read):
 
 
 def test_a_leading_zero_among_measurements_is_reported(read):
-    with pytest.warns(UserWarning, match=r"'age' is read as codes.*'09'"):
-        read("age,days,dead\n" + "".join(f"{i:02},9,1\n" for i in range(9, 30)))
+    with pytest.warns(UserWarning, match=r"'hb' is read as codes.*'09'.*`numeric`"):
+        read("hb,days,dead\n" + "".join(f"{i:02},9,1\n" for i in range(9, 30)))
 
 
 def test_a_status_named_for_the_opposite_is_reported(read):
@@ -232,3 +232,59 @@ def test_the_three_gdc_layouts(name, cases, shape, deaths, tables):
     assert X.index.is_unique
     assert X["age_at_diagnosis"].dropna().between(18, 91).all()
     assert X["ajcc_pathologic_stage"].dropna().str.lower().str.startswith("stage").all()
+
+
+@pytest.mark.parametrize("gap", ["", "NA"])
+def test_a_second_identifier_with_gaps_joins_no_rows(gap, read):
+    rows = f"A,u1,60,100,1\nB,{gap},61,365,0\nC,{gap},61,365,0\nD,u4,63,400,0\n"
+    with pytest.warns(UserWarning, match="Left out the identifiers 'other_patient_id'"):
+        X, _ = read("patient_id,other_patient_id,age,days,dead\n" + rows)
+    assert (X.index.name, list(X.index), list(X)) == ("patient_id", list("ABCD"), ["age"])
+
+
+def test_a_marker_in_the_key_joins_no_rows(read):
+    assert len(read("id,age,days,dead\nA,60,100,1\nNA,61,365,0\nNA,61,365,0\n")[0]) == 3
+
+
+def test_measurements_lose_their_zeros_and_codes_keep_them(read):
+    text = "id,age,age_group,hb,days,dead\n01,067,03,09,0012,Dead\n02,045,02,12,0060,Alive\n"
+    X, y = read(text, numeric=["hb"])
+    assert X.to_dict("list") == {"age": [67, 45], "age_group": ["03", "02"], "hb": [9, 12]}
+    assert (list(X.index), y["time"].tolist()) == (["01", "02"], [12, 60])
+    with pytest.warns(UserWarning, match="'hb' is read as codes"):
+        read(text)
+
+
+def test_codes_placeholders_and_empty_columns_get_a_note(read):
+    rows = (f"{i % 4 + 1},{[1, 2, 3, 99][i % 7 % 4]},{30 + i},,{i + 1},1\n" for i in range(40))
+    text = "site,grade,age,bmi,days,dead\n" + "".join(rows)
+    with sg.collect_notes() as notes:
+        read(text)
+    assert {note.kind: (note.columns, note.arguments[:1]) for note in notes} == {
+        "empty": (("bmi",), []),
+        "codes": (("site", "grade"), ["categorical"]),
+        "placeholders": (("grade",), ["na_values"]),
+    }
+    X, _ = read(text, features=["site", "grade"], categorical="site", numeric="grade", na_values=99)
+    assert (X["site"][0], X["grade"].max()) == ("1", 3)
+
+
+@pytest.mark.parametrize(
+    ("values", "is_flagged"),
+    [
+        ([1, 2, 3, 9], True),
+        ([0, 1, 8, 9], True),
+        ([22.5, 31, 40, 999.9], True),
+        ([-9, 40, 61], True),
+        ([*range(18, 99), *[99] * 9], True),
+        ([*range(18, 100)], False),
+        ([*range(10)], False),
+        ([0, 1, 2, 3, 4, 5, 6, 7, 9], False),
+        ([-2, -1, 0, 1, 2], False),
+        ([-9, -3.5, 4], False),
+    ],
+)
+def test_what_looks_like_a_placeholder(values, is_flagged, read):
+    with sg.collect_notes() as notes:
+        read("x,days,dead\n" + "".join(f"{value},9,1\n" for value in values))
+    assert ("placeholders" in [note.kind for note in notes]) == is_flagged

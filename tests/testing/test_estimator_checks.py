@@ -91,7 +91,11 @@ def test_reader(reader, data):
 
 
 def test_no_built_in_is_left_out():
-    checked = {name.partition(":")[0] for name in [*NAMED, *READERS, "random-forest"]}
+    # The last two have no public sample, and are checked in tests/readers/test_standards.py.
+    checked = {
+        name.partition(":")[0]
+        for name in [*NAMED, *READERS, "random-forest", "adtte", "cbioportal"]
+    }
     assert checked == set(sg.components().query("distribution == 'skgraph'")["name"])
 
 

@@ -10,7 +10,15 @@ from scipy.special import expit, log_expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_consistent_length, gen_batches
 
-from ...containers import TABLE, check_table, select_columns, with_flow, with_traits
+from ...containers import (
+    TABLE,
+    DataDictionary,
+    as_declared,
+    check_table,
+    select_columns,
+    with_flow,
+    with_traits,
+)
 from ...guarantees import (
     ADD_REMOVE,
     AS_GIVEN,
@@ -57,7 +65,7 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
     delta : float, default=1e-6
         The chance that is allowed for `epsilon` not to hold. Keep it well under one in the number
         of patients.
-    domains : dict or "from_data"
+    domains : dict, DataDictionary or "from_data"
         For every column, a ``(low, high)`` tuple or a list of categories, from public knowledge.
         Any column may be missing. A number outside its bounds is clipped, and an unlisted category
         is missing. "from_data" reads them off the table, which voids the guarantee.
@@ -118,7 +126,7 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
         epsilon: float = 1.0,
         delta: float = 1e-6,
         *,
-        domains: Mapping[Hashable, Any] | str | None = None,
+        domains: Mapping[Hashable, Any] | DataDictionary | str | None = None,
         relations: Sequence[Hashable] | None = None,
         horizon: float | None = None,
         n_intervals: int = 4,
@@ -160,7 +168,7 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
         if not self._named and isinstance(self.domains, Mapping) and 0 not in self.domains:
             raise ValueError("A private model takes the raw table. Put no encoder before it.")
         self._domains = read_domains(table, self.domains, nullable=table.columns)
-        relations, places = self._relations(), locate(table, self._domains)
+        relations, places = self._relations(), self._places(table)
 
         mu = gaussian_mu(self.epsilon, self.delta)
         histograms = [cells_of(domain, places[name]) for name, domain in self._domains.items()]
@@ -201,7 +209,7 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each patient's probability of each class, in the order of `classes_`."""
-        places = locate(table := check_table(self, X, reset=False), self._domains)
+        places = self._places(table := check_table(self, X, reset=False))
         device = predicting_device(self.device)
         network = restore(self._module(), self.weights_, device)
         with torch.no_grad():
@@ -227,6 +235,9 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
         if is_outcome(y):
             return survival_targets(y, self.horizon, self.n_intervals)
         return label_targets(y, self.classes, is_from_data(self.domains))
+
+    def _places(self, table: Any) -> dict[Hashable, np.ndarray]:
+        return locate(as_declared(table, self.domains), self._domains)
 
     def _relations(self) -> list[Hashable]:
         listed = [name for name, domain in self._domains.items() if isinstance(domain, Choices)]

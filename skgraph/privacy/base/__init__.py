@@ -2,4 +2,4 @@
 
 from ._hierarchy import ANYTHING, Hierarchy
 from ._privatizer import BasePrivatizer
-from ._regions import MISSING, category_region, class_categories, number_text, regions
+from ._regions import MISSING, category_text, class_categories, number_text, regions

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...files import bare, decode, plain
+from ...files import bare, plain, read_text
 from ...utils import listing
 
 Lineage = tuple[str, ...]
@@ -98,7 +98,7 @@ def _above(value: Any, given: Mapping[Any, Any]) -> list[Any]:
 
 
 def _read(path: Path) -> list[list[Any]]:
-    text, _ = decode(path.read_bytes(), path.name)
+    text = read_text(path)
     try:
         readings = [
             [

@@ -10,7 +10,15 @@ import pandas as pd
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from ...containers import TABLE, check_table, is_frame, select_columns, traits, with_flow
+from ...containers import (
+    TABLE,
+    as_declared,
+    check_table,
+    is_frame,
+    select_columns,
+    traits,
+    with_flow,
+)
 from ...guarantees import Guarantee, exposures, read_domains, void_reasons, warn_if_inferred
 from ...utils import listing
 from ._regions import regions
@@ -71,7 +79,7 @@ class BasePrivatizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC)
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from the table `X`."""
         table = check_table(self, X, reset=True)
-        guarantee = self.learn(table.copy(), y)
+        guarantee = self.learn(self._own_copy(table), y)
         if not isinstance(guarantee, Guarantee):
             raise TypeError(f"learn must return a skgraph.Guarantee, not {guarantee!r}.")
         if traits(self).needs_domains:
@@ -99,7 +107,7 @@ class BasePrivatizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC)
     def replace_columns(self, X: Any, protect: Callable[[pd.DataFrame], Any]) -> Any:
         """Return `X`, as the kind of table that it is, with the columns that `protect` gives."""
         table = check_table(self, X, reset=False)
-        new = dict(protect(table.copy()).items())
+        new = dict(protect(self._own_copy(table)).items())
         # A column that was claimed and forgotten would pass through raw.
         if set(new) != set(self.guarantee_.protected):
             raise ValueError(
@@ -115,6 +123,9 @@ class BasePrivatizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC)
         if not (self._named and is_frame(X)):
             return output.to_numpy()
         return _as_polars(output) if type(X).__module__.startswith("polars") else output
+
+    def _own_copy(self, table: pd.DataFrame) -> pd.DataFrame:
+        return as_declared(table, getattr(self, "domains", None)).copy()
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the names of the columns, which do not change."""

@@ -1,5 +1,6 @@
 """Classes as a reader sees them: ranges, sets and the groups of a hierarchy."""
 
+import functools
 import math
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from typing import Any, NamedTuple
@@ -48,8 +49,9 @@ def regions(privatizer: Any, table: pd.DataFrame) -> tuple[dict[Any, Any], dict[
         if is_numeric(column := table[name]):
             found = _number_regions(as_numbers(column), classes, trees.get(name))
         else:
-            found = [category_region(v, trees.get(name)) for v in class_categories(column, classes)]
-        texts[name], guesses[name] = map(list, zip(*(found[i] for i in classes), strict=True))
+            found = _category_regions(column, classes, trees.get(name))
+        parts = (pd.Series(part).to_numpy()[classes] for part in zip(*found, strict=True))
+        texts[name], guesses[name] = parts
     return texts, guesses
 
 
@@ -76,6 +78,7 @@ def _number_regions(
     return found
 
 
+@functools.lru_cache(2**12)
 def _rounded(value: float, step: Decimal, rounding: str) -> float:
     return float((Decimal(repr(float(value))) / step).to_integral_value(rounding) * step)
 
@@ -88,7 +91,20 @@ def _band(hierarchy: Hierarchy, low: float, high: float) -> tuple[float, float]:
     return min(low, members.min()), max(high, members.max())
 
 
-def category_region(value: Any, hierarchy: Hierarchy | None = None) -> Region:
+def _category_regions(
+    column: pd.Series, classes: np.ndarray, hierarchy: Hierarchy | None
+) -> list[Region]:
+    """Return the set or group of each class. Classes with the same categories share one."""
+    found: dict[tuple[Any, ...], Region] = {}
+    regions = []
+    for value in class_categories(column, classes):
+        if (held := tuple(shares_of(None if pd.isna(value) else value))) not in found:
+            found[held] = _category_region(value, hierarchy)
+        regions.append(found[held])
+    return regions
+
+
+def _category_region(value: Any, hierarchy: Hierarchy | None = None) -> Region:
     """Return the set or group that covers a class's categories."""
     held = in_order(shares_of(None if pd.isna(value) else value))
     known = [category for category in held if category is not None]
@@ -98,8 +114,15 @@ def category_region(value: Any, hierarchy: Hierarchy | None = None) -> Region:
         members = [*hierarchy.members(group), *held[len(known) :]]
         text = group[-1] + f" or {MISSING}" * (None in held) if group else ANYTHING
         return Region(text, CategorySet(dict.fromkeys(members, 1)))
-    texts = [MISSING if category is None else str(category) for category in held]
-    return Region(texts[0] if len(held) == 1 else "{" + " | ".join(texts) + "}", guess)
+    return Region(category_text(value), guess)
+
+
+def category_text(value: Any) -> str:
+    """Write a category, or a set of them."""
+    if not isinstance(value, CategorySet):
+        return MISSING if pd.isna(value) else str(value)
+    texts = [category_text(category) for category in value.shares]
+    return texts[0] if len(texts) == 1 else "{" + " | ".join(texts) + "}"
 
 
 def class_categories(column: pd.Series, classes: np.ndarray) -> pd.Series:
@@ -108,12 +131,13 @@ def class_categories(column: pd.Series, classes: np.ndarray) -> pd.Series:
     positions = {category: i for i, category in enumerate(categories)}
     members = sparse.csr_array((np.ones(len(classes)), (classes, np.arange(len(classes)))))
     counts = (members @ category_weights(column, positions, len(categories))).tolil()
-    values = [
-        categories[held[0]]
-        if len(held) == 1
-        else CategorySet({categories[i]: n for i, n in zip(held, sizes, strict=True)})
-        for held, sizes in zip(counts.rows, counts.data, strict=True)
-    ]
+
+    @functools.cache  # Small classes often have the same counts.
+    def value(held: tuple[int, ...], sizes: tuple[float, ...]) -> Any:
+        counted = {categories[i]: n for i, n in zip(held, sizes, strict=True)}
+        return categories[held[0]] if len(held) == 1 else CategorySet(counted)
+
+    values = list(map(value, map(tuple, counts.rows), map(tuple, counts.data)))
     if any(isinstance(value, CategorySet) for value in values):
         return pd.Series(values, dtype=object)
     if isinstance(column.dtype, pd.CategoricalDtype):

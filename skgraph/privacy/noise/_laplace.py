@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from sklearn.utils import Tags
 
-from ...containers import select_columns, with_traits
+from ...containers import DataDictionary, select_columns, with_traits
 from ...guarantees import (
     AS_GIVEN,
     REPLACE,
@@ -39,7 +39,7 @@ class LaplacePrivatizer(BasePrivatizer):
     ----------
     epsilon : float, default=1.0
         The total for one patient in one call, by default split evenly over `columns`.
-    domains : dict or "from_data"
+    domains : dict, DataDictionary or "from_data"
         Column to a ``(low, high)`` tuple or a list of categories, from public knowledge.
         "from_data" reads them off the table, which voids the guarantee.
     columns : list of column names, optional
@@ -97,7 +97,7 @@ class LaplacePrivatizer(BasePrivatizer):
         self,
         epsilon: float = 1.0,
         *,
-        domains: Mapping[Hashable, Any] | str | None = None,
+        domains: Mapping[Hashable, Any] | DataDictionary | str | None = None,
         columns: Sequence[Hashable] | None = None,
         nullable: Sequence[Hashable] | None = None,
         weights: Mapping[Hashable, float] | None = None,

@@ -6,8 +6,16 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_consistent_length
 
-from ...containers import as_frame
+from ...containers import (
+    FEATURES,
+    DataDictionary,
+    as_frame,
+    entries_for,
+    provenance,
+    record_provenance,
+)
 from ...survival import Outcome
+from ...utils import Note, listing, tell
 
 
 class Cohort(NamedTuple):
@@ -36,3 +44,17 @@ class Cohort(NamedTuple):
     def grouping(self) -> np.ndarray | None:
         """Each row's group as a number, if rows are grouped."""
         return None if self.groups is None else self.units
+
+
+def by_dictionary(X: Any, dictionary: DataDictionary | None) -> Any:
+    """Return a table in a dictionary's terms, less the columns that it says are no features."""
+    if dictionary is None:
+        return X
+    X = dictionary.apply(X)
+    entries = entries_for(X, dictionary)
+    if others := [name for name, entry in entries.items() if entry.type not in FEATURES]:
+        fact = f"Left out {listing(others)}: the dictionary says they are no numbers or categories."
+        tell(Note("identifier", fact, columns=(*others,)))
+    if provenance(X).by_cell and any(entry.is_from_data for entry in entries.values()):
+        record_provenance(X, by_cell=False)
+    return X.drop(columns=others)

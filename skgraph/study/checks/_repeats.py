@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...containers import factorize
+from ...containers import DATES, ID_NAME, factorize
 from ...files import plain
-from ...readers import DATES, ID_NAME
 from ...survival import repeated_labels
 from ...utils import Note
 

@@ -5,8 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from ...containers import select_columns
-from ...readers import feature_sign
+from ...containers import feature_sign, select_columns
 from ...survival import Outcome
 from ...utils import Note, tell
 from ._cohort import Cohort

@@ -9,8 +9,9 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from ...containers import is_numeric, is_private, level_names, traits
+from ...containers import Entry, dictionary_of, is_numeric, is_private, level_names, traits
 from ...registry import Spec, components, make, parse_spec, require_parameters
+from ...utils import Note, as_list, listing, tell
 from ._models import inner_model, risk_pipeline
 
 PAPER_PRIVACY: dict[str, dict[str, Any]] = {
@@ -18,6 +19,7 @@ PAPER_PRIVACY: dict[str, dict[str, Any]] = {
     "laplace": {"epsilon": [2, 1, 0.5, 0.1]},
 }
 NO_PRIVACY = "none"
+Entries = Mapping[str, Entry]
 
 
 class Setting(NamedTuple):
@@ -35,7 +37,7 @@ class Setting(NamedTuple):
         return self.privatizer if self.model is None else inner_model(self.model[1])
 
 
-def plan_privacy(privacy: Any, X: pd.DataFrame, horizon: float) -> list[Setting]:
+def plan_privacy(privacy: Any, X: pd.DataFrame, horizon: float, entries: Entries) -> list[Setting]:
     """Return no privacy, then each method at each of its levels."""
     privacy = PAPER_PRIVACY if privacy is None else privacy
     if not isinstance(privacy, Mapping) or not all(
@@ -47,15 +49,19 @@ def plan_privacy(privacy: Any, X: pd.DataFrame, horizon: float) -> list[Setting]
         name, written = parse_spec(method)
         params = {**written, **given}
         if _is_private_model(name):
-            settings += private_settings(
-                method, risk_pipeline(make(Spec(name, params), "model"), horizon)
-            )
+            pipeline = risk_pipeline(make(Spec(name, params), "model"), horizon)
+            settings += private_settings(method, pipeline, X, entries)
             continue
         privatizer = make(Spec(name, {}), "privatizer")
         require_parameters(Spec(name, params), privatizer.get_params())
         if traits(privatizer).needs_domains:
             numeric = [label for label, column in X.items() if is_numeric(column)]
-            own = {"domains": "from_data", "columns": numeric or None}
+            own: dict[str, Any] = {"columns": numeric or None}
+            noised = params.get(
+                "columns", numeric if "columns" in privatizer.get_params() else None
+            )
+            if "domains" not in params:
+                own["domains"] = _domains(as_list(noised or X.columns), entries)
             privatizer.set_params(**{key: own[key] for key in own.keys() & privatizer.get_params()})
         parameter, levels = _levels(method, params, privatizer)
         if not levels:
@@ -78,10 +84,25 @@ def _is_private_model(name: str) -> bool:
     return is_model and is_private(make(Spec(name, {}), "model"))
 
 
-def private_settings(name: str, pipeline: Pipeline) -> list[Setting]:
+def _domains(columns: list[Any], entries: Entries) -> Any:
+    """Return the dictionary's rows for the columns, if each has a public domain."""
+    public = {name: entry for name, entry in entries.items() if not entry.is_from_data}
+    if not (absent := [name for name in columns if name not in public or not public[name].domain]):
+        return dictionary_of(public[name] for name in columns)
+    if public:
+        fact = f"The dictionary has no public range or values for {listing(absent)}, so noise takes"
+        tell(
+            Note("no domain", f"{fact} all its domains from the training rows.", columns=(*absent,))
+        )
+    return "from_data"
+
+
+def private_settings(
+    name: str, pipeline: Pipeline, X: pd.DataFrame, entries: Entries
+) -> list[Setting]:
     """Return a setting for each level of a model that is private in itself."""
     if (private := inner_model(pipeline)).get_params().get("domains", ...) is None:
-        private.set_params(domains="from_data")
+        private.set_params(domains=_domains(list(X), entries))
     parameter = traits(private).level or "epsilon"
     _, levels = _levels(name, {parameter: private.get_params()[parameter]}, private)
     settings = []

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from sklearn.pipeline import Pipeline
 
-from ...containers import TableEncoder, is_private
+from ...containers import TableEncoder, is_private, recorded_entries
 from ..checks import Cohort
 from ._folds import Split
 from ._grids import Grid, plan_grids, tuning_note
@@ -32,17 +32,18 @@ def plan_study(
     cohort: Cohort, folds: list[Split], seed: int, models: Any, privacy: Any, tune: Any
 ) -> Plan:
     """Resolve every name, and try each privacy level once."""
+    entries = recorded_entries(cohort.X)
     # How the file was read is nothing to a simulation, which promises no privacy.
     (X := cohort.X.copy(deep=False)).attrs, horizon = {}, cohort.horizon
     # A cell that no model can take is the user's to fix, not hundreds of failed fits.
     TableEncoder().fit(X)
-    pipelines, settings = plan_models(models, horizon), plan_privacy(privacy, X, horizon)
+    pipelines, settings = plan_models(models, horizon), plan_privacy(privacy, X, horizon, entries)
     for name in [name for name in pipelines if is_private(inner_model(pipelines[name]))]:
         if name.partition(":")[0] in {setting.privacy for setting in settings if not setting.model}:
             raise ValueError(f"A private model cannot be called {name!r}, as a privacy method is.")
         if any(setting.model and setting.model[0] == name for setting in settings):
             raise ValueError(f"{name} is in both models and privacy. List it once.")
-        settings += private_settings(name, pipelines.pop(name))
+        settings += private_settings(name, pipelines.pop(name), X, entries)
     # A private model's cost shows only beside a model that is not.
     pipelines = pipelines or plan_models(BASELINE, horizon)
     baseline, added = plan_baseline(pipelines, horizon)

@@ -1,10 +1,11 @@
-"""What a result is called: by its level of privacy, and by the rows that it was scored on.
+"""What a study calls its columns, its levels of privacy, and the rows that it scored.
 
 Whoever is handed a protected table scores their own patients' true records. The paper passes the
 test rows through the holder's fitted privatizer, which no recipient has.
 """
 
 from collections.abc import Container
+from typing import Any
 
 import pandas as pd
 
@@ -42,3 +43,13 @@ def level_labels(results: pd.DataFrame, parameters: dict[str, str]) -> pd.Series
     digits = 6 if len({f"{level:g}" for level in levels}) == len(levels) else 16
     labels = [f"{names[key]}={level:.{digits}g}" if key in names else key for key, level in pairs]
     return pd.Series(labels, index=results.index)
+
+
+def horizon_text(settings: dict[str, Any]) -> str:
+    """Return the horizon, with its unit if that is known."""
+    return f"{settings['horizon']:g} {settings.get('time_unit', '')}".rstrip()
+
+
+def column_title(settings: dict[str, Any], name: str) -> str:
+    """Return a column's label and unit from the dictionary, or else its name."""
+    return settings.get("labels", {}).get(name, name)

@@ -14,7 +14,7 @@ from ..plan import GENERALISED, NO_PRIVACY
 from ._answer import by_level
 from ._canvas import picture
 from ._figures import Figures
-from ._labels import differ, leading, level_labels, protocol
+from ._labels import column_title, differ, horizon_text, leading, level_labels, protocol
 from ._out_of_fold import LEAST_EVENTS
 from ._plot import plot_answer, plot_leakage, plot_spread, plot_trend
 from ._plot_patients import plot_calibration, plot_cohort_flow, plot_risk_groups, plot_subgroups
@@ -78,6 +78,10 @@ def render(study: Figures) -> str:
         least_events=LEAST_EVENTS,
         verdicts=VERDICTS,
         link_verdicts=LINK_VERDICTS,
+        when=horizon_text(study.settings),
+        title=(title := functools.partial(column_title, study.settings)),
+        # Notes and flags go by the name.
+        features=[n if title(n) == n else f"{title(n)} [{n}]" for n in study.settings["features"]],
         known=pd.notna,
         level_name=level_name,
         limits=limits,

@@ -21,7 +21,7 @@ from ._canvas import (
     styles,
 )
 from ._figures import Figures
-from ._labels import ON_TRUE, SCORES, leading, protocol
+from ._labels import ON_TRUE, SCORES, horizon_text, leading, protocol
 from ._wording import level_name
 
 _CHANCE: dict[str, Any] = {"color": GREY, "linestyle": ":", "linewidth": 1}
@@ -242,6 +242,6 @@ def _label(study: Figures, metric: str | None = None) -> str:
     metric = study._metric(metric)
     if (score := metric.removesuffix(TRUE)) not in SCORES:
         return metric
-    name = f"AUC at {study.settings['horizon']:g}" if score == "auc" else score
+    name = f"AUC at {horizon_text(study.settings)}" if score == "auc" else score
     is_true = protocol(study.results, metric) == ON_TRUE
     return f"{name}, {'true records' if is_true else 'protected test rows'}"

@@ -11,6 +11,7 @@ from ..plan import NO_PRIVACY
 from ._answer import fold_aucs, leaders
 from ._canvas import ACCENT, GREY, axes, figure_of, short, table_of
 from ._figures import Figures
+from ._labels import column_title
 from ._wording import level_name
 
 _RISKS = {"low": ACCENT, "lower": ACCENT, "middle": GREY, "all": GREY}
@@ -93,7 +94,8 @@ def plot_risk_groups(
         colour, label = _RISKS.get(name, _HIGH), f"{name} (n={curve['patients'].iloc[0]:,})"
         ax.plot(curve["time"], curve["event_free"], color=colour, label=label)
         ax.fill_between(curve["time"], curve["low"], curve["high"], color=colour, alpha=0.15, lw=0)
-    ax.set(xlabel="Time", ylabel="Free of the event", ylim=(0, 1.02))
+    unit = study.settings.get("time_unit")
+    ax.set(xlabel=f"Time ({unit})" if unit else "Time", ylabel="Free of the event", ylim=(0, 1.02))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     ax.legend(title="Predicted risk", frameon=False, fontsize="small", title_fontsize="small")
     return figure_of(ax)
@@ -130,7 +132,8 @@ def plot_subgroups(study: Figures, level: str = NO_PRIVACY, *, ax: Axes | None =
     errors = np.array([rows["auc"] - rows["low"], rows["high"] - rows["auc"]])
     ax.errorbar(rows["auc"], range(len(rows)), xerr=errors, fmt="o", color=ACCENT, linewidth=1)
     ax.axvline(0.5, color=GREY, linestyle=":", linewidth=1)
-    names = [short(name) for name in rows["column"] + ": " + rows["value"]]
+    titles = rows["column"].map(lambda name: column_title(study.settings, name))
+    names = [short(name) for name in titles + ": " + rows["value"]]
     ax.set_yticks(range(len(rows)), names, fontsize="small")
     ax.set(xlabel="AUC in the subgroup", ylim=(len(rows) - 0.5, -0.5))
     return figure_of(ax)

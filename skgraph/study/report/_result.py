@@ -11,7 +11,7 @@ import pandas as pd
 from ...files import whole_file
 from ._figures import Figures
 from ._folder import as_csv, as_record, read_folder, write_study
-from ._labels import differ, leading, protocol
+from ._labels import differ, horizon_text, leading, protocol
 from ._wording import PAPERS_PROTOCOL, answer_text
 
 # A wider table is turned on its side, if that is narrower.
@@ -37,7 +37,8 @@ class StudyResult(Figures):
         What was protected and left out, to be passed on with the figures.
     settings : dict
         ``horizon``, ``seed`` and ``features``; and by privacy method, the ``parameters`` that
-        ``level`` stands for, the ``fixed_parameters``, and the columns always ``protected``.
+        ``level`` stands for, the ``fixed_parameters``, and the columns always ``protected``. With
+        a dictionary, also the columns' ``labels`` and the ``time_unit``.
     tables : dict of DataFrame
         The aggregates behind the report: ``checks``, ``flow``, ``guarantees``, ``calibration``,
         ``risk_groups``, ``subgroups``, ``tuning``, the ``covariance`` of the AUCs, the graph
@@ -113,7 +114,7 @@ class StudyResult(Figures):
     def __repr__(self) -> str:
         auc = leading(self.results)
         heading = (
-            f"AUC at {self.settings['horizon']:g} {protocol(self.results, auc)}, weighted for "
+            f"AUC at {horizon_text(self.settings)} {protocol(self.results, auc)}, weighted for "
             f"censoring; mean of {self.results['fold'].nunique()} folds"
         )
         tables = [heading, "", self._text(auc), ""]

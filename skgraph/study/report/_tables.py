@@ -13,7 +13,7 @@ from ..run import TRUE, Fit
 from ._answer import fold_aucs, leaders
 from ._controls import control_table
 from ._figures import COLUMNS
-from ._labels import level_labels
+from ._labels import horizon_text, level_labels
 from ._out_of_fold import OutOfFold
 from ._result import StudyResult
 from ._wording import FAILED
@@ -42,10 +42,14 @@ def result_of(
         "baseline": plan.baseline,
         "n_groups": None if cohort.groups is None else int(cohort.units.max()) + 1,
     }
+    settings |= {"time_unit": read.time_unit} if read.time_unit else {}
     results, tables = _gather(plan, fits, settings["parameters"], members)
     tables["checks"] = checks.assign(column=checks["column"].map(str, na_action="ignore"))
-    tables |= {"flow": _flow(cohort, read), "guarantees": guarantees(plan.trials)}
-    notes = [_SIMULATION, *_cohort_notes(cohort, checks), *plan.notes]
+    tables |= {
+        "flow": _flow(cohort, read, when := horizon_text(settings)),
+        "guarantees": guarantees(plan.trials),
+    }
+    notes = [_SIMULATION, *_cohort_notes(cohort, checks, when), *plan.notes]
     if n_reused:
         notes.append(f"{n_reused} of {len(fits)} fits were taken from an earlier, equal run.")
     if len(errors := results["error"].dropna()):
@@ -54,10 +58,10 @@ def result_of(
     return StudyResult(results, notes, settings, tables)
 
 
-def _cohort_notes(cohort: Cohort, checks: pd.DataFrame) -> list[str]:
+def _cohort_notes(cohort: Cohort, checks: pd.DataFrame, when: str) -> list[str]:
     X, outcome, horizon = cohort[:3]
     return [
-        f"{len(X)} patients, {outcome.event_by(horizon).sum()} with the event by {horizon:g} "
+        f"{len(X)} patients, {outcome.event_by(horizon).sum()} with the event by {when} "
         f"(Kaplan-Meier risk {outcome.risk_by(horizon):.1%}) and "
         f"{outcome.censored_before(horizon).sum()} censored before it.",
         f"Features, which must all be known at baseline: {listing(X, X.shape[1])}.",
@@ -66,7 +70,7 @@ def _cohort_notes(cohort: Cohort, checks: pd.DataFrame) -> list[str]:
     ]
 
 
-def _flow(cohort: Cohort, read: Provenance) -> pd.DataFrame:
+def _flow(cohort: Cohort, read: Provenance, when: str) -> pd.DataFrame:
     """Count the patients from the file's rows, if its reader did, to the horizon."""
     outcome, horizon, rows = cohort.outcome, cohort.horizon, list[tuple[str, str, Any]]()
     # A table keeps its provenance when it is sliced.
@@ -80,7 +84,7 @@ def _flow(cohort: Cohort, read: Provenance) -> pd.DataFrame:
         rows += [("removed", step, count) for step, count in gone.items() if count]
     rows += [
         ("analysed", "analysed", len(outcome)),
-        ("outcome", f"had the event by {horizon:g}", outcome.event_by(horizon).sum()),
+        ("outcome", f"had the event by {when}", outcome.event_by(horizon).sum()),
         ("outcome", "were censored before then", outcome.censored_before(horizon).sum()),
         ("outcome", "reached it without the event", outcome.reached(horizon).sum()),
     ]

@@ -1,0 +1,27 @@
+"""The ``dictionary`` subcommand."""
+
+from pathlib import Path
+from typing import Any
+
+from ..containers import entries_of
+from ..serving import draft_dictionary
+
+
+def run(file: Path, out: Path, **options: Any) -> int:
+    """Write a draft, and say what to check in it."""
+    # It may hold a steward's edits.
+    if out.exists():
+        raise ValueError(f"{out} exists, and a draft replaces nothing. Name another with --out.")
+    (dictionary := draft_dictionary(file, **options)).write(out)
+    entries = entries_of(dictionary)
+    print(f"Wrote {out}, with a row for each of {len(entries)} columns.")
+    for entry in entries:
+        if entry.note:
+            print(f"- {entry.name}: {entry.note}")
+    if any(entry.is_from_data for entry in entries):
+        print(
+            "Edit it in a spreadsheet, and give it to a command with --dictionary. Its ranges and\n"
+            "values come from the patients, so guard it as you do the table. For differential\n"
+            "privacy, replace them by public ones, and then clear the column source."
+        )
+    return 0

@@ -1,0 +1,141 @@
+"""One column's row in a dictionary, and how it reads that column's cells."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..files import (
+    EACH_OWN,
+    MISSING,
+    bare,
+    category_finder,
+    first_line,
+    parse_numbers,
+    require_parsed,
+)
+from ..utils import Note, listing, tell
+
+CATEGORIES = ("category", "ordered")
+FEATURES = ("number", *CATEGORIES)
+TYPES = (*FEATURES, "date", "identifier", "list")
+
+# Codes, each with its label or "".
+Coded = tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A column's type, label, unit, range, coded values and markers of missing."""
+
+    name: str
+    type: str
+    label: str = ""
+    unit: str = ""
+    low: float | None = None
+    high: float | None = None
+    values: Coded = ()
+    missing: Coded = ()
+    is_from_data: bool = False
+    note: str = ""
+
+    @property
+    def title(self) -> str:
+        """What a report calls the column."""
+        label = self.label or self.name
+        has_unit = not self.unit or self.unit.casefold() in re.split(r"[ ()\[\]]", label.casefold())
+        return label if has_unit else f"{label} ({self.unit})"
+
+    @property
+    def markers(self) -> frozenset[str]:
+        """The bare cells that mean missing: its own, and the usual ones that are not its values."""
+        own = {bare(text) for pair in self.missing for text in pair if text}
+        for pair in self.values:
+            if not own.isdisjoint(spellings := {bare(text) for text in pair if text}):
+                own |= spellings
+        if not self.values:
+            return MISSING | own if own else MISSING
+        return MISSING - {bare(text) for pair in self.values for text in pair if text} | own
+
+    @property
+    def shown(self) -> dict[str, str]:
+        """The category that each code stands for."""
+        markers = self.markers
+        labels = {code: label or code for code, label in self.values if bare(code) not in markers}
+        # With 1=0|2=1, the cell 1 could be a code or a label. So each label then shows its code.
+        find = category_finder(code for code, _ in self.values)
+        if any(labels.get(find(label) or code) != label for code, label in labels.items()):
+            return {code: f"{code}: {label}" for code, label in labels.items()}
+        return labels
+
+    @property
+    def categories(self) -> list[str]:
+        """Its categories, in order. Codes with one label are one."""
+        return list(dict.fromkeys(self.shown.values()))
+
+    @property
+    def domain(self) -> tuple[float, float] | list[str] | None:
+        """Its bounds or its categories, if it has them."""
+        if self.type in CATEGORIES:
+            return self.categories or None
+        if self.type == "number" and self.low is not None and self.high is not None:
+            return self.low, self.high
+        return None
+
+    def finder(self) -> Callable[[Any], str | None]:
+        """Return a function from a code or a label to its category, or to None."""
+        shown = self.shown
+        by_code, by_label = category_finder(shown), category_finder(self.categories)
+        return lambda cell: by_label(cell) if (code := by_code(cell)) is None else shown[code]
+
+    def read(self, cells: pd.Series, decimal: str | None, *, strict: bool = True) -> pd.Series:
+        """Type cells whose markers are blanked. Unless `strict`, any other value passes."""
+        if self.type == "number":
+            numbers, unparsed = parse_numbers(cells, decimal or EACH_OWN)
+            require_parsed(unparsed, "Correct them, or list them under missing in the dictionary.")
+            if strict:
+                self._tell_outside(numbers)
+            return numbers
+        if self.type == "list":
+            return cells.astype(object).map(_items, "ignore")
+        if self.type not in CATEGORIES or not self.values:
+            return cells
+        (rows, written), find = pd.factorize(cells), self.finder()
+        found = [find(cell) for cell in written]
+        if strict and None in found:
+            unlisted = cells[cells.isin(written[pd.isna(found)])]
+            raise ValueError(
+                f"Column {cells.name!r} has {listing(unlisted.unique(), 3)}, first on "
+                f"{first_line(unlisted)}, but the dictionary lists only "
+                f"{listing(self.shown, 12)}. Correct the cells, or list them under values or "
+                "missing."
+            )
+        spelt = pd.Series([new or old for new, old in zip(found, written, strict=True)] + [np.nan])
+        if strict and self.type == "ordered":
+            spelt = spelt.astype(pd.CategoricalDtype(self.categories, ordered=True))
+        return pd.Series(spelt.array.take(rows), cells.index, name=cells.name)
+
+    def outside(self, values: pd.Series) -> np.ndarray:
+        """Mark the values, as `read` returns them, that it does not allow."""
+        if self.type == "number":
+            low, high = -np.inf if self.low is None else self.low, self.high
+            numbers = values.to_numpy(float)
+            return (numbers < low) | (numbers > (np.inf if high is None else high))
+        is_listed = values.isin(self.categories) | values.isna()
+        return ~is_listed.to_numpy() & (self.type in CATEGORIES and bool(self.values))
+
+    def _tell_outside(self, numbers: pd.Series) -> None:
+        if (is_outside := self.outside(numbers)).any():
+            found = numbers[is_outside]
+            fact = f"{len(found)} values of {self.name!r} are outside its range in the dictionary"
+            which = f": {listing(found.unique(), 3)}, first on {first_line(found)}."
+            advice = "They are used as they are. Correct them, or list a placeholder under missing."
+            where: Any = {"columns": (self.name,), "count": len(found), "grave": True}
+            tell(Note("outside the range", fact, advice, cells=which, **where))
+
+
+def _items(cell: str) -> list[str]:
+    return [item.strip() for item in re.split("[|;]", cell) if item.strip()]

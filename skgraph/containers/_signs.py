@@ -1,0 +1,100 @@
+"""Signs that a column is not what it seems: an identifier, a date, a code or a placeholder."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from ..files import name_suggests, plain
+from ._table import as_numbers, is_categorical
+
+ID_NAME = re.compile(
+    r"id|pid|mrn|patient|subject|bcr_patient_barcode"
+    r"|(patient|pat|subject|case|person|participant|record)[ _.-]?(id|no|nr|number)"
+)
+ANY_ID = re.compile(r"[ _.-](?i:id)$|[a-z]I[dD]$|^(?i:usubjid|subjid|studyid)$")
+NUMBERED = re.compile(r".*([ _.-](?i:id|no|nr|number|barcode)|[a-z]I[dD])")
+_PERSONAL = re.compile(r"((first|last|full|patient|family|given)[ _.-]?|sur|fore)?name|e-?mail|ssn")
+_DATE = r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](?:\d\d?|[A-Za-z]{3,})[-/. ]\d{2,4})(?:[ T].*)?"
+NAME, DATES = "its name", "dates"
+_FEW_VALUES = 12
+_FEW_ROWS = 20
+_MOST_CODES = 10
+# What registries write for "unknown", "refused" and "not applicable".
+_HIGH = {
+    float(first * n + last) for n in range(6) for first, last in ("99", "98", "97", "88", "77")
+}
+_HIGH |= {9.9, 9.99, 99.9, 99.99, 999.9, 88.8, 888.8}
+_LOW = {-1.0, -2.0, *(-value for value in _HIGH)}
+
+
+def identifier_sign(column: pd.Series, holds_codes: bool) -> str | None:
+    """Say why a parsed column looks like an identifier, if it does."""
+    name = str(column.name)
+    if ID_NAME.fullmatch(plain(name)) or _PERSONAL.fullmatch(plain(name)):
+        return NAME
+    # Without its commonest value, which may be a filler such as "none".
+    counts = column.value_counts().iloc[1:]
+    if counts.sum() < _FEW_ROWS or 2 * len(counts) < counts.sum():
+        return None
+    if is_categorical(column):
+        is_sign = not holds_codes or NUMBERED.fullmatch(name)
+        return "text that differs for most patients" if is_sign else None
+    numbers = column.dropna()
+    if (numbers % 1 == 0).all() and (NUMBERED.fullmatch(name) or numbers.min() >= 1e6):
+        return "whole numbers that differ for most patients"
+    return None
+
+
+def feature_sign(column: pd.Series) -> str | None:
+    """Say why a feature seems to tell who a patient is, or when they came, and not how they are."""
+    values = column.dropna()
+    if values.nunique() <= _FEW_VALUES:
+        return None
+    if is_categorical(column):
+        if holds_dates(values):
+            return DATES
+        return identifier_sign(column, holds_codes=False)
+    numbers = pd.Series(as_numbers(values), name=column.name)
+    if (numbers % 1 != 0).any():
+        return None
+    # So many measurements in so short a range would not all differ.
+    is_counter = numbers.is_unique and 50 <= len(numbers) > (numbers.max() - numbers.min()) / 3
+    return identifier_sign(numbers, holds_codes=False) or (
+        "a running number" if is_counter else None
+    )
+
+
+def holds_dates(column: pd.Series) -> bool:
+    """Tell whether nearly all of a column's distinct cells are written as dates."""
+    values = pd.Series(column.dropna().unique()).astype(str)
+    return bool(len(values)) and values.str.fullmatch(_DATE).mean() > 0.9
+
+
+def placeholders(numbers: np.ndarray) -> list[float]:
+    """Return numbers such as 99 or -9 that stand apart from the rest."""
+    if np.fmax.reduce(numbers) not in _HIGH and np.fmin.reduce(numbers) not in _LOW:
+        return []
+    values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
+    below = values[values < 0].tolist()
+    # A scale from -2 to 2 has none.
+    is_apart = set(below) <= _LOW and len(below) < len(values) - 1 and values[0] != -values[-1]
+    found, rest = below * bool(is_apart), values[len(below) :] if is_apart else values
+    for n in range(min(3, len(rest) - 1), 0, -1):
+        gap, spread = rest[-n] - rest[-n - 1], rest[-n - 1] - rest[0]
+        is_far = gap > 1 and spread > 0 and 2 * gap >= spread and (rest[-n] > 10 or gap >= spread)
+        is_heaped = rest[-n] > 10 and counts[-n] >= 5 * counts[-n - 1]
+        if set(rest[-n:]) <= _HIGH and (is_far or is_heaped):
+            return found + rest[-n:].tolist()
+    return found
+
+
+def looks_coded(numbers: np.ndarray, name: object, gaps: list[float]) -> bool:
+    """Tell whether whole numbers, less the placeholders in `gaps`, seem to name categories."""
+    if (numbers[:100] % 1 > 0).any() or (suggested := name_suggests(name)) == "measure":
+        return False
+    values = pd.unique(numbers)
+    values = values[~(np.isnan(values) | np.isin(values, gaps))]
+    most = len(numbers) // 2 if suggested else min(_MOST_CODES, len(numbers) // 4)
+    # Two values give the same model as numbers and as categories.
+    return 2 < len(values) <= most and not (values % 1).any()

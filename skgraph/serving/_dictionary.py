@@ -1,0 +1,51 @@
+"""The dictionary of a file, and what a saved model keeps of it."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..containers import (
+    DataDictionary,
+    Entry,
+    dictionary_of,
+    is_redcap_file,
+    provenance,
+    recorded_entries,
+)
+from ..readers import cbioportal_cells, gdc_cases, standard_of
+from ._expected import expected_columns
+
+
+def draft_dictionary(file: Path, **options: Any) -> DataDictionary:
+    """Return a draft for the columns as a reader gives them, or a REDCap dictionary as it is."""
+    how = {key: options[key] for key in ("sheet", "encoding") if key in options}
+    if file.is_dir():
+        return DataDictionary.draft(cbioportal_cells(file, how.get("encoding")), **options)
+    if is_redcap_file(file, **how):
+        return DataDictionary.read(file, **how)
+    is_gdc = "sheet" not in how and standard_of(file, **how) == "gdc"
+    return DataDictionary.draft(gdc_cases(file, None).X if is_gdc else file, **options)
+
+
+def how_read(model: Any, X: pd.DataFrame, is_protected: bool) -> dict[str, Any]:
+    """Return what `predict` and `explain` need to know of the training table."""
+    entries = [entry for name, entry in recorded_entries(X).items() if name in X]
+    if is_protected and any(entry.is_from_data for entry in entries):
+        known = {name: own.categories or [] for name, own in expected_columns(model).items()}
+        entries = [_without_patients(entry, known.get(entry.name, [])) for entry in entries]
+    return {
+        "patient_id": X.index.name if isinstance(X.index.name, str) else None,
+        "dictionary": dictionary_of(entries) if entries else None,
+        "time_unit": provenance(X).time_unit,
+    }
+
+
+def _without_patients(entry: Entry, known: list[Any]) -> Entry:
+    """Drop what a draft took from the rows, but for the categories that the model holds anyway."""
+    if not entry.is_from_data:
+        return entry
+    shown = entry.shown
+    values = tuple((code, shown[code]) for code, _ in entry.values if shown.get(code) in known)
+    return replace(entry, low=None, high=None, values=values, note="")

@@ -1,0 +1,119 @@
+"""New patients' rows, read as the training rows were."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..containers import ID_NAME, Entry, as_pandas
+from ..files import (
+    MISSING,
+    Cells,
+    bare,
+    category_finder,
+    find_columns,
+    is_path,
+    matching,
+    parse_numbers,
+    plain,
+    read_cells,
+    require_parsed,
+)
+from ..readers import cbioportal_cells, gdc_cases, identifiers_by_name, standard_of
+from ..utils import argument
+from ._expected import Expected
+
+
+def read_patients(
+    source: Any,
+    expected: dict[str, Expected],
+    entries: dict[str, Entry],
+    na_values: Iterable[Any],
+    keys: tuple[str | None, str | None],
+    how: dict[str, Any],
+) -> tuple[pd.DataFrame, pd.Index]:
+    """Return the model's columns, and each row's label. `keys` are the user's and the model's."""
+    cells, table = _cells(source, expected, how)
+    names = dict(zip(find_columns(cells, expected, cells.file), expected, strict=True))
+    finders, markers = {}, {}
+    for own, name in names.items():
+        markers[own] = entries[name].markers if name in entries else MISSING
+        markers[own] |= set(map(bare, na_values))
+        if (categories := expected[name].categories) is not None:
+            markers[own] -= set(map(bare, filter(pd.notna, categories)))
+            finders[own] = _finder(categories, entries.get(name))
+    decimal = "." if cells.is_frame else how.get("decimal")
+    spelt = {own: lambda label, find=find: find(label) is not None for own, find in finders.items()}
+    used = cells.frame(markers, codes=finders, decimal=decimal, spelt=spelt)
+    X = {
+        name: _typed(used[own], finders.get(own), decimal) if expected[name].is_used else np.nan
+        for own, name in names.items()
+    }
+    return pd.DataFrame(X, used.index), _labels(cells, table, set(names), *keys)
+
+
+def _cells(source: Any, wanted: Iterable[str], how: dict[str, Any]) -> tuple[Cells, Any]:
+    """Return the cells, and the DataFrame that they are from, if any."""
+    if not is_path(source):
+        if how:
+            raise ValueError(f"{argument(next(iter(how)))} describes a file, but none was given.")
+        if not isinstance(table := as_pandas(source), pd.DataFrame):
+            raise TypeError("predict takes a DataFrame or a file, as it finds columns by name.")
+        return Cells.of_frame(table, "The table"), table
+    if Path(source).is_dir():
+        return cbioportal_cells(source, how.get("encoding")), None
+    if not how.get("sheet") and standard_of(source, encoding=how.get("encoding")) == "gdc":
+        return Cells.of_frame(table := gdc_cases(source, wanted).X, Path(source).name), table
+    return read_cells(source, wanted, **how), None
+
+
+def _finder(categories: list[Any], entry: Entry | None) -> Callable[[str], Any]:
+    """Return a function from a cell to the model's category, or else the dictionary's, or None."""
+    known = category_finder(filter(pd.notna, categories))
+    declared = entry.finder() if entry else lambda cell: None
+
+    def find(cell: str) -> Any:
+        label = declared(cell)
+        return label if (category := known(label or cell)) is None else category
+
+    return find
+
+
+def _typed(cells: pd.Series, find: Callable[[str], Any] | None, decimal: str | None) -> pd.Series:
+    if find is None:
+        numbers, unparsed = parse_numbers(cells, decimal)
+        require_parsed(unparsed)
+        return numbers
+    rows, written = pd.factorize(cells)
+    spelt = [text if (category := find(text)) is None else category for text in written]
+    return pd.Series(np.array([*spelt, np.nan], object)[rows], cells.index, object)
+
+
+def _labels(
+    cells: Cells, table: Any, used: set[str], key: str | None, fitted_key: str | None
+) -> pd.Index:
+    index = cells.lines.rename("line") if table is None else table.index
+    if (
+        table is not None
+        and index.name is not None
+        and plain(key or index.name) == plain(index.name)
+    ):
+        return index
+    if key:
+        found = find_columns(cells, [key], cells.file)
+    else:
+        found = matching(cells)(fitted_key) if fitted_key else []
+        named = identifiers_by_name(name for name in cells if name not in used)
+        sure = [name for name in named if ID_NAME.fullmatch(plain(name))]
+        # Any other *_id is a patient's if it does not repeat, which one row cannot show.
+        others = named[len(sure) :] * (len(cells) > 1 or not fitted_key)
+        found = found or sorted(sure, key=lambda name: cells[name].nunique())
+        found = found or [name for name in others if cells[name].is_unique]
+    if not found:
+        return index
+    own = (
+        cells[found[0]].fillna("") if table is None else table.iloc[:, cells.names.index(found[0])]
+    )
+    return pd.Index(own.array, name=found[0])
