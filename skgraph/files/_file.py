@@ -17,7 +17,7 @@ from ._text import column_key
 HEADER_LINES = 50
 _MOST_ROWS, _MOST_CELLS, _MOST_CELLS_OF_EVENTS = 20 * 10**6, 200 * 10**6, 2 * 10**9
 # Peak bytes of memory, as benchmarks/reading.py finds them at the limits.
-_PER_BYTE, _PER_CELL, _PER_ROW = 3, 25, 100
+_PER_BYTE, _PER_CELL, _PER_ROW = 3, 8, 25
 
 
 class Header(NamedTuple):
@@ -96,7 +96,7 @@ class TableFile(ABC):
         needed = _PER_BYTE * n_bytes + _PER_CELL * n_cells + _PER_ROW * n_rows
         if needed > (memory := psutil.virtual_memory().total):
             raise ValueError(
-                f"{self.name} needs over {needed / 1e9:.1f} GB of memory, and this computer has "
+                f"{self.name} needs about {needed / 1e9:.1f} GB of memory, and this computer has "
                 f"{memory / 1e9:.1f} GB. {remedy}"
             )
 

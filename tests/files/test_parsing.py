@@ -107,9 +107,9 @@ def test_too_many_short_rows_are_refused_before_they_are_unpacked(tmp_path):
 
 
 def test_a_table_that_this_computer_cannot_hold(tmp_path, monkeypatch):
-    monkeypatch.setattr(_file.psutil, "virtual_memory", lambda: SimpleNamespace(total=10**5))
+    monkeypatch.setattr(_file.psutil, "virtual_memory", lambda: SimpleNamespace(total=10**4))
     (path := tmp_path / "a.csv").write_text("x,days,status\n" + "1,1,1\n" * 1000)
-    with pytest.raises(ValueError, match=r"needs over .* GB of memory"):
+    with pytest.raises(ValueError, match=r"needs about .* GB of memory"):
         sg.read_table(path, **OUTCOME)
 
 

@@ -39,6 +39,8 @@ def files(tmp_path, monkeypatch, blank_pictures):
     X.assign(**dates, days=days, status=y["event"]).to_excel("registry.xlsx")
     page = (ROOT / "docs/release.md").read_text("utf-8")
     Path("release.toml").write_text(re.search(r"```toml\n(.*?)```", page, re.S)[1])
+    page = (ROOT / "docs/dictionary.md").read_text("utf-8")
+    Path("dictionary.csv").write_text(re.search(r"```csv\n(.*?)```", page, re.S)[1])
     histories, _ = sg.make_histories(30, n_events=8, random_state=0)
     for prefix in ("", "new-"):
         for name in ("events", "patients"):
