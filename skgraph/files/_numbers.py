@@ -104,11 +104,11 @@ def _numerals(text: pa.Array, mark: str, looks_clean: bool) -> tuple[Any, Any, n
         return is_plain, numerals, pointed.cast(pa.float64()).to_numpy()
 
     # Parsing is check enough, and far quicker than the pattern.
-    if looks_clean and mark == ".":
+    if looks_clean and (mark == "." or b"." not in bytes(text.buffers()[2])):
         with contextlib.suppress(pa.ArrowInvalid):
             found = parsed(pc.not_equal(pc.binary_length(text), 0))
             zeros = text.filter(
-                pc.and_(pc.starts_with(text, "0"), pc.invert(pc.starts_with(text, "0.")))
+                pc.and_(pc.starts_with(text, "0"), pc.invert(pc.starts_with(text, "0" + mark)))
             )
             if np.isfinite(found[2]).all() and (pc.max(pc.binary_length(zeros)).as_py() or 0) < 2:
                 return found

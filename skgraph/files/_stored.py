@@ -1,6 +1,9 @@
 """Formats that store a type for each column: Parquet, and those of Stata, SAS, SPSS and R."""
 
+import bz2
+import gzip
 import importlib
+import lzma
 import unicodedata
 import warnings
 from collections.abc import Iterator, Sequence
@@ -25,7 +28,8 @@ READSTAT = {
     ".sav": ("an SPSS file", "read_sav"),
     ".zsav": ("an SPSS file", "read_sav"),
 }
-_MOST_BYTES, _MOST_BYTES_OF_R = 10**9, 50 * 10**6
+_MOST_BYTES, _MOST_BYTES_OF_R = 10**9, 200 * 10**6
+_PACKED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
 _DAYS_IN = {"secs": 1 / 86400, "mins": 1 / 1440, "hours": 1 / 24, "days": 1, "weeks": 7}
 
 
@@ -85,7 +89,9 @@ class Statistical(_Stored):
 
     def read(self, header: Header, chosen: Sequence[int]) -> Cells:
         """Return columns in their own types, with their labels."""
-        self.check_size(self._n_rows, len(chosen))
+        # pyreadstat holds each cell as an object, which weighs as much as 12 bytes of text.
+        n_cells = self._n_rows * len(chosen) or self.path.stat().st_size // 8
+        self.check_size(self._n_rows, len(chosen), 12 * n_cells)
         names = [self._names[i] for i in chosen]
         with readable(self.path, self._kind):
             table, found = self._read(self.path, usecols=names, **self._options)
@@ -114,10 +120,10 @@ class Statistical(_Stored):
         read = importlib.import_module("pyreadstat").read_sas7bcat
         with readable(path, "a SAS catalog"):
             formats = read(path, **self._options)[1].value_labels
-        used = {
-            name: (own or "").rstrip("0123456789.") for name, own in found.variable_to_label.items()
-        }
-        return {name: formats[own] for name, own in used.items() if own in formats}
+        # A format's name never ends in a digit, so those are its width.
+        by_name = {name.upper().rstrip("0123456789."): own for name, own in formats.items()}
+        used = {n: own.upper().rstrip("0123456789.") for n, own in found.variable_to_label.items()}
+        return {name: by_name[own] for name, own in used.items() if own in by_name}
 
 
 class RData(_Stored):
@@ -126,11 +132,13 @@ class RData(_Stored):
     def __init__(self, path: Path, whole: bool, decimal: str | None, encoding: str | None) -> None:
         super().__init__(path, whole, decimal)
         self._rdata = _library("rdata", path, "an R file")
-        check_limit(
-            self.name, path.stat().st_size, _MOST_BYTES_OF_R, "bytes", "Save it as Parquet."
-        )
         with readable(path, "an R file"), warnings.catch_warnings(action="ignore"):
-            parsed = self._rdata.parser.parse_data(path.read_bytes(), extension=".rds")
+            # Unpacked here, since rdata would do so without a limit.
+            with path.open("rb") as file, _PACKED.get(file.read(2), open)(path, "rb") as plain:
+                content = plain.read(_MOST_BYTES_OF_R + 1)
+            remedy = "Save it as CSV or Parquet."
+            check_limit(self.name, len(content), _MOST_BYTES_OF_R, "bytes unzipped", remedy)
+            parsed = self._rdata.parser.parse_data(content, extension=".rds")
             own = encoding or parsed.extra.encoding or "utf-8"
             converter = self._rdata.conversion.SimpleConverter({}, default_encoding=own)
             self._convert, self._frame = converter.convert, parsed.object

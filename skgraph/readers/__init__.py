@@ -10,7 +10,7 @@ from ._mimic import read_mimic
 from ._omop import read_omop
 from ._patients import one_row_each, parse_events, tell_merged
 from ._rules import Rules
-from ._standards import standard_of
+from ._standards import is_gdc, standard_of
 from ._synthea import read_synthea
 from ._table import read_table
 from ._tu import read_tu

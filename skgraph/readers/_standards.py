@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from ..files import FilePath, column_key, open_table
+from ..files import STATISTICAL, FilePath, column_key, open_table
 from ._cbioportal import PATIENTS
 from ._gdc import is_gdc_header
 from ._table import ADTTE
@@ -22,3 +22,9 @@ def standard_of(path: FilePath, **reading: Any) -> str | None:
         if "PATIENT_ID" in header.names and "_months" in text and "_status" in text:
             return "cbioportal"
     return None
+
+
+def is_gdc(path: FilePath, **reading: Any) -> bool:
+    """Tell whether a file is from the GDC. Opening an R file only to find out would be slow."""
+    is_possible = Path(path).suffix.lower() not in STATISTICAL and not reading.get("sheet")
+    return is_possible and standard_of(path, **reading) == "gdc"

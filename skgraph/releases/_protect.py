@@ -1,5 +1,7 @@
 """From the raw table to the cells that are published."""
 
+import csv
+import io
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -41,8 +43,11 @@ class Protected(NamedTuple):
     def as_csv(self) -> bytes:
         """Return the table, in an order that says nothing of the file's."""
         cells = self.cells.iloc[Noise(None).permutation(len(self.cells))]
-        safe = {inert(name): _each_once(column, _inert_cell) for name, column in cells.items()}
-        return pd.DataFrame(safe, dtype=object).to_csv(index=False, lineterminator="\n").encode()
+        columns = (_each_once(column, _inert_cell).tolist() for _, column in cells.items())
+        writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+        writer.writerow(map(inert, cells))
+        writer.writerows(zip(*columns, strict=True))
+        return text.getvalue().encode()
 
 
 def _inert_cell(text: str) -> str:

@@ -122,13 +122,15 @@ def _released_outcome(source: Source, protected: Protected, config: Config) -> p
 
 
 def _curve(outcome: pd.DataFrame, weight: Any, times: np.ndarray) -> np.ndarray:
-    rows = outcome.assign(weight=np.asarray(weight, dtype=float)).dropna()
-    chance, weights = rows["event"].to_numpy(), rows["weight"].to_numpy()
+    time, chance = outcome["time"].to_numpy(float), outcome["event"].to_numpy(float)
+    weights = np.asarray(weight, dtype=float)
+    rows = (weights > 0) & ~np.isnan(time + chance)
+    time, chance, weights = time[rows], chance[rows], weights[rows]
     # Each row is an event with its chance, and else censored.
     weights = np.r_[weights * chance, weights * (1 - chance)]
     if not (kept := weights > 0).any():
         return np.full(len(times), np.nan)
-    event, time = np.repeat([True, False], len(rows)), np.tile(rows["time"].to_numpy(), 2)
+    event, time = np.repeat([True, False], len(time)), np.tile(time, 2)
     return Outcome(event, time)[kept].risk_table(weights[kept]).kaplan_meier().at(times)
 
 

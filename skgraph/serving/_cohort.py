@@ -10,7 +10,7 @@ import pandas as pd
 from ..containers import as_dictionary, provenance, record_provenance
 from ..datasets import load_gbsg2
 from ..files import find_columns, open_table, plain
-from ..readers import CALENDAR, TREATMENT, read_gdc, read_table, standard_of
+from ..readers import CALENDAR, TREATMENT, is_gdc, read_gdc, read_table, standard_of
 from ..registry import Spec, components, parse_spec
 from ..study import by_dictionary
 from ..utils import Note, argument, as_list, listening, listing, tell, worded
@@ -111,13 +111,11 @@ def features_named(X: pd.DataFrame, names: Any) -> list[str] | None:
 
 def _standard(file: Path, options: dict[str, Any]) -> str:
     """Return the reader for a file. Whoever names the outcome's columns wants the plain one."""
-    found = standard_of(
-        file, **{key: options[key] for key in ("sheet", "encoding") if key in options}
-    )
-    if found == "gdc":
-        return "table" if "sheet" in options else found
-    is_named = bool(options.keys() & {"time", "event", "start", "end"}) and not file.is_dir()
-    return "table" if is_named or found is None else found
+    how = {key: options[key] for key in ("sheet", "encoding") if key in options}
+    if options.keys() & {"time", "event", "start", "end"} and not file.is_dir():
+        return "gdc" if is_gdc(file, **how) else "table"
+    found = standard_of(file, **how)
+    return "table" if found is None or (found == "gdc" and "sheet" in how) else found
 
 
 def _read_format(

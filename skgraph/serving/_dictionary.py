@@ -14,7 +14,8 @@ from ..containers import (
     provenance,
     recorded_entries,
 )
-from ..readers import cbioportal_cells, gdc_cases, standard_of
+from ..files import STATISTICAL
+from ..readers import cbioportal_cells, gdc_cases, is_gdc
 from ._expected import expected_columns
 
 
@@ -23,10 +24,9 @@ def draft_dictionary(file: Path, **options: Any) -> DataDictionary:
     how = {key: options[key] for key in ("sheet", "encoding") if key in options}
     if file.is_dir():
         return DataDictionary.draft(cbioportal_cells(file, how.get("encoding")), **options)
-    if is_redcap_file(file, **how):
+    if file.suffix.lower() not in STATISTICAL and is_redcap_file(file, **how):
         return DataDictionary.read(file, **how)
-    is_gdc = "sheet" not in how and standard_of(file, **how) == "gdc"
-    return DataDictionary.draft(gdc_cases(file, None).X if is_gdc else file, **options)
+    return DataDictionary.draft(gdc_cases(file, None).X if is_gdc(file, **how) else file, **options)
 
 
 def how_read(model: Any, X: pd.DataFrame, is_protected: bool) -> dict[str, Any]:

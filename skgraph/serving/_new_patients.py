@@ -21,7 +21,7 @@ from ..files import (
     read_cells,
     require_parsed,
 )
-from ..readers import cbioportal_cells, gdc_cases, identifiers_by_name, standard_of
+from ..readers import cbioportal_cells, gdc_cases, identifiers_by_name, is_gdc
 from ..utils import argument
 from ._expected import Expected
 
@@ -64,7 +64,7 @@ def _cells(source: Any, wanted: Iterable[str], how: dict[str, Any]) -> tuple[Cel
         return Cells.of_frame(table, "The table"), table
     if Path(source).is_dir():
         return cbioportal_cells(source, how.get("encoding")), None
-    if not how.get("sheet") and standard_of(source, encoding=how.get("encoding")) == "gdc":
+    if is_gdc(source, **how):
         return Cells.of_frame(table := gdc_cases(source, wanted).X, Path(source).name), table
     return read_cells(source, wanted, **how), None
 

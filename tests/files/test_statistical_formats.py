@@ -156,3 +156,18 @@ def test_the_refusal_names_the_extra(name, library, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, library, None)
     assert main(["audit", str(HERE / f"registry.{name}"), "--quasi-identifiers", "sex"]) == 2
     assert 'pip install "skgraph[formats]"' in capsys.readouterr().err
+
+
+def test_a_sas_catalog_beside_the_file_gives_its_labels(tmp_path):
+    assert sg.read_table(HERE / "coded.sas7bdat", **OUTCOME)[0]["sex"].tolist() == [
+        "male",
+        "female",
+    ]
+    (path := tmp_path / "a.sas7bdat").write_bytes((HERE / "coded.sas7bdat").read_bytes())
+    assert sg.read_table(path, **OUTCOME)[0]["sex"].tolist() == [2, 1]
+
+
+def test_an_r_file_that_unpacks_past_the_limit(monkeypatch):
+    monkeypatch.setattr("skgraph.files._stored._MOST_BYTES_OF_R", 600)
+    with pytest.raises(ValueError, match="over the limit of 600 bytes unzipped"):
+        sg.read_table(HERE / "registry.rds", **OUTCOME)

@@ -35,3 +35,8 @@ saveRDS(d, "registry.rds")
 
 grade <- factor(c("high", "low", NA), c("low", "mid", "high"), ordered = TRUE)
 saveRDS(data.frame(grade, days = 9L, status = 1L), "ordered.rds")
+
+# haven writes no catalog. ReadStat's C library wrote coded.sas7bcat, with SEXF: 1 female, 2 male.
+coded <- data.frame(sex = c(2, 1), days = 9, status = 1)
+attr(coded$sex, "format.sas") <- "SEXF"
+suppressWarnings(write_sas(coded, "coded.sas7bdat"))
