@@ -17,12 +17,12 @@ from ._dictionary import (
     dictionary_of,
     entries_for,
     entries_of,
-    is_redcap_file,
+    holds_dictionary,
     record_entries,
     recorded_entries,
 )
 from ._dictionary_draft import labelled_entry
-from ._dictionary_entry import CATEGORIES, FEATURES, Entry
+from ._dictionary_entry import CATEGORIES, FEATURES, Entry, relabelling
 from ._encoder import TableEncoder, learnt_columns, rarely_shared
 from ._graph_set import GraphSet, as_graph_set
 from ._histories import INDEX_NAMES, OLDEST, Histories, distinct, patient_rows

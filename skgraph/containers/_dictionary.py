@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -97,11 +98,10 @@ class DataDictionary:
         """
         X = read_cells(X, **reading) if is_path(X) else X
         cells = X if isinstance(X, Cells) else _with_types(as_pandas(X))
-        names = find_columns(cells, filter(None, cells), cells.file)
+        if not find_columns(cells, filter(None, cells), cells.file):
+            raise ValueError(f"{cells.file} has no column with a name.")
         markers = MISSING | set(map(bare, as_list(na_values)))
         entries = _each_once(draft_entries(cells, markers, reading.get("decimal")), cells.file)
-        if not names:
-            raise ValueError(f"{cells.file} has no column with a name.")
         if flagged := [entry.name for entry in entries if entry.note]:
             fact = f"The draft has a note on {listing(flagged, 20)}."
             tell(Note("draft", fact, "Check those rows first.", columns=(*flagged,)))
@@ -130,6 +130,8 @@ class DataDictionary:
         entries = entries_for(table.columns, self)
         typed = _read(table, entries, strict=True)
         record_entries(typed, entries)
+        if any(entry.is_from_data for entry in entries.values()):
+            record_provenance(typed, by_cell=False)
         return typed
 
     @property
@@ -145,6 +147,13 @@ class DataDictionary:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, DataDictionary) and self._entries == other._entries
 
+    def __deepcopy__(self, memo: Any) -> "DataDictionary":
+        return self  # It never changes.
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A note may quote a patient, and a saved model keeps its dictionary.
+        return {"_entries": [replace(entry, note="") for entry in self._entries]}
+
     def __repr__(self) -> str:
         # A study's report prints it, so it shows no value.
         drafted = sum(entry.is_from_data for entry in self._entries)
@@ -152,9 +161,12 @@ class DataDictionary:
         return f"<DataDictionary of {len(self._entries)} columns{source}>"
 
 
-def is_redcap_file(path: FilePath, **reading: Any) -> bool:
-    """Tell whether a file is a REDCap dictionary."""
-    return is_redcap(open_table(path, whole=False, **reading).header(HEADERS).names)
+def holds_dictionary(path: FilePath, **reading: Any) -> bool:
+    """Tell whether a file is a dictionary, of skgraph's or of REDCap's."""
+    if Path(path).suffix.lower() in STATISTICAL:
+        return False
+    names = open_table(path, whole=False, **reading).header([*COLUMNS, *HEADERS]).names
+    return is_redcap(names) or {"name", "type", "values"} <= set(map(column_key, names))
 
 
 def _digits(number: float) -> str:
@@ -245,7 +257,7 @@ def entries_for(columns: Iterable[Any], dictionary: DataDictionary | None) -> di
 
 def record_entries(table: pd.DataFrame, entries: Mapping[Any, Entry]) -> None:
     """Let a table carry the entries that it was read by, each under its column's name."""
-    rows = [vars(entry) | {"name": str(name)} for name, entry in entries.items()]
+    rows = [vars(entry) | {"name": str(name), "note": ""} for name, entry in entries.items()]
     record_provenance(table, entries=json.dumps(rows))
 
 

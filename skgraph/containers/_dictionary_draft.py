@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from ..files import (
-    GAPS,
     MISSING,
     Cells,
     Labels,
@@ -17,17 +16,24 @@ from ..files import (
     plain,
 )
 from ..utils import listening, listing
-from ._dictionary_entry import CATEGORIES, Coded, Entry
-from ._signs import ANY_ID, ID_NAME, holds_dates, identifier_sign, looks_coded, placeholders
+from ._dictionary_entry import CATEGORIES, NO_AMOUNT, Coded, Entry, has_other_numbers, relabelling
+from ._signs import (
+    ANY_ID,
+    ID_NAME,
+    feature_sign,
+    holds_dates,
+    identifier_sign,
+    looks_coded,
+    placeholders,
+)
 
-_NO_AMOUNT = MISSING | GAPS - {"-"} | {"don't know", "refused", "not applicable", "not recorded"}
 # A cell of a spreadsheet holds little more.
 _MOST_VALUES = 500
 
 
 def labelled_entry(name: str, labels: Labels, written: pd.Series | None) -> Entry:
     """Return what a file's labels say of a column. Its `written` cells, if given, show its type."""
-    named = {bare(code) for code, label in labels.values.items() if bare(label) not in _NO_AMOUNT}
+    named = {bare(code) for code, label in labels.values.items() if bare(label) not in NO_AMOUNT}
     if written is None:
         is_category = len(named) > 1
     else:
@@ -35,8 +41,10 @@ def labelled_entry(name: str, labels: Labels, written: pd.Series | None) -> Entr
         seen = set(map(bare, written.dropna().unique())) - set(map(bare, labels.values)) | named
         is_category = bool(named) and 2 * len(named) >= len(seen)
     kind = labels.type or ("category" if is_category else "number")
-    gaps = _NO_AMOUNT if kind == "number" else MISSING
+    gaps = NO_AMOUNT if kind == "number" else MISSING
     pairs = [(code, "" if label == code else label) for code, label in labels.values.items()]
+    if has_other_numbers(labels.values):
+        pairs = [(label, "") for label in dict.fromkeys(labels.values.values())]
     values = tuple(pair for pair in pairs if bare(pair[1] or pair[0]) not in gaps)
     missing = tuple(pair for pair in pairs if bare(pair[1] or pair[0]) in gaps)
     return Entry(name, kind, labels.label, values=values, missing=missing, is_from_data=True)
@@ -46,10 +54,18 @@ def draft_entries(cells: Cells, markers: frozenset[str], decimal: str | None) ->
     """Return an entry for each named column. That of the patient's identifier comes first."""
     names = [name for name in cells if name]
     codes = {name for name, own in cells.labels.items() if own.type and own.type != "number"}
-    used = cells.frame(dict.fromkeys(names, markers), codes=codes, decimal=decimal)
+    known = {
+        name: labelled_entry(name, own, cells[name])
+        for name, own in cells.labels.items()
+        if own.values
+    }
+    relabelled = {name: relabelling(cells.value_labels(name), known[name]) for name in known}
+    used = cells.frame(
+        dict.fromkeys(names, markers), codes=codes, decimal=decimal, relabelled=relabelled
+    )
     # What a reader would say goes into each entry's note.
     with listening(lambda _: None, to_all=False):
-        entries = [_entry(cells, used[name], markers - MISSING, decimal) for name in names]
+        entries = [_entry(cells, used[n], known.get(n), markers - MISSING, decimal) for n in names]
     ids = [entry for entry in entries if entry.type == "identifier"]
     key = min(ids, key=lambda entry: _rank(entry.name, cells), default=None)
     return sorted(entries, key=lambda entry: entry is not key)
@@ -59,11 +75,15 @@ def _rank(name: str, cells: Cells) -> tuple[bool, bool, bool]:
     return not ID_NAME.fullmatch(plain(name)), not ANY_ID.search(name), cells[name].hasnans
 
 
-def _entry(cells: Cells, column: pd.Series, markers: frozenset[str], decimal: str | None) -> Entry:
+def _entry(
+    cells: Cells,
+    column: pd.Series,
+    known: Entry | None,
+    markers: frozenset[str],
+    decimal: str | None,
+) -> Entry:
     labels = cells.labels.get(name := str(column.name), Labels())
-    entry = Entry(name, labels.type, labels.label, is_from_data=True)
-    if labels.values:
-        entry = labelled_entry(name, labels, cells[name])
+    entry = known or Entry(name, labels.type, labels.label, is_from_data=True)
     own = cells.occurring(set(markers), [name]) - {bare(code) for code, _ in entry.missing}
     missing = (*entry.missing, *((marker, "") for marker in sorted(own)))
     entry = replace(entry, missing=missing or (("NA", ""),) * column.hasnans)
@@ -76,8 +96,11 @@ def _entry(cells: Cells, column: pd.Series, markers: frozenset[str], decimal: st
         not entry.type and len(numbers) == len(column) and numbers.count() > len(words)
     )
     is_unique = ANY_ID.search(name) and 2 * column.nunique() > column.count() > 0
-    if sign := "its name" * bool(is_unique) or identifier_sign(
-        numbers if is_number else column, False
+    parsed = numbers if is_number else column
+    if (
+        sign := "its name" * bool(is_unique)
+        or identifier_sign(parsed, False)
+        or feature_sign(parsed)
     ):
         note = "" if sign == "its name" else f"It looks like an identifier, by {sign}."
         return Entry(name, "identifier", labels.label, is_from_data=True, note=note)
@@ -93,7 +116,8 @@ def _numbers(entry: Entry, numbers: np.ndarray, words: pd.Series) -> Entry:
     numbers = numbers[~np.isin(numbers, gaps)]
     gaps, notes = placeholders(numbers) if len(numbers) else [], []
     rest, values = numbers[~np.isin(numbers, gaps)], entry.values
-    if looks_coded(numbers, entry.name, gaps) and len(codes := np.unique(rest)) <= _MOST_VALUES:
+    is_coded = looks_coded(numbers, entry.name, gaps) or np.unique(rest).tolist() == [1, 2]
+    if is_coded and len(codes := np.unique(rest)) <= _MOST_VALUES:
         values = values or tuple((f"{code:.0f}", "") for code in codes)
         notes.append("It looks like codes: if so, change its type to category or ordered.")
     if gaps:

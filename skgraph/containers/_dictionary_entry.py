@@ -1,8 +1,8 @@
 """One column's row in a dictionary, and how it reads that column's cells."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..files import (
     EACH_OWN,
+    GAPS,
     MISSING,
     bare,
     category_finder,
@@ -22,6 +23,14 @@ from ..utils import Note, listing, tell
 CATEGORIES = ("category", "ordered")
 FEATURES = ("number", *CATEGORIES)
 TYPES = (*FEATURES, "date", "identifier", "list")
+
+# Labels that stand for no number.
+NO_AMOUNT = MISSING | GAPS - {"-"} | {"don't know", "refused", "declined"}
+NO_AMOUNT |= {
+    f"not {word}" for word in ["applicable", "recorded", "done", "measured", "tested", "known"]
+}
+
+_NUMERAL = re.compile(r"-?\d+(?:[.,]\d+)?")
 
 # Codes, each with its label or "".
 Coded = tuple[tuple[str, str], ...]
@@ -40,7 +49,7 @@ class Entry:
     values: Coded = ()
     missing: Coded = ()
     is_from_data: bool = False
-    note: str = ""
+    note: str = field(default="", compare=False)
 
     @property
     def title(self) -> str:
@@ -53,8 +62,10 @@ class Entry:
     def markers(self) -> frozenset[str]:
         """The bare cells that mean missing: its own, and the usual ones that are not its values."""
         own = {bare(text) for pair in self.missing for text in pair if text}
+        own |= {text.replace("\N{MINUS SIGN}", "-") for text in own}
         for pair in self.values:
-            if not own.isdisjoint(spellings := {bare(text) for text in pair if text}):
+            spellings = {bare(text) for text in pair if text}
+            if own & spellings or (self.type == "number" and NO_AMOUNT & spellings):
                 own |= spellings
         if not self.values:
             return MISSING | own if own else MISSING
@@ -112,6 +123,8 @@ class Entry:
                 f"{first_line(unlisted)}, but the dictionary lists only "
                 f"{listing(self.shown, 12)}. Correct the cells, or list them under values or "
                 "missing."
+                + " Its labels look like codes, so the cells must hold codes."
+                * any(label.startswith(f"{code}: ") for code, label in self.shown.items())
             )
         spelt = pd.Series([new or old for new, old in zip(found, written, strict=True)] + [np.nan])
         if strict and self.type == "ordered":
@@ -139,3 +152,30 @@ class Entry:
 
 def _items(cell: str) -> list[str]:
     return [item.strip() for item in re.split("[|;]", cell) if item.strip()]
+
+
+def has_other_numbers(labels: Mapping[str, str]) -> bool:
+    """Tell whether a label is a number that its code is not. Then the codes only count them."""
+    return any(_NUMERAL.fullmatch(text) and bare(text) != bare(c) for c, text in labels.items())
+
+
+def relabelling(
+    labels: Mapping[str, str], entry: Entry | None, categories: Iterable[Any] | None = None
+) -> dict[str, str]:
+    """Return what to read for each code that a file labels, or nothing if its codes are meant.
+
+    The choice is for the whole column: an unknown label must not pass for another's code.
+    """
+    if not labels:
+        return {}
+    own = {bare(label or code): code for code, label in entry.values} if entry else {}
+    if entry is not None and entry.type in CATEGORIES:
+        is_meant = (
+            entry.is_from_data or not own or not own.keys().isdisjoint(map(bare, labels.values()))
+        )
+    else:
+        find, own = category_finder(categories or ()), {}
+        is_meant = any(find(label) is not None for label in labels.values())
+    if not (is_meant or has_other_numbers(labels)):
+        return {}
+    return {code: own.get(bare(label), label) for code, label in labels.items()}

@@ -14,6 +14,9 @@ COLUMNS = ("name", "type", "label", "unit", "low", "high", "values", "missing")
 _FORMAT_VERSION = 1
 # A backslash makes the next | or = plain text. So does the < or > of ">=65".
 _ITEM = re.compile(r"(?:\\.|[^|])+")
+# Several values with some other sign between them, or a range of them.
+_RUN_ON = re.compile(r"[^=]+=[^=]*[,;\n]\s*-?\w+\s*=.*", re.DOTALL)
+_NUMBERS = re.compile(r"-?\d+(?:\s*[;-]|,\s|,(?=-|\d{3}|\d+,))\s*-?\d[\d\s,;-]*")
 _PAIR = re.compile(r"((?:\\.|[<>]=|[^=])+)(?:=(.*))?", re.DOTALL)
 
 
@@ -52,6 +55,10 @@ def _entry(row: dict[str, str]) -> Entry:
     low, high = (_bound(row, end) if kind == "number" else None for end in ("low", "high"))
     if low is not None and high is not None and low >= high:
         raise ValueError(f"has low {low:g} and high {high:g}. Low must be below high.")
+    for key in ("values", "missing"):
+        is_numbers = kind == "number" and _NUMBERS.fullmatch(row[key])
+        if "|" not in row[key] and (is_numbers or _RUN_ON.fullmatch(row[key].replace("\\=", ""))):
+            raise ValueError(f"has {row[key]!r} for {key}. List each one, with | between them.")
     values, missing = _coded(row["values"]), _coded(row["missing"])
     if len(repeated := (codes := pd.Index([code for code, _ in values]))[codes.duplicated()]):
         raise ValueError(f"lists the value {listing(repeated)} twice.")

@@ -23,6 +23,9 @@ _NAMES = {
     "identifier": "Identifier?",
 }
 HEADERS = (*_NAMES, *_NAMES.values())
+_UNIT = r"[(\[]?(?:\w{1,4}|(?i:years|months|weeks|hours|minutes)|\S*[/%°]\S*)[)\]]?"
+# Any field may be left empty.
+_EMPTY = (("NA", ""),)
 _FIXED = {
     "yesno": (("0", "No"), ("1", "Yes")),
     "truefalse": (("0", "False"), ("1", "True")),
@@ -49,8 +52,8 @@ def redcap_entries(cells: Cells) -> list[Entry]:
         if not found and plain(row["field_type"]) != "descriptive":
             skipped.append(row["field_name"])
     if skipped:
-        fact = f"{cells.file} gives no type to {listing(skipped)}, such as free text, so they"
-        tell(Note("not in the dictionary", f"{fact} are not read.", columns=(*skipped,)))
+        fact = f"{cells.file} has fields of free text or files, which are not read: "
+        tell(Note("not in the dictionary", f"{fact}{listing(skipped)}.", columns=(*skipped,)))
     return entries
 
 
@@ -69,14 +72,16 @@ def _entries(row: dict[str, str], is_first: bool) -> Iterator[Entry]:
             column = f"{name}___{re.sub('[^a-z0-9]', '_', code.lower())}"
             yield Entry(column, "category", f"{label}: {choice}", values=_FIXED[kind])
     elif kind in ("radio", "dropdown", *_FIXED):
-        yield Entry(name, "category", label, values=_FIXED.get(kind) or _choices(choices))
+        yield Entry(
+            name, "category", label, values=_FIXED.get(kind) or _choices(choices), missing=_EMPTY
+        )
     elif kind in ("calc", "slider") or check.startswith(("integer", "number", "int", "float")):
         usual = (0.0, 100.0) if kind == "slider" else (None, None)
         written = row["text_validation_min"], row["text_validation_max"]
         low, high = map(_number, written, usual)
         # REDCap has no field for a unit. By custom it is the note.
-        unit = note if re.fullmatch(r"\S{1,15}", note := _text(row["field_note"])) else ""
-        yield Entry(name, "number", label, unit.strip("()[]"), low, high)
+        unit = note if re.fullmatch(_UNIT, note := _text(row["field_note"])) else ""
+        yield Entry(name, "number", label, unit.strip("()[]"), low, high, missing=_EMPTY)
 
 
 def _choices(text: str) -> Coded:

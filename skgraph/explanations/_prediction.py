@@ -91,7 +91,7 @@ def explain(
 
     Parameters
     ----------
-    model : estimator
+    model : estimator or FitResult
         Fitted on a table. It ends in :class:`HorizonRisk`, a classifier of two classes, or anything
         that predicts one number.
     patient : DataFrame
@@ -119,6 +119,7 @@ def explain(
     >>> why.features.index[0], why.neighbors["neighbor"].tolist()
     ('stage', ['IV'])
     """
+    model = model if hasattr(model, "fit") else getattr(model, "model", model)
     steps, rng = fitted_steps(model), check_random_state(random_state)
     if isinstance(patient, Histories):
         raise TypeError("explain takes a row of a table. For a history, use explain_events.")

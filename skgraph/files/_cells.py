@@ -66,11 +66,17 @@ class Cells:
 
     def __getitem__(self, name: str) -> pd.Series:
         if name not in self._texts:
+            if self.names.count(name) > 1:
+                raise ValueError(f"{self.file} has more than one column {name!r}. Rename one.")
             self._texts[name] = text_series(self._text(self._named[name]), self.lines, name)
         return self._texts[name]
 
     def _text(self, column: Any) -> pa.Array:
         return as_text(column, self.decimal, self.is_frame)
+
+    def value_labels(self, name: str) -> Mapping[str, str]:
+        """Return the label that the file gives each code of a column."""
+        return self.labels[name].values if name in self.labels else {}
 
     def take(self, rows: np.ndarray) -> Self:
         """Return the rows at some positions."""
@@ -116,7 +122,7 @@ class Cells:
         """Yield the first column that is filled in the last row."""
         for name, column in zip(self, self.columns, strict=True):
             if not self._text(column[-1:]).null_count:
-                is_own = self._named[name] is column
+                is_own = self.names.count(name) == 1
                 yield self[name] if is_own else text_series(self._text(column), self.lines, name)
                 return
 
@@ -137,32 +143,30 @@ class Cells:
         codes: Collection[str] = (),
         dates: Collection[str] = (),
         decimal: str | None = None,
-        spelt: Mapping[str, Callable[[str], Any]] = {},
+        relabelled: Mapping[str, Mapping[str, str]] = {},
     ) -> pd.DataFrame:
         """Return each column that `markers` names, with NaN for its markers of missing.
 
         A column is floats if it plainly holds numbers, and else text. `codes` are always text, and
-        so are `dates` unless they are typed. A label replaces its value if `spelt` knows the label.
+        so are `dates` unless they are typed. `relabelled` gives some columns text for their codes.
         """
         columns: dict[str, Any] = {}
         shown: dict[str, pa.Array] = {}
         for name, own in markers.items():
             column, is_text = self._named[name], name in codes or name in dates
-            labels = self.labels[name].values if name in self.labels else {}
-            if labels:
+            if labels := self.value_labels(name):
                 gaps = own if is_text else own | GAPS
                 own = own | {bare(code) for code, label in labels.items() if bare(label) in gaps}
             if name in dates and is_date(column.type):
                 columns[name] = typed_dates(column, own).set_axis(self.lines)
-            elif not is_text and (numbers := plain_numbers(column, own, decimal)):
+            elif not (is_text or relabelled.get(name)) and (
+                numbers := plain_numbers(column, own, decimal)
+            ):
                 columns[name] = numbers.values
                 if numbers.doubtful is not None:
                     shown[name] = numbers.doubtful
             else:
-                known = {
-                    c: text for c, text in labels.items() if name in spelt and spelt[name](text)
-                }
-                values, rows = self._distinct(column, own, known)
+                values, rows = self._distinct(column, own, relabelled.get(name, {}))
                 columns[name] = text_series(values.take(rows), self.lines, name)
                 shown |= {} if is_text else {name: values}
         if decimal not in (".", ","):

@@ -184,7 +184,11 @@ class Delimited(TableFile):
         rows, lines, parts = self._rows(header), [], list[list[Any]]()
         while block := list(itertools.islice(rows, _BLOCK_ROWS)):
             lines.append(np.array([row[-1] for row in block]))
-            parts.append([pa.array([row[i] for row in block], kind) for i in chosen])
+            try:
+                parts.append([pa.array([row[i] for row in block], kind) for i in chosen])
+            except UnicodeEncodeError as error:
+                line = next(row[-1] for row in block if error.object in row)
+                raise UnicodeError(f"line {line} is not in {self.encoding}") from None
         columns = [pa.chunked_array([part[i] for part in parts], kind) for i in range(len(chosen))]
         return columns, pd.Index(np.concatenate([np.zeros(0, int), *lines]))
 

@@ -31,6 +31,8 @@ class Header(NamedTuple):
 class TableFile(ABC):
     """A file that holds a table. Unless it is to be read `whole`, only its top has been read."""
 
+    encoding = "utf-8"
+
     def __init__(self, path: Path, whole: bool, decimal: str | None) -> None:
         path.open("rb").close()  # The libraries' own errors for a missing file lack its name.
         self.path, self.name, self.whole, self.decimal = path, path.name, whole, decimal

@@ -133,7 +133,7 @@ def _with_gaps(markers: frozenset[str]) -> frozenset[str]:
 @functools.lru_cache(64)
 def _numbers_among(markers: frozenset[str]) -> list[float]:
     found = []
-    for marker in markers - {"nan"}:
+    for marker in markers:
         with contextlib.suppress(ValueError):
             found.append(float(marker.replace(",", ".")))
     return found

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeGuard
 
-from ..utils import argument, listing
+from ..utils import argument, check_option, listing
 from ._cells import Cells
 from ._delimited import Delimited
 from ._file import TableFile
@@ -35,6 +35,8 @@ def open_table(
     decimal: str | None = None,
 ) -> TableFile:
     """Open a file. The `wanted` columns pick a workbook's sheet."""
+    if decimal is not None:
+        check_option("decimal", decimal, (".", ","))
     path, suffix = Path(path), Path(path).suffix.lower()
     if suffix in WORKBOOKS:
         return Sheet(path, whole, decimal, wanted, sheet)

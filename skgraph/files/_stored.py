@@ -84,6 +84,9 @@ class Statistical(_Stored):
         self._options: dict[str, Any] = {"encoding": encoding}
         check_limit(self.name, path.stat().st_size, _MOST_BYTES, "bytes", "Save it as Parquet.")
         with readable(path, self._kind):
+            # It does not say how many rows it has, but is made of 80-byte records.
+            if path.suffix.lower() == ".xpt" and path.stat().st_size % 80:
+                raise OSError("its last record is incomplete")
             found = self._read(path, metadataonly=True, **self._options)[1]
         self._names, self._n_rows = found.column_names, found.number_rows or 0
 
@@ -108,7 +111,12 @@ class Statistical(_Stored):
                 pa.chunked_array([pa.array(column)]) if is_dated else from_pandas(column)
             )
             label = found.column_names_to_labels.get(name) or ""
-            labels.append(Labels(label, self._codes(values.get(name, {}).items())))
+            # Among numbers, a label on a letter is on one of the program's kinds of missing.
+            is_text = found.readstat_variable_types[name] == "string"
+            own = [
+                pair for pair in values.get(name, {}).items() if isinstance(pair[0], str) == is_text
+            ]
+            labels.append(Labels(label, self._codes(own)))
         return self._cells(chosen, columns, labels)
 
     def _catalog(self, found: Any) -> dict[str, Any]:
@@ -166,15 +174,29 @@ class RData(_Stored):
                 f"Column {self._names[i]!r} of {self.name} is not a plain vector. Convert it with "
                 "as.character or as.numeric, or drop it."
             )
-        array, labels = pa.array(values, from_pandas=True), {}
+        array, labels, kind = pa.array(values, from_pandas=True), {}, ""
+        if "haven_labelled_spss" in classes:
+            cells = array.to_pandas()
+            is_missing = cells.isin(own.get("na_values", []))
+            is_missing |= cells.between(*own["na_range"]) if "na_range" in own else False
+            array = pa.array(cells.mask(is_missing), from_pandas=True)
         if "factor" in classes:
-            levels = list(own["levels"])
+            levels = list(map(str, own["levels"]))
             array = pa.array([None, *levels], pa.string()).take(array)
-            labels = {str(level): str(level) for level in levels} if "ordered" in classes else {}
+            labels, kind = (
+                dict(zip(levels, levels, strict=True)),
+                "ordered" if "ordered" in classes else "category",
+            )
         elif classes & {"Date", "POSIXct"}:
             seconds = array.to_pandas() * (86400.0 if "Date" in classes else 1.0)
             array = pa.array((seconds * 1e6).round().astype("Int64")).cast(pa.timestamp("us"))
-            array = array.cast(pa.date32(), safe=False) if "Date" in classes else array
+            if "Date" in classes:
+                array = array.cast(pa.date32(), safe=False)
+            elif zone := str(own.get("tzone", [""])[0]):
+                # By the clock there, as the dates beside it are.
+                array = pa.array(
+                    array.to_pandas().dt.tz_localize("UTC").dt.tz_convert(zone).dt.tz_localize(None)
+                )
         elif "difftime" in classes:
             array = pa.array((array.to_pandas() * _DAYS_IN[own["units"][0]]).round(9))
         elif hasattr(named := own.get("labels"), "coords"):
@@ -182,7 +204,7 @@ class RData(_Stored):
                 zip(named.values.tolist(), named[named.dims[0]].values, strict=True)
             )
         label = str(own.get("label", [""])[0])
-        return pa.chunked_array([array]), Labels(label, labels, "ordered" * ("ordered" in classes))
+        return pa.chunked_array([array]), Labels(label, labels, kind)
 
 
 def _library(name: str, path: Path, kind: str) -> Any:

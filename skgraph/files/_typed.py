@@ -17,7 +17,12 @@ _TEXT = pa.large_string()
 
 def from_pandas(column: pd.Series) -> pa.ChunkedArray:
     """Return numbers as they are, and anything else as the text of each cell by itself."""
-    if column.dtype.kind in "iuf" or isinstance(column.dtype, pd.StringDtype):
+    if isinstance(column.dtype, pd.SparseDtype):
+        column = column.sparse.to_dense()
+    is_native = getattr(column.dtype, "isnative", True) and getattr(
+        column.dtype, "char", ""
+    ) not in ("e", "g")
+    if (column.dtype.kind in "iuf" and is_native) or isinstance(column.dtype, pd.StringDtype):
         array = pa.array(column, from_pandas=True)
         return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
     cells, suffix = column.astype(object), " 00:00:00" * (column.dtype.kind in "mM")

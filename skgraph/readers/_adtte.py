@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..containers import FEATURES, record_provenance
+from ..containers import record_provenance
 from ..files import Cells, FilePath, bare, bare_cells, find_columns, matching, read_cells
 from ..utils import Note, argument, listing, tell
 from ._follow_up import FollowUp
@@ -78,7 +78,12 @@ def read_adtte(
     """
     cells = read_cells(path, ADTTE, sheet=sheet, encoding=encoding, decimal=decimal)
     key, code, time, event = find_columns(cells, ADTTE, cells.file)
-    cells = _of_endpoint(cells, cells[code], endpoint)
+    n_subjects, cells = cells[key].nunique(), _of_endpoint(cells, cells[code], endpoint)
+    if n_without := n_subjects - cells[key].nunique():
+        fact = (
+            f"{n_without} of the {n_subjects} subjects in {cells.file} have no row for {endpoint}."
+        )
+        tell(Note("no outcome", fact, count=n_without))
     rules = Rules(cells, dictionary, domains, categorical, numeric, na_values, decimal)
     if features is None:
         features = _baseline(rules, [name for name in cells if name and name not in (key, code)])
@@ -107,7 +112,8 @@ def _of_endpoint(cells: Cells, codes: pd.Series, endpoint: str | None) -> Cells:
 def _baseline(rules: Rules, names: list[str]) -> list[str]:
     found = [name for name in names if _BASELINE.fullmatch(name)]
     if rules.dictionary is not None:
-        found = [n for n in found if n in rules.declared and rules.declared[n].type in FEATURES]
+        names = rules.features(n for n in rules.cells if n not in names or _OF_OUTCOME.fullmatch(n))
+        found = [name for name in found if name in names]
     if others := [name for name in names if name not in found and not _OF_OUTCOME.fullmatch(name)]:
         fact = f"Left out {listing(others, 20)}, which may not be known at baseline."
         tell(Note("not baseline", fact, "{features} can name them.", columns=(*others,)))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..containers import FEATURES, record_provenance
+from ..containers import record_provenance
 from ..files import Cells, FilePath, bare_cells, find_columns, matching, read_cells
 from ..utils import Note, argument, listing, tell
 from ._follow_up import FollowUp
@@ -18,7 +18,10 @@ from ._rules import Rules
 from ._table import cohort_of
 
 PATIENTS, _SAMPLES, _KEY = "data_clinical_patient.txt", "data_clinical_sample.txt", "PATIENT_ID"
-_LATER = re.compile(r"^(os|dfs|dss|pfs|rfs|efs)_|tumor_status|cancer_status|new_tumor|sample_count")
+_LATER = re.compile(
+    r"^(os|dfs|dss|pfs|rfs|efs)_|tumor_status|cancer_status|new_tumor|sample_count"
+    r"|survival|outcome|disease_status|benefit|relapse|(^|_)fu($|_)"
+)
 
 
 def read_cbioportal(
@@ -119,7 +122,7 @@ def _baseline(rules: Rules, outcome: list[str], endpoints: list[str]) -> list[st
     taken = {"", *outcome, *identifiers_by_name(rules.cells)}
     names = [name for name in rules.cells if name not in taken]
     if rules.dictionary is not None:
-        names = [n for n in names if n in rules.declared and rules.declared[n].type in FEATURES]
+        names = rules.features(taken)
     lower = {name: name.lower() for name in names}
     if later := [
         n for n, s in lower.items() if s in ends or _LATER.search(s) or AFTER_BASELINE.search(s)

@@ -22,7 +22,7 @@ from ..files import (
     require_parsed,
     whole_numbers,
 )
-from ..utils import Note, check_option, listing, tell, worded
+from ..utils import Note, listing, tell, worded
 from ._assembly import as_histories, event_table, patient_table
 
 _EVENTS = ("patient_id", "time", "code")
@@ -85,8 +85,6 @@ def read_events(
     """
     if is_frame(events) or is_frame(patients):
         raise TypeError("read_events takes paths. For DataFrames, use Histories(patients, events).")
-    if decimal is not None:
-        check_option("decimal", decimal, (".", ","))
     reading: dict[str, Any] = {"decimal": decimal, "encoding": encoding}
     if dictionary is not None and patients is None:
         raise ValueError(worded("{dictionary} describes the table of {patients}. Give that too."))

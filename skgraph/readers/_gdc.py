@@ -13,6 +13,7 @@ from ..containers import (
     DataDictionary,
     as_dictionary,
     entries_of,
+    provenance,
     record_provenance,
 )
 from ..files import (
@@ -21,6 +22,7 @@ from ..files import (
     Cells,
     FilePath,
     blank_missing,
+    column_key,
     open_table,
     parse_numbers,
     plain,
@@ -55,7 +57,7 @@ TREATMENT = ("treatment_or_therapy", "treatment_type")
 _OUTCOME = ("vital_status", "days_to_death", "days_to_last_follow_up")
 _NUMBERS = ("age_at_index", "age_at_diagnosis", "year_of_diagnosis", *_OUTCOME[1:])
 _PRIMARY = "diagnosis_is_primary_disease"
-_ENTITIES = ("cases", "demographic", "diagnoses", "treatments", "follow_ups")
+_ENTITIES = ("cases", "demographic", "diagnoses", "treatments")
 _FOLLOW_UP, _VISIT = "follow_up.tsv", ("case_id", "days_to_follow_up")
 _DAYS_A_YEAR = 365.25
 AFTER_BASELINE = re.compile(
@@ -82,6 +84,15 @@ def _field(name: str) -> str:
     return field
 
 
+def _of_visit(name: str) -> str:
+    return _field(name).removeprefix("follow_ups.")
+
+
+def clinical_file(path: FilePath) -> Path:
+    """Return the clinical file in a download's folder, or else the path itself."""
+    return own if (own := Path(path, "clinical.tsv")).is_file() else Path(path)
+
+
 def is_gdc_header(names: list[str]) -> bool:
     """Tell whether names are those of a GDC clinical file."""
     return {"case_id", *_OUTCOME} <= set(map(_field, names))
@@ -106,7 +117,7 @@ def read_gdc(
     Parameters
     ----------
     path : path
-        The file.
+        The file, or the folder that holds it.
     calendar : bool, default=False
         Add the year of diagnosis and the staging edition. They show how long a patient could
         be followed, which passes for accuracy.
@@ -144,9 +155,9 @@ def read_gdc(
     entries = entries_of(dictionary := as_dictionary(dictionary))
     if features is None and entries:
         features = [entry.name for entry in entries if entry.type in FEATURES]
-    added = [*CALENDAR * calendar, *TREATMENT * treatment]
+    path, added = clinical_file(path), [*CALENDAR * calendar, *TREATMENT * treatment]
     X, died, time, cells, by_cell = gdc_cases(path, features, added)
-    time, is_certain = _with_follow_up(Path(path), died, time)
+    time, is_certain = _with_follow_up(path, died, time)
     if (n_untimed := time[died == 0].isna().sum()) > max((died == 0).sum() / 2, 1):
         raise ValueError(
             f"{n_untimed} of the {(died == 0).sum()} living cases in {cells.file} have no time of "
@@ -159,7 +170,7 @@ def read_gdc(
         rules.require_declared(X)
         X = dictionary.apply(X).rename(columns=rules.names)
         record_provenance(X, time_unit="days")
-        by_cell &= not any(entry.is_from_data for entry in entries)
+        by_cell &= provenance(X).by_cell is not False
     elif others:
         X[others] = rules.table(X, others)
         by_cell &= rules.by_cell
@@ -169,7 +180,7 @@ def read_gdc(
 
 def gdc_cases(path: FilePath, features: Iterable[str] | None, added: Iterable[str] = ()) -> Cases:
     """Return the cases. Of the features, only the paper's numbers are typed."""
-    file = open_table(path)
+    file = open_table(clinical_file(path))
     if not is_gdc_header((header := file.header(["case_id", *_OUTCOME], _field)).names):
         raise ValueError(
             f"{file.name} is not a GDC clinical file, which has case_id, {', '.join(_OUTCOME)}. "
@@ -224,7 +235,7 @@ def _unprefixed(cells: Cells) -> Cells:
 
 def _baseline_column(name: str, cells: Cells, written: list[str]) -> str:
     """Return the column that a name means, with or without its prefix."""
-    found = [own for own in cells if plain(own) in (plain(name), _field(name))]
+    found = [own for own in cells if column_key(own) in map(column_key, (name, _field(name)))]
     found = found or [own for own in cells if plain(own).rpartition(".")[2] == plain(name)]
     if not found:
         raise ValueError(f"{cells.file} has no column {name!r}. {suggestion(name, cells)}")
@@ -242,12 +253,18 @@ def _with_follow_up(path: Path, died: pd.Series, time: pd.Series) -> tuple[pd.Se
         p for p in path.parent.glob("[fF]*") if p.name.lower().removesuffix(".gz") == _FOLLOW_UP
     ]
     file = open_table(beside[0]) if beside and beside[0].stat().st_size else None
-    header = file and file.header(_VISIT, _field)
-    if not (file and header and set(_VISIT) <= set(fields := list(map(_field, header.names)))):
+    header = file and file.header(_VISIT, _of_visit)
+    if not (file and header and set(_VISIT) <= set(fields := list(map(_of_visit, header.names)))):
         return time, True
     visits = file.read(header, [fields.index(name) for name in _VISIT])
     case, days = (visits[name] for name in visits)
     latest = _numbers(blank_missing(days, MISSING)).groupby(case).max().reindex(time.index)
+    if len(visits) and not case.isin(time.index).any():
+        tell(
+            Note(
+                "follow-up", f"{file.name} has none of the cases in {path.name}, so it is not used."
+            )
+        )
     if (is_later := (died == 0) & latest.notna() & ~(latest <= time)).any():
         fact = f"Took the last follow-up of {is_later.sum()} living cases from {file.name}."
         tell(Note("follow-up", fact, count=int(is_later.sum())))

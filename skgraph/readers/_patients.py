@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ from ..utils import Note, argument, listing, tell
 _DEAD = {"dead", "died", "death", "deceased", "expired"}
 _EVENT_WORDS = YES | _DEAD | {"event"}
 _CENSORED_WORDS = NO | {"alive", "living", "censored"}
-_NO_EVENT = re.compile(r"\b(no|not|non|none|without|free|alive|living|surviv\w*|censor\w*)\b")
+_NO_EVENT = re.compile(r"^(no|not|none|without|alive|living|censored)\b|\bfree\b")
+_OPPOSITE, _DEATH = re.compile("censor|cnsr|alive|living|survived"), re.compile("dead|died|death")
 _FEW = 5
 
 
@@ -27,9 +29,7 @@ def parse_events(cells: pd.Series, event_values: Iterable[Any] | None) -> pd.Ser
     )
     found = sorted(status.dropna().unique())
     if event_values is None:
-        # cBioPortal writes a status as 1:DECEASED or 0:DiseaseFree.
-        events = _EVENT_WORDS | {text for text in found if re.match("1: ?[a-z]", text)}
-        censored = _CENSORED_WORDS | {text for text in found if re.match("0: ?[a-z]", text)}
+        events, censored = ({text for text in found if _meaning(text) == one} for one in "10")
         if not set(found) <= events | censored:
             raise ValueError(
                 f"Column {cells.name!r} has the values {listing(found)}, so it is unclear which "
@@ -37,7 +37,7 @@ def parse_events(cells: pd.Series, event_values: Iterable[Any] | None) -> pd.Ser
                 "count as censored."
             )
         taken = YES & set(found)
-        if taken and re.search("censor|cnsr|alive|living|survived", plain(cells.name)):
+        if taken and _OPPOSITE.search(plain(cells.name)):
             fact = f"Took {listing(taken)} in column {cells.name!r} for the event, although the "
             _doubt_status(fact + "name suggests the opposite.", cells)
     else:
@@ -54,27 +54,52 @@ def parse_events(cells: pd.Series, event_values: Iterable[Any] | None) -> pd.Ser
     return pd.Series(np.r_[values, np.nan][codes], cells.index, name=cells.name)
 
 
-def _is_understood(status: str) -> bool:
-    return status in _EVENT_WORDS | _CENSORED_WORDS or bool(re.match("[01]: ?[a-z]", status))
+def _meaning(status: str) -> str | None:
+    """Return "1" for a word for the event, "0" for one for censoring, and else None."""
+    # cBioPortal writes a status as 1:DECEASED or 0:DiseaseFree.
+    if status in _EVENT_WORDS or re.match("1: ?[a-z]", status):
+        return "1"
+    return "0" if status in _CENSORED_WORDS or re.match("0: ?[a-z]", status) else None
 
 
 def statuses(
     cells: pd.Series, entry: Entry | None, event_values: Any, strict: bool
 ) -> tuple[pd.Series, Any]:
-    """Return a status as its labels, or as 0 and 1 if only those say which is the event."""
-    if entry is None or not entry.values or entry.type not in CATEGORIES:
+    """Return a coded status in terms that `parse_events` understands, or ask for the event's."""
+    if entry is None:
         return cells, event_values
-    find, labels = entry.finder(), entry.read(cells, None, strict=strict).astype(object)
+    labels, is_category = cells, entry.type in CATEGORIES
+    if entry.values:
+        entry = replace(entry, type="category")
+        labels = entry.read(cells, None, strict=strict and is_category).astype(object)
     if event_values is not None:
-        return labels, [find(str(value)) or value for value in event_values]
-    codes = {label: bare(code) for code, label in entry.shown.items() if bare(label) not in GAPS}
-    if sorted(codes.values()) != ["0", "1"] or all(_is_understood(bare(label)) for label in codes):
-        return labels, None
-    by_code = {code: bare(label) for label, code in codes.items()}
-    is_reversed = _NO_EVENT.search(by_code["1"]) or (
-        _DEAD & set(by_code["0"].split()) and not _NO_EVENT.search(by_code["0"])
-    )
-    return labels if is_reversed else labels.replace(codes), None
+        return labels, [entry.finder()(str(value)) or value for value in event_values]
+    seen = {text: bare(text) for text in labels.dropna().unique() if bare(text) not in GAPS}
+    words = {bare(code): bare(label) for code, label in entry.shown.items()}
+    words = {code: word for code, word in words.items() if word not in (code, *GAPS)}
+    # Beside a word, a bare 1 is the event only if the words follow that rule too.
+    is_mixed = bool({"0", "1"} & set(seen.values()))
+    if not all(
+        _meaning(word) and (_meaning(word) == c or not is_mixed) for c, word in words.items()
+    ):
+        denies = {code: bool(_NO_EVENT.search(word)) for code, word in words.items()}
+        if denies != {"0": True, "1": False}:
+            raise ValueError(
+                f"Column {cells.name!r} has the values {listing(seen)}, so it is unclear which "
+                f"mean an event. List those in {argument('event_values')}; the rest then count as "
+                "censored."
+            )
+        return labels.replace(
+            {label: code for code, label in entry.shown.items() if code in words}
+        ), None
+    if (
+        YES & set(seen.values())
+        and _OPPOSITE.search(plain(entry.label))
+        and not _DEATH.search(plain(entry.label))
+    ):
+        fact = f"Took {listing(YES & set(seen.values()))} in column {cells.name!r} for the event, "
+        _doubt_status(fact + f"although its label is {entry.label!r}.", cells)
+    return labels, None
 
 
 def _doubt_status(fact: str, cells: pd.Series) -> None:

@@ -13,21 +13,22 @@ from ..containers import (
     Entry,
     as_dictionary,
     entries_for,
+    entries_of,
     labelled_entry,
     looks_coded,
     placeholders,
+    relabelling,
 )
 from ..files import (
     EACH_OWN,
     Cells,
     bare,
-    category_finder,
     find_columns,
     parse_feature,
     parse_numbers,
     require_parsed,
 )
-from ..utils import Note, as_list, check_option, listing, tell, worded
+from ..utils import Note, as_list, listing, tell, worded
 from ._by_cell import domain_names, markers_beside, parse_by_cell
 from ._patients import statuses
 
@@ -48,9 +49,8 @@ class Rules:
         na_values: Iterable[Any] = (),
         decimal: str | None = None,
     ) -> None:
-        if decimal is not None:
-            check_option("decimal", decimal, (".", ","))
         if isinstance(domains, DataDictionary):
+            # Its ranges and values are applied by the mechanism, if another one reads the file.
             dictionary, domains = domains if dictionary is None else dictionary, {}
         self.cells, self.decimal, self.dictionary = cells, decimal, as_dictionary(dictionary)
         self.by_cell = domains is not None or dictionary is not None
@@ -108,23 +108,21 @@ class Rules:
         self, names: Iterable[str], *, codes: Iterable[str] = (), dates: Iterable[str] = ()
     ) -> pd.DataFrame:
         """Return columns with NaN for what is missing. `codes` and `dates` are not made numbers."""
-        markers, as_text, spelt = {}, {*codes, *self.as_text}, {}
+        markers, as_text, relabelled = {}, {*codes, *self.as_text}, {}
         for name in names:
             entry, domain = self.entries.get(name), self.domains.get(name)
             usual = markers_beside(domain) if entry is None else entry.markers
             markers[name] = usual | self.markers if self.markers else usual
-            if entry is not None and entry.type not in ("", "number"):
+            listed = domain if isinstance(domain, list) and entry is None else None
+            if listed is not None or (entry is not None and entry.type not in ("", "number")):
                 as_text.add(name)
-                spelt[name] = entry.finder() if entry.values else bool
-            elif entry is None and isinstance(domain, list):
-                as_text.add(name)
-                spelt[name] = _knowing(domain)
-        if unused := self.markers - self.cells.occurring(
-            set(self.markers), [*markers, *self.cells]
-        ):
+            relabelled[name] = relabelling(self.cells.value_labels(name), entry, listed)
+        labels = {bare(text) for own in self.cells.labels.values() for text in own.values.values()}
+        sought = set(self.markers - labels)
+        if unused := sought - self.cells.occurring(sought, [*markers, *self.cells]):
             fact = f"No cell of {self.cells.file} is {listing(sorted(unused))}."
             tell(Note("unused marker", fact, "Check the spelling in {na_values}."))
-        how: Any = {"dates": set(dates), "decimal": self.mark, "spelt": spelt}
+        how: Any = {"dates": set(dates), "decimal": self.mark, "relabelled": relabelled}
         return self.cells.frame(markers, codes=as_text, **how)
 
     def typed(self, cells: pd.Series, *, by_cell: bool | None = None) -> pd.Series:
@@ -189,7 +187,7 @@ class Rules:
             advice = (
                 "List it in {na_values}; or, if other columns use that number, in a {dictionary}."
             )
-            said: Any = {"cells": f". Now {which} counts as a number.", "columns": (*gaps,)}
+            said: Any = {"cells": f". Taken for an amount: {which}.", "columns": (*gaps,)}
             tell(Note("placeholders", fact, in_draft or advice, grave=True, **said))
 
     def described(self, names: Iterable[str]) -> dict[str, Entry]:
@@ -204,6 +202,14 @@ class Rules:
         for name in (name for name in self.cells if name not in taken):
             kind = self.declared[name].type if name in self.declared else None
             (found if kind in FEATURES else left.setdefault(kind or "", [])).append(name)
+        there = {entry.name for entry in self.declared.values()}
+        if absent := [
+            e.name
+            for e in entries_of(self.dictionary)
+            if e.type in FEATURES and e.name not in there
+        ]:
+            fact = f"{self.cells.file} does not have {listing(absent)} of the dictionary."
+            tell(Note("absent", fact, columns=(*absent,)))
         for kind, names in left.items():
             why = f"the dictionary gives the type {kind}" if kind else "the dictionary has no row"
             fact = f"Left out {listing(names)} of {self.cells.file}, for which {why}."
@@ -213,8 +219,3 @@ class Rules:
 
 def _is_numeral(code: str) -> bool:
     return code.lstrip("-").replace(".", "").replace(",", "").isdigit()
-
-
-def _knowing(domain: list[Any]) -> Any:
-    find = category_finder(value for value in domain if pd.api.types.is_hashable(value))
-    return lambda label: find(label) is not None

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..files import STATISTICAL, FilePath, column_key, open_table
 from ._cbioportal import PATIENTS
-from ._gdc import is_gdc_header
+from ._gdc import clinical_file, is_gdc_header
 from ._table import ADTTE
 
 
@@ -13,7 +13,7 @@ def standard_of(path: FilePath, **reading: Any) -> str | None:
     """Return "gdc", "adtte" or "cbioportal", by the file's columns; or None for any other table."""
     if Path(path, PATIENTS).is_file():
         return "cbioportal"
-    for header in open_table(path, whole=False, **reading).headers():
+    for header in open_table(clinical_file(path), whole=False, **reading).headers():
         text = " ".join(header.names).lower()
         if "vital_status" in text and is_gdc_header(header.names):
             return "gdc"

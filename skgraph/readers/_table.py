@@ -166,6 +166,8 @@ def cohort_of(
     ends, chosen = used[outcome.columns], None if event_values is None else as_list(event_values)
     ends[outcome.event], chosen = rules.statuses(ends[outcome.event], chosen)
     events, times = outcome.read(ends, cells.file, chosen, dayfirst, rules.mark)
+    if outcome.time in rules.declared and rules.declared[outcome.time].type == "number":
+        rules.typed(times.rename(outcome.time))  # It tells of any outside their range.
     X = rules.table(used, columns).rename(columns=rules.names)
     if key is None:
         X.index = pd.RangeIndex(len(X))
@@ -174,7 +176,7 @@ def cohort_of(
         X.index = pd.Index(labels.array, name=rules.names.get(key, key))
     described = rules.described([*filter(None, [key]), *columns])
     # A draft's types and values were taken from all the rows.
-    is_drafted = any(rules.declared[name].is_from_data for name in used if name in rules.declared)
+    is_drafted = any(entry.is_from_data for entry in described.values())
     record_entries(X, described)
     unit = _time_unit(rules, outcome)
     record_provenance(X, by_cell=rules.by_cell and not is_drafted, time_unit=unit)

@@ -15,6 +15,7 @@ from ..utils import as_list, listing, suggestion
 _Role = Literal["identifier", "drop", "protected", "sensitive", "unprotected"]
 ROLES = get_args(_Role)
 RELEASED = ROLES[2:]
+_TOP = {"cohort", "ledger", "budget", "max_suppressed", "dictionary"}
 _REFUSED = {
     "random_state": "seeded noise can be subtracted again by anyone who guesses the seed",
     "noise": "a release is always noised",
@@ -116,7 +117,7 @@ def read_config(source: FilePath | Mapping[str, Any], dictionary: Any = None) ->
         given["dictionary"] = given["method"].pop("domains")
     # In TOML a key belongs to the last heading above it.
     for name, section in given.items():
-        if isinstance(section, Mapping) and (keys := [*_File.model_fields][:5] & section.keys()):
+        if isinstance(section, Mapping) and (keys := _TOP & section.keys()):
             raise ValueError(f"Move {listing(keys)} from [{name}] to the top, above any heading.")
     try:
         file = _File.model_validate(given | {"outcome": given.get("outcome") or None})

@@ -16,6 +16,7 @@ from ..files import (
     find_columns,
     parse_numbers,
     read_cells,
+    refuse_totals,
     require_parsed,
 )
 from ..privacy import number_text
@@ -56,6 +57,10 @@ def read_source(source: FilePath | pd.DataFrame, config: Config, *, by_cell: boo
         cells = Cells.of_frame(source.reset_index(allow_duplicates=True) if index else source)
         # As in a file, whose header is line 1.
         cells = replace(cells, lines=pd.RangeIndex(len(cells)) + 2)
+        # A patient whose every value is missing is no blank row.
+        is_kept = cells.lines.isin(cells.without_blank_rows().lines) | source.isna().any(axis=1)
+        cells = cells.on(cells.lines[np.asarray(is_kept)])
+        refuse_totals(cells.last_row(), cells.file)
     else:
         reading = {key: config.reading[key] for key in ("sheet", "encoding", "decimal")}
         cells, sha256 = read_cells(source, config.roles, **reading), file_hash(source)
@@ -147,9 +152,12 @@ def _refuse_identifiers(
     for name, column in table.items():
         entry, sign = rules.declared.get(name), None
         if entry and entry.type == "identifier":
-            sign = "the dictionary"
+            raise ValueError(
+                f"The dictionary calls {name!r} an identifier, and the role {config.roles[name]} "
+                "would publish its values. Make it an identifier under [roles], or drop it."
+            )
         # A domain replaces whatever it does not list.
-        elif name not in rules.domains:
+        if name not in rules.domains:
             own = as_key(rules.cells[name]) if keys else None
             copied = [f"repeating {key!r}" for key in keys if (own == keys[key]).mean() > 0.5]
             holds_codes = name in codes or bool(entry and entry.values and not entry.is_from_data)

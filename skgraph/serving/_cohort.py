@@ -7,7 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..containers import as_dictionary, provenance, record_provenance
+from ..containers import (
+    as_dictionary,
+    entries_for,
+    provenance,
+    record_entries,
+    record_provenance,
+    recorded_entries,
+)
 from ..datasets import load_gbsg2
 from ..files import find_columns, open_table, plain
 from ..readers import CALENDAR, TREATMENT, is_gdc, read_gdc, read_table, standard_of
@@ -59,21 +66,19 @@ def read_cohort(
             "domains": domains,
             "dictionary": as_dictionary(dictionary),
         }
-        if file is not None and reader is None:
-            reader = Spec(_standard(file, options), {})
-        if file is None or reader is None:
-            require_file([*options, *["format"] * bool(reader)], read_cohort)
+        reader = reader or Spec("" if file is None else _standard(file, options), {})
+        if file is None:
+            require_file([*options, *["format"] * bool(format)], read_cohort)
             X, y = load_gbsg2()
             record_provenance(X, by_cell=True)
             X = by_dictionary(X, given["dictionary"])
             source = "the GBSG2 breast-cancer trial; the event is recurrence or death, in days."
         elif reader.params or reader.name not in ("table", "gdc"):
             X, y = _read_format(reader, file, horizon, given, options)
-            source = f"{file.name}, read as {reader.name}"
-            source += f"; the endpoint is {options.get('endpoint')}" * ("endpoint" in options)
-            source += (
-                f"; times are in {provenance(X).time_unit}" * bool(provenance(X).time_unit) + "."
-            )
+            facts = [f"{file.name}, read as {reader.name}"]
+            facts += [f"the endpoint is {options.get('endpoint')}"] * ("endpoint" in options)
+            facts += [f"times are in {unit}" for unit in [provenance(X).time_unit] if unit]
+            source = "; ".join(facts) + "."
             tell(*[_UNLISTED] * (not wanted and reader.name != "adtte"))
         elif reader.name == "gdc":
             if ignored := ", ".join(map(argument, options)):
@@ -132,7 +137,9 @@ def _read_format(
             f"{type(found).__name__}."
         )
     if provenance(found[0]).by_cell is None:
-        record_provenance(found[0], by_cell=bool(taken.keys() & {"domains", "dictionary"}))
+        record_provenance(found[0], by_cell="domains" in taken or "dictionary" in taken)
+    if "dictionary" in taken and not recorded_entries(found[0]):
+        record_entries(found[0], entries_for(found[0], given["dictionary"]))
     return (
         found if "dictionary" in taken else (by_dictionary(found[0], given["dictionary"]), found[1])
     )

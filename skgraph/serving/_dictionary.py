@@ -10,21 +10,20 @@ from ..containers import (
     DataDictionary,
     Entry,
     dictionary_of,
-    is_redcap_file,
+    holds_dictionary,
     provenance,
     recorded_entries,
 )
-from ..files import STATISTICAL
 from ..readers import cbioportal_cells, gdc_cases, is_gdc
 from ._expected import expected_columns
 
 
 def draft_dictionary(file: Path, **options: Any) -> DataDictionary:
-    """Return a draft for the columns as a reader gives them, or a REDCap dictionary as it is."""
+    """Return a draft for the columns as a reader gives them, or a dictionary as it is."""
     how = {key: options[key] for key in ("sheet", "encoding") if key in options}
-    if file.is_dir():
+    if file.is_dir() and not is_gdc(file):
         return DataDictionary.draft(cbioportal_cells(file, how.get("encoding")), **options)
-    if file.suffix.lower() not in STATISTICAL and is_redcap_file(file, **how):
+    if not file.is_dir() and holds_dictionary(file, **how):
         return DataDictionary.read(file, **how)
     return DataDictionary.draft(gdc_cases(file, None).X if is_gdc(file, **how) else file, **options)
 
@@ -48,4 +47,4 @@ def _without_patients(entry: Entry, known: list[Any]) -> Entry:
         return entry
     shown = entry.shown
     values = tuple((code, shown[code]) for code, _ in entry.values if shown.get(code) in known)
-    return replace(entry, low=None, high=None, values=values, note="")
+    return replace(entry, low=None, high=None, values=values)

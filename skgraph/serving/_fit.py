@@ -135,8 +135,9 @@ def fit(
     book = _ledger(ledger, cohort, protector, path)
     is_noised = protector is not None and "epsilon" in protector.get_params()
     domains = _public_domains(protector) if is_noised else None
-    own = protector.get_params().get("domains", ...) if is_noised else ...
-    dictionary = own if dictionary is None and isinstance(own, DataDictionary) else dictionary
+    params = protector.get_params() if is_noised else {}
+    if dictionary is None and isinstance(params.get("domains"), DataDictionary):
+        dictionary = params["domains"]
     if is_read:
         reading |= {"keep_censoring_predictors": keep_censoring_predictors, "domains": domains}
         X, y, horizon, *_ = read_cohort(file, horizon=horizon, dictionary=dictionary, **reading)
@@ -144,18 +145,21 @@ def fit(
         require_file(reading, fit)
         X = by_dictionary(X, as_dictionary(dictionary))
     given = Cohort.of(X, y, horizon)
-    entries = [entry for name, entry in recorded_entries(given.X).items() if name in given.X]
-    if own is None and entries and (dictionary is not None or provenance(given.X).by_cell):
-        protector.set_params(domains=(own := dictionary_of(entries)))
-    if book and (domains := own.domains if isinstance(own, DataDictionary) else domains):
-        require_fitting(given.X, domains)
+    entries = recorded_entries(given.X)
+    if params.get("domains", ()) is None and (
+        dictionary is not None or provenance(given.X).by_cell
+    ):
+        used = [entries[str(name)] for name in given.X if str(name) in entries]
+        protector.set_params(domains=dictionary_of(used) if used else None)
+    if book and is_noised:
+        require_fitting(given.X, _public_domains(protector) or {})
     X = screen(given, features_named(given.X, keep), keep_censoring_predictors)[0].X
     if is_noised and X.shape != given.X.shape:
         raise ValueError(
             "Under differential privacy the data must not choose the features. List them"
             f"{worded(' in {features}') * is_read}, without those that the checks left out."
         )
-    guarantee = _guarantee(pipeline.fit(X, y), provenance(X).by_cell, is_noised)
+    guarantee = _guarantee(pipeline.fit(X, y), X, is_noised)
     pipeline.reading_ = {"na_values": as_list(reading.get("na_values", []))}
     pipeline.reading_ |= how_read(pipeline, X, protector is not None)
     when = f"{given.horizon:g} {provenance(X).time_unit}".rstrip()
@@ -213,12 +217,17 @@ def _public_domains(protector: Any) -> dict[Any, Any] | None:
     """Return the domains to read a file by. With void ones, it is read as usual."""
     if is_from_data(domains := protector.get_params().get("domains")):
         return None
+    domains = domains.domains if isinstance(domains, DataDictionary) else domains
     given = domains if isinstance(domains, Mapping) else {}
     return {name: domain for name, domain in given.items() if isinstance(domain, list | tuple)}
 
 
-def _guarantee(model: Pipeline, by_cell: bool | None, is_noised: bool) -> Guarantee | None:
+def _guarantee(model: Pipeline, X: Any, is_noised: bool) -> Guarantee | None:
     """Restate the fitted pipeline's guarantee for the file that was read, and store that in it."""
+    by_cell, reason = provenance(X).by_cell, _INFERRED
+    # The model keeps these rows, and they chose how its table was read.
+    if drafted := [name for name, entry in recorded_entries(X).items() if entry.is_from_data]:
+        by_cell, reason = False, f"the description of {listing(drafted)} comes from the data"
     is_privatizer = hasattr(model[0], "guarantee_") and len(model) > 1
     step = model[0] if is_privatizer else final_step(model[-1].estimator_)
     guarantee = getattr(step, "guarantee_", None)
@@ -228,7 +237,7 @@ def _guarantee(model: Pipeline, by_cell: bool | None, is_noised: bool) -> Guaran
         if by_cell is not None:
             guarantee = replace(
                 guarantee,
-                void_reasons=guarantee.void_reasons or (_INFERRED,) * (not (by_cell and is_noised)),
+                void_reasons=guarantee.void_reasons or (reason,) * (not (by_cell and is_noised)),
                 caveats=tuple(caveat for caveat in guarantee.caveats if caveat != AS_GIVEN),
             )
         step.guarantee_ = guarantee

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..containers import ID_NAME, Entry, as_pandas
+from ..containers import ID_NAME, Entry, as_pandas, relabelling
 from ..files import (
     MISSING,
     Cells,
@@ -45,8 +45,11 @@ def read_patients(
             markers[own] -= set(map(bare, filter(pd.notna, categories)))
             finders[own] = _finder(categories, entries.get(name))
     decimal = "." if cells.is_frame else how.get("decimal")
-    spelt = {own: lambda label, find=find: find(label) is not None for own, find in finders.items()}
-    used = cells.frame(markers, codes=finders, decimal=decimal, spelt=spelt)
+    relabelled = {
+        own: relabelling(cells.value_labels(own), entries.get(name), expected[name].categories)
+        for own, name in names.items()
+    }
+    used = cells.frame(markers, codes=finders, decimal=decimal, relabelled=relabelled)
     X = {
         name: _typed(used[own], finders.get(own), decimal) if expected[name].is_used else np.nan
         for own, name in names.items()
@@ -62,7 +65,7 @@ def _cells(source: Any, wanted: Iterable[str], how: dict[str, Any]) -> tuple[Cel
         if not isinstance(table := as_pandas(source), pd.DataFrame):
             raise TypeError("predict takes a DataFrame or a file, as it finds columns by name.")
         return Cells.of_frame(table, "The table"), table
-    if Path(source).is_dir():
+    if Path(source).is_dir() and not is_gdc(source):
         return cbioportal_cells(source, how.get("encoding")), None
     if is_gdc(source, **how):
         return Cells.of_frame(table := gdc_cases(source, wanted).X, Path(source).name), table

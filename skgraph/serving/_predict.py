@@ -81,14 +81,19 @@ def predict(
         raise ValueError("The model does not end in HorizonRisk, so it gives no risk.")
     expected = expected_columns(model)
     kept = getattr(model, "reading_", {})
-    entries = entries_for(expected, kept.get("dictionary"))
+    # A private method may hold one as its domains.
+    own = (part for part in parts(model) if isinstance(part, DataDictionary))
+    entries = entries_for(expected, kept.get("dictionary") or next(own, None))
     entries |= entries_for(expected, as_dictionary(dictionary))
     markers = [*kept.get("na_values", []), *as_list(na_values)]
     given = {"decimal": decimal, "sheet": sheet, "encoding": encoding}
     reading = {name: value for name, value in given.items() if value is not None}
     keys = patient_id, kept.get("patient_id")
-    X, ids = read_patients(X, expected, entries, markers, keys, reading)
+    X, ids = read_patients(source := X, expected, entries, markers, keys, reading)
     notes = _notes(X, expected, entries)
+    if is_path(source) and (n_repeats := int(ids[ids != ""].duplicated().sum())):
+        fact = f"{n_repeats} rows repeat a {ids.name}. Each row gets its own risk."
+        tell(Note("repeats", fact, count=n_repeats))
     if any(_is_noisy(part) for part in parts(model)):
         tell(Note("noise", "The model noises each row anew, so every run gives other risks."))
     # With nothing known of a patient, a risk would only be the cohort's.

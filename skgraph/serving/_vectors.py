@@ -1,5 +1,7 @@
 """The file of patient vectors that ``embed`` writes and ``similar`` reads."""
 
+import io
+import itertools
 import re
 from pathlib import Path
 from typing import Any
@@ -56,6 +58,7 @@ def read_vectors(path: Path) -> pd.DataFrame:
     except (pa.ArrowException, pd.errors.ParserError, UnicodeError, OSError) as error:
         raise ValueError(f"{path.name} cannot be read: {error}") from None
     table.columns = table.columns.astype(str).map(column_key)
+    table = table.loc[:, ~table.columns.duplicated()]
     values = table.loc[:, table.columns.str.fullmatch(_VALUE)]
     if values.empty or "patient_id" not in table:
         raise ValueError(f"{path.name} holds no vectors. Make them with skgraph embed.")
@@ -96,21 +99,24 @@ def _checked(values: pd.DataFrame, name: str) -> pd.DataFrame:
 
 def _read_csv(path: Path) -> pd.DataFrame:
     # The values are millions of distinct numbers, so they are never held as text.
-    file: Any = open_table(path, whole=False)
+    file = open_table(path, whole=False)
     names, n_lines, separator = file.header_with(["patient_id"])
-    table = pd.read_csv(
-        path,
-        sep=separator,
-        skiprows=n_lines,
-        names=[name or f"unnamed {i}" for i, name in enumerate(names)],
-        encoding=file.encoding,
-        dtype={name: str for name in names if column_key(name) == "patient_id"},
-        keep_default_na=False,
-        na_values=[""],
-        skipinitialspace=True,
-        index_col=False,
-        low_memory=False,
-    )
+    if not separator:
+        raise ValueError(f"{path.name} is not text or Parquet. Save the vectors as CSV.")
+    with io.TextIOWrapper(pa.input_stream(path), file.encoding, newline="") as text:
+        # pandas would skip records, not lines.
+        list(itertools.islice(text, n_lines))
+        table = pd.read_csv(
+            text,
+            sep=separator,
+            names=range(len(names)),
+            dtype={i: str for i, name in enumerate(names) if column_key(name) == "patient_id"},
+            keep_default_na=False,
+            na_values=[""],
+            skipinitialspace=True,
+            index_col=False,
+            low_memory=False,
+        ).set_axis(names, axis="columns")
     return table.dropna(how="all")
 
 

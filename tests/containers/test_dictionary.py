@@ -63,6 +63,9 @@ def test_any_category_survives_the_file_and_is_no_formula(tmp_path, values):
         ("sex,category,,,,,1=f|1=m,", "Line 2 .* '1' twice"),
         ("a,number,,,,,,\n,number,,,,,,", "Line 3 .* no name"),
         ("a,number,,,,,,\na,date,,,,,,", "describes 'a' twice"),
+        ("sex,category,,,,,1=f;2=m,", r"with \| between them"),
+        ('age,number,,,,,,"999,998"', r"with \| between them"),
+        ("age,number,,,,,,990-999", r"with \| between them"),
         ("a,ordered,,,,,,", "needs its values"),
     ],
 )

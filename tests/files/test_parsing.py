@@ -138,3 +138,30 @@ def test_a_wide_table_is_what_pandas_reads(tmp_path):
     table.assign(days=9, status=1).to_csv(path := tmp_path / "a.csv", index=False)
     X, _ = sg.read_table(path, features=[name.upper() for name in table], **OUTCOME)
     pd.testing.assert_frame_equal(X, pd.read_csv(path)[table.columns])
+
+
+def test_a_dataframe_is_released_as_its_file_would_be():
+    table = pd.DataFrame({"sex": ["f", "m"] * 5, "age": np.arange(10, dtype=">f8")})
+    config = {"cohort": "a", "ledger": "none", "roles": {"protected": ["sex", "age"]}}
+    config["method"] = {"name": "k-anonymity", "k": 2}
+
+    def n_rows(table):
+        return sg.release(table, config, "out", dry_run=True).record["table"]["rows"]
+
+    assert n_rows(table) == n_rows(table.assign(age=pd.arrays.SparseArray(np.zeros(10)))) == 10
+    rows = [[sex, 5] for sex in table["sex"]]
+    assert n_rows(pd.DataFrame([*rows, ["", " "], [None, None]], columns=["sex", "age"])) == 11
+    with pytest.raises(ValueError, match="starts with 'Total'"):
+        n_rows(pd.DataFrame([*rows, ["Total", 50]], columns=["sex", "age"]))
+
+
+def test_two_identifiers_of_one_name(tmp_path, capsys):
+    (path := tmp_path / "a.csv").write_text("q,patient_id,patient_id\na,1,2\na,1,3\n")
+    assert main(["audit", str(path), "--quasi-identifiers", "q"]) == 2
+    assert "more than one column 'patient_id'" in capsys.readouterr().err
+
+
+def test_vectors_under_a_wrapped_header(tmp_path):
+    text = 'patient_id,embedding0,embedding1,"my\nnote",x,x\nA,1,0,,,\nB,0,1,,,\n'
+    (path := tmp_path / "v.csv").write_text(text)
+    assert "A" in sg.similar(path, "B", n_neighbors=1).to_csv()

@@ -171,3 +171,58 @@ def test_an_r_file_that_unpacks_past_the_limit(monkeypatch):
     monkeypatch.setattr("skgraph.files._stored._MOST_BYTES_OF_R", 600)
     with pytest.raises(ValueError, match="over the limit of 600 bytes unzipped"):
         sg.read_table(HERE / "registry.rds", **OUTCOME)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [{0: "Relapsed", 1: "In remission"}, {0: "Verstorben", 1: "Lebend"}, {0: "Dead"}, {2: "Dead"}],
+)
+def test_a_status_whose_labels_leave_doubt_is_asked_for(labels, tmp_path):
+    path = stata(tmp_path / "a.dta", {"status": labels}, status=[*{*labels, 1}], x=[1.5, 2])
+    with pytest.raises(ValueError, match="`event_values`"):
+        sg.read_table(path, **OUTCOME)
+
+
+def test_a_status_whose_label_asks_the_opposite(tmp_path):
+    table = pd.DataFrame({"x": [1.5, 2], "days": 9.0, "status": [0.0, 1]})
+    pyreadstat.write_sav(table, tmp_path / "a.sav", column_labels={"status": "Patient alive?"})
+    with pytest.warns(UserWarning, match="although its label is 'Patient alive"):
+        sg.read_table(tmp_path / "a.sav", **OUTCOME)
+
+
+def test_labelled_kinds_of_missing_leave_a_number_a_number(tmp_path):
+    table = pd.DataFrame({"age": [61.0, "a"], "days": 9.0, "status": 1.0})
+    how = {
+        "variable_value_labels": {"age": {"a": "Refused"}},
+        "missing_user_values": {"age": ["a"]},
+    }
+    pyreadstat.write_dta(table, tmp_path / "a.dta", **how)
+    for path in (tmp_path / "a.dta", HERE / "spss.rds"):
+        np.testing.assert_array_equal(sg.read_table(path, **OUTCOME)[0]["age"], [61, np.nan])
+
+
+@pytest.mark.parametrize("first", ["1", "2"])
+def test_codes_that_only_count_the_labels_are_never_values(first, tmp_path):
+    path = stata(tmp_path / "a.dta", grade=pd.Categorical([first, "2", "3", "X"]), id=list("abcd"))
+    for how in ({}, {"domains": {"grade": ["1", "2", "3"]}}, {"dictionary": path}):
+        with sg.collect_notes():
+            X, _ = sg.read_table(path, features=["grade"], **OUTCOME, **how)
+        assert X["grade"].tolist() == [first, "2", "3", "X"]
+    X, _ = sg.read_table(path, domains={"grade": (1, 3)}, na_values="X", **OUTCOME)
+    np.testing.assert_array_equal(X["grade"], [int(first), 2, 3, np.nan])
+
+
+def test_a_new_label_does_not_pass_for_an_old_code(tmp_path):
+    y = sg.make_cohort(100, random_state=0)[1]
+    ends = {"days": y["time"], "status": y["event"].astype(int)}
+    old = stata(tmp_path / "a.dta", dx=pd.Categorical(["colon", "lung"] * 50), **ends)
+    new = stata(tmp_path / "b.dta", dx=pd.Categorical(["colon", "kaposi", "lung"]))
+    with sg.collect_notes():
+        risks = sg.predict(sg.fit(old, horizon=1096, **OUTCOME), new)
+    assert risks["note"].tolist() == ["", "unknown to the model: dx", ""]
+
+
+def test_a_transport_file_that_lacks_its_end(tmp_path):
+    (path := tmp_path / "a.xpt").write_bytes((HERE / "registry.xpt").read_bytes()[:-100])
+    with pytest.raises(ValueError, match="may be cut off"):
+        sg.read_table(path, **OUTCOME)

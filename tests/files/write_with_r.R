@@ -40,3 +40,6 @@ saveRDS(data.frame(grade, days = 9L, status = 1L), "ordered.rds")
 coded <- data.frame(sex = c(2, 1), days = 9, status = 1)
 attr(coded$sex, "format.sas") <- "SEXF"
 suppressWarnings(write_sas(coded, "coded.sas7bdat"))
+
+age <- labelled_spss(c(61, 999), na_values = 999)
+saveRDS(data.frame(age, days = 9, status = 1), "spss.rds")

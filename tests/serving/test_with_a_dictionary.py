@@ -17,7 +17,7 @@ code,identifier,,,,,,,
 age,number,Age at diagnosis,years,18,100,,999,
 sex,category,Sex,,,,1=female|2=male,,
 stage,ordered,Stage <b>,,,,1=I|2=II|3=III|4=IV,9,
-days,number,Follow-up,days,0,9000,,,
+days,number,Follow-up,days,0,90000,,,
 status,category,,,,,1=Alive|2=Dead,,
 """
 OUTCOME = {"time": "days", "event": "status"}
@@ -230,7 +230,7 @@ def test_a_release_takes_its_domains_and_writes_labels(truth):
     [
         (",999,", ",999,data", "rows for 'age' come from the data"),
         ("18,100", "18,", "no domain for 'age'"),
-        ("days,number", "days,identifier", "'days' looks like an identifier, by the dictionary"),
+        ("days,number", "days,identifier", "calls 'days' an identifier"),
         ("days,number", "weeks,number", "no row for 'days'"),
     ],
 )
@@ -272,3 +272,42 @@ def test_it_describes_the_patients_of_histories():
         )
         == 0
     )
+
+
+def test_a_draft_voids_a_fit_of_a_dataframe_that_has_its_own_domains(truth):
+    noise = sg.LaplacePrivatizer(domains=sg.DataDictionary.read("d.csv").domains)
+    with sg.collect_notes(), pytest.warns(sg.PrivacyWarning):
+        fitted = sg.fit(
+            *truth, horizon=1096, privacy=noise, dictionary=sg.DataDictionary.draft(truth[0])
+        )
+    assert "comes from the data" in fitted.guarantee.void_reasons[0]
+
+
+@pytest.mark.parametrize(("row", "is_void"), [("0,90000,,,", False), ("identifier,,,,,,,", True)])
+def test_of_the_other_rows_only_the_keys_must_be_public(row, is_void, capsys):
+    edit("d.csv", row, row + "data")
+    assert main(f"fit {FLAGS} {PRIVATE[0]} --out m".split()) == 0
+    assert ("VOID: the description of 'code'" in capsys.readouterr().out) == is_void
+    assert sg.load("m")[0].guarantee_.void == is_void
+
+
+def test_a_saved_pipeline_reads_by_its_domains_and_keeps_no_note(truth):
+    dictionary = sg.DataDictionary(sg.DataDictionary.read("d.csv").table.assign(note="patient 7"))
+    private = sg.PrivateHinSAGEClassifier(domains=dictionary, max_epochs=1)
+    sg.save(model := sg.HorizonRisk(private, horizon=1096).fit(*truth), "m")
+    assert b"patient 7" not in zipfile.ZipFile("m").read("schema.json")
+    with sg.collect_notes():
+        risks = sg.predict(sg.load("m"), "a.csv")["risk"]
+    np.testing.assert_allclose(risks, model.predict(truth[0]), atol=1e-6)
+
+
+def test_a_dataframes_column_with_no_row_is_no_feature(truth):
+    with sg.collect_notes() as notes:
+        fitted = sg.fit(truth[0].assign(later=1), truth[1], horizon=1096, dictionary="d.csv")
+    assert (list(fitted.model.feature_names_in_), notes[0].columns) == (FEATURES, ("later",))
+
+
+def test_a_time_outside_its_range_is_pointed_out():
+    edit("d.csv", "0,90000", "0,1000")
+    with pytest.warns(UserWarning, match="values of 'days' are outside"):
+        sg.read_table("a.csv", dictionary="d.csv", **OUTCOME)

@@ -10,9 +10,9 @@ from ...containers import (
     FEATURES,
     DataDictionary,
     as_frame,
+    as_pandas,
     entries_for,
-    provenance,
-    record_provenance,
+    is_frame,
 )
 from ...survival import Outcome
 from ...utils import Note, listing, tell
@@ -50,11 +50,10 @@ def by_dictionary(X: Any, dictionary: DataDictionary | None) -> Any:
     """Return a table in a dictionary's terms, less the columns that it says are no features."""
     if dictionary is None:
         return X
-    X = dictionary.apply(X)
-    entries = entries_for(X, dictionary)
-    if others := [name for name, entry in entries.items() if entry.type not in FEATURES]:
-        fact = f"Left out {listing(others)}: the dictionary says they are no numbers or categories."
-        tell(Note("identifier", fact, columns=(*others,)))
-    if provenance(X).by_cell and any(entry.is_from_data for entry in entries.values()):
-        record_provenance(X, by_cell=False)
-    return X.drop(columns=others)
+    entries = entries_for(as_pandas(X).columns if is_frame(X) else (), dictionary)
+    features = [name for name, entry in entries.items() if entry.type in FEATURES]
+    if is_frame(X) and (others := [name for name in X.columns if name not in features]):
+        fact = f"Left out {listing(others)}, which the dictionary does not list as features."
+        tell(Note("not in the dictionary", fact, columns=(*others,)))
+        X = as_pandas(X).drop(columns=others)
+    return dictionary.apply(X)

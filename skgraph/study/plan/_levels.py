@@ -90,10 +90,11 @@ def _domains(columns: list[Any], entries: Entries) -> Any:
     if not (absent := [name for name in columns if name not in public or not public[name].domain]):
         return dictionary_of(public[name] for name in columns)
     if public:
-        fact = f"The dictionary has no public range or values for {listing(absent)}, so noise takes"
-        tell(
-            Note("no domain", f"{fact} all its domains from the training rows.", columns=(*absent,))
+        fact = (
+            f"The dictionary has no public range or values for {listing(absent)}, so noise takes "
+            "all its domains from the training rows."
         )
+        tell(Note("no domain", fact, columns=(*absent,)))
     return "from_data"
 
 
