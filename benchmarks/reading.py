@@ -56,6 +56,8 @@ def write(path, n_rows, n_genes=0, style="plain"):
     table = registry(n_rows)
     if n_genes:
         genes = np.random.default_rng(0).normal(size=(n_rows, n_genes)).round(4)
+        if style == "text":
+            genes = np.array(["AA", "AG", "GG"], object)[np.digitize(genes, [0, 1])]
         table = table[["patient_id", *OUTCOME.values()]].join(pd.DataFrame(genes).add_prefix("g"))
     if style == "as R writes it":
         table.to_csv(path, index=False, na_rep="NA", quoting=2)
@@ -119,6 +121,7 @@ def beside_pandas(path):
     styles = ("plain", "as R writes it", "decimal commas", "a cell of two lines", "a ragged row")
     cases = [(f"1,000,000 x 9, {style}", (10**6, 0, style), {}) for style in styles]
     cases += [("1,000 x 20,000", (1000, GENES), {}), ("the same, all named", (1000, GENES), named)]
+    cases += [("1,000 x 20,000, text", (1000, GENES, "text"), {})]
     for title, shape, options in cases:
         apart(write, path, *shape)
         theirs = {"sep": ";", "decimal": ","} if "commas" in title else {}

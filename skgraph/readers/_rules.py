@@ -146,7 +146,7 @@ class Rules:
 
     def table(self, used: pd.DataFrame, names: list[str]) -> pd.DataFrame:
         """Return the named columns of a `frame`, typed, and tell of those that look wrong."""
-        table, kinds = used[names], used.dtypes.to_dict()
+        table, kinds = used[names].copy(deep=False), used.dtypes.to_dict()
         # Numbers are ready, unless a dictionary has a range for them.
         for name in names:
             if kinds[name].kind != "f" or name in self.declared:

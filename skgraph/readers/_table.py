@@ -163,7 +163,10 @@ def cohort_of(
     if rules.by_cell and patient_id == "auto" and (others := [n for n in ids if n != key]):
         require_single_rows(cells.on(used.index), outcome.timing, others)
 
-    ends, chosen = used[outcome.columns], None if event_values is None else as_list(event_values)
+    ends, chosen = (
+        used[outcome.columns].copy(),
+        None if event_values is None else as_list(event_values),
+    )
     ends[outcome.event], chosen = rules.statuses(ends[outcome.event], chosen)
     events, times = outcome.read(ends, cells.file, chosen, dayfirst, rules.mark)
     if outcome.time in rules.declared and rules.declared[outcome.time].type == "number":
