@@ -165,15 +165,18 @@ class Delimited(TableFile):
 
     def _count_lines(self, separator: str) -> int | None:
         """Count the lines. None if the last leaves a quote open, or a space stands before one."""
-        n_ends, tail = 0, b"\n\n"
-        spaced = [start + b' "' for start in (separator.encode(), b"\n", b"\r", b" ")]
+        n_ends, before, last = 0, b"\n\n", b""
+        starts = np.frombuffer(separator.encode() + b"\n\r ", np.uint8)
         with self._open() as stream:
             while part := stream.read(_BLOCK_BYTES):
-                text, tail = tail[-2:] + part, tail[-_BLOCK_BYTES:] + part
-                if b' "' in text and any(start in text for start in spaced):
+                before, last = last or before, part
+                codes = np.frombuffer(text := before[-2:] + part, np.uint8)
+                is_spaced = (codes[1:-1] == ord(" ")) & (codes[2:] == ord('"'))
+                if np.isin(codes[np.flatnonzero(is_spaced)], starts).any():
                     return None
                 n_ends += _count(part, b"\n")
                 n_ends += b"\r" in text and _count(part, b"\r") - text.count(b"\r\n", 1)
+        tail = before + last
         is_open = tail.splitlines()[-1].count(b'"') % 2
         return None if is_open else n_ends + (not tail.endswith((b"\n", b"\r")))
 
