@@ -37,6 +37,7 @@ from .privacy import BasePrivatizer as BasePrivatizer
 from .privacy import KAnonymizer as KAnonymizer
 from .privacy import LaplacePrivatizer as LaplacePrivatizer
 from .privacy import PrivateKaplanMeier as PrivateKaplanMeier
+from .privacy import PrivateSynthesizer as PrivateSynthesizer
 from .privacy import audit as audit
 from .readers import read_adtte as read_adtte
 from .readers import read_cbioportal as read_cbioportal
@@ -53,6 +54,8 @@ from .registry import components as components
 from .registry import create as create
 from .releases import Ledger as Ledger
 from .releases import Release as Release
+from .releases import TrainOnRelease as TrainOnRelease
+from .releases import read_release as read_release
 from .releases import release as release
 from .serving import Embedding as Embedding
 from .serving import FitResult as FitResult
@@ -68,6 +71,7 @@ from .study import plot_answer as plot_answer
 from .study import plot_calibration as plot_calibration
 from .study import plot_cohort_flow as plot_cohort_flow
 from .study import plot_leakage as plot_leakage
+from .study import plot_recommendation as plot_recommendation
 from .study import plot_risk_groups as plot_risk_groups
 from .study import plot_spread as plot_spread
 from .study import plot_subgroups as plot_subgroups

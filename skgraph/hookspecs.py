@@ -23,6 +23,11 @@ def skgraph_privatizers() -> Factories:  # type: ignore[empty-body]
 
 
 @_hookspec
+def skgraph_synthesizers() -> Factories:  # type: ignore[empty-body]
+    """Return estimators whose ``fit(X, y)`` learns a cohort, and whose ``sample`` makes one up."""
+
+
+@_hookspec
 def skgraph_graph_builders() -> Factories:  # type: ignore[empty-body]
     """Return transformers from a table, or from histories, to graphs."""
 

@@ -17,6 +17,7 @@ from ._flags import (
     file_flags,
     model_list,
     privacy_spec,
+    share,
     spec,
 )
 
@@ -104,7 +105,7 @@ def _dictionary(add_parser: AddParser) -> None:
 def _study(add_parser: AddParser) -> None:
     study = add_parser(
         "study",
-        help="measure what privacy costs each model, and write a report",
+        help="measure what privacy costs, and recommend what to hand over",
         description="Cross-validate each model at each level of privacy. This is a simulation for "
         "someone who holds the raw data. Lists are separated by commas. skgraph plugins lists the "
         "names, and each takes parameters as NAME:PARAM=VALUE:PARAM=VALUE.",
@@ -115,16 +116,29 @@ def _study(add_parser: AddParser) -> None:
         type=Path,
         default=Path("skgraph-study"),
         metavar="DIR",
-        help="folder for report.html, results.csv, auc.png and study.json (default: %(default)s)",
+        help="folder for report.html, recommended.toml and the figures (default: %(default)s)",
     )
 
     add = study.add_argument_group("the study").add_argument
+    add(
+        "--preset",
+        choices=["decision", "paper"],
+        help="decision scores what each method would hand over, on all the features; paper is the "
+        "grid of Fedeli and others (default: decision; paper with --privacy or a --noise flag)",
+    )
+    add(
+        "--max-loss",
+        type=share,
+        default="3%",
+        metavar="SHARE",
+        help="how much of the AUC the recommendation may give up, as 3%% or 0.03 (default: 3%%)",
+    )
     add(
         "--models",
         type=model_list,
         metavar="NAMES",
         help="such as logistic:C=1,knowledge:relations=[stage,sex]+hinsage (default: "
-        "survival-forest, random-forest, mlp, knowledge+hinsage, snf+graphsage, cosine+graphsage)",
+        "logistic, survival-forest, knowledge+hinsage; or the paper's six)",
     )
     add(
         "--privacy",
@@ -132,12 +146,12 @@ def _study(add_parser: AddParser) -> None:
         action="append",
         metavar="METHOD:PARAM=LEVELS",
         help="may be repeated, and take more :PARAM=VALUE; none for no privacy alone (default: "
-        "k-anonymity:k=3,9,30 and laplace:epsilon=2,1,0.5,0.1)",
+        "the preset's), as in synthetic:epsilon=2,1 or k-anonymity:k=5,20",
     )
     add(
         "--noise-columns",
         **COLUMNS,
-        help="the columns that get noise, or all (default: the numeric ones, or all if none is)",
+        help="the columns that get noise, or all (the paper preset takes the numeric ones)",
     )
     add("--noise", choices=["both", "fit"], help="both (default) also scores noised test rows")
     add("--tune", action="store_true", help="search a small grid inside each fold; much slower")
@@ -208,9 +222,9 @@ def _predict(add_parser: AddParser) -> None:
 def _release(add_parser: AddParser) -> None:
     add = add_parser(
         "release",
-        help="write a protected table and its public record",
+        help="write a protected or synthetic table, and its public record",
         description="Protect a table as a configuration says, enter it in the cohort's ledger, and"
-        "\nwrite DIR/public (table.csv and record.json) and DIR/steward-only (report.txt).",
+        "\nwrite DIR/public (the table, with its dictionary and record) and DIR/steward-only.",
         epilog=_CONFIGURATION,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     ).add_argument

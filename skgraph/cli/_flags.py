@@ -58,6 +58,17 @@ def file_flags(add: Callable[..., Any], dates: bool = False) -> None:
         )
 
 
+def share(text: str) -> float:
+    """Read 3% or 0.03. A bare 3 could be meant either way."""
+    try:
+        value = float(text.strip().removesuffix("%")) / (100 if "%" in text else 1)
+    except ValueError:
+        value = -1
+    if not 0 <= value < 1:
+        raise argparse.ArgumentTypeError(f"write a share such as 3% or 0.03, not {text!r}")
+    return value
+
+
 def cohort_flags(command: argparse.ArgumentParser) -> None:
     """Add the flags that describe a table of patients with their outcomes."""
     add = command.add_argument

@@ -15,5 +15,5 @@ def run(file: Path, config: Path, dry_run: bool, out: Any = None, **options: Any
         print(f"{made.report}\n{made}\n\nThis was a dry run: nothing was written or spent.")
     else:
         print(f"{made}\n\nRead {out / PRIVATE / 'report.txt'}, and keep it to yourself.")
-        print(f"Hand over only {out / PUBLIC}, which holds table.csv and record.json.")
+        print(f"Hand over only {out / PUBLIC}, whose README.txt tells the recipient what it is.")
     return 0

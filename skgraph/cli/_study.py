@@ -11,8 +11,8 @@ import pandas as pd
 from ..containers import traits
 from ..files import file_hash, find_columns, whole_folder
 from ..registry import create
-from ..serving import features_named, read_cohort
-from ..study import PAPER_PRIVACY, cluster, discard, privacy_study, stream
+from ..serving import describe_file, features_named, read_cohort
+from ..study import CONFIG, PRESETS, cluster, discard, privacy_study, stream
 from ..survival import SurvivalKFold
 from ..utils import check_count
 
@@ -30,6 +30,8 @@ def run(
     random_state: int,
     tune: bool,
     quiet: bool,
+    max_loss: float,
+    preset: str | None = None,
     file: Path | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -46,7 +48,9 @@ def run(
         raise ValueError("--jobs must be a number of processes, or -1 for every core.")
     models, keep, subgroups, *asked = (options.pop(name, None) for name in _NOT_FOR_READING)
     X, y, horizon, groups, notes = read_cohort(file, **options)
-    privacy = _privacy(X, *asked)
+    # Whoever sets the privacy by hand gets it as the paper does, unless they say otherwise.
+    preset = preset or ("paper" if any(flag is not None for flag in asked) else "decision")
+    privacy = _privacy(X, PRESETS[preset].privacy, *asked) if any(asked) else None
     # Find out now, not after the fits, if the results have nowhere to go.
     with whole_folder(out):
         started = time.time()
@@ -67,18 +71,24 @@ def run(
             checkpoint=out / _CHECKPOINT,
             random_state=random_state,
             verbose=not quiet,
+            preset=preset,
+            max_loss=max_loss,
         )
     study.notes[1:1] = [note.sentence for note in notes]
     cautions = [note.sentence for note in notes if note.grave]
     study.settings |= {"source": notes[0].sentence, "cautions": cautions, "command": command}
     if file and file.is_file():
         study.settings["sha256"] = file_hash(file)
+    if file:
+        study.settings["file"] = describe_file(file, out, X, options)
     # A full disk must not cost the table, nor a closed pipe the files.
     try:
         study.write(out)
     finally:
         print(study)
     print(f"\nWrote results.csv, auc.png and study.json to {out}")
+    if (out / CONFIG).is_file():
+        print(f"The recommended release's configuration is {out / CONFIG}")
     print(f"The report is {out / 'report.html'}")
     if study.results["error"].notna().any():
         return 1
@@ -86,10 +96,12 @@ def run(
     return 0
 
 
-def _privacy(X: pd.DataFrame, listed: Any, noise: Any, columns: Any) -> dict[str, dict[str, Any]]:
+def _privacy(
+    X: pd.DataFrame, default: Any, listed: Any, noise: Any, columns: Any
+) -> dict[str, dict[str, Any]]:
     """Merge ``--privacy``, ``--noise`` and ``--noise-columns`` into a study's `privacy`."""
     privacy: dict[str, dict[str, Any]] = {}
-    for given in listed or [PAPER_PRIVACY]:
+    for given in listed or [default]:
         for method, params in given.items():
             is_repeated = sum(method in other for other in listed or []) > 1
             if (key := _variant(method, params) if is_repeated else method) in privacy:

@@ -112,12 +112,8 @@ class DataDictionary:
         if (path := Path(path)).suffix.lower() != ".csv":
             raise ValueError(f"A dictionary is written to a name ending in .csv, not {path.name}.")
         require_own(path, lambda old: bool(open_table(old, whole=False).header_with(COLUMNS)))
-        table = self.table
-        for name in table.columns.difference(["low", "high"]):
-            table[name] = [FORMULA.sub("'", text) for text in table[name]]
         with whole_file(path) as file:
-            # With the byte-order mark, Excel knows the encoding.
-            table.to_csv(file, index=False, encoding="utf-8-sig", float_format=_digits)
+            file.write_bytes(dictionary_csv(self))
 
     def apply(self, X: Any) -> pd.DataFrame:
         """Return a DataFrame with its codes as labels, and NaN for its markers of missing.
@@ -159,6 +155,15 @@ class DataDictionary:
         drafted = sum(entry.is_from_data for entry in self._entries)
         source = f", {drafted} from the data" * bool(drafted)
         return f"<DataDictionary of {len(self._entries)} columns{source}>"
+
+
+def dictionary_csv(dictionary: DataDictionary) -> bytes:
+    """Return a dictionary's file, in which no text is a formula."""
+    table = dictionary.table
+    for name in table.columns.difference(["low", "high"]):
+        table[name] = [FORMULA.sub("'", text) for text in table[name]]
+    # With the byte-order mark, Excel knows the encoding.
+    return table.to_csv(index=False, float_format=_digits).encode("utf-8-sig")
 
 
 def holds_dictionary(path: FilePath, **reading: Any) -> bool:

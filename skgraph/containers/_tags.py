@@ -167,6 +167,11 @@ def is_search(estimator: Any) -> bool:
     return hasattr(estimator, "estimator") and hasattr(estimator, "refit")
 
 
+def is_synthesizer(estimator: Any) -> bool:
+    """Tell whether `estimator` makes up rows, where a privatizer changes the real ones."""
+    return hasattr(estimator, "sample") and not hasattr(estimator, "transform")
+
+
 def takes(estimator: Any) -> tuple[str, ...]:
     """Return the containers that `estimator` accepts. A pipeline prepares its own input."""
     if isinstance(estimator, Pipeline):

@@ -16,6 +16,6 @@ from ._domains import (
     void_reasons,
     warn_if_inferred,
 )
-from ._gaussian import gaussian_mu
+from ._gaussian import Allowance, gaussian_mu
 from ._guarantee import ADD_REMOVE, AS_GIVEN, REPLACE, Guarantee, PrivacyWarning
 from ._noise import Noise

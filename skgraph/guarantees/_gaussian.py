@@ -1,9 +1,12 @@
-"""How much Gaussian noise a budget needs."""
+"""How much Gaussian noise a budget needs, and the spending of it."""
 
 import math
 
+import numpy as np
 from scipy.optimize import brentq
 from scipy.special import log_ndtr, ndtr
+
+from ._noise import Noise
 
 
 def gaussian_delta(mu: float, epsilon: float) -> float:
@@ -19,3 +22,25 @@ def gaussian_mu(epsilon: float, delta: float) -> float:
     """
     log_mu = brentq(lambda x: gaussian_delta(math.exp(x), epsilon) - delta, -40, 20, xtol=1e-12)
     return math.exp(log_mu - 1e-9)
+
+
+class Allowance:
+    """A budget that is spent in shares, on sums over patients with Gaussian noise."""
+
+    def __init__(self, epsilon: float, delta: float, noise: Noise) -> None:
+        self.mu, self.noise, self.left = gaussian_mu(epsilon, delta), noise, 1.0
+
+    def spread(self, share: float) -> float:
+        """Return the standard deviation of the noise that a share of the budget buys."""
+        return 1 / (self.mu * math.sqrt(share))
+
+    def measure(self, sums: np.ndarray, share: float) -> np.ndarray:
+        """Add noise to sums that one patient moves by a length of at most one."""
+        if share > self.left + 1e-12:
+            raise RuntimeError("A step asked for more of the budget than is left.")
+        self.left -= share
+        return sums + self.spread(share) * self.noise.gaussian(sums.size).reshape(sums.shape)
+
+    def count(self, cells: np.ndarray, n_cells: int, share: float) -> np.ndarray:
+        """Count the patients in each cell, given each patient's one cell."""
+        return self.measure(np.bincount(cells, minlength=n_cells), share)

@@ -1,6 +1,15 @@
 """The methods that protect a table of patients, and the audit of any table."""
 
 from ._audit import Audit, audit, measure
-from .base import ANYTHING, MISSING, BasePrivatizer, category_text, number_text, regions
+from .base import (
+    ANYTHING,
+    MISSING,
+    BasePrivatizer,
+    category_text,
+    class_summaries,
+    number_text,
+    regions,
+)
 from .k_anonymity import TOLERANCE, KAnonymizer, unlisted_exposures
 from .noise import GRID_STEPS, LaplacePrivatizer, PrivateKaplanMeier
+from .synthetic import MOST_COLUMNS, PrivateSynthesizer

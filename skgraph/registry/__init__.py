@@ -9,6 +9,7 @@ from ._lookup import (
     factory_of,
     find_component,
     make,
+    make_protector,
     registered_grid,
     require_parameters,
 )

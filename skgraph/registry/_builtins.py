@@ -12,6 +12,12 @@ def skgraph_privatizers() -> Factories:
 
 
 @hookimpl
+def skgraph_synthesizers() -> Factories:
+    """Return the private synthetic cohort."""
+    return {"synthetic": "skgraph:PrivateSynthesizer"}
+
+
+@hookimpl
 def skgraph_graph_builders() -> Factories:
     """Return the builders of cohort graphs (G1, G2 and G3), and of patients' own graphs."""
     return {

@@ -15,6 +15,7 @@ from . import _builtins
 SWITCH = "SKGRAPH_DISABLE_PLUGIN_AUTOLOAD"
 _KINDS = {
     "skgraph_privatizers": "privatizer",
+    "skgraph_synthesizers": "synthesizer",
     "skgraph_graph_builders": "graph_builder",
     "skgraph_models": "model",
     "skgraph_readers": "reader",

@@ -67,7 +67,8 @@ def _unknown(name: str, kind: str | None) -> str:
     for other in catalogue.components:
         if other.name == name:
             return f"{name!r} is a {other.kind.replace('_', ' ')}, where a {noun} is needed."
-    names = [item.name for item in catalogue.components if kind in (None, item.kind)]
+    kinds = (kind, "synthesizer") if kind == "privatizer" else (kind,)
+    names = [item.name for item in catalogue.components if kind is None or item.kind in kinds]
     message = f"There is no {noun} named {name!r}. {suggestion(name, names)}"
     if is_autoload_off():
         return f"{message} Plugins are turned off by {SWITCH}."
@@ -106,6 +107,12 @@ def make(spec: Spec, kind: str | None, *args: Any) -> Any:
         if is_open and not args and spec.params:
             require_parameters(spec, [*signature.parameters, *factory().get_params()])
         raise
+
+
+def make_protector(spec: Spec) -> Any:
+    """Make what protects a table: a synthesizer, or else a privatizer."""
+    kinds = {item.kind for item in _catalogue().components if item.name == spec.name}
+    return make(spec, "synthesizer" if "synthesizer" in kinds else "privatizer")
 
 
 def require_parameters(spec: Spec, known: Iterable[str]) -> None:
@@ -158,7 +165,8 @@ def components() -> "pd.DataFrame":
     Returns
     -------
     DataFrame
-        ``name``, ``kind`` (privatizer, graph_builder, model or reader) and ``distribution``.
+        ``name``, ``kind`` (privatizer, synthesizer, graph_builder, model or reader) and
+        ``distribution``.
 
     Examples
     --------

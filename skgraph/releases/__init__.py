@@ -1,5 +1,9 @@
 """Handing a protected table over: its configuration, the release, and the ledger."""
 
 from ._audit import audit_file
+from ._handover import as_a_recipient_would, for_release, for_training
 from ._ledger import Ledger, spent_text, write_charged
-from ._release import PRIVATE, PUBLIC, Release, release
+from ._read import read_release
+from ._record import PUBLIC
+from ._release import PRIVATE, Release, release
+from ._train import TrainOnRelease

@@ -15,7 +15,7 @@ from ..utils import as_list, listing, suggestion
 _Role = Literal["identifier", "drop", "protected", "sensitive", "unprotected"]
 ROLES = get_args(_Role)
 RELEASED = ROLES[2:]
-_TOP = {"cohort", "ledger", "budget", "max_suppressed", "dictionary"}
+_TOP = {"cohort", "ledger", "budget", "delta_budget", "max_suppressed", "class_means", "dictionary"}
 _REFUSED = {
     "random_state": "seeded noise can be subtracted again by anyone who guesses the seed",
     "noise": "a release is always noised",
@@ -26,7 +26,7 @@ _NEEDED = {
     "ledger": """ledger = "...", the ledger's file. Keep it the same in every release.""",
     **dict.fromkeys(
         ["method", "method.name"],
-        'a name under [method], such as name = "k-anonymity" or "laplace".',
+        'a name under [method], such as name = "synthetic" or "k-anonymity".',
     ),
     **dict.fromkeys(["outcome.time", "outcome.event"], "both time and event under [outcome]."),
 }
@@ -36,6 +36,8 @@ _List = Annotated[list[Any], BeforeValidator(as_list)]
 _Text = Annotated[
     str, BeforeValidator(lambda v: str(v) if isinstance(v, Path) else v), Field(pattern=r"\S")
 ]
+
+_Positive = Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]
 
 
 class _Section(BaseModel, extra="forbid", coerce_numbers_to_str=True, validate_default=True):
@@ -50,6 +52,8 @@ class _Outcome(_Section):
     time: str
     event: str
     event_values: _List | None = None
+    time_step: _Positive | None = None
+    max_time: _Positive | None = None
 
 
 class _Reading(_Section):
@@ -64,7 +68,9 @@ class _Reading(_Section):
 class _File(_Section):
     cohort: _Text
     ledger: _Text
-    budget: float | None = Field(None, gt=0, allow_inf_nan=False, strict=True)
+    budget: _Positive | None = None
+    delta_budget: float | None = Field(None, gt=0, lt=1, strict=True)
+    class_means: bool = Field(True, strict=True)
     max_suppressed: float = Field(0, ge=0, lt=1, strict=True)
     dictionary: Any = None
     roles: dict[_Role, _List] = {}
@@ -85,7 +91,9 @@ class Config(NamedTuple):
     params: dict[str, Any]
     outcome: dict[str, Any]
     reading: dict[str, Any]
-    dictionary: DataDictionary | None = None
+    dictionary: DataDictionary | None
+    delta_budget: float | None
+    class_means: bool
 
     def columns(self, *roles: str) -> list[str]:
         """Return the columns that have one of the roles."""
@@ -126,7 +134,7 @@ def read_config(source: FilePath | Mapping[str, Any], dictionary: Any = None) ->
         fault = min(error.errors(), key=lambda fault: fault["type"] == "missing")
         raise ValueError(_explained(fault)) from None
     roles, reading = _roles(file.roles), dict(file.reading)
-    outcome = dict(file.outcome or {})
+    outcome = {k: v for k, v in file.outcome or () if v is not None or k == "event_values"}
     outcome |= {
         key: _column(outcome[key], roles, "[outcome]") for key in ("time", "event") if outcome
     }
@@ -145,9 +153,10 @@ def read_config(source: FilePath | Mapping[str, Any], dictionary: Any = None) ->
         file.budget,
         file.max_suppressed,
     )
-    return Config(
-        *top, roles, file.method.name, params, outcome, reading, as_dictionary(dictionary)
-    )
+    if file.delta_budget and not file.budget:
+        raise ValueError("delta_budget goes with budget, the total epsilon. Give both.")
+    rest = as_dictionary(dictionary), file.delta_budget, file.class_means
+    return Config(*top, roles, file.method.name, params, outcome, reading, *rest)
 
 
 def as_key_of_config(name: str) -> str:

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import json
+import math
 import sqlite3
 import warnings
 from collections.abc import Iterator
@@ -126,6 +127,7 @@ class Ledger:
         *,
         status: str,
         budget: float | None = None,
+        delta_budget: float | None = None,
         hashes: tuple[str | None, str | None] = (None, None),
         keep: bool = True,
         create: bool = False,
@@ -146,7 +148,7 @@ class Ledger:
             news = [] if cohort in known else [self._introduction(cohort, known)]
             _require_one_name(db, cohort, hashes[0])
             if budget is not None:
-                _require_budget(db, cohort, budget)
+                news += _require_budget(db, cohort, budget, delta_budget, guarantee)
             new = Spend(
                 guarantee.epsilon,
                 guarantee.delta,
@@ -238,14 +240,23 @@ def _require_one_name(db: sqlite3.Connection, cohort: str, input_hash: str | Non
         )
 
 
-def _require_budget(db: sqlite3.Connection, cohort: str, epsilon: float) -> None:
+def _require_budget(
+    db: sqlite3.Connection, cohort: str, epsilon: float, delta: float | None, first: Guarantee
+) -> list[str]:
+    """Start a cohort's budget, or require the one that it has. Return what to tell the steward."""
     if (budget := budget_of(db, cohort)) is None:
-        add_budget(db, cohort, epsilon, 0)
-    elif budget[0] != epsilon:
-        raise ValueError(
-            f"The ledger gives {cohort!r} a budget of {budget[0]:g}, and the configuration "
-            f"{epsilon:g}. Only skgraph ledger --budget, or Ledger.set_budget, changes it."
-        )
+        if delta is not None or not (first.delta and first.epsilon):
+            add_budget(db, cohort, epsilon, delta or 0)
+            return []
+        add_budget(db, cohort, epsilon, delta := first.delta * math.ceil(epsilon / first.epsilon))
+        return [f"The cohort's budget for delta is {delta:g}, since delta_budget was not given."]
+    for name, kept, given in (("budget", budget[0], epsilon), ("delta_budget", budget[1], delta)):
+        if given not in (None, kept):
+            raise ValueError(
+                f"The ledger gives {cohort!r} a {name} of {kept:g}, and the configuration "
+                f"{given:g}. Only skgraph ledger --budget, or Ledger.set_budget, changes it."
+            )
+    return []
 
 
 def _require_room(db: sqlite3.Connection, cohort: str, new: Spend) -> None:

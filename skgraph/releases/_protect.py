@@ -10,22 +10,22 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..containers import entries_for, factorize, is_categorical, is_numeric, level_names, traits
-from ..files import inert
+from ..containers import entries_for, factorize, is_categorical, is_numeric, is_synthesizer
+from ..files import bare, inert
 from ..guarantees import (
     AS_GIVEN,
     REPLACE,
     Guarantee,
     Noise,
-    public_domains,
     require_fitting,
     warn_if_inferred,
 )
-from ..privacy import MISSING, category_text, number_text, regions
-from ..registry import Spec, make
-from ..survival import make_outcome
+from ..privacy import MISSING, category_text, number_text
+from ..survival import Outcome, make_outcome
 from ..utils import Note, listing, tell
 from ._config import Config
+from ._handover import coarsened, hand_over
+from ._method import is_noise, takes_sensitive
 from ._source import Source
 from ._times import with_possible_times
 
@@ -33,21 +33,42 @@ _NUMBER = re.compile(r"-\d+(\.\d+)?(e[+-]\d+)?")
 
 
 class Protected(NamedTuple):
-    """The released rows by line: as text, and as the values that an analyst would take them for."""
+    """The released rows: as text, and as the values that a recipient analyses.
+
+    `outcome` has each row's time and event, if those are known exactly. With `has_own_outcome`
+    the release wrote them itself, with 1 for the event. `summarised` have means or shares.
+    `statuses` gives 1 for each status that means the event, and 0 for censoring.
+    """
 
     cells: pd.DataFrame
-    guesses: pd.DataFrame
+    values: pd.DataFrame
     privatizer: Any
     guarantee: Guarantee
+    outcome: pd.DataFrame | None
+    has_own_outcome: bool
+    numeric: set[str]
+    summarised: list[str]
+    statuses: dict[str, int] | None
+
+    @property
+    def kind(self) -> str:
+        """Whether it is "synthetic", or has "classes" or "noise"."""
+        if is_synthesizer(self.privatizer):
+            return "synthetic"
+        return "classes" if self.guarantee.k else "noise"
 
     def as_csv(self) -> bytes:
         """Return the table, in an order that says nothing of the file's."""
-        cells = self.cells.iloc[Noise(None).permutation(len(self.cells))]
-        columns = (_each_once(column, _inert_cell).tolist() for _, column in cells.items())
-        writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-        writer.writerow(map(inert, cells))
-        writer.writerows(zip(*columns, strict=True))
-        return text.getvalue().encode()
+        return as_csv(self.cells.iloc[Noise(None).permutation(len(self.cells))])
+
+
+def as_csv(cells: pd.DataFrame) -> bytes:
+    """Return text as a CSV file in which no cell is a formula."""
+    columns = (_each_once(column, _inert_cell).tolist() for _, column in cells.items())
+    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    writer.writerow(map(inert, cells))
+    writer.writerows(zip(*columns, strict=True))
+    return text.getvalue().encode()
 
 
 def _inert_cell(text: str) -> str:
@@ -60,108 +81,124 @@ def _each_once(column: pd.Series, text_of: Callable[[Any], str]) -> np.ndarray:
     return np.array(list(map(text_of, values)), object)[codes]
 
 
-def with_domains(config: Config) -> Config:
-    """Add the dictionary's domains to the method's own, if it needs any."""
-    if config.dictionary is None:
-        return config
-    privatizer = make(Spec(config.method, config.params), "privatizer")
-    entries = entries_for(config.columns("protected"), config.dictionary)
-    drafted = [name for name, entry in entries.items() if entry.is_from_data]
-    if drafted and is_noise(privatizer):
-        raise ValueError(
-            f"The dictionary's rows for {listing(drafted)} come from the data, which would void "
-            "the guarantee. Make their ranges and values public ones, then clear their source."
-        )
-    if not traits(privatizer).needs_domains:
-        return config
-    own = config.params.get("domains", {})
-    if both := [
-        name
-        for name in own
-        if isinstance(own[name], list) and name in entries and entries[name].values
-    ]:
-        raise ValueError(f"The dictionary has the values of {listing(both)}. Remove their domains.")
-    others = [name for name in config.columns("protected") if name not in own]
-    params: dict[str, Any] = {"domains": public_domains(others, config.dictionary) | own}
-    if "nullable" in privatizer.get_params():
-        declared = [name for name, entry in entries.items() if entry.missing]
-        params["nullable"] = list(dict.fromkeys([*config.params.get("nullable", ()), *declared]))
-    return config._replace(params=config.params | params)
-
-
-def make_privatizer(config: Config) -> Any:
-    """Return the unfitted privatizer, unless it is seeded or does not suit the configuration."""
-    privatizer = make(Spec(config.method, config.params), "privatizer")
-    params = privatizer.get_params()
-    if any(name.endswith("random_state") and value is not None for name, value in params.items()):
-        raise ValueError(f"A release refuses {config.method}, since it is seeded.")
-    if unset := [name for name in level_names(privatizer) if name not in config.params]:
-        raise ValueError(f"[method] must state {unset[0]}: a release takes no default for it.")
-    if "k" not in params:
-        if config.columns("sensitive"):
-            raise ValueError(
-                f"The role sensitive is for k-anonymity. Under {config.method}, list "
-                f"{listing(config.columns('sensitive'))} as protected or as unprotected."
-            )
-        if config.max_suppressed:
-            raise ValueError("max_suppressed is for k-anonymity: under noise, an absent row leaks.")
-    if (declared := traits(privatizer)).target_tags.required and not config.outcome:
-        raise ValueError(f"So set, {config.method} needs [outcome], with time and event.")
-    if _takes_sensitive(privatizer):
-        privatizer.set_params(sensitive=config.columns("sensitive"))
-    usual = dict(declared.release_params or {})
-    return privatizer.set_params(**{name: usual[name] for name in usual.keys() - config.params})
-
-
-def _takes_sensitive(privatizer: Any) -> bool:
-    return hasattr(privatizer, "assign_classes") and "sensitive" in privatizer.get_params()
-
-
-def is_noise(privatizer: Any) -> bool:
-    """Tell, before it is fitted, whether a privatizer may state an epsilon."""
-    params = privatizer.get_params()
-    return "epsilon" in params or "k" not in params
-
-
 def protect(source: Source, config: Config, privatizer: Any) -> Protected:
-    """Suppress what may be suppressed, and pass the rest through the privatizer."""
+    """Suppress what may be suppressed, and pass the rest through the privatizer or synthesizer."""
     # In the configuration's order, which settles ties between cuts whatever the file's is.
     names = config.columns("protected")
+    if is_synthesizer(privatizer):
+        return _synthesize(source, config, privatizer)
+    _tell_unusable(source, "They are released, but left out of the survival curves.")
     _require_domains_to_fit(source.table[names], config)
     table = source.table.drop(index=_suppressed(source.table[names], config, privatizer))
-    y, caveats = None, list[str]()
-    if source.outcome is not None:
+    written = {name: own[table.index] for name, own in source.written.items()}
+    y, outcome, own = None, source.outcome, dict[str, pd.Series]()
+    if outcome is not None:
+        outcome = _coarsened(outcome.loc[table.index], config)
+        own = _outcome_columns(
+            outcome, config, "time_step" in config.outcome, "max_time" in config.outcome
+        )
+        table, written = table.assign(**own), written | own
         # Censored at time zero, a patient without an outcome informs nothing.
-        known = source.outcome.loc[table.index].fillna(0)
-        y = make_outcome(known["event"], known["time"])
-    if hasattr(privatizer, "assign_classes"):
-        given = table[names + config.columns("sensitive") * _takes_sensitive(privatizer)]
-        texts, guesses = regions(privatizer.fit(given, y), given)
-    else:
-        output = privatizer.fit_transform(table[names].copy(), y)
-        if not (isinstance(output, pd.DataFrame) and output.index.equals(table.index)):
-            raise ValueError(f"{config.method} did not return a table of the same rows.")
-        if getattr(getattr(privatizer, "guarantee_", None), "epsilon", None) is not None:
-            output, caveats = with_possible_times(output, config)
-        guesses = {name: output[name] for name in names}
-        texts = {name: _texts(output[name]) for name in names}
-    guarantee = _guarantee(privatizer, names, config)
-    if source.frame is None:
-        caveats += [caveat for caveat in guarantee.caveats if caveat != AS_GIVEN]
-    else:
-        caveats += guarantee.caveats
-        warn_if_inferred(source.frame, guarantee)
-    guarantee = replace(guarantee, caveats=tuple(caveats))
-    cells = {
-        name: texts[name] if name in names else _texts(source.written[name][table.index])
-        for name in table
-    }
+        y = make_outcome(outcome["event"].fillna(0), outcome["time"].fillna(0))
+    given = table[names + config.columns("sensitive") * takes_sensitive(privatizer)]
+    output, _, texts = hand_over(privatizer, given, y, class_means=config.class_means)
+    summarised, caveats = list[str](), list[str]()
+    if texts is not None and config.class_means:
+        summarised = [name for name in names if name not in getattr(privatizer, "hierarchies_", {})]
+    if getattr(getattr(privatizer, "guarantee_", None), "epsilon", None) is not None:
+        output, caveats = with_possible_times(output, config)
+    texts = texts or {name: _texts(output[name]) for name in names}
+    cells = {name: texts[name] if name in names else _texts(written[name]) for name in table}
+    values = pd.DataFrame({name: (output if name in names else table)[name] for name in table})
+    typed = table if hasattr(privatizer, "assign_classes") else values
     return Protected(
         pd.DataFrame(cells, index=table.index),
-        pd.DataFrame({name: guesses.get(name, table[name]) for name in table}, index=table.index),
+        values,
         privatizer,
-        guarantee,
+        _guarantee(privatizer, names, source, config, caveats),
+        outcome,
+        "max_time" in config.outcome,
+        {name for name in table if is_numeric(typed[name])},
+        summarised,
+        _statuses(table, outcome, config, privatizer),
     )
+
+
+def _synthesize(source: Source, config: Config, synthesizer: Any) -> Protected:
+    _tell_unusable(source, "They are left out of the cohort.")
+    names = [name for name in config.columns("protected") if name not in config.ends]
+    if (real := source.outcome.dropna()).empty:  # type: ignore[union-attr]
+        raise ValueError("No patient has a usable time and status.")
+    require_fitting(table := source.table.loc[real.index, names], config.params.get("domains", {}))
+    X, y, _ = hand_over(synthesizer, table, make_outcome(real["event"], real["time"]))
+    outcome = _coarsened(pd.DataFrame({"time": y["time"], "event": y["event"] * 1.0}), config)
+    values = X.assign(**_outcome_columns(outcome, config, True, True))[list(source.table)]
+    guarantee = _guarantee(synthesizer, names, source, config, [])
+    if not guarantee.covers_outcome or guarantee.epsilon is None:
+        raise ValueError(f"{config.method} states no epsilon that covers the outcome.")
+    domains = config.params.get("domains", {})
+    return Protected(
+        pd.DataFrame({name: _texts(column) for name, column in values.items()}),
+        values,
+        synthesizer,
+        replace(guarantee, protected=tuple(config.columns("protected"))),
+        outcome,
+        True,
+        {n for n, c in values.items() if is_numeric(c) or isinstance(domains.get(n), tuple)},
+        [],
+        {"0": 0, "1": 1},
+    )
+
+
+def _statuses(
+    table: pd.DataFrame, outcome: Any, config: Config, privatizer: Any
+) -> dict[str, int] | None:
+    if (name := config.outcome.get("event", "")) not in table:
+        return None
+    if config.roles[name] != "protected" or not is_noise(privatizer):
+        # A hierarchy may hide the statuses behind its groups.
+        if name in (config.params.get("hierarchies") or ()):
+            return None
+        known = pd.DataFrame({"text": _texts(table[name]), "event": outcome["event"]}).dropna()
+        return (
+            known.drop_duplicates()
+            .astype({"event": int})
+            .set_index("text")["event"]
+            .sort_index()
+            .to_dict()
+        )
+    # Under noise, even which statuses occur is private.
+    listed, events = config.params.get("domains", {}).get(name), config.outcome["event_values"]
+    if not isinstance(listed, list) or events is None:
+        return None
+    entry = entries_for([name], config.dictionary).get(name)
+    events = {bare((entry and entry.finder()(str(value))) or value) for value in events}
+    return {category_text(value): int(bare(value) in events) for value in listed}
+
+
+def _tell_unusable(source: Source, fate: str) -> None:
+    if source.outcome is not None and (count := int(source.outcome["time"].isna().sum())):
+        tell(
+            Note(
+                "no outcome", f"{count} patients have no usable time or status. {fate}", count=count
+            )
+        )
+
+
+def _coarsened(outcome: pd.DataFrame, config: Config) -> pd.DataFrame:
+    exact = Outcome(outcome["event"].eq(1).to_numpy(), outcome["time"].to_numpy(float))
+    new = coarsened(exact, config.outcome.get("time_step"), config.outcome.get("max_time"))
+    return outcome.assign(time=new.time, event=new.event * 1.0).where(outcome["time"].notna())
+
+
+def _outcome_columns(
+    outcome: pd.DataFrame, config: Config, is_rounded: bool, is_ended: bool
+) -> dict[str, pd.Series]:
+    """Return the columns that the release writes itself. An end changes some statuses too."""
+    columns = {config.outcome["time"]: outcome["time"]} if is_rounded or is_ended else {}
+    if is_ended:
+        columns[config.outcome["event"]] = outcome["event"].map({0: "0", 1: "1"})
+    return columns
 
 
 def _texts(column: pd.Series) -> np.ndarray:
@@ -172,23 +209,30 @@ def _texts(column: pd.Series) -> np.ndarray:
     return _each_once(column, category_text)
 
 
-def _guarantee(privatizer: Any, names: list[str], config: Config) -> Guarantee:
+def _guarantee(
+    privatizer: Any, names: list[str], source: Source, config: Config, caveats: list[str]
+) -> Guarantee:
     guarantee = getattr(privatizer, "guarantee_", None)
     if not isinstance(guarantee, Guarantee) or (guarantee.k is None and guarantee.epsilon is None):
         raise ValueError(f"{config.method} states neither k nor epsilon, so it cannot release.")
     if guarantee.void:
         raise ValueError(f"The guarantee would be void: {'; '.join(guarantee.void_reasons)}.")
-    if bare := [name for name in names if name not in guarantee.protected]:
-        raise ValueError(f"{config.method} does not protect {listing(bare)}. Change their role.")
+    if missed := [name for name in names if name not in guarantee.protected]:
+        raise ValueError(f"{config.method} does not protect {listing(missed)}. Change their role.")
     if guarantee.epsilon is not None and not is_noise(privatizer):
         raise ValueError(
             f"{config.method} states an epsilon, so it needs a parameter of that name."
         )
+    if source.frame is not None:
+        warn_if_inferred(source.frame, guarantee)
+    own = [text for text in guarantee.caveats if text != AS_GIVEN or source.frame is not None]
+    # A table with a row for each patient cannot hide that one was added.
+    relation = guarantee.relation if is_synthesizer(privatizer) else REPLACE
     return replace(
         guarantee,
         unprotected=tuple(config.columns("sensitive", "unprotected")),
-        # A table with a row for each patient cannot hide that one was added.
-        relation=None if guarantee.epsilon is None else REPLACE,
+        relation=None if guarantee.epsilon is None else relation,
+        caveats=(*caveats, *own),
     )
 
 

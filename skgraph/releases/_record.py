@@ -9,24 +9,55 @@ from typing import Any
 
 import numpy as np
 
+from ..containers import Entry, dictionary_csv
 from ..files import file_hash
 from ..privacy import Audit
 from ..registry import find_component
+from ._classes import CLASSES, class_table
 from ._config import Config
 from ._ledger import Charge
-from ._protect import Protected
+from ._protect import Protected, as_csv
+from ._recipient import DISCLOSES, public_dictionary
 
 FORMAT_VERSION = 1
-TABLE = "table.csv"
+PUBLIC = "public"
+TABLE, RECORD, DICTIONARY, PAGE = "table.csv", "record.json", "dictionary.csv", "README.txt"
 _WEAK_EPSILON = 10
 
 
+def public_files(
+    protected: Protected, config: Config, entries: Mapping[str, Entry]
+) -> tuple[dict[str, bytes], dict[str, Any]]:
+    """Return the table and the files that help to analyse it, and the record's part about them."""
+    files = {
+        TABLE: protected.as_csv(),
+        DICTIONARY: dictionary_csv(public_dictionary(protected, config, entries)),
+    }
+    parts: dict[str, Any] = {TABLE: {"rows": len(protected.cells), "statuses": protected.statuses}}
+    if protected.summarised:
+        cells = protected.cells[config.columns("protected")]
+        classes, meanings = class_table(
+            cells, protected.values, protected.numeric, protected.summarised
+        )
+        files[CLASSES], parts[CLASSES] = as_csv(classes), {"columns": meanings}
+    return files, {
+        Path(name).stem: {
+            "file": name,
+            "sha256": hashlib.sha256(content).hexdigest(),
+            **parts.get(name, {}),
+        }
+        for name, content in files.items()
+    }
+
+
 def public_record(
-    content: bytes, protected: Protected, config: Config, found: Audit, charge: Charge
+    files: dict[str, Any], protected: Protected, config: Config, found: Audit, charge: Charge
 ) -> dict[str, Any]:
-    """Return what is published beside the table `content`."""
+    """Return what is published beside the `files`, as `public_files` describes them."""
     guarantee, bare = protected.guarantee, config.columns("sensitive", "unprotected")
     caveats = [*guarantee.caveats, *charge.flags]
+    if protected.summarised:
+        caveats.append(DISCLOSES)
     if bare:
         caveats.append("The unprotected columns are true values, and may identify a patient.")
     if not config.columns("identifier"):
@@ -57,11 +88,7 @@ def public_record(
         "format_version": FORMAT_VERSION,
         "cohort": config.cohort,
         "date": datetime.now(UTC).date().isoformat(),
-        "table": {
-            "file": TABLE,
-            "sha256": hashlib.sha256(content).hexdigest(),
-            "rows": found.n_rows,
-        },
+        **files,
         "guarantee": {
             "claim": guarantee.claim,
             "k": guarantee.k,
@@ -77,7 +104,7 @@ def public_record(
             "sensitive": config.columns("sensitive"),
             "removed": config.columns("identifier", "drop"),
         },
-        "outcome": config.outcome,
+        "outcome": config.outcome | ({"event_values": None} if protected.has_own_outcome else {}),
         "method": {"name": config.method, "parameters": _plain(parameters)},
         "audit": found.as_dict() if guarantee.k else None,
         "ledger": {"entry": charge.number, **charge.totals},

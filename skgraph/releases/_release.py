@@ -1,6 +1,5 @@
 """The release of a protected table, with its public record and the steward's report."""
 
-import hashlib
 import json
 import textwrap
 import warnings
@@ -17,13 +16,15 @@ from ..guarantees import PrivacyWarning
 from ..utils import Note, listening
 from ._config import as_key_of_config, read_config
 from ._ledger import Ledger, spent_text
-from ._protect import is_noise, make_privatizer, protect, with_domains
-from ._record import TABLE, public_record
+from ._method import is_noise, make_privatizer, with_domains
+from ._protect import protect
+from ._recipient import recipient_page
+from ._record import PAGE, PUBLIC, RECORD, TABLE, public_files, public_record
 from ._report import steward_report, unprotected_exposure
 from ._source import read_source
 from ._verify import verify
 
-PUBLIC, PRIVATE = "public", "steward-only"
+PRIVATE = "steward-only"
 
 
 @dataclass(frozen=True, repr=False)
@@ -83,8 +84,11 @@ def release(
 ) -> Release:
     """Write a protected table, its public record and a report for the steward.
 
-    ``out/public`` gets ``table.csv``, in shuffled order, and ``record.json``. ``out/steward-only``
-    gets ``report.txt``. The ledger is charged before anything is written, and the table is read
+    ``out/public`` gets ``table.csv``, in shuffled order, with ``dictionary.csv``, ``record.json``,
+    a page for the recipient, and under k-anonymity ``classes.csv``. :func:`read_release` reads
+    them. ``out/steward-only`` gets ``report.txt``.
+
+    The ledger is charged before anything is written, and the table is read
     back and audited before it takes its place. If that fails, a note on the exception says what was
     charged. Seeded noise and domains from the data are refused.
 
@@ -94,7 +98,8 @@ def release(
         A table with a row for each patient. A DataFrame's named index is a column.
     config : path or dict
         A TOML file, or its content: ``cohort``, ``ledger``, a role for every column under
-        ``roles``, and the privatizer under ``method``. See docs/release.md.
+        ``roles``, and the privatizer or synthesizer under ``method``. See
+        docs/release.md.
     out : path
         A folder that is new or empty.
     dry_run : bool, default=False
@@ -135,8 +140,8 @@ def release(
         source = read_source(file, settings, by_cell=is_noise(privatizer))
         protected = protect(source, settings, privatizer)
         notes = list(dict.fromkeys(map(str, heard)))
-    content = protected.as_csv()
-    found, sha256 = verify(content, protected, settings), hashlib.sha256(content).hexdigest()
+    files, described = public_files(protected, settings, source.entries)
+    found, sha256 = verify(files[TABLE], protected, settings), described["table"]["sha256"]
 
     def enter(keep: bool) -> Any:
         return ledger._charge(
@@ -145,6 +150,7 @@ def release(
             f"table by {settings.method}, to {out.resolve()}",
             status="started",
             budget=settings.budget,
+            delta_budget=settings.delta_budget,
             hashes=(source.sha256, sha256),
             keep=keep,
             create=new_ledger or dry_run,
@@ -155,7 +161,7 @@ def release(
     entry = enter(keep=False)
     exposure, remarks = unprotected_exposure(protected, settings), [*entry.news, *entry.flags]
     report = steward_report(source, protected, settings, [*notes, *remarks], exposure)
-    record = public_record(content, protected, settings, found, entry)
+    record = public_record(described, protected, settings, found, entry)
     if not dry_run:
         with ledger._accounting(sha256, out / PUBLIC / TABLE):
             with whole_folder(out, alone=True) as staging:
@@ -163,12 +169,15 @@ def release(
                 (staging / PUBLIC).mkdir()
                 (staging / PRIVATE).mkdir(0o700)
                 entry = enter(keep=True)
-                (staging / PUBLIC / TABLE).write_bytes(content)
-                written = (staging / PUBLIC / TABLE).read_bytes()
-                found = found if written == content else verify(written, protected, settings)
-                record = public_record(written, protected, settings, found, entry)
-                text = json.dumps(record, indent=2, ensure_ascii=False) + "\n"
-                (staging / PUBLIC / "record.json").write_text(text, "utf-8")
+                record = public_record(described, protected, settings, found, entry)
+                files[RECORD] = (json.dumps(record, indent=2, ensure_ascii=False) + "\n").encode()
+                files[PAGE] = recipient_page(record, protected.kind).encode()
+                for name, content in files.items():
+                    (staging / PUBLIC / name).write_bytes(content)
+                    if (written := (staging / PUBLIC / name).read_bytes()) != content:
+                        if name == TABLE:
+                            verify(written, protected, settings)
+                        raise OSError(f"{name} reads back other than it was written.")
                 (staging / PRIVATE / "report.txt").write_text(report, "utf-8")
             ledger._mark_written(entry.number)
     for flag in entry.flags:

@@ -1,7 +1,7 @@
 """The steward's report: what protection changed. It derives from raw rows."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,9 @@ from ..containers import category_counts, factorize, is_numeric, label, shares_o
 from ..privacy import measure
 from ..survival import Outcome
 from ..utils import listing
+from ._compare import comparison
 from ._config import Config
+from ._handover import coarsened
 from ._protect import Protected
 from ._source import Source
 
@@ -23,12 +25,19 @@ def steward_report(
 ) -> str:
     """Return the report's text. `exposure` is what `unprotected_exposure` said."""
     raw, names = source.table, config.columns("protected")
-    gone = raw.index.difference(protected.cells.index).tolist()
-    rows = f"Patients: {len(raw)} read, {len(gone)} suppressed, {len(raw) - len(gone)} released."
+    if protected.kind == "synthetic":
+        names = [name for name in names if name not in config.ends]
+        rows = f"Patients: {len(raw)} read, and {len(protected.cells)} made-up rows released."
+    else:
+        gone = raw.index.difference(protected.cells.index).tolist()
+        rows = (
+            f"Patients: {len(raw)} read, {len(gone)} suppressed, {len(raw) - len(gone)} released."
+        )
+        rows += f" Suppressed lines: {', '.join(map(str, gone))}." * bool(gone)
     sections = {
         "Rows": [
             f"Cohort {config.cohort!r}, from the input with SHA-256 {source.sha256}.",
-            rows + (f" Suppressed lines: {', '.join(map(str, gone))}." if gone else ""),
+            rows,
             *notes,
         ],
         "Exposure": [
@@ -36,14 +45,14 @@ def steward_report(
             "protected columns.",
             *filter(None, [exposure]),
         ],
-        "Marginals, reading a range as its middle and a set as equal shares": [
+        "Marginals, as read_release gives them": [
             _text(
                 pd.DataFrame(
-                    {name: _marginal(raw[name], protected.guesses[name]) for name in names}
+                    {name: _marginal(raw[name], protected.values[name]) for name in names}
                 ).T
             )
         ],
-        "Survival curves": [_survival(source, protected, config)],
+        **_conclusions(source, protected, config),
     }
     parts = ["\n".join([title, "-" * len(title), *lines]) for title, lines in sections.items()]
     return "\n\n".join([HEADING, *parts]) + "\n"
@@ -111,11 +120,13 @@ def _released_outcome(source: Source, protected: Protected, config: Config) -> p
     """Return each released row's time and its chance of being an event, as a reader has them."""
     raw: pd.DataFrame = source.outcome
     time, event = config.outcome["time"], config.outcome["event"]
-    found, guesses = raw.loc[protected.cells.index].copy(), protected.guesses
+    found, guesses = cast(pd.DataFrame, protected.outcome).copy(), protected.values
+    if protected.kind == "synthetic":
+        return found
     if config.roles[time] == "protected":
         found["time"] = pd.to_numeric(guesses[time].astype(object), errors="coerce").clip(lower=0)
     if config.roles[event] == "protected":
-        events = set(source.table[event][raw["event"] == 1])
+        events = {"1"} if protected.has_own_outcome else set(source.table[event][raw["event"] == 1])
         is_number = is_numeric(guesses[event])
         found["event"] = guesses[event].clip(0, 1) if is_number else _share(guesses[event], events)
     return found
@@ -134,17 +145,36 @@ def _curve(outcome: pd.DataFrame, weight: Any, times: np.ndarray) -> np.ndarray:
     return Outcome(event, time)[kept].risk_table(weights[kept]).kaplan_meier().at(times)
 
 
-def _survival(source: Source, protected: Protected, config: Config) -> str:
+def _conclusions(source: Source, protected: Protected, config: Config) -> dict[str, list[str]]:
+    """Return the sections on what a researcher would conclude from each table."""
     if source.outcome is None or source.outcome["time"].isna().all():
-        return "None, since [outcome] names no usable time and event."
+        return {"Survival curves": ["None, since [outcome] names no usable time and event."]}
     if dropped := [name for name in config.ends if name not in source.table]:
-        return f"None, since {listing(dropped)} is not released."
-    released, follow_up = _released_outcome(source, protected, config), source.outcome["time"]
+        return {"Survival curves": [f"None, since {listing(dropped)} is not released."]}
+    released = _released_outcome(source, protected, config)
+    # A synthesizer's own end of follow-up is no fault of its rows.
+    end = config.outcome.get("max_time") or getattr(protected.privatizer, "max_time", None)
+    tables = []
+    for table, outcome in ((source.table, source.outcome), (protected.values, released)):
+        outcome = outcome.astype(float).dropna()
+        event = np.random.default_rng(0).random(len(outcome)) < outcome["event"].to_numpy()
+        y = coarsened(Outcome(event, outcome["time"].to_numpy()), None, end)
+        tables.append((table.loc[outcome.index].drop(columns=config.ends), y))
+    curves = _survival(source, protected, config, released, end)
+    return {"Survival curves": [curves], **comparison(*tables)}
+
+
+def _survival(
+    source: Source, protected: Protected, config: Config, released: pd.DataFrame, end: float | None
+) -> str:
+    follow_up = cast(pd.DataFrame, source.outcome)["time"].clip(upper=end)
     times = np.r_[follow_up.median(), np.linspace(0, follow_up.quantile(0.9), 200)]
+    if step := config.outcome.get("time_step"):
+        times = (times // step * step).round(9)
     groups = [("everyone", np.ones(len(source.table)), np.ones(len(released)))]
     for name in config.columns("protected"):
         if name not in config.ends:
-            groups += _groups(source.table[name], protected.guesses[name])
+            groups += _groups(source.table[name], protected.values[name])
     rows = {}
     for name, *weights in groups:
         old, new = _curve(source.outcome, weights[0], times), _curve(released, weights[1], times)

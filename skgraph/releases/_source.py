@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..containers import as_pandas, identifier_sign, is_categorical, is_numeric
+from ..containers import Entry, as_pandas, identifier_sign, is_categorical, is_numeric
 from ..files import (
     Cells,
     FilePath,
@@ -36,7 +36,7 @@ from ._config import RELEASED, ROLES, Config
 class Source(NamedTuple):
     """The columns to release, by line; the unprotected ones as text; the outcome; the hash.
 
-    `frame` is the DataFrame that was given in place of a file.
+    `frame` is the DataFrame that was given in place of a file. `entries` describe the columns.
     """
 
     table: pd.DataFrame
@@ -44,6 +44,7 @@ class Source(NamedTuple):
     outcome: pd.DataFrame | None
     sha256: str
     frame: pd.DataFrame | None
+    entries: dict[str, Entry]
 
 
 def read_source(source: FilePath | pd.DataFrame, config: Config, *, by_cell: bool) -> Source:
@@ -86,7 +87,9 @@ def read_source(source: FilePath | pd.DataFrame, config: Config, *, by_cell: boo
     rules.tell_doubts(table[config.columns("protected")])
     written = {name: _as_written(used[name], table[name]) for name in as_is}
     frame = source if isinstance(source, pd.DataFrame) else None
-    return Source(table, pd.DataFrame(written), _outcome(used, rules, config), sha256, frame)
+    outcome = _outcome(used, rules, config)
+    entries = rules.declared if by_cell else rules.entries
+    return Source(table, pd.DataFrame(written), outcome, sha256, frame, entries)
 
 
 def _with_roles(cells: Cells, config: Config) -> Cells:
@@ -191,10 +194,5 @@ def _outcome(used: pd.DataFrame, rules: Rules, config: Config) -> Any:
     event = parse_events(
         *rules.statuses(used[config.outcome["event"]], config.outcome["event_values"])
     )
-    if n_unusable := (~(usable := (time >= 0) & event.notna())).sum():
-        fact = (
-            f"{n_unusable} patients have no usable time or status. They are released, but left "
-            "out of the survival curves."
-        )
-        tell(Note("no outcome", fact, count=int(n_unusable)))
+    usable = (time >= 0) & event.notna()
     return pd.DataFrame({"time": time, "event": event}).where(usable)

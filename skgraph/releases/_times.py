@@ -1,6 +1,7 @@
 """What noise does to follow-up: times that must stay possible, and curves that are lost."""
 
 import re
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -14,33 +15,57 @@ _TIME = re.compile(r"time|duration|days?(?![a-z])|weeks|months|years|follow|surv
 _AGE = re.compile(r"(?<![a-z])age", re.IGNORECASE)
 _NO_CURVE = (
     "gives no usable survival curve, and no usable risk or hazard ratio: they can be wrong by tens "
-    "of percentage points. Ask the holder for a curve by skgraph.PrivateKaplanMeier."
+    "of percentage points. Ask the holder for a synthetic cohort, or a curve by "
+    "skgraph.PrivateKaplanMeier."
 )
 
 
-def time_limits(config: Config) -> dict[str, tuple[float, float | None]]:
-    """Return the least and greatest possible value of each protected column that may be a time.
+Limits = dict[Any, tuple[float, float | None]]
 
-    It is decided from the configuration alone. Other numbers keep their unbiased noise.
+
+def time_limits(
+    columns: Iterable[Any], domains: Mapping[Any, Any], time: Any = None, *, any_count: bool = False
+) -> Limits:
+    """Return the least and greatest possible value of each noised column that may be a time.
+
+    It is decided from names and domains alone. Other numbers keep their unbiased noise. With
+    `any_count`, the time could be any number that counts from the start.
     """
-    limits: dict[str, tuple[float, float | None]] = {}
-    named = [n for n in config.columns(*RELEASED) if _TIME.search(n) and not _AGE.search(n)]
-    for name in config.columns("protected"):
-        domain: Any = config.params.get("domains", {}).get(name, (0, None))
-        if not isinstance(domain, tuple) or name == config.outcome.get("event"):
-            continue
-        low, high = domain
-        # If nothing says which is the time, it could be any number that counts from the start.
-        is_unknown = not (config.outcome or named) and high is not None and low <= 1
-        if name == config.outcome.get("time") or (low >= 0 and (name in named or is_unknown)):
-            limits[name] = low if low > 0 else (high or 0) / GRID_STEPS, high
+    limits: Limits = {}
+    for name in columns:
+        if isinstance(domain := domains.get(name, (0, None)), tuple):
+            low, high = domain
+            may_be = _is_named_so(name) or (any_count and high is not None and low <= 1)
+            if name == time or (low >= 0 and may_be):
+                limits[name] = low if low > 0 else (high or 0) / GRID_STEPS, high
     return limits
 
 
+def _is_named_so(name: Any) -> bool:
+    return bool(_TIME.search(str(name))) and not _AGE.search(str(name))
+
+
+def possible_times(noised: pd.DataFrame, limits: Limits) -> pd.DataFrame:
+    """Move noised times into their limits, which costs no privacy."""
+    noised = noised.copy(deep=False)
+    for name in [name for name in limits if is_numeric(noised[name])]:
+        noised[name] = noised[name].clip(*limits[name])
+    return noised
+
+
 def with_possible_times(noised: pd.DataFrame, config: Config) -> tuple[pd.DataFrame, list[str]]:
-    """Move noised times into their limits, which costs no privacy. Return what to tell readers."""
-    limits = {name: ends for name, ends in time_limits(config).items() if is_numeric(noised[name])}
-    noised = noised.assign(**{name: noised[name].clip(*limits[name]) for name in limits})
+    """Return a release's table with possible times, and what to tell its readers."""
+    limits = time_limits(
+        [
+            n
+            for n in config.columns("protected")
+            if n != config.outcome.get("event") and is_numeric(noised[n])
+        ],
+        config.params.get("domains", {}),
+        config.outcome.get("time"),
+        any_count=not (config.outcome or any(map(_is_named_so, config.columns(*RELEASED)))),
+    )
+    noised = possible_times(noised, limits)
     ends = config.ends
     caveats = [
         "A noised number can be far from the true one, and outside its domain. A noised category, "

@@ -21,7 +21,7 @@ def verify(content: bytes, protected: Protected, config: Config) -> Audit:
         raise ValueError("The table as written lacks the intended rows or columns.")
     table.columns = expected.columns
     for name in config.columns("sensitive"):
-        if is_numeric(protected.guesses[name]):
+        if is_numeric(protected.values[name]):
             table[name] = table[name].astype(float)
     # A class that is all * is promised k, l and t like any other.
     found = measure(table, config.columns("protected"), config.columns("sensitive"))
@@ -34,7 +34,7 @@ def verify(content: bytes, protected: Protected, config: Config) -> Audit:
         if found.closeness[name] > _level(config, "t_closeness", name, 1) + 2 * TOLERANCE:
             faults.append(f"t is {found.closeness[name]:.3f} in {name!r}")
     for name, domain in config.params.get("domains", {}).items():
-        if isinstance(domain, list):
+        if isinstance(domain, list) and not (protected.has_own_outcome and name in config.ends):
             listed = {text for value in domain for text in (str(value), inert(str(value)))}
             if not set(table[name].dropna()) <= listed:
                 faults.append(f"{name!r} has a value outside its domain")

@@ -1,6 +1,7 @@
 """Fit, predict, embed and search, with the safeguards that the commands rely on."""
 
 from ._cohort import features_named, read_cohort
+from ._described import describe_file
 from ._dictionary import draft_dictionary
 from ._embed import Embedding, embed
 from ._fit import FitResult, fit

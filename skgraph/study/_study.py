@@ -5,10 +5,10 @@ from numbers import Integral
 from typing import Any
 
 from ..containers import DataDictionary, as_dictionary, provenance, recorded_entries
-from ..utils import Seed
+from ..utils import Seed, check_number, check_option
 from .checks import Cohort, by_dictionary, screen
-from .plan import plan_folds, plan_study, study_seed, subgroup_members
-from .report import StudyResult, python_call, result_of
+from .plan import PRESETS, plan_folds, plan_study, study_seed, subgroup_members
+from .report import MAX_LOSS, StudyResult, python_call, result_of
 from .run import execute
 
 
@@ -30,6 +30,8 @@ def privacy_study(
     random_state: Seed = None,
     verbose: int = 0,
     dictionary: DataDictionary | str | os.PathLike[str] | None = None,
+    preset: str = "paper",
+    max_loss: float = MAX_LOSS,
 ) -> StudyResult:
     """Cross-validate each model at each level of privacy, on the same folds.
 
@@ -60,7 +62,9 @@ def privacy_study(
         it has public ones for them all, and else from the training rows.
         To compare variants, write their parameters in the keys: ``"k-anonymity:strategy=outcome"``.
         A private model, such as "private-hinsage", is listed here or in `models`. It runs once for
-        each of its own epsilons, on the raw rows.
+        each of its own epsilons, on the raw rows. A synthesizer follows patients for twice the
+        horizon, unless it is given ``max_time``. A level that the cohort is too small for is left
+        out, with a note.
     cv : int or splitter, default=5
         A number of folds for :class:`SurvivalKFold`, or any splitter.
     groups : array-like, optional
@@ -89,11 +93,18 @@ def privacy_study(
     dictionary : DataDictionary or path, optional
         Gives the report its labels and units, and noise its domains. By default, the one that `X`
         was read with.
+    preset : {"paper", "decision"}, default="paper"
+        "paper" has the defaults above. "decision" compares like with like: every method covers
+        every feature, and is scored as :class:`TrainOnRelease` scores it. Its default `privacy` has
+        k-anonymity, local noise, the synthetic cohort and the private model, and its default
+        `models` are logistic regression, the survival forest and HinSAGE.
+    max_loss : float, default=0.03
+        The share of the best AUC without privacy that the recommendation may give up.
 
     Returns
     -------
     StudyResult
-        A row of results for each model, privacy level and fold; the answer; and the report.
+        A row of results for each model, privacy level and fold; the recommendation; the report.
 
     Examples
     --------
@@ -107,14 +118,17 @@ def privacy_study(
     """
     if checkpoint is not None and not isinstance(random_state, Integral):
         raise ValueError("checkpoint needs a whole number as random_state, or no run would match.")
+    check_option("preset", preset, PRESETS)
+    check_number("max_loss", max_loss, zero=True, below=1)
     X = by_dictionary(X, as_dictionary(dictionary))
     given, seed = Cohort.of(X, y, horizon, groups), study_seed(random_state)
     folds = plan_folds(given, cv, seed)
     cohort, checks = screen(given, keep, keep_censoring_predictors)
     members = subgroup_members(given.X, subgroups, list(cohort.X))
-    plan = plan_study(cohort, folds, seed, models, privacy, tune)
+    plan = plan_study(cohort, folds, seed, models, privacy, tune, PRESETS[preset])
     fits, n_reused = execute(plan, n_jobs, checkpoint, verbose)
     study = result_of(plan, fits, n_reused, checks, members, provenance(given.X))
+    study.settings |= {"preset": preset, "max_loss": float(max_loss)}
     entries = recorded_entries(given.X)
     if titles := {
         n: entry.title for n, entry in entries.items() if n in given.X and entry.title != n
@@ -132,5 +146,7 @@ def privacy_study(
         subgroups=subgroups,
         random_state=seed,
         dictionary=None if dictionary is None else ...,
+        preset=None if preset == "paper" else preset,
+        max_loss=None if max_loss == MAX_LOSS else max_loss,
     )
     return study

@@ -1,5 +1,6 @@
 """The outcome and its curves, risk at a horizon, scorers and folds."""
 
+from ._cox import cox_effects
 from ._horizon_risk import HorizonRisk, check_gives_risk, final_step, survival_risk
 from ._life_table import hazard_targets, life_cells, life_table
 from ._metrics import auc_influence, concordance, horizon_auc, horizon_brier, precision_recall

@@ -13,10 +13,10 @@ import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.exceptions import SkipTestWarning
 
-from ..containers import NUMBERS, TABLE, Histories, gives, is_private, takes
+from ..containers import NUMBERS, TABLE, Histories, gives, is_private, is_synthesizer, takes
 from ..registry import Spec, find_component, make, parse_spec
 from ..utils import suggestion
-from . import _contract, _guarantee, _readers
+from . import _contract, _guarantee, _readers, _synthetic
 from ._sklearn import sklearn_checks
 from ._subject import Subject, sample
 
@@ -47,7 +47,8 @@ def check_component(
 
     An estimator gets scikit-learn's checks, and those of its container, row preservation, batch
     independence, unchanged input, seeding and pickling. A model must also give a risk, and a
-    privatizer must keep its stated guarantee. A check that cannot decide warns.
+    privatizer must keep its stated guarantee. A synthesizer must give a valid cohort, and hide a
+    planted patient. A check that cannot decide warns.
 
     Parameters
     ----------
@@ -169,8 +170,13 @@ def _read(spec: Spec, path: Any) -> Any:
 
 
 def _estimator_checks(estimator: Any, X: Any, y: Any, kind: str | None) -> Iterator[Check]:
-    for name, function in sklearn_checks(estimator, with_data=X is None):
+    makes_rows = kind == "synthesizer" or is_synthesizer(estimator)
+    for name, function in sklearn_checks(estimator, with_data=X is None and not makes_rows):
         yield Check(name, function)
+    if makes_rows:
+        cohort = _synthetic.Cohort.of(estimator, X, y)
+        yield from (Check(c.__name__, functools.partial(c, cohort)) for c in _synthetic.CHECKS)
+        return
     is_privatizer = kind == "privatizer" or gives(estimator) == TABLE
     containers = (TABLE,) if is_privatizer else takes(estimator)
     samples = {name: sample(name) for name in containers} if X is None else {"": (X, y)}

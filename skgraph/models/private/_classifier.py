@@ -41,10 +41,10 @@ from ._network import PrivateNetwork
 from ._targets import Targets, label_targets, survival_targets
 
 # The part of the squared mu that the encoding spends.
-_CENSUS_SHARE = 0.05
+_CENSUS_SHARE = 0.1
 _BATCH_ROWS = 16384
 # Steps shrink once the cohort is smaller than this over mu, where they would follow the noise.
-_SMALL_COHORT = 200
+_SMALL_COHORT = 800
 
 
 class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
@@ -55,8 +55,9 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
     that gradient, and Gaussian noise is added to the sum. The encoding comes from noisy counts
     within the same budget, and the number of steps is fixed. The fitted model holds no row.
 
-    Under :class:`HorizonRisk` it learns discrete-time hazards from the times and events. It takes
-    no sample weights, since censoring weights depend on other patients.
+    Under :class:`HorizonRisk` it learns discrete-time hazards from the times and events. The fewer
+    events there are by the horizon, the more it learns from later ones too. It takes no sample
+    weights, since censoring weights depend on other patients.
 
     Parameters
     ----------
@@ -120,6 +121,8 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
     """
 
     _named: bool
+    # The intervals up to the horizon. A model from version 0.1 has no others.
+    _n_scored: int | None = None
 
     def __init__(
         self,
@@ -174,6 +177,7 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
         histograms = [cells_of(domain, places[name]) for name, domain in self._domains.items()]
         census = Census.take([*histograms, targets.cells], mu * _CENSUS_SHARE**0.5, noise)
         self.noise_multiplier_ = (self.max_epochs / (1 - _CENSUS_SHARE)) ** 0.5 / mu
+        targets = targets.weighing_later(census.counts[-1], mu)
         self._encoding = Encoding(self._domains, relations, census)
         batches = []
         for rows in gen_batches(len(table), _BATCH_ROWS):
@@ -183,6 +187,7 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
                 tuple(torch.tensor(x, dtype=torch.float64, device=device) for x in parts)
             )
         self.classes_, self._is_survival = targets.classes, targets.is_survival
+        self._n_scored = self.n_intervals
         self._architecture: dict[str, Any] = {
             "n_features": features.shape[1],
             "n_links": n_links,
@@ -220,7 +225,7 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
         logits = torch.cat(parts).cpu().numpy()
         if len(self.classes_) > 2:
             return softmax(log_expit(logits), axis=1)
-        spared = expit(-logits).prod(axis=1)
+        spared = expit(-logits[:, : self._n_scored]).prod(axis=1)
         return np.c_[spared, 1 - spared]
 
     def predict(self, X: Any) -> np.ndarray:

@@ -1,6 +1,6 @@
 """What the private model learns, a horizon's hazards or class labels, in one form."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import logit
@@ -11,6 +11,11 @@ from ...survival import Outcome, hazard_targets, life_cells, life_table
 from ...utils import check_number, listing
 from ._encoding import Cells
 
+# One more interval runs from the horizon to this multiple of it.
+_LATER = 2.5
+# With this many events over mu by the horizon, that interval counts half.
+_FEW_EVENTS = 100
+
 
 class Targets(NamedTuple):
     """For each patient and output, whether it happened and how much that counts."""
@@ -20,6 +25,13 @@ class Targets(NamedTuple):
     cells: Cells
     classes: np.ndarray
     is_survival: bool
+
+    def weighing_later(self, counts: np.ndarray, mu: float) -> Self:
+        """Trust the time after the horizon, whose effects may differ, only if events are few."""
+        if not self.is_survival:
+            return self
+        weight = 1 / (1 + max(counts[1:-3:2].sum(), 0) * mu / _FEW_EVENTS)
+        return self._replace(exposure=np.c_[self.exposure[:, :-1], weight * self.exposure[:, -1]])
 
     def prior(self, counts: np.ndarray, spread: float) -> list[float]:
         """Return the log odds of each output, from the noisy counts of `cells`."""
@@ -35,13 +47,13 @@ class Targets(NamedTuple):
 
 
 def survival_targets(y: Any, horizon: Any, n_intervals: int) -> Targets:
-    """Cut follow-up into even intervals up to the horizon."""
+    """Cut follow-up into even intervals up to the horizon, and one after it."""
     outcome = Outcome.of(y)
     if horizon is None:
         raise ValueError("For (event, time), give a horizon, or wrap the model in HorizonRisk.")
     check_number("horizon", horizon)
-    ends = np.linspace(0, horizon, n_intervals + 1)[1:]
-    cells = life_cells(outcome, ends), 2 * n_intervals + 1
+    ends = np.r_[np.linspace(0, horizon, n_intervals + 1)[1:], _LATER * horizon]
+    cells = life_cells(outcome, ends), 2 * len(ends) + 1
     return Targets(*hazard_targets(outcome, ends), cells, np.array([0, 1]), True)
 
 

@@ -2,4 +2,11 @@
 
 from ._hierarchy import ANYTHING, Hierarchy
 from ._privatizer import BasePrivatizer
-from ._regions import MISSING, category_text, class_categories, number_text, regions
+from ._regions import (
+    MISSING,
+    category_text,
+    class_categories,
+    class_summaries,
+    number_text,
+    regions,
+)

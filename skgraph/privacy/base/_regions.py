@@ -55,14 +55,57 @@ def regions(privatizer: Any, table: pd.DataFrame) -> tuple[dict[Any, Any], dict[
     return texts, guesses
 
 
+def class_summaries(
+    privatizer: Any, table: pd.DataFrame, texts: Any, guesses: Any, *, means: bool
+) -> dict[Any, np.ndarray]:
+    """Return what a recipient analyses in place of each text: its class's mean or shares.
+
+    Without `means`, it is the guess. A column with a hierarchy shows no more than its text does.
+    """
+    found, trees = dict(guesses), getattr(privatizer, "hierarchies_", {})
+    # To a recipient, classes that read alike are one.
+    classes = (
+        pd.DataFrame(dict(enumerate(texts.values())))
+        .groupby([*range(len(texts))], sort=False)
+        .ngroup()
+        .to_numpy()
+    )
+    for name in texts:
+        if not is_numeric(column := table[name]):
+            if name in trees:
+                found[name] = _as_groups(texts[name], guesses[name])
+            elif means:
+                found[name] = class_categories(column, classes).to_numpy(object)[classes]
+            else:
+                found[name] = class_categories(pd.Series(guesses[name]), classes).to_numpy(object)[
+                    classes
+                ]
+        elif means and name not in trees:
+            values = pd.Series(as_numbers(column))
+            own, step = values.groupby(classes), _step(values.max() - values.min())
+            mean = own.mean().round(-step.adjusted()) if step else own.min()
+            # A class of one value shows it in full.
+            mean = mean.where(own.min() < own.max(), own.min()).to_numpy()[classes]
+            found[name] = np.where(np.isnan(guesses[name]), np.nan, mean)
+    return found
+
+
+def _as_groups(texts: np.ndarray, guesses: np.ndarray) -> np.ndarray:
+    """Return a class's own category if it has one, and else its text as a category."""
+    value_of = {}
+    for text, guess in dict(zip(texts, guesses, strict=True)).items():
+        held = list(guess.shares)
+        is_listed = category_text(guess) == text
+        value_of[text] = text if not is_listed else guess if len(held) > 1 else held[0]
+    return pd.Series(texts).map(value_of).to_numpy(object)
+
+
 def _number_regions(
     values: np.ndarray, classes: np.ndarray, hierarchy: Hierarchy | None
 ) -> list[Region]:
     """Return the range of each class."""
     table = pd.Series(values).groupby(classes).agg(["min", "max", "count", "size"])
-    span = table["max"].max() - table["min"].min()
-    # Exact ends would be fingerprints of the patients who hold them.
-    step = Decimal(1).scaleb(math.floor(math.log10(span)) - 2) if span > 0 else None
+    step = _step(table["max"].max() - table["min"].min())
     found = []
     for low, high, n_known, size in table.itertuples(index=False):
         if 2 * n_known <= size:
@@ -76,6 +119,11 @@ def _number_regions(
         text += f" or {MISSING}" * (n_known < size)
         found.append(Region(ANYTHING if np.isnan(low) else text, (low + high) / 2))
     return found
+
+
+def _step(span: float) -> Decimal | None:
+    """Return what to round to. Exact values would be fingerprints of the patients who hold them."""
+    return Decimal(1).scaleb(math.floor(math.log10(span)) - 2) if span > 0 else None
 
 
 @functools.lru_cache(2**12)

@@ -2,9 +2,10 @@
 
 from ._folds import plan_folds
 from ._grids import INNER_FOLDS, Grid
-from ._levels import NO_PRIVACY, PAPER_PRIVACY, Setting
+from ._levels import NO_PRIVACY, Setting
 from ._models import BASELINE, inner_model, name_of, plan_models
 from ._plan import Plan, plan_study
+from ._presets import PRESETS
 from ._seeds import seeded, stream, study_seed
 from ._subgroups import LEAST_PATIENTS, subgroup_members
 from ._trials import GENERALISED, aligned, guarantees, privacy_record

@@ -9,27 +9,39 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from ...containers import Entry, dictionary_of, is_numeric, is_private, level_names, traits
-from ...registry import Spec, components, make, parse_spec, require_parameters
+from ...containers import (
+    Entry,
+    dictionary_of,
+    is_numeric,
+    is_private,
+    is_synthesizer,
+    level_names,
+    traits,
+)
+from ...registry import Spec, components, make, make_protector, parse_spec, require_parameters
+from ...releases import for_release
 from ...utils import Note, as_list, listing, tell
 from ._models import inner_model, risk_pipeline
+from ._presets import Preset
 
-PAPER_PRIVACY: dict[str, dict[str, Any]] = {
-    "k-anonymity": {"k": [3, 9, 30]},
-    "laplace": {"epsilon": [2, 1, 0.5, 0.1]},
-}
 NO_PRIVACY = "none"
+# A synthetic cohort is followed for this many horizons.
+FOLLOW_UP = 2
 Entries = Mapping[str, Entry]
 
 
 class Setting(NamedTuple):
-    """One privacy method at one level: a privatizer for every model, or one private model."""
+    """One privacy method at one level: a privatizer for every model, or one private model.
+
+    If it `is_release`, models get what a release would hand over, and no test row is protected.
+    """
 
     privacy: str
     parameter: str = ""
     level: float = np.nan
     privatizer: Any = None
     model: tuple[str, Pipeline] | None = None
+    is_release: bool = False
 
     @property
     def protector(self) -> Any:
@@ -37,9 +49,11 @@ class Setting(NamedTuple):
         return self.privatizer if self.model is None else inner_model(self.model[1])
 
 
-def plan_privacy(privacy: Any, X: pd.DataFrame, horizon: float, entries: Entries) -> list[Setting]:
+def plan_privacy(
+    privacy: Any, X: pd.DataFrame, horizon: float, entries: Entries, preset: Preset
+) -> list[Setting]:
     """Return no privacy, then each method at each of its levels."""
-    privacy = PAPER_PRIVACY if privacy is None else privacy
+    privacy = preset.privacy if privacy is None else privacy
     if not isinstance(privacy, Mapping) or not all(
         isinstance(p, Mapping) for p in privacy.values()
     ):
@@ -52,10 +66,12 @@ def plan_privacy(privacy: Any, X: pd.DataFrame, horizon: float, entries: Entries
             pipeline = risk_pipeline(make(Spec(name, params), "model"), horizon)
             settings += private_settings(method, pipeline, X, entries)
             continue
-        privatizer = make(Spec(name, {}), "privatizer")
+        privatizer = make_protector(Spec(name, {}))
         require_parameters(Spec(name, params), privatizer.get_params())
         if traits(privatizer).needs_domains:
-            numeric = [label for label, column in X.items() if is_numeric(column)]
+            numeric = [
+                n for n, column in X.items() if is_numeric(column) and not preset.as_released
+            ]
             own: dict[str, Any] = {"columns": numeric or None}
             noised = params.get(
                 "columns", numeric if "columns" in privatizer.get_params() else None
@@ -63,18 +79,15 @@ def plan_privacy(privacy: Any, X: pd.DataFrame, horizon: float, entries: Entries
             if "domains" not in params:
                 own["domains"] = _domains(as_list(noised or X.columns), entries)
             privatizer.set_params(**{key: own[key] for key in own.keys() & privatizer.get_params()})
+        if is_synthesizer(privatizer) and privatizer.get_params().get("max_time", ...) is None:
+            # From the question that was asked, so that a release can state it in public.
+            privatizer.set_params(max_time=FOLLOW_UP * horizon)
+        if is_release := preset.as_released or is_synthesizer(privatizer):
+            privatizer = for_release(privatizer, params)
         parameter, levels = _levels(method, params, privatizer)
-        if not levels:
-            settings.append(Setting(method, privatizer=privatizer.set_params(**params)))
-        settings += [
-            Setting(
-                method,
-                parameter,
-                float(level),
-                clone(privatizer).set_params(**{**params, parameter: level}),
-            )
-            for level in levels
-        ]
+        for level in levels or [np.nan]:
+            made = clone(privatizer).set_params(**params | ({parameter: level} if levels else {}))
+            settings.append(Setting(method, parameter, float(level), made, None, is_release))
     return settings
 
 

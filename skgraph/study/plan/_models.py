@@ -11,21 +11,11 @@ from ...survival import HorizonRisk, final_step
 from ...utils import listing
 from ._chain import connect, resolve
 
-PAPER_MODELS = (
-    "survival-forest",
-    "random-forest",
-    "mlp",
-    "knowledge+hinsage",
-    "snf+graphsage",
-    "cosine+graphsage",
-)
 BASELINE = "logistic"
 
 
 def plan_models(models: Any, horizon: float) -> dict[str, Pipeline]:
     """Return each model's name and its pipeline from a table to a risk."""
-    if models is None:
-        models = PAPER_MODELS
     if not isinstance(models, Mapping):
         models = [models] if isinstance(models, str) or hasattr(models, "fit") else list(models)
         names = [name_of(model) for model in models]

@@ -4,12 +4,15 @@ from typing import Any, NamedTuple
 
 from sklearn.pipeline import Pipeline
 
-from ...containers import TableEncoder, is_private, recorded_entries
+from ...containers import TableEncoder, is_private, is_synthesizer, recorded_entries
+from ...privacy import MOST_COLUMNS
 from ..checks import Cohort
 from ._folds import Split
 from ._grids import Grid, plan_grids, tuning_note
 from ._levels import Setting, plan_privacy, private_settings
 from ._models import BASELINE, inner_model, plan_baseline, plan_models
+from ._presets import Preset
+from ._size import feasible
 from ._trials import Trial, privacy_notes, try_settings
 
 
@@ -26,10 +29,17 @@ class Plan(NamedTuple):
     settings: list[Setting]
     trials: dict[str, list[Trial]]
     notes: list[str]
+    skipped: list[str]
 
 
 def plan_study(
-    cohort: Cohort, folds: list[Split], seed: int, models: Any, privacy: Any, tune: Any
+    cohort: Cohort,
+    folds: list[Split],
+    seed: int,
+    models: Any,
+    privacy: Any,
+    tune: Any,
+    preset: Preset,
 ) -> Plan:
     """Resolve every name, and try each privacy level once."""
     entries = recorded_entries(cohort.X)
@@ -37,7 +47,15 @@ def plan_study(
     (X := cohort.X.copy(deep=False)).attrs, horizon = {}, cohort.horizon
     # A cell that no model can take is the user's to fix, not hundreds of failed fits.
     TableEncoder().fit(X)
-    pipelines, settings = plan_models(models, horizon), plan_privacy(privacy, X, horizon, entries)
+    pipelines = plan_models(preset.models if models is None else models, horizon)
+    settings = plan_privacy(privacy, X, horizon, entries, preset)
+    if privacy is None:
+        # A private model that the user lists takes the place of the preset's.
+        settings = [
+            at
+            for at in settings
+            if not (at.model and any(n.partition(":")[0] == at.privacy for n in pipelines))
+        ]
     for name in [name for name in pipelines if is_private(inner_model(pipelines[name]))]:
         if name.partition(":")[0] in {setting.privacy for setting in settings if not setting.model}:
             raise ValueError(f"A private model cannot be called {name!r}, as a privacy method is.")
@@ -49,10 +67,18 @@ def plan_study(
     baseline, added = plan_baseline(pipelines, horizon)
     grids = plan_grids(tune, pipelines := pipelines | added)
     smallest = min((train for train, _ in folds), key=len)
+    settings, skipped = feasible(settings, cohort.outcome[smallest], horizon, preset.as_released)
+    if privacy is None and X.shape[1] > MOST_COLUMNS and preset.as_released:
+        settings = [at for at in settings if not is_synthesizer(at.privatizer)]
+        skipped.append(
+            f"Left out the synthetic cohort, which takes at most {MOST_COLUMNS} features."
+        )
     trials = try_settings(settings[1:], X.iloc[smallest], cohort.outcome.y[smallest])
-    notes = privacy_notes(trials)
+    notes = [*skipped, *privacy_notes(trials)]
     if tune:
         private = [setting.model[0] for setting in settings if setting.model]
         notes.append(tuning_note(grids, list(dict.fromkeys([*pipelines, *private]))))
     cohort = cohort._replace(X=X)
-    return Plan(cohort, folds, seed, pipelines, baseline, [*added], grids, settings, trials, notes)
+    return Plan(
+        cohort, folds, seed, pipelines, baseline, [*added], grids, settings, trials, notes, skipped
+    )

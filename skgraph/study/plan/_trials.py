@@ -1,5 +1,6 @@
 """What a study says, and records, of the protection at each privacy setting."""
 
+import inspect
 import warnings
 from collections.abc import Hashable
 from typing import Any, NamedTuple
@@ -8,16 +9,20 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from ...containers import category_counts, is_categorical, traits
+from ...containers import DataDictionary, category_counts, is_categorical, is_synthesizer, traits
 from ...guarantees import PrivacyWarning, is_from_data
+from ...releases import for_training
 from ...survival import final_step
 from ...utils import listing
 from ._levels import Setting
 
 GENERALISED = (
-    "Under k-anonymity, models learn from each class's means and shares. A release writes ranges "
-    "and sets instead, which usually keep less."
+    "Under k-anonymity, models learn from each class's means and shares. A release carries them "
+    "too, unless you leave them out: its ranges and sets alone usually keep less."
 )
+
+# What a study sets for itself, or a release sets by its roles and its dictionary.
+_SIMULATED = ("random_state", "noise", "domains", "columns", "quasi_identifiers", "horizon")
 
 
 class Trial(NamedTuple):
@@ -62,9 +67,12 @@ def _try(setting: Setting, X: pd.DataFrame, y: np.ndarray) -> tuple[Any, str]:
         model = final_step(final_step(clone(setting.model[1]).fit(X.copy(), y)).estimator_)
         return model, _model_note(model)
     privatizer = clone(setting.privatizer)
-    output = aligned(privatizer.fit_transform(X.copy(), y), X, setting)
-    is_raw = X.equals(aligned(privatizer.transform(X.copy()), X, setting))
-    note = _note(privatizer, is_raw)
+    if setting.is_release:
+        output = for_training(privatizer, X, y).X
+        note = _release_note(privatizer)
+    else:
+        output = aligned(privatizer.fit_transform(X.copy(), y), X, setting)
+        note = _note(privatizer, X.equals(aligned(privatizer.transform(X.copy()), X, setting)))
     if recoded := _recoded(X, output):
         note += (
             f" It writes {listing(recoded)} in other terms than true records do, so the scores on "
@@ -96,6 +104,18 @@ def _model_note(model: Any) -> str:
     )
 
 
+def _release_note(protector: Any) -> str:
+    parts = ["Models learn from what its release would hand over."]
+    if (guarantee := getattr(protector, "guarantee_", None)) is None:
+        return " ".join(["It states no guarantee.", *parts])
+    if guarantee.epsilon is not None:
+        from_data = is_from_data(getattr(protector, "domains", None))
+        parts.append(f"Noise is seeded{', with domains from the training rows' * from_data}.")
+    elif guarantee.void:
+        parts.append(f"Its guarantee is void: {'; '.join(guarantee.void_reasons)}.")
+    return " ".join([guarantee.scope, *parts])
+
+
 def privacy_notes(trials: dict[str, list[Trial]]) -> list[str]:
     """Return a note for each method, or for each of its levels if they differ."""
     notes = []
@@ -109,7 +129,12 @@ def privacy_notes(trials: dict[str, list[Trial]]) -> list[str]:
 
 def privacy_record(trials: dict[str, list[Trial]]) -> dict[str, Any]:
     """Return by method the level's name, the other parameters, and what every level protects."""
-    record: dict[str, Any] = {"parameters": {}, "fixed_parameters": {}, "protected": {}}
+    record: dict[str, Any] = {
+        "parameters": {},
+        "fixed_parameters": {},
+        "protected": {},
+        "methods": {},
+    }
     for method, levels in trials.items():
         setting, protected, *_ = levels[0]
         record["parameters"][method] = setting.parameter
@@ -118,11 +143,48 @@ def privacy_record(trials: dict[str, list[Trial]]) -> dict[str, Any]:
             for name, value in setting.protector.get_params(deep=False).items()
             if name not in (setting.parameter, "random_state")
         }
+        record["methods"][method] = _described(levels)
         if protected is not None:
             record["protected"][method] = [
                 name for name in protected if all(name in (at.protected or ()) for at in levels)
             ]
     return record
+
+
+def _described(levels: list[Trial]) -> dict[str, Any]:
+    """Return what a recommendation needs of a method. None of it is a value from the data."""
+    setting = levels[0].setting
+    defaults = inspect.signature(type(protector := setting.protector)).parameters
+    changed = {
+        name: value
+        for name, value in protector.get_params(deep=False).items()
+        if name not in (setting.parameter, *_SIMULATED)
+        and name in defaults
+        and repr(value) != repr(defaults[name].default)
+    }
+    plain = {name: value for name, value in changed.items() if isinstance(value, str | int | float)}
+    strengths = (
+        getattr(at.guarantee, "k", 0) or getattr(at.guarantee, "epsilon", 0) for at in levels
+    )
+    return {
+        "kind": _kind(setting, levels[0].guarantee),
+        "given": plain,
+        "unwritten": [name for name in changed if name not in plain],
+        "has_public_domains": isinstance(getattr(protector, "domains", None), DataDictionary),
+        "strengths": {
+            repr(at.setting.level): float(x or 0) for at, x in zip(levels, strengths, strict=True)
+        },
+    }
+
+
+def _kind(setting: Setting, guarantee: Any) -> str:
+    if getattr(guarantee, "epsilon", None) is None:
+        return "classes" if getattr(guarantee, "k", None) else "other"
+    if setting.model or is_synthesizer(setting.privatizer):
+        return (
+            "other" if not guarantee.covers_outcome else "model" if setting.model else "synthetic"
+        )
+    return "noise"
 
 
 def guarantees(trials: dict[str, list[Trial]]) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from ..plan import NO_PRIVACY
 from ._labels import leading
 from ._out_of_fold import Key
 
+Contrast = tuple[Key, Key | None]
 _CONFIDENCE = 0.95
 _DRAWS = 20_000
 # Without it, 93% of intervals held the true AUC on generated cohorts under k-anonymity.
@@ -58,10 +59,20 @@ class Intervals:
             matrix = pd.DataFrame(covariance["covariance"].tolist(), keys, keys)
             self.covariance = matrix.loc[aucs.index, aucs.index].to_numpy()
 
-    def of(
-        self, chosen: tuple[Key, Key | None], family: list[tuple[Key, Key | None]]
-    ) -> np.ndarray:
+    def of(self, chosen: Contrast, family: list[Contrast]) -> np.ndarray:
         """Return the estimate and limits of a fit's AUC, less another's, as one of a family."""
+        mean, error, covariance = self._moments(chosen, family)
+        margin = np.nan if covariance is None else critical_value(covariance) * error
+        return np.array([mean, mean - margin, mean + margin])
+
+    def luck(self, chosen: Contrast, family: list[Contrast]) -> float:
+        """Return how much too good it would look on average, as the best of a family of equals."""
+        _, error, covariance = self._moments(chosen, family)
+        if covariance is None or not (draws := _draws(covariance)).size:
+            return 0.0 * error
+        return float((draws.max(axis=1) - draws.mean(axis=1)).mean()) * error
+
+    def _moments(self, chosen: Contrast, family: list[Contrast]) -> tuple[float, float, Any]:
         contrasts = np.zeros((len(family), len(self.aucs)))
         for row, (first, second) in zip(contrasts, family, strict=True):
             row[self.aucs.index.get_loc(first)] += 1
@@ -70,21 +81,26 @@ class Intervals:
         own = family.index(chosen)
         folds = contrasts[own] @ self.aucs.to_numpy()
         if self.covariance is None:
-            return np.array([folds.mean(), np.nan, np.nan])
+            return folds.mean(), np.nan, None
         covariance = contrasts @ self.covariance @ contrasts.T
         between = folds.var(ddof=1) if len(folds) > 1 else 0
         variance = max(_SHARED_TRAINING * covariance[own, own], between / len(folds))
-        return folds.mean() + critical_value(covariance) * np.sqrt(variance) * np.array([0, -1, 1])
+        return folds.mean(), np.sqrt(variance), covariance
 
 
 def critical_value(covariance: np.ndarray) -> float:
     """Return the multiple of their errors that correlated normal estimates all stay within."""
+    largest = np.abs(_draws(covariance)).max(axis=1, initial=0)
+    return max(float(np.quantile(largest, _CONFIDENCE)), 1.96)
+
+
+def _draws(covariance: np.ndarray) -> np.ndarray:
+    """Simulate the estimates that vary, each in units of its own error."""
     varies = np.diag(covariance) > 1e-16
     errors = np.sqrt(np.diag(covariance)[varies])
     values, vectors = np.linalg.eigh(covariance[varies][:, varies] / np.outer(errors, errors))
     normal = np.random.default_rng(0).standard_normal((_DRAWS, len(errors)))
-    draws = normal @ (vectors * np.sqrt(values.clip(0))) @ vectors.T
-    return max(float(np.quantile(np.abs(draws).max(axis=1, initial=0), _CONFIDENCE)), 1.96)
+    return normal @ (vectors * np.sqrt(values.clip(0))) @ vectors.T
 
 
 def answer_table(intervals: Intervals, settings: list[str], baseline: str | None) -> pd.DataFrame:

@@ -84,9 +84,9 @@ def table_of(study: Figures, name: str) -> pd.DataFrame:
     return study.tables[leading(study.tables, name)]
 
 
-def legend_below(ax: Axes, handles: list[Any], labels: list[str]) -> None:
+def legend_below(ax: Axes, handles: list[Any], labels: list[str], n_columns: int = 2) -> None:
     """Put a legend under the axes if they are alone in their figure, and else in them."""
-    options: dict[str, Any] = {"ncols": 2, "frameon": False, "fontsize": "small"}
+    options: dict[str, Any] = {"ncols": n_columns, "frameon": False, "fontsize": "small"}
     names = [short(label, 22) for label in labels]
     if len(ax.figure.axes) == 1 and figure_of(ax).get_constrained_layout():
         ax.figure.legend(handles, names, loc="outside lower center", **options)

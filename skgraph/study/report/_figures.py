@@ -12,6 +12,7 @@ from ...utils import check_option
 from ..plan import BASELINE
 from ..run import TRUE
 from ._answer import Intervals, answer_table, by_level, fold_aucs
+from ._decision import RECOMMENDATION, candidates, recommend
 from ._labels import ON_TRUE, SCORES, leading, level_labels, protocol
 from ._wording import ONLY_PROTECTED
 
@@ -82,6 +83,22 @@ class Figures:
         covariance = self.tables.get(metric.replace("auc", "covariance"))
         intervals = Intervals(fold_aucs(rows, metric), covariance)
         return answer_table(intervals, list(self._labels().unique()), baseline or self._baseline)
+
+    @property
+    def recommendation(self) -> pd.DataFrame:
+        """The strongest protection within the accepted loss, for a model and for rows.
+
+        It has a row for each ``purpose``, with the ``privacy`` method, its ``level``, the ``model``
+        to use, its ``auc`` on true records, and ``auc_lost``, a share of the best AUC without
+        privacy. If nothing ``qualifies``, the row has the nearest candidate, if there is one.
+        """
+        return recommend(self._candidates())[RECOMMENDATION]
+
+    def _candidates(self) -> pd.DataFrame:
+        rows, metric = self._rows(), leading(self.results)
+        covariance = self.tables.get(metric.replace("auc", "covariance"))
+        intervals = Intervals(fold_aucs(rows, metric), covariance)
+        return candidates(rows, intervals, self.settings, self._baseline)
 
     @property
     def _baseline(self) -> str | None:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...files import ESCAPED, FORMULA, whole_folder
+from ._steps import CONFIG
 
 FORMAT_VERSION = 1
 _TEXT = ("model", "privacy", "error", "setting")
@@ -38,7 +39,7 @@ def as_record(
 
 def write_study(folder: Path, files: Mapping[str, bytes]) -> None:
     """Replace an earlier study's files. Its pictures go even if there are no new ones."""
-    with whole_folder(folder, retiring=["auc.png", "report.html"]) as new:
+    with whole_folder(folder, retiring=["auc.png", "report.html", CONFIG]) as new:
         for name, content in files.items():
             (new / name).write_bytes(content)
 

@@ -11,12 +11,14 @@ import numpy as np
 import pandas as pd
 
 from ..plan import GENERALISED, NO_PRIVACY
+from ._advice import NOT_COVERED, advise, limit_text
 from ._answer import by_level
 from ._canvas import picture
 from ._figures import Figures
 from ._labels import column_title, differ, horizon_text, leading, level_labels, protocol
 from ._out_of_fold import LEAST_EVENTS
 from ._plot import plot_answer, plot_leakage, plot_spread, plot_trend
+from ._plot_decision import plot_recommendation
 from ._plot_patients import plot_calibration, plot_cohort_flow, plot_risk_groups, plot_subgroups
 from ._wording import (
     FAILED,
@@ -50,6 +52,12 @@ def render(study: Figures) -> str:
         tables=tables,
         baseline=study._baseline,
         answer=answer,
+        advice=advise(study)
+        if study.settings["parameters"] or study.settings.get("skipped")
+        else [],
+        limit=limit_text(study.settings),
+        not_covered=NOT_COVERED,
+        is_decision=study.settings.get("preset") == "decision",
         headlines=headlines(answer, study._baseline, rows["model"].nunique()),
         controls=controls,
         uncontrolled=[m for m in rows["model"].unique() if m not in set(controls.get("model", ()))],
@@ -94,6 +102,7 @@ def _pictures(study: Figures, levels: list[str]) -> dict[str, list[tuple[str, st
     methods, tables = list(study.settings["parameters"]), study.tables
     has_subgroups = len(tables.get(leading(tables, "subgroups"), ())) > 0
     sections: dict[str, tuple[Callable[..., Any], list[Any]]] = {
+        "decision": (plot_recommendation, [None] * bool(len(study._candidates()))),
         "answer": (plot_answer, [None] * bool(levels)),
         "trend": (plot_trend, methods * bool(levels)),
         "spread": (plot_spread, methods * bool(levels)),

@@ -9,9 +9,11 @@ from typing import Any
 import pandas as pd
 
 from ...files import whole_file
+from ._advice import advice_text, recommended_configuration
 from ._figures import Figures
 from ._folder import as_csv, as_record, read_folder, write_study
 from ._labels import differ, horizon_text, leading, protocol
+from ._steps import CONFIG
 from ._wording import PAPERS_PROTOCOL, answer_text
 
 # A wider table is turned on its side, if that is narrower.
@@ -37,8 +39,9 @@ class StudyResult(Figures):
         What was protected and left out, to be passed on with the figures.
     settings : dict
         ``horizon``, ``seed`` and ``features``; and by privacy method, the ``parameters`` that
-        ``level`` stands for, the ``fixed_parameters``, and the columns always ``protected``. With
-        a dictionary, also the columns' ``labels`` and the ``time_unit``.
+        ``level`` stands for, the ``fixed_parameters``, and the columns always ``protected``. It
+        has the ``preset``, ``max_loss`` and any levels that were ``skipped``; and with a
+        dictionary, the columns' ``labels`` and the ``time_unit``.
     tables : dict of DataFrame
         The aggregates behind the report: ``checks``, ``flow``, ``guarantees``, ``calibration``,
         ``risk_groups``, ``subgroups``, ``tuning``, the ``covariance`` of the AUCs, the graph
@@ -77,7 +80,8 @@ class StudyResult(Figures):
     def write(self, folder: str | os.PathLike[str]) -> None:
         """Write ``report.html``, ``results.csv``, ``auc.png`` and ``study.json`` to a folder.
 
-        An earlier study's files there are replaced all together, or not at all.
+        If it recommends a release, ``recommended.toml`` is its configuration. An earlier study's
+        files there are replaced all together, or not at all.
         """
         from ._canvas import picture
 
@@ -85,6 +89,8 @@ class StudyResult(Figures):
         files = {"results.csv": as_csv(self.results), "study.json": record}
         try:
             files |= {"auc.png": picture(self.plot, "png"), "report.html": self.to_html().encode()}
+            if configuration := recommended_configuration(self):
+                files[CONFIG] = configuration.encode()
         except Exception:
             # No fault in drawing may cost the figures.
             write_study(Path(folder), files)
@@ -136,4 +142,10 @@ class StudyResult(Figures):
             )
             for note in [*self._protocol_cautions(), *notes, *self.notes]
         ]
-        return "\n".join([*tables, *bullets])
+        # Last, where a terminal leaves it in sight.
+        advice = (
+            ["", advice_text(self)]
+            if "methods" in self.settings and (self.settings["methods"] or self.settings["skipped"])
+            else []
+        )
+        return "\n".join([*tables, *bullets, *advice])

@@ -40,6 +40,7 @@ def result_of(
         "features": list(map(str, cohort.X)),
         **privacy_record(plan.trials),
         "baseline": plan.baseline,
+        "skipped": plan.skipped,
         "n_groups": None if cohort.groups is None else int(cohort.units.max()) + 1,
     }
     settings |= {"time_unit": read.time_unit} if read.time_unit else {}

@@ -45,7 +45,9 @@ class Checkpoint:
         """Return the file of each of a task's models."""
         setting = task.setting
         shared = self._study, task.fold, task.split, task.seed, setting.privacy, setting.level
-        common = joblib.hash((shared, _described(setting.privatizer), task.groups))
+        common = joblib.hash(
+            (shared, _described(setting.privatizer), setting.is_release, task.groups)
+        )
         keys = {
             name: (common, name, _described(model), _described(task.grids.get(name)))
             for name, model in task.models.items()

@@ -12,7 +12,8 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 
-from ...containers import CohortGraph
+from ...containers import CohortGraph, is_synthesizer
+from ...releases import as_a_recipient_would, for_training
 from ...survival import (
     Outcome,
     SurvivalKFold,
@@ -72,16 +73,23 @@ class Fold:
         self.groups = None if groups is None else groups[train]
         self.seed = stream(seed, number, setting.privacy, setting.level)
         self.is_private = setting.model is not None
+        self.is_made_up = is_synthesizer(setting.privatizer)
         self.is_raw = setting.privacy == NO_PRIVACY
         self.y_train, self.y_test = y[train], y[test]
         X_train, X_test, privatizer = X.iloc[train], X.iloc[test], None
         true = None
-        if setting.privatizer is not None:
+        if setting.is_release:
+            # As TrainOnRelease does, but once for all the models.
+            release = seeded(setting.privatizer, self.seed, override=True)
+            X_train, self.y_train, _ = for_training(release, X_train, self.y_train)
+            X_test = as_a_recipient_would(X_test, X_train)
+            self.groups = None if self.is_made_up else self.groups
+        elif setting.privatizer is not None:
             privatizer = seeded(setting.privatizer, self.seed, override=True)
             X_train = aligned(privatizer.fit_transform(X_train, self.y_train), X_train, setting)
             X_test = aligned(privatizer.transform(X_test), X_test, setting)
             if not X.iloc[test].equals(X_test):
-                true = _as_a_recipient_would(X.iloc[test], X_train)
+                true = as_a_recipient_would(X.iloc[test], X_train)
         self.attack = Attack(X, y, split, privatizer, stream(self.seed, "attack"))
         self.tables = _Prepared(X_train, X_test, true, self.attack.X, 0)
         self.made: dict[str, _Prepared] = {}
@@ -92,6 +100,12 @@ class Fold:
         """Tune and fit a model. Return its scores, and its risks for the test patients."""
         model = seeded(model, stream(self.seed, name), override=self.is_private)
         horizon, chosen = final_step(model).horizon, {}
+        if self.is_made_up and not _informs(self.y_train, horizon):
+            # Its recipient can fit nothing, and gives everyone one risk.
+            risk = np.full(len(self.y_test), Outcome.of(self.y_train).risk_by(horizon))
+            scores: dict[str, Any] = self._scores(risk, horizon)
+            scores |= {score + TRUE: value for score, value in scores.items()}
+            return scores | {"fit_seconds": 0.0, "membership_auc": 0.5}, Risks(risk, risk)
         if grid:
             chosen = self._best_params(model, grid, horizon)
             model.set_params(**clone(chosen, safe=False))
@@ -179,15 +193,9 @@ class Fold:
         return _Prepared(train, test, true, attack, seconds)
 
 
-def _as_a_recipient_would(true: pd.DataFrame, received: Any) -> Any:
-    """Return true records like the table `received`, without using the columns that it blanks."""
-    if not isinstance(received, pd.DataFrame):
-        return true.to_numpy()
-    true = true.copy()
-    for name, column in received.items():
-        if name in true and column.nunique(dropna=False) == 1:
-            true[name] = column.array.take(np.zeros(len(true), int))
-    return true
+def _informs(y: np.ndarray, horizon: float) -> bool:
+    outcome = Outcome.of(y)
+    return min(outcome.event_by(horizon).sum(), outcome.reached(horizon).sum()) >= INNER_FOLDS
 
 
 def _on_true(method: Any, X: Any) -> Any:

@@ -1,0 +1,3 @@
+"""A synthetic cohort under differential privacy."""
+
+from ._synthesizer import MOST_COLUMNS, PrivateSynthesizer

@@ -1,0 +1,153 @@
+"""The columns' effects on both hazards, from a few noisy sums over the patients.
+
+Each round sums every patient's slope of the likelihood, cut to a length of one. Cutting biases the
+sum, so it is compared with the same sum over simulated patients. Those also show how the sum moves
+with the effects, which makes each round a linear measurement of them with known noise.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+from scipy.special import softmax
+from sklearn.utils import gen_batches
+
+from ...guarantees import Allowance
+from ...survival import Outcome
+from ._follow_up import N_SCORES, FollowUp
+from ._network import ColumnNetwork, simulated_size
+from ._terms import Terms
+
+_BATCH_ROWS = 8192
+# The standard deviations that a group's effects may have, in log hazard, and how likely each is.
+_SCALES = np.array([0.02, 0.06, 0.15, 0.35, 0.8])
+_PRIOR = np.array([3, 3, 2, 1.5, 0.7]) / 10.2
+# For the event, its drift and censoring: how large effects tend to be, and how much they matter.
+_USUAL, _WORTH = np.array([1, 0.5, 0.6]), np.array([1, 0.6, 0.3])
+# Later rounds start nearer to the answer, so they get more of the budget.
+_ROUNDS = np.sqrt(np.arange(1, 9))
+# The patients who are not cut hold this share of the squared lengths.
+_UNCUT = 0.2
+
+
+class _Round(NamedTuple):
+    """A measurement of the effects as normal equations, and the effects at which it was taken."""
+
+    precision: np.ndarray
+    evidence: np.ndarray
+    start: np.ndarray
+
+
+def _cut(terms: np.ndarray, slopes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Scale each patient's slopes so that their part of the weighted sum is no longer than one."""
+    return slopes / np.maximum(_lengths(terms, slopes, weights), 1)[:, None]
+
+
+def _lengths(terms: np.ndarray, slopes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return np.sqrt((terms**2 @ weights**2 * slopes**2).sum(axis=1))
+
+
+def _outer(terms: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ik->ijk", terms.astype("f4"), slopes.astype("f4")).reshape(len(terms), -1)
+
+
+def learn_effects(
+    points: np.ndarray,
+    outcome: Outcome,
+    network: ColumnNetwork,
+    terms: Terms,
+    follow_up: FollowUp,
+    size: float,
+    allowance: Allowance,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, FollowUp]:
+    """Spend what is left of the budget. Return each term's effects, and the matching baselines."""
+    simulated = terms.of(network.draw(simulated_size(size), rng))
+    effects, rounds = np.zeros((len(terms.sizes), N_SCORES)), []
+    if not effects.size:
+        return effects, follow_up.matched(simulated @ effects)
+    groups = N_SCORES * terms.groups[:, None] + np.arange(N_SCORES)
+    chances, least_spread = np.tile(_PRIOR, (groups.max() + 1, 1)), allowance.spread(allowance.left)
+    for share in _ROUNDS * allowance.left / _ROUNDS.sum():
+        follow_up = follow_up.matched(simulated @ effects)
+        hazards = follow_up.hazards(simulated @ effects)
+        residuals = follow_up.residuals(hazards, follow_up.draw(hazards, rng))
+        slopes = follow_up.by_score(residuals)
+        information = size * (slopes**2).mean(axis=0) + 1
+        # The cohort's own chance effects are kept, as a researcher's intervals expect them.
+        variances = (np.outer(terms.sizes, _USUAL)[:, :, None] * _SCALES) ** 2
+        variances += 1 / information[:, None]
+
+        weights = _weights(variances, chances[groups], least_spread / information)
+        lengths = np.sort(_lengths(simulated, slopes, weights))
+        weights /= lengths[(lengths**2).cumsum().searchsorted(_UNCUT * lengths @ lengths)] + 1e-6
+        sums = np.zeros(effects.shape)
+        for rows in gen_batches(len(points), _BATCH_ROWS):
+            own = terms.of(points[rows])
+            real = follow_up.residuals(follow_up.hazards(own @ effects), outcome[rows])
+            sums += weights * (own.T @ _cut(own, follow_up.by_score(real), weights))
+        measured, spread = allowance.measure(sums, share).ravel(), allowance.spread(share)
+
+        expected, response = _simulate(simulated, slopes, residuals, weights)
+        response *= size / spread
+        seen = (measured - size * expected) / spread + response @ effects.ravel()
+        rounds.append(_Round(response.T @ response, response.T @ seen, effects.ravel()))
+        variances = variances.reshape(effects.size, -1)
+        likely, chances = _posterior(rounds, variances, groups.ravel(), chances)
+        step = likely.reshape(effects.shape) - effects
+        effects = effects + step / max((simulated @ step).std(axis=0).max(), 1)
+    return effects, follow_up.matched(simulated @ effects)
+
+
+def _weights(variances: np.ndarray, chances: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """Give the budget to the terms that may be large enough to show through the noise.
+
+    `errors` is, for each score, the noise in the effect of a term that had the budget to itself.
+    """
+    weights = np.ones(variances.shape[:2])
+    for _ in range(4):
+        blur = 2 * (weights[:, 0] ** 2).sum() * errors**2
+        shown = (variances / (variances + blur[:, None]) * chances).sum(axis=2)
+        weights = np.sqrt(shown / shown[:, 0].max()) * _WORTH
+    return weights
+
+
+def _simulate(
+    terms: np.ndarray, slopes: np.ndarray, residuals: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return a patient's expected part of the sum, and how that moves with each effect."""
+    parts = _outer(terms, _cut(terms, slopes, weights)) * weights.ravel().astype("f4")
+    whole = _outer(terms, slopes)
+    # The baselines follow the effects, and take up their part of any change.
+    basis = linalg.orth(residuals.reshape(-1, len(terms)).T.astype("f4"))
+    whole -= basis @ (basis.T @ whole)
+    parts -= basis @ (basis.T @ parts)
+    response = (parts.T @ whole).astype(float) / len(terms)
+    # Uncut slopes should sum to zero, so what they do sum to shows this simulation's own luck.
+    luck = np.linalg.solve(whole.T @ whole + np.eye(weights.size), whole.sum(axis=0))
+    return parts.mean(axis=0) - response @ luck, response
+
+
+def _posterior(
+    rounds: list[_Round], variances: np.ndarray, groups: np.ndarray, chances: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the likely effects, and for each group the chance of each scale."""
+    precision, evidence = np.zeros_like(rounds[0].precision), np.zeros(len(groups))
+    for past in rounds:
+        # A measurement is linear only near where it was taken.
+        moved = rounds[-1].start - past.start
+        trust = 1 / (1 + 0.05 * (moved @ past.precision @ moved) / len(moved))
+        precision, evidence = precision + trust * past.precision, evidence + trust * past.evidence
+    assumed = (variances * chances[groups]).sum(axis=1)
+    for _ in range(5):
+        covariance = np.linalg.inv(precision + np.diag(1 / assumed))
+        effects, left = covariance @ evidence, np.diag(covariance)
+        # What the measurements alone say of each effect, given the others' priors.
+        blur = 1 / np.maximum(1 / left - 1 / assumed, 1e-6)
+        alone, total = (blur * effects / left)[:, None], variances + blur[:, None]
+        fits = np.zeros(chances.shape)
+        np.add.at(fits, groups, -(alone**2 / total + np.log(total)) / 2)
+        chances = softmax(fits + np.log(_PRIOR), axis=1)
+        kept = (chances[groups] * variances / total).sum(axis=1)
+        assumed = np.sqrt(assumed * blur * kept / np.maximum(1 - kept, 1e-12))
+    return np.linalg.solve(precision + np.diag(1 / assumed), evidence), chances

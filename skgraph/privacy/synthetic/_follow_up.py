@@ -1,0 +1,100 @@
+"""Follow-up as two hazards, of the event and of censoring, that are constant within intervals."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from ...guarantees import Allowance
+from ...survival import Outcome, life_cells
+from ._denoise import denoise
+
+# Each patient has three scores: for the event, for its drift over time, and for censoring.
+N_SCORES = 3
+
+
+@dataclass
+class FollowUp:
+    """The intervals, the noisy life table, and the baseline hazards that reproduce it.
+
+    `leaving` and `baseline` have a row for censoring and one for the event. `leaving` is the share
+    of those who enter an interval that leave it so.
+    """
+
+    ends: np.ndarray
+    leaving: np.ndarray
+    drift: np.ndarray
+    baseline: np.ndarray
+
+    def _relative(self, scores: np.ndarray) -> np.ndarray:
+        event = np.exp((scores[:, 0] + self.drift[:, None] * scores[:, 1]).clip(-8, 8))
+        return np.stack([np.broadcast_to(np.exp(scores[:, 2].clip(-8, 8)), event.shape), event])
+
+    def hazards(self, scores: np.ndarray) -> np.ndarray:
+        """Return the hazard of a whole interval, by way of leaving, interval and patient."""
+        return self._relative(scores) * self.baseline[:, :, None]
+
+    def matched(self, scores: np.ndarray) -> Self:
+        """Set the baselines so that patients with these scores have the counted life table."""
+        relative, baseline = self._relative(scores), self.baseline.copy()
+        present = np.ones(len(scores))
+        for i, wanted in enumerate(self.leaving.T):
+            for _ in range(12):
+                hazards = relative[:, i] * baseline[:, i, None]
+                total = hazards.sum(axis=0)
+                found = hazards @ (present * -np.expm1(-total) / total) / present.sum()
+                baseline[:, i] *= wanted / found
+                if np.allclose(found, wanted, rtol=2e-3, atol=0):
+                    break
+            present *= np.exp(-baseline[:, i] @ relative[:, i])
+            present += 1e-12
+        return replace(self, baseline=baseline)
+
+    def draw(self, hazards: np.ndarray, rng: np.random.Generator) -> Outcome:
+        """Draw each patient's follow-up."""
+        total, rows = hazards.sum(axis=0), np.arange(hazards.shape[2])
+        reached, limit = total.cumsum(axis=0), rng.exponential(size=len(rows))
+        last = (reached[:-1] < limit).sum(axis=0)
+        unused = (reached[last, rows] - limit) / total[last, rows]
+        time = self.ends[last] - np.diff(self.ends, prepend=0)[last] * np.maximum(unused, 0)
+        event = rng.random(len(rows)) * total[last, rows] < hazards[1, last, rows]
+        return Outcome(event & (unused > 0), time)
+
+    def residuals(self, hazards: np.ndarray, outcome: Outcome) -> np.ndarray:
+        """Return observed less expected departures, in the shape of `hazards`."""
+        widths = np.diff(self.ends, prepend=0)[:, None]
+        followed = ((outcome.time - self.ends[:, None]) / widths + 1).clip(0, 1)
+        cells = np.arange(2 * len(self.ends)).reshape(-1, 2).T[:, :, None]
+        return (life_cells(outcome, self.ends) == cells) - hazards * followed
+
+    def by_score(self, residuals: np.ndarray) -> np.ndarray:
+        """Return the slope of each patient's log likelihood along each of their scores."""
+        return np.c_[residuals[1].sum(axis=0), self.drift @ residuals[1], residuals[0].sum(axis=0)]
+
+
+def learn_follow_up(
+    outcome: Outcome, max_time: float, size: float, allowance: Allowance, share: float
+) -> FollowUp:
+    """Find when patients leave with a fifth of the share, and count a life table with the rest."""
+    spread = allowance.spread(0.8 * share)
+    # Events often crowd into the first weeks.
+    rough = max_time * np.linspace(0, 1, int(np.clip((size / spread) ** 0.5 / 1.5, 3, 16)) + 1) ** 3
+    counts = allowance.count(life_cells(outcome, rough[1:]), 2 * len(rough) - 1, 0.2 * share)
+    counts = denoise(counts, 2 * spread, np.full(len(counts), size / len(counts)))
+    censored, events = counts[:-1].reshape(-1, 2).T
+    n_intervals = int(np.clip((events.sum() / spread) ** 0.5, 2, 24))
+    weights = events / events.sum() + 0.5 * np.diff(rough) / max_time + 0.5 * censored / size
+    marks = np.linspace(0, weights.sum(), n_intervals + 1)
+    ends = np.r_[np.interp(marks[1:-1], np.r_[0, weights.cumsum()], rough), max_time]
+
+    spanned = [
+        np.diff(np.interp(np.r_[0, ends], rough, np.r_[0, c.cumsum()])) for c in (censored, events)
+    ]
+    expected = np.r_[np.column_stack(spanned).ravel(), counts[-1]] + spread / 2
+    counts = allowance.count(life_cells(outcome, ends), len(expected), 0.8 * share)
+    counts = denoise(counts, spread, expected)
+    left = counts[:-1].reshape(-1, 2).T
+    leaving = np.maximum(left / counts[::-1].cumsum()[::-1][:-1:2], 1e-9)
+    leaving *= np.minimum(0.995 / leaving.sum(axis=0), 1)
+    middles = (left[1].cumsum() - left[1] / 2) / left[1].sum()
+    return FollowUp(ends, leaving, 12**0.5 * (middles - 0.5), leaving)

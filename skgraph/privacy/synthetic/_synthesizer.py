@@ -1,0 +1,211 @@
+"""A synthetic survival cohort with patient-level differential privacy."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags, check_consistent_length, gen_batches
+from sklearn.utils.validation import check_is_fitted
+
+from ...containers import TABLE, DataDictionary, as_declared, check_table, with_flow, with_traits
+from ...guarantees import (
+    ADD_REMOVE,
+    AS_GIVEN,
+    Allowance,
+    Guarantee,
+    Interval,
+    Noise,
+    exposures,
+    locate,
+    read_domains,
+    void_reasons,
+    warn_if_inferred,
+)
+from ...survival import Outcome, make_outcome
+from ...utils import Seed, check_count, check_number
+from ._balance import draw_balanced
+from ._effects import learn_effects
+from ._follow_up import learn_follow_up
+from ._margins import learn_margins, wholeness
+from ._network import learn_network
+from ._terms import make_terms
+
+MOST_COLUMNS = 100
+# Shares of the squared mu. The pairs of columns take up to 0.3, and the effects all that is left.
+_SIZE, _WHOLENESS, _MARGINS, _LIFE_TABLE = 0.015, 0.005, 0.15, 0.08
+_BATCH_ROWS = 50_000
+_CAVEATS = (
+    "No row is a patient. The rows hold only what the synthesizer models: each column's "
+    "distribution, the strongest links between pairs of columns, and each column's effect on the "
+    "event and on censoring. They hold no interaction between effects.",
+    "Ordinary intervals and p-values ignore the noise. Weak effects shrink towards none, rare "
+    "categories are unreliable, and a column with no effect can look significant. Confirm every "
+    "finding on the real data.",
+    "Each fit spends the budget again. A patient with several rows has less privacy.",
+    AS_GIVEN,
+)
+
+
+class PrivateSynthesizer(BaseEstimator):
+    """Make up a cohort like the real one, under differential privacy that covers the outcome too.
+
+    It counts each column and the most dependent pairs, and fits hazards of the event and of
+    censoring whose effects may drift over time. Every look at the rows has Gaussian noise and is
+    charged, the cohort's size and the choice of bins and pairs included. The fitted object holds no
+    row, and any number of samples from it costs nothing more.
+
+    Parameters
+    ----------
+    epsilon : float, default=1.0
+        The budget of one fit, against adding or removing one row. Give each patient one row.
+    delta : float, default=1e-6
+        The chance that is allowed for `epsilon` not to hold. Keep it well under one in the number
+        of patients.
+    domains : dict, DataDictionary or "from_data"
+        For each of up to 100 columns, a ``(low, high)`` tuple or a list of categories, from public
+        knowledge. List ordered categories in their order. Any column may be missing. A number
+        outside its bounds is clipped, and an unlisted category is missing. "from_data" reads them
+        off the table, which voids the guarantee.
+    max_time : float
+        The end of follow-up, from public knowledge. Whoever is followed longer is censored there.
+    random_state : int or RandomState, optional
+        For simulations only: a seed voids the guarantee. It also makes every sample the same.
+
+    Attributes
+    ----------
+    n_patients_ : int
+        The cohort's size, with noise.
+    guarantee_ : Guarantee
+        What is protected, and what is not.
+
+    Examples
+    --------
+    >>> import skgraph as sg
+    >>> X, y = sg.make_cohort(5000, random_state=0)
+    >>> X, domains = X[["age", "stage"]], {"age": (18, 95), "stage": ["I", "II", "III", "IV"]}
+    >>> synthesizer = sg.PrivateSynthesizer(1.0, domains=domains, max_time=1826).fit(X, y)
+    >>> X_new, y_new = synthesizer.sample()
+    >>> list(X_new), float(y_new["time"].max())
+    (['age', 'stage'], 1826.0)
+    >>> bool(abs(X_new["age"].mean() - X["age"].mean()) < 3)
+    True
+    """
+
+    def __init__(
+        self,
+        epsilon: float = 1.0,
+        *,
+        delta: float = 1e-6,
+        domains: Mapping[Hashable, Any] | DataDictionary | str | None = None,
+        max_time: float | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.epsilon = epsilon
+        self.delta = delta
+        self.domains = domains
+        self.max_time = max_time
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn from the table `X` and the structured array `y`. It spends the budget."""
+        max_time = self._checked_max_time()
+        table, outcome = check_table(self, X, reset=True), Outcome.of(y)
+        check_consistent_length(table, outcome.time)
+        if table.shape[1] > MOST_COLUMNS:
+            raise ValueError(
+                f"A synthetic cohort takes at most {MOST_COLUMNS} columns, but X has "
+                f"{table.shape[1]}. Each one adds noise to the others, so keep those that matter."
+            )
+        self._domains = domains = read_domains(table, self.domains, nullable=table.columns)
+        places = locate(as_declared(table, self.domains), domains)
+        noise = Noise(self.random_state)
+        allowance = Allowance(self.epsilon, self.delta, noise)
+        # This generator only simulates from what is already private.
+        rng = np.random.default_rng(int(noise.uniform(1)[0] * 2**53))
+
+        size = max(allowance.measure(np.array([len(table)]), _SIZE)[0], allowance.spread(_SIZE), 1)
+        numbers = {
+            name: domain.low + places[name] * (domain.high - domain.low)
+            for name, domain in domains.items()
+            if isinstance(domain, Interval)
+        }
+        values = np.column_stack([*numbers.values(), outcome.time])
+        *whole, has_whole_times = wholeness(values, allowance, _WHOLENESS).tolist()
+        # A small cohort shows little of its columns' detail, and needs the budget for the effects.
+        lean = float(np.clip(size * allowance.mu / 1000, 0.6, 1))
+        are_whole = dict(zip(numbers, whole, strict=True))
+        margins, points = learn_margins(
+            places, domains, are_whole, size, allowance, lean * _MARGINS
+        )
+        self._network = learn_network(margins, points, size, allowance, lean, rng)
+        self._terms = make_terms(margins)
+        follow_up = learn_follow_up(outcome, max_time, size, allowance, _LIFE_TABLE)
+        self._effects, self._follow_up = learn_effects(
+            points, outcome, self._network, self._terms, follow_up, size, allowance, rng
+        )
+        # Whole times would be too coarse for a short follow-up that the noise took for whole.
+        self._digits = 0 if has_whole_times and max_time >= 24 else 4 - int(np.log10(max_time))
+        self._seed = None if self.random_state is None else int(rng.integers(2**31))
+        self.n_patients_, self.guarantee_ = round(size), self._guarantee()
+        warn_if_inferred(table, self.guarantee_)
+        return self
+
+    def sample(self, n: int | None = None) -> tuple[pd.DataFrame, np.ndarray]:
+        """Return `n` made-up patients as ``(X, y)``; by default about as many as were fitted.
+
+        More rows hold no more information, and make intervals narrower than they should be.
+        """
+        check_is_fitted(self)
+        check_count("n", n := self.n_patients_ if n is None else n)
+        points = self._network.draw(n, rng := np.random.default_rng(self._seed))
+        parts = []
+        for rows in gen_batches(n, _BATCH_ROWS):
+            terms = self._terms.of(points[rows])
+            parts.append(draw_balanced(self._follow_up, terms, terms @ self._effects, rng).y)
+        y, scale = np.concatenate(parts), 10.0**self._digits
+        time = np.minimum(np.ceil(y["time"] * scale).clip(1) / scale, self._follow_up.ends[-1])
+        columns = zip(self._domains, self._network.margins, points.T, strict=True)
+        X = pd.DataFrame({name: margin.values(own, rng) for name, margin, own in columns})
+        return X, make_outcome(y["event"], time)
+
+    def _checked_max_time(self) -> float:
+        check_number("epsilon", self.epsilon)
+        check_number("delta", self.delta, below=1)
+        if self.max_time is None:
+            raise ValueError(
+                "A synthetic cohort needs max_time, the end of follow-up in the unit of the times. "
+                "Take it from public knowledge: the longest time in the data is one patient's."
+            )
+        check_number("max_time", self.max_time)
+        return float(self.max_time)
+
+    def _guarantee(self) -> Guarantee:
+        return Guarantee(
+            claim=f"The synthetic cohort is ({self.epsilon:g}, {self.delta:g})-differentially "
+            "private against adding or removing one row.",
+            protected=tuple(self._domains),
+            unprotected=(),
+            covers_outcome=True,
+            epsilon=float(self.epsilon),
+            delta=float(self.delta),
+            relation=ADD_REMOVE,
+            exposes=exposures(self.domains, self.random_state),
+            void_reasons=void_reasons(self.domains, self.random_state),
+            caveats=_CAVEATS
+            + ("A delta this large can leave some patients unprotected.",) * (self.delta > 1e-4),
+        )
+
+    @property
+    def domains_(self) -> dict[Hashable, Any]:
+        """The domain of each column, in the form of `domains`."""
+        return {name: domain.written for name, domain in self._domains.items()}
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "guarantee_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = with_flow(super().__sklearn_tags__(), takes=TABLE)
+        tags.target_tags.required = True
+        return with_traits(tags, level="epsilon", needs_domains=True)

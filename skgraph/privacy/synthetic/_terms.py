@@ -1,0 +1,56 @@
+"""The terms by which a column can bear on the outcome."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from ...guarantees import Interval
+from ._margins import Margin
+
+
+@dataclass
+class Terms:
+    """For each column, a table of every point's terms, each with a mean of 0 and a variance of 1.
+
+    Terms of one group, such as a column's categories, are likely to matter together. `sizes` says
+    how large each one's effect tends to be.
+    """
+
+    tables: list[np.ndarray]
+    groups: np.ndarray
+    sizes: np.ndarray
+
+    def of(self, points: np.ndarray) -> np.ndarray:
+        """Return each patient's terms."""
+        return np.hstack([table[p] for table, p in zip(self.tables, points.T, strict=True)])
+
+
+def make_terms(margins: list[Margin]) -> Terms:
+    """Give numbers a slope and a bend, and categories a slope along their list and a step each."""
+    tables, groups, sizes = [], list[int](), []
+    for margin in margins:
+        parts = []
+        for shapes, size in _shapes(margin):
+            centred = shapes - margin.shares @ shapes
+            spread = np.sqrt(margin.shares @ centred**2)
+            parts.append(centred[:, (kept := spread > 0.05)] / spread[kept])
+            groups += [len(groups)] * kept.sum()
+            sizes += list(size * spread[kept])
+        tables.append(np.hstack(parts))
+    return Terms(tables, np.unique(groups, return_inverse=True)[1], np.array(sizes))
+
+
+def _shapes(margin: Margin) -> list[tuple[np.ndarray, float]]:
+    """Return each group's values at every point, and its usual effect beside a number's slope."""
+    known = margin.shares[1:] / margin.shares[1:].sum()
+    middles = known.cumsum() - known / 2
+    score = np.r_[0, ndtri(0.02 + 0.96 * middles)][:, None]
+    score /= max(float(known @ score[1:, 0] ** 2) ** 0.5, 0.5)
+    steps = 1.0 * (margin.bands[:, None] == np.arange(margin.bands.max() + 1))
+    if isinstance(margin.domain, Interval):
+        bend = np.r_[[[0]], score[1:] ** 2 - known @ score[1:] ** 2]
+        return [(score, 1), (bend, 0.3), (steps[:, :1], 0.7)]
+    if len(known) <= 2:
+        return [(score, 0.6), (np.eye(len(score), 1), 0.7)]
+    return [(score, 0.8), (steps, 0.7)]

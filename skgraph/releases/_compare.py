@@ -1,0 +1,113 @@
+"""The effects and the accuracy that a researcher would find, in the real and the released rows."""
+
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+
+from ..containers import as_numbers, category_counts, category_weights, is_numeric, label
+from ..survival import Outcome, cox_effects, horizon_auc
+
+_MOST_ROWS, _MOST_TERMS, _MOST_CATEGORIES = 20_000, 60, 12
+_LEAST_PATIENTS = 20
+Rows = tuple[pd.DataFrame, Outcome]
+
+
+def comparison(real: Rows, released: Rows) -> dict[str, list[str]]:
+    """Return two sections of the steward's report."""
+    is_sample = max(len(real[0]), len(released[0])) > _MOST_ROWS
+    real, released = _sample(*real), _sample(*released)
+    names, (old, new) = _terms(real[0], released[0])
+    if not any(names) or min(y.event.sum() for y in (real[1], released[1])) < _LEAST_PATIENTS:
+        return {"Effects and accuracy": ["None, since there are too few events or features."]}
+    fits = cox_effects(old, real[1]), cox_effects(new, released[1])
+    rows = {
+        name: [_ratio(*before), _ratio(*after), _verdict(before, after)]
+        for name, before, after in zip(names, *map(np.transpose, fits), strict=True)
+        if name
+    }
+    table = pd.DataFrame.from_dict(rows, "index", columns=["real", "released", "conclusion"])
+    method = (
+        "Hazard ratios with 95% intervals, from one Cox model of each table. A number's is for one "
+        "standard deviation, and a category's against the commonest."
+        + f" Each table is a sample of {_MOST_ROWS:,} rows." * is_sample
+        + f" Only the first {_MOST_TERMS} terms are fitted." * (len(names) == _MOST_TERMS)
+    )
+    return {
+        "Effects": [method, table.to_string()],
+        "Accuracy": _accuracy((old, real[1], fits[0][0]), (new, released[1], fits[1][0])),
+    }
+
+
+def _sample(X: pd.DataFrame, y: Outcome) -> Rows:
+    rows = np.random.default_rng(0).permutation(len(X))[:_MOST_ROWS]
+    return X.iloc[rows], y[rows]
+
+
+def _terms(real: pd.DataFrame, released: pd.DataFrame) -> tuple[list[str], list[np.ndarray]]:
+    """Return each term's name, or "" if it is only adjusted for, and both tables' terms."""
+    names, tables = list[str](), list[list[np.ndarray]]([[], []])
+    for name, column in real.items():
+        both = column, released[name]
+        if is_numeric(column) and column.std() > 0 and is_numeric(released[name]):
+            names.append(str(name))
+            parts = [
+                np.nan_to_num((as_numbers(c) - column.mean()) / column.std())[:, None] for c in both
+            ]
+        elif not is_numeric(column):
+            counts = category_counts(column)
+            usual, *others = [*counts][:_MOST_CATEGORIES]
+            others = [key for key in others if counts[key] >= _LEAST_PATIENTS]
+            names += [f"{name}: {label(key)} against {label(usual)}" for key in others] + [""]
+            positions: dict[Hashable, int] = {key: i for i, key in enumerate([*others, usual])}
+            parts = [category_weights(c, positions, len(positions)).toarray() for c in both]
+            # The last term is for all the rest.
+            parts = [np.c_[part[:, :-1], 1 - part.sum(axis=1)] for part in parts]
+        else:
+            continue
+        for table, part in zip(tables, parts, strict=True):
+            table.append(part)
+        if len(names) >= _MOST_TERMS:
+            break
+    return names[:_MOST_TERMS], [
+        np.hstack(t or [np.zeros((0, 0))])[:, :_MOST_TERMS] for t in tables
+    ]
+
+
+def _ratio(effect: float, error: float) -> str:
+    return "{:.2f} ({:.2f} to {:.2f})".format(*np.exp(effect + 1.96 * error * np.array([0, -1, 1])))
+
+
+def _verdict(before: np.ndarray, after: np.ndarray) -> str:
+    old, new = (np.sign(effect) * (abs(effect) > 1.96 * error) for effect, error in (before, after))
+    if old == new:
+        return "same"
+    if old and new:
+        return "REVERSED"
+    return "no longer significant" if old else "NEWLY SIGNIFICANT"
+
+
+def _accuracy(*fits: tuple[np.ndarray, Outcome, np.ndarray]) -> list[str]:
+    (old, y, before), (_, _, after) = fits
+    horizon = float(np.quantile(y.time[y.event], 0.5))
+    try:
+        own = [_cross_validated(terms, outcome, horizon) for terms, outcome, _ in fits]
+        on_real = [horizon_auc(y, old @ effects, horizon) for effects in (before, after)]
+    except ValueError:
+        return [f"None, since a table has no events by {horizon:g}, or nobody followed past it."]
+    rows = {"as a researcher would report it": own, "on the real patients": on_real}
+    table = pd.DataFrame.from_dict(rows, "index", columns=["real", "released"])
+    return [
+        f"The AUC of those models at {horizon:g}, by when half of the events have happened. The "
+        "first row is cross-validated within each table. The second flatters both a little, since "
+        "both derive from these patients. skgraph study measures the cost on new ones.",
+        table.to_string(float_format="%.3f"),
+    ]
+
+
+def _cross_validated(terms: np.ndarray, y: Outcome, horizon: float) -> float:
+    folds, aucs = np.arange(len(y)) % 3, []
+    for test in (folds == fold for fold in range(3)):
+        effects = cox_effects(terms[~test], y[~test])[0]
+        aucs.append(horizon_auc(y[test], terms[test] @ effects, horizon))
+    return float(np.mean(aucs))

@@ -1,0 +1,94 @@
+"""What a method makes of a table for a recipient. A release writes it, and a study scores it."""
+
+from collections.abc import Collection, Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from ..containers import is_synthesizer, traits
+from ..privacy import class_summaries, regions
+from ..survival import Outcome
+from ._times import possible_times, time_limits
+
+
+class Handover(NamedTuple):
+    """The rows as a recipient analyses them; and for classes, the protected columns' text."""
+
+    X: pd.DataFrame
+    y: Any
+    texts: dict[Hashable, np.ndarray] | None = None
+
+
+def for_release(protector: Any, stated: Collection[str] | None = None) -> Any:
+    """Return a clone with the parameters that a release uses, except for those that are `stated`.
+
+    By default, those count as stated that differ from the class's own default.
+    """
+    usual = dict(traits(protector).release_params or {})
+    if stated is None:
+        defaults = type(protector).__init__.__kwdefaults__ or {}
+        params = protector.get_params()
+        stated = [name for name in usual if params[name] != defaults.get(name, params[name])]
+    return clone(protector).set_params(**{name: usual[name] for name in usual.keys() - {*stated}})
+
+
+def hand_over(protector: Any, X: pd.DataFrame, y: Any, *, class_means: bool = True) -> Handover:
+    """Fit a privatizer or a synthesizer, and return all that its recipient would hold."""
+    name = type(protector).__name__
+    if is_synthesizer(protector):
+        table, outcome = protector.fit(X.copy(), y).sample()
+        if list(getattr(table, "columns", ())) != list(X) or len(table) != len(outcome):
+            raise ValueError(f"{name} did not return a table of the same columns, and its outcome.")
+        return Handover(table.reset_index(drop=True), Outcome.of(outcome).y)
+    if hasattr(protector, "assign_classes"):
+        texts, guesses = regions(protector.fit(X.copy(), y), X)
+        values = class_summaries(protector, X, texts, guesses, means=class_means)
+        return Handover(_replaced(X, values), y, texts)
+    output = protector.fit_transform(X.copy(), y)
+    if not (isinstance(output, pd.DataFrame) and output.index.equals(X.index)):
+        raise ValueError(f"{name} did not return a table of the same rows.")
+    return Handover(output, y)
+
+
+def for_training(protector: Any, X: pd.DataFrame, y: Any, *, class_means: bool = True) -> Handover:
+    """Return `hand_over` of features alone, with noised times moved as a release moves them."""
+    given = hand_over(protector, X, y, class_means=class_means)
+    guarantee: Any = getattr(protector, "guarantee_", None)
+    if is_synthesizer(protector) or getattr(guarantee, "epsilon", None) is None:
+        return given
+    limits = time_limits(guarantee.protected, getattr(protector, "domains_", {}))
+    return given._replace(X=possible_times(given.X, limits))
+
+
+def _replaced(X: pd.DataFrame, values: dict[Hashable, Any]) -> pd.DataFrame:
+    columns = {name: values[name] if name in values else X[name].array for name in X}
+    return pd.DataFrame(columns, index=X.index)
+
+
+def as_a_recipient_would(true: pd.DataFrame, received: Any) -> Any:
+    """Return true records like the table `received`, without using the columns that it blanks."""
+    if not isinstance(received, pd.DataFrame):
+        return true.to_numpy()
+    true = true.copy()
+    for name, column in received.items():
+        if name in true and column.nunique(dropna=False) == 1:
+            true[name] = column.array.take(np.zeros(len(true), int))
+    return true
+
+
+def coarsened(outcome: Outcome, step: float | None, end: float | None) -> Outcome:
+    """Round times to a step, and censor at an end.
+
+    Events go up and censorings to the nearest step, which makes Kaplan-Meier the life table.
+    """
+    event, time = outcome.event, outcome.time
+    if end is not None:
+        event = event & (time <= end)
+    if step is not None:
+        steps = (time / step).round(9)
+        time = (step * np.where(event, np.ceil(steps).clip(1), np.floor(steps + 0.5))).round(9)
+    return Outcome(
+        event, time if end is None else np.where(outcome.time > end, end, time.clip(max=end))
+    )

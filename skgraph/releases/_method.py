@@ -1,0 +1,108 @@
+"""From a configuration to its unfitted privatizer or synthesizer, which must suit it."""
+
+from typing import Any
+
+from ..containers import entries_for, is_synthesizer, level_names, traits
+from ..guarantees import public_domains
+from ..registry import Spec, make_protector
+from ..utils import listing
+from ._config import RELEASED, Config
+from ._handover import for_release
+
+
+def with_domains(config: Config) -> Config:
+    """Add the dictionary's domains to the method's own, if it needs any."""
+    if config.dictionary is None:
+        return config
+    privatizer = make_protector(Spec(config.method, config.params))
+    # A synthesizer writes the outcome in its own terms, and needs no domain for it.
+    names = [
+        n
+        for n in config.columns("protected")
+        if not (is_synthesizer(privatizer) and n in config.ends)
+    ]
+    entries = entries_for(names, config.dictionary)
+    drafted = [name for name, entry in entries.items() if entry.is_from_data]
+    if drafted and is_noise(privatizer):
+        raise ValueError(
+            f"The dictionary's rows for {listing(drafted)} come from the data, which would void "
+            "the guarantee. Make their ranges and values public ones, then clear their source."
+        )
+    if not traits(privatizer).needs_domains:
+        return config
+    own = config.params.get("domains", {})
+    if both := [
+        name
+        for name in own
+        if isinstance(own[name], list) and name in entries and entries[name].values
+    ]:
+        raise ValueError(f"The dictionary has the values of {listing(both)}. Remove their domains.")
+    others = [name for name in names if name not in own]
+    params: dict[str, Any] = {"domains": public_domains(others, config.dictionary) | own}
+    if "nullable" in privatizer.get_params():
+        declared = [name for name, entry in entries.items() if entry.missing]
+        params["nullable"] = list(dict.fromkeys([*config.params.get("nullable", ()), *declared]))
+    return config._replace(params=config.params | params)
+
+
+def make_privatizer(config: Config) -> Any:
+    """Return the unfitted privatizer, unless it is seeded or does not suit the configuration."""
+    privatizer = make_protector(Spec(config.method, config.params))
+    params = privatizer.get_params()
+    if any(name.endswith("random_state") and value is not None for name, value in params.items()):
+        raise ValueError(f"A release refuses {config.method}, since it is seeded.")
+    if unset := [name for name in level_names(privatizer) if name not in config.params]:
+        raise ValueError(f"[method] must state {unset[0]}: a release takes no default for it.")
+    if "k" not in params:
+        if config.columns("sensitive"):
+            raise ValueError(
+                f"The role sensitive is for k-anonymity. Under {config.method}, list "
+                f"{listing(config.columns('sensitive'))} as protected"
+                + " or as unprotected" * (not is_synthesizer(privatizer))
+                + "."
+            )
+        if config.max_suppressed:
+            raise ValueError("max_suppressed is for k-anonymity: under noise, an absent row leaks.")
+    if (
+        traits(privatizer).target_tags.required or is_synthesizer(privatizer)
+    ) and not config.outcome:
+        raise ValueError(f"So set, {config.method} needs [outcome], with time and event.")
+    if takes_sensitive(privatizer):
+        privatizer.set_params(sensitive=config.columns("sensitive"))
+    if is_synthesizer(privatizer):
+        _prepare_synthesizer(privatizer, config)
+    elif limits := sorted(config.outcome.keys() & {"time_step", "max_time"}):
+        allowed = RELEASED[is_noise(privatizer) :]
+        if any(config.roles[name] not in allowed for name in config.ends):
+            raise ValueError(
+                f"{limits[0]} needs the time and the status to be released, without noise."
+            )
+    return for_release(privatizer, config.params)
+
+
+def _prepare_synthesizer(synthesizer: Any, config: Config) -> None:
+    bare = [
+        *config.columns("unprotected"),
+        *(n for n in config.ends if config.roles[n] != "protected"),
+    ]
+    if bare:
+        raise ValueError(
+            f"A synthetic row has no true values. List {listing(dict.fromkeys(bare))} as "
+            "protected. Any column but the time and the status may also be dropped."
+        )
+    if len(config.columns("protected")) == 2:
+        raise ValueError(
+            "A synthetic cohort needs a protected column beside the time and the status."
+        )
+    if synthesizer.get_params().get("max_time", ...) is None:
+        synthesizer.set_params(max_time=config.outcome.get("max_time"))
+
+
+def takes_sensitive(privatizer: Any) -> bool:
+    return hasattr(privatizer, "assign_classes") and "sensitive" in privatizer.get_params()
+
+
+def is_noise(privatizer: Any) -> bool:
+    """Tell, before it is fitted, whether a privatizer may state an epsilon."""
+    params = privatizer.get_params()
+    return "epsilon" in params or "k" not in params

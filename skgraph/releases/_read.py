@@ -1,0 +1,188 @@
+"""A release's public folder, read back for analysis."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..containers import (
+    DataDictionary,
+    Entry,
+    entries_of,
+    factorize,
+    record_entries,
+    record_provenance,
+    shares_of,
+)
+from ..files import ESCAPED, FilePath, file_hash
+from ..privacy import ANYTHING, MISSING
+from ..readers import parse_events
+from ..survival import make_outcome
+from ..utils import Note, listing, tell
+from ._classes import as_cell, class_values
+from ._record import FORMAT_VERSION, PUBLIC, RECORD
+
+_NUMBER = r"-?\d+(?:\.\d+)?(?:e[+-]?\d+)?"
+_RANGE = re.compile(rf"(?:({_NUMBER})|\[({_NUMBER}), ({_NUMBER})\])(?: or {MISSING})?")
+
+
+def read_release(folder: FilePath) -> tuple[pd.DataFrame, Any]:
+    """Read the ``public`` folder of any release, ready for a model.
+
+    It uses nothing but that folder. A k-anonymous row gets its class's means, and a
+    :class:`CategorySet` of its shares. If the release has none, a range becomes its middle and a
+    set has equal shares. A file that was changed since the release is refused.
+
+    Parameters
+    ----------
+    folder : path
+        The ``public`` folder, or the one that holds it.
+
+    Returns
+    -------
+    X : DataFrame
+        Every released column but the time and the status.
+    y : structured array or None
+        Event and time; None if the release names no outcome, or withholds it. Rows without a
+        usable outcome are left out, with a note.
+
+    Examples
+    --------
+    >>> import tempfile, skgraph as sg
+    >>> X, y = sg.load_gbsg2()
+    >>> table = X[["age", "tgrade"]].assign(days=y["time"], status=y["event"].astype(int))
+    >>> roles = {"protected": ["age", "tgrade"], "unprotected": ["days", "status"]}
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     config = {"cohort": "gbsg2", "ledger": f"{folder}/ledger.sqlite", "roles": roles}
+    ...     config["outcome"] = {"time": "days", "event": "status"}
+    ...     config["method"] = {"name": "k-anonymity", "k": 20}
+    ...     made = sg.release(table, config, f"{folder}/out", new_ledger=True)
+    ...     X_new, y_new = sg.read_release(f"{folder}/out/public")
+    >>> list(X_new), round(float(X_new["age"].mean())), int(y_new["event"].sum())
+    (['age', 'tgrade'], 53, 299)
+    """
+    folder = Path(folder)
+    folder = folder / PUBLIC if (folder / PUBLIC / RECORD).is_file() else folder
+    record = _record(folder)
+    cells = _cells(_file(folder, record["table"]))
+    entries: dict[str, Entry] = {}
+    if "dictionary" in record:
+        dictionary = DataDictionary.read(_file(folder, record["dictionary"]))
+        # Its rows are in the order of the table's columns, whose names a reader would tidy.
+        entries = dict(zip(cells, entries_of(dictionary), strict=True))
+    blurred = record["columns"]["protected"] if record["guarantee"]["k"] else []
+    values = {}
+    if classes := record.get("classes"):
+        values = class_values(cells[blurred], _cells(_file(folder, classes)), classes["columns"])
+    X = pd.DataFrame(
+        {
+            name: values[name]
+            if name in values
+            else _parsed(own, entries.get(name), name in blurred)
+            for name, own in cells.items()
+        }
+    )
+    y, ends = None, [record["outcome"].get(key) for key in ("time", "event")]
+    if all(name in X for name in ends):
+        X, y = _with_outcome(X, cells, record)
+    record_provenance(X, by_cell=True)
+    if not blurred:
+        record_entries(X, {name: entry for name, entry in entries.items() if name in X})
+    return X, y
+
+
+def _record(folder: Path) -> dict[str, Any]:
+    if not (folder / RECORD).is_file():
+        raise ValueError(f"{folder} is not the public folder of a release: it has no {RECORD}.")
+    try:
+        record = json.loads((folder / RECORD).read_bytes())
+        is_newer = record["format_version"] > FORMAT_VERSION
+        _ = record["table"]["sha256"], record["columns"]["protected"], record["guarantee"]["k"]
+        record["outcome"] = dict(record["outcome"])
+    except (KeyError, TypeError, ValueError):
+        raise ValueError(f"{folder / RECORD} is damaged, or was edited.") from None
+    if is_newer:
+        raise ValueError(f"{folder} has format {record['format_version']}. Upgrade skgraph.")
+    return record
+
+
+def _file(folder: Path, described: dict[str, Any]) -> Path:
+    path = folder / Path(described["file"]).name
+    if not path.is_file() or file_hash(path) != described["sha256"]:
+        raise ValueError(
+            f"{path} is missing, or is not the file that was released. Saving it from a "
+            "spreadsheet changes it. Use the copy that you were given."
+        )
+    return path
+
+
+def _cells(path: Path) -> pd.DataFrame:
+    """Return a file's cells as the text that was released."""
+    table = pd.read_csv(path, header=None, dtype=object, na_filter=False, skip_blank_lines=False)
+    table = table.apply(lambda column: _each(column, lambda text: ESCAPED.sub("", text)))
+    return table.iloc[1:].set_axis(table.iloc[0].tolist(), axis=1).reset_index(drop=True)
+
+
+def _each(column: pd.Series, value_of: Any) -> np.ndarray:
+    codes, texts = factorize(column)
+    return np.array(list(map(value_of, texts)), object)[codes]
+
+
+def _parsed(cells: pd.Series, entry: Entry | None, is_blurred: bool) -> np.ndarray:
+    if entry is None:
+        is_number = all(map(_RANGE.fullmatch, set(cells) - {MISSING, ANYTHING}))
+    else:
+        is_number = entry.type == "number"
+    if is_number:
+        return _each(cells, _middle).astype(float)
+    listed = set(entry.categories if entry else ())
+
+    def category(text: str) -> Any:
+        is_set = is_blurred and text not in listed and text[:1] + text[-1:] == "{}"
+        parts = text[1:-1].split(" | ") if is_set else [text]
+        return as_cell({None if part == MISSING else part: 1 for part in parts})
+
+    return _each(cells, category)
+
+
+def _middle(text: str) -> float:
+    found = _RANGE.fullmatch(text)
+    return float(np.mean([float(end) for end in found.groups() if end])) if found else np.nan
+
+
+def _with_outcome(X: pd.DataFrame, cells: pd.DataFrame, record: Any) -> tuple[pd.DataFrame, Any]:
+    outcome = record["outcome"]
+    time, status = pd.to_numeric(X[outcome["time"]], errors="coerce"), X[outcome["event"]]
+    if status.dtype.kind == "f" and not status.dropna().mod(1).eq(0).all():
+        chance = status.clip(0, 1)
+    else:
+        status = status if status.dtype.kind != "f" else status.map("{:g}".format, "ignore")
+        chance = _chance(status, record["table"].get("statuses"), outcome["event_values"])
+    # A class that mixes statuses has as many events as its share says.
+    turn = cells.groupby(record["columns"]["protected"], sort=False).cumcount()
+    event = np.floor((turn + 1) * chance + 0.5) > np.floor(turn * chance + 0.5)
+    if n_unusable := int((~(usable := (time >= 0) & chance.notna())).sum()):
+        fact = f"Left out {n_unusable} rows that have no usable time or status."
+        tell(Note("no outcome", fact, count=n_unusable))
+    if noised := set(record["guarantee"]["column_epsilon"]) & {outcome["time"], outcome["event"]}:
+        fact = f"The release has noise in {listing(sorted(noised))}, so survival from it is wrong."
+        tell(Note("noised outcome", fact, grave=True))
+    X = X.drop(columns=[outcome["time"], outcome["event"]])[usable].reset_index(drop=True)
+    return X, make_outcome(event[usable], time[usable])
+
+
+def _chance(status: pd.Series, meanings: Any, event_values: Any) -> pd.Series:
+    """Return how much of each cell means the event, or NaN if none of it is known."""
+    if meanings is None:
+        seen = {key for value in factorize(status)[1] for key in shares_of(value)} - {None}
+        texts = pd.Series(sorted(seen), dtype=object, name=status.name)
+        meanings = dict(zip(texts, parse_events(texts, event_values), strict=True))
+
+    def chance(value: Any) -> float:
+        known = {key: x for key, x in shares_of(value).items() if pd.notna(meanings.get(key))}
+        return sum(meanings[key] * x for key, x in known.items()) / (sum(known.values()) or np.nan)
+
+    return pd.Series(_each(status, chance), dtype=float)

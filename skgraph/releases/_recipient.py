@@ -1,0 +1,134 @@
+"""The dictionary and the page that go with a table. Both hold only public inputs and its rows."""
+
+import textwrap
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ..containers import CATEGORIES, DataDictionary, Entry, category_counts, dictionary_of, in_order
+from ..privacy import category_text
+from ..utils import listing
+from ._config import Config
+from ._protect import Protected
+
+_AS_PROMISED = (
+    "Use it only as you agreed with the holder of the data. Do not try to identify anyone, and do "
+    "not link it to other records. It is for research, and not for decisions about a patient."
+)
+_USES = {
+    "synthetic": "It suits writing and trying out an analysis, planning a study, teaching, and "
+    "training a model that you then test on real patients. Do not report its estimates as findings "
+    "about real patients: send your finished analysis to the holder, to run on the real data.",
+    "classes": "It suits survival curves, overall and for large groups, and training a model. Its "
+    "rows are real patients, so keep it as you would keep any patient data.",
+    "noise": "It suits the means of numeric columns in a large cohort, and little else. Its rows "
+    "are real patients, so keep it as you would keep any patient data.",
+}
+_DISTORTS = {
+    "synthetic": "The number of rows is close to the real cohort's, but not equal to it. The fewer "
+    "the rows, the more the noise distorts every figure.",
+    "classes": "Each protected value is replaced by one for a whole class of patients. So spreads "
+    "are too narrow, extremes are lost, and intervals are wider than the real data would give. A "
+    "column can also take on the effect of another that was blurred with it.",
+    "noise": "Noise weakens every effect of a noised column, often to nothing, and inflates its "
+    "spread. A model's risks will be too much alike.",
+}
+_CELLS = (
+    "In table.csv, [51, 64] is a range with its ends, {I | II} is one of those categories, NA is "
+    "missing, and * is any value. Text that a spreadsheet would run as a formula starts with '."
+)
+_MEANS = (
+    "classes.csv has a row for each class. Its first columns are the class's cells in table.csv. "
+    "The others are the mean of each number and the share of each category. Merge the two files, "
+    "and analyse those columns: they keep more than the ranges do."
+)
+DISCLOSES = (
+    "classes.csv tells how many patients of a class have each category, and each number's mean to "
+    "within 1% of the column's span. So someone who knows all but one of a class's patients can "
+    "work out the last one's categories, and roughly their numbers. The table alone shows less."
+)
+
+
+def public_dictionary(
+    protected: Protected, config: Config, entries: Mapping[str, Entry]
+) -> DataDictionary:
+    """Describe each released column, with a range or a list only if that is public."""
+    domains, found = config.params.get("domains", {}), []
+    for name in protected.cells:
+        given = entries.get(name, Entry(name, ""))
+        is_own = name in config.ends and protected.has_own_outcome
+        is_public = name in entries and not given.is_from_data and not is_own
+        domain = None if is_own else domains.get(name, given.domain if is_public else None)
+        if name in protected.numeric:
+            low, high = domain if isinstance(domain, tuple) else (None, None)
+            found.append(Entry(name, "number", given.label, given.unit, low, high))
+            continue
+        listed = list(map(category_text, domain)) if isinstance(domain, list) else []
+        held = in_order(category_counts(protected.values[name]))
+        others = [
+            text
+            for text in map(category_text, held[: len(held) - (None in held)])
+            if text not in listed
+        ]
+        is_ordered = given.type == CATEGORIES[1] and listed and not others
+        values = tuple((text, "") for text in dict.fromkeys([*listed, *others]))
+        kind = "ordered" if is_ordered else "category"
+        found.append(Entry(name, kind, given.label, given.unit, values=values))
+    return dictionary_of(found)
+
+
+def recipient_page(record: Mapping[str, Any], kind: str) -> str:
+    """Return the page, from the public record alone."""
+    guarantee, columns = record["guarantee"], record["columns"]
+    opening = {
+        "synthetic": "made-up rows. No row is a real patient.",
+        "classes": "rows of real patients, with some values blurred.",
+        "noise": "rows of real patients, with random noise in some values.",
+    }
+    bare = columns["unprotected"]
+    sections = {
+        f"A release of the cohort {record['cohort']!r}, {record['date']}": [
+            f"table.csv has {record['table']['rows']:,} {opening[kind]} {guarantee['claim']}",
+            f"Protected: {listing(columns['protected'], 200)}."
+            + f" Not protected: {listing(bare, 200)}." * bool(bare),
+            *_outcome(record),
+        ],
+        "What it may be used for": [_USES[kind], _AS_PROMISED],
+        "What it distorts, and what it does not protect": [_DISTORTS[kind], *guarantee["caveats"]],
+        "Opening it": [
+            "dictionary.csv says what each column means, and record.json how the table was made.",
+            _CELLS if kind == "classes" else "In table.csv, NA is missing.",
+            *[_MEANS] * ("classes" in record),
+        ],
+    }
+    fill = textwrap.TextWrapper(100, break_on_hyphens=False, break_long_words=False).fill
+    parts = [
+        "\n\n".join([f"{title}\n{'-' * len(title)}", *map(fill, lines)])
+        for title, lines in sections.items()
+    ]
+    merged = 'merge(read.csv("table.csv"), read.csv("classes.csv"))'
+    code = [
+        '    Python: X, y = skgraph.read_release("this folder")',
+        "    R:      rows <- " + (merged if "classes" in record else 'read.csv("table.csv")'),
+        '    Stata:  import delimited "table.csv", then destring, replace ignore("NA")'
+        * (kind != "classes"),
+    ]
+    return "\n\n".join([*parts, "\n".join(filter(None, code))]) + "\n"
+
+
+def _outcome(record: Mapping[str, Any]) -> Iterator[str]:
+    outcome, released = (
+        record["outcome"],
+        [*record["columns"]["protected"], *record["columns"]["unprotected"]],
+    )
+    if not outcome or not {outcome["time"], outcome["event"]} <= set(released):
+        return
+    text = f"The time is {outcome['time']!r}, and the status {outcome['event']!r}"
+    events = [status for status, means in (record["table"]["statuses"] or {}).items() if means]
+    yield text + f", in which the event is {listing(events)}" * bool(events) + "."
+    if step := outcome.get("time_step"):
+        yield (
+            f"Times are multiples of {step:g}: an event's is rounded up, and any other to the "
+            "nearest. Read a survival curve only at those times."
+        )
+    if end := outcome.get("max_time"):
+        yield f"Follow-up ends at {end:g}. Whoever was followed longer is censored there."

@@ -1,0 +1,133 @@
+"""A model that learns from a release, as an estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
+from sklearn.utils import Tags, check_consistent_length
+from sklearn.utils.metaestimators import available_if
+
+from ..containers import TABLE, as_declared, check_table, is_synthesizer, with_flow
+from ..survival import Outcome
+from ..utils import check_flag, check_number
+from ._handover import as_a_recipient_would, coarsened, for_release, for_training
+
+
+def _has(method: str) -> Any:
+    return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
+
+
+class TrainOnRelease(MetaEstimatorMixin, BaseEstimator):
+    """Fit a model to just what a release would hand over, and use it on true records.
+
+    So its score is the one that the release's recipient would get on their own patients. In a
+    plain pipeline, the rows that are scored pass through the privatizer, which no recipient has.
+
+    Parameters
+    ----------
+    release : estimator
+        A privatizer or a synthesizer. It gets the parameters that :func:`release` would give it,
+        such as ``score_cuts=0``, where its own are at their defaults.
+    estimator : estimator
+        Takes the table and ``y``, as a pipeline that ends in :class:`HorizonRisk` does.
+    class_means : bool, default=True
+        Under k-anonymity, whether the recipient gets each class's means and shares. Otherwise they
+        take the middle of each range, and equal shares of each set.
+    time_step, max_time : float, optional
+        Round times to this step, and censor them at this end, as a release's ``[outcome]`` can.
+
+    Attributes
+    ----------
+    release_, estimator_ : estimator
+        The fitted clones. To hand over the model alone, take `estimator_`.
+
+    Examples
+    --------
+    >>> import skgraph as sg
+    >>> from sklearn.model_selection import GridSearchCV
+    >>> from sklearn.pipeline import make_pipeline
+    >>> X, y = sg.load_gbsg2()
+    >>> risk = sg.HorizonRisk(sg.create("logistic"), horizon=1096)
+    >>> model = sg.TrainOnRelease(sg.KAnonymizer(), make_pipeline(sg.TableEncoder(), risk))
+    >>> search = GridSearchCV(model, {"release__k": [5, 150]}, cv=sg.SurvivalKFold(3))
+    >>> search.fit(X, y).best_params_
+    {'release__k': 5}
+    """
+
+    def __init__(
+        self,
+        release: Any,
+        estimator: Any,
+        *,
+        class_means: bool = True,
+        time_step: float | None = None,
+        max_time: float | None = None,
+    ) -> None:
+        self.release = release
+        self.estimator = estimator
+        self.class_means = class_means
+        self.time_step = time_step
+        self.max_time = max_time
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Make the release of `X` and `y`, and fit the estimator to it."""
+        if not (is_synthesizer(self.release) or hasattr(self.release, "fit_transform")):
+            raise TypeError(f"release must be a privatizer or a synthesizer, not {self.release!r}.")
+        check_flag("class_means", self.class_means)
+        table, release = self._table(X, reset=True), for_release(self.release)
+        check_consistent_length(table, y)
+        if limits := [
+            name for name in ("time_step", "max_time") if getattr(self, name) is not None
+        ]:
+            for name in limits:
+                check_number(name, getattr(self, name))
+        if limits and not is_synthesizer(release):
+            y = coarsened(Outcome.of(y), self.time_step, self.max_time).y
+        table, y, _ = for_training(release, table, y, class_means=self.class_means)
+        if limits and is_synthesizer(release):
+            y = coarsened(Outcome.of(y), self.time_step, self.max_time).y
+        # Plain lists, which a saved model can hold.
+        self._blanked = {
+            n: c.iloc[:1].tolist() for n, c in table.items() if c.nunique(dropna=False) == 1
+        }
+        self.release_, self.estimator_ = release, clone(self.estimator).fit(table, y)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the estimator's prediction for true records."""
+        X = self._true(X)
+        return self.estimator_.predict(X)
+
+    @available_if(_has("predict_proba"))
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the estimator's probabilities for true records."""
+        X = self._true(X)
+        return self.estimator_.predict_proba(X)
+
+    @available_if(_has("score"))
+    def score(self, X: Any, y: Any) -> float:
+        """Return the estimator's score on true records."""
+        X = self._true(X)
+        return self.estimator_.score(X, y)
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The class labels, around a classifier."""
+        return self.estimator_.classes_
+
+    def _table(self, X: Any, reset: bool) -> pd.DataFrame:
+        table = check_table(self, X, reset=reset)
+        return as_declared(table, getattr(self.release, "domains", None))
+
+    def _true(self, X: Any) -> pd.DataFrame:
+        return as_a_recipient_would(self._table(X, reset=False), pd.DataFrame(self._blanked))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "estimator_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, inner = super().__sklearn_tags__(), self.estimator.__sklearn_tags__()
+        tags.estimator_type, tags.classifier_tags = inner.estimator_type, inner.classifier_tags
+        tags.regressor_tags, tags.target_tags.required = inner.regressor_tags, True
+        return with_flow(tags, takes=TABLE)

@@ -1,0 +1,68 @@
+"""How a study read its file, so that its recommendation can read it alike. It holds no cell."""
+
+import csv
+import io
+import os
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..containers import as_dictionary, entries_of
+from ..files import find_columns, open_table
+from ..readers import identifiers_by_name, is_gdc
+
+_READING = ("categorical", "numeric", "na_values", "decimal", "sheet", "encoding")
+# These are the study's own, or are written apart.
+_NOT_REPEATED = ("horizon", "features", "dictionary", "groups")
+
+
+def describe_file(
+    file: Path, out: Path, X: pd.DataFrame, options: dict[str, Any]
+) -> dict[str, Any]:
+    """Return the file's name and flags; and for a plain table, its outcome and its columns."""
+    found: dict[str, Any] = {
+        "name": file.as_posix(),
+        "out": out.as_posix(),
+        "back": _from(out, Path()),
+    }
+    given = {key: value for key, value in options.items() if key not in _NOT_REPEATED}
+    found["flags"] = [flag for key, value in given.items() for flag in _flags(key, value)]
+    if dictionary := options.get("dictionary"):
+        found |= {
+            "dictionary": dictionary.as_posix(),
+            "dictionary_from_out": _from(out, dictionary),
+        }
+    how = {key: options[key] for key in ("sheet", "encoding") if key in options}
+    if not options.keys() >= {"time", "event"} or "format" in options or is_gdc(file, **how):
+        return found
+    ends = [options["time"], options["event"]]
+    names = open_table(file, ends, whole=False, **how).header(ends).names
+    outcome = dict(zip(("time", "event"), find_columns(names, ends, file.name), strict=True))
+    declared = [e.name for e in entries_of(as_dictionary(dictionary)) if e.type == "identifier"]
+    keys = [X.index.name, options.get("patient_id"), *declared, *identifiers_by_name(names)]
+    return found | {
+        "columns": list(dict.fromkeys(names)),
+        "identifiers": [
+            key for key in keys if key in names and key not in X and key not in outcome.values()
+        ][:1],
+        "outcome": outcome | {key: options[key] for key in ("event_values",) if key in options},
+        "reading": {key: options[key] for key in _READING if key in options},
+    }
+
+
+def _from(folder: Path, path: Path) -> str:
+    try:
+        return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+    except ValueError:  # On Windows, another drive has no relative path.
+        return path.resolve().as_posix()
+
+
+def _flags(key: str, value: Any) -> list[str]:
+    flag = "--id" if key == "patient_id" else "--" + key.replace("_", "-")
+    if isinstance(value, bool):
+        return [flag] if value else ["--no-dayfirst"] * (key == "dayfirst")
+    if isinstance(value, list):
+        csv.writer(text := io.StringIO(), lineterminator="").writerow(value)
+        value = text.getvalue()
+    return [f"{flag}={value}"]

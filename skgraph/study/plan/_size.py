@@ -1,0 +1,37 @@
+"""The levels of privacy that a cohort is too small for."""
+
+from ...containers import is_synthesizer
+from ...guarantees import gaussian_mu
+from ...survival import Outcome
+from ...utils import Note, tell
+from ._levels import Setting
+
+# Under this many standard deviations of noise, a count of the events is lost in it.
+_LEAST_CLARITY = 5
+
+
+def feasible(
+    settings: list[Setting], train: Outcome, horizon: float, as_released: bool
+) -> tuple[list[Setting], list[str]]:
+    """Return the settings that the smallest training fold can bear, and a note on the others."""
+    kept, notes, n_events = [], [], int(train.event_by(horizon).sum())
+    for setting in settings:
+        if reason := _too_small(setting, len(train), n_events, as_released):
+            notes.append(
+                f"Left out {setting.privacy} at {setting.parameter}={setting.level:g}: {reason}."
+            )
+        else:
+            kept.append(setting)
+    tell(*(Note("too small", note) for note in notes))
+    return kept, notes
+
+
+def _too_small(setting: Setting, n_patients: int, n_events: int, as_released: bool) -> str:
+    if setting.parameter == "k" and n_patients < setting.level * (1 + as_released):
+        needed = "two classes" if as_released else "a class"
+        return f"a training fold has {n_patients} patients, too few for {needed}"
+    is_central = is_synthesizer(setting.privatizer) or (as_released and setting.model is not None)
+    is_valid = setting.parameter == "epsilon" and 0 < setting.level < 1e3
+    if is_central and is_valid and n_events * gaussian_mu(setting.level, 1e-6) < _LEAST_CLARITY:
+        return f"a training fold has {n_events} events by the horizon, which the noise would drown"
+    return ""

@@ -1,0 +1,181 @@
+"""A study's recommendation in words."""
+
+import textwrap
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ._decision import (
+    CHANCE,
+    COSTLY,
+    ERRATIC,
+    LUCKY,
+    MAX_LOSS,
+    MODEL,
+    PARTIAL,
+    ROWS,
+    UNMEASURED,
+    WEAK,
+    recommend,
+)
+from ._figures import Figures
+from ._labels import leading
+from ._steps import CONFIG, Steps
+
+NOT_COVERED = (
+    "Epsilon does not cover this study or the choice made from it, which both used the raw rows. "
+    "Keep this report private."
+)
+_KINDS = {
+    "model": "a private model",
+    "synthetic": "a synthetic cohort",
+    "noise": "local noise",
+    "classes": "k-anonymity",
+}
+_BARE = {
+    "model": "It hides whether any one patient took part, outcome included. It does not hide what "
+    "is true of whole groups, or a patient with several rows.",
+    "noise": "It leaves unprotected who is in the table, and each patient's exact time and status.",
+    "classes": "It leaves unprotected each patient's exact time and status, and whatever a class "
+    "has in common. It has no bound against someone with other records.",
+}
+_BARE["synthetic"] = _BARE["model"]
+_FAULTS = {
+    UNMEASURED: "This result was stored without what a recommendation needs. Run the study again.",
+    CHANCE: "No model is clearly better than chance even without privacy, so no cost can be told. "
+    "More patients with the event, or better features, would help.",
+    PARTIAL: "It does not cover every feature. Run the study with the decision preset.",
+    WEAK: "That level promises next to nothing. Study stronger ones.",
+    COSTLY: "That is over the limit. More patients, fewer features or a weaker level would help.",
+    LUCKY: "That is within the limit, but not by the {luck} that picking the best of many can gain "
+    "by luck. More patients would settle it, or a limit of {enough}.",
+    ERRATIC: "A weaker level of the same method failed, so this one was probably lucky. Repeating "
+    "the folds, or more patients, would settle it.",
+}
+
+
+class Advice(NamedTuple):
+    """What the report says for one purpose."""
+
+    purpose: str
+    qualifies: bool
+    verdict: str
+    reasons: list[str]
+    needs: list[str]
+    commands: list[str]
+    configuration: str
+
+
+def percent(share: float) -> str:
+    """Return a share as a percentage with one decimal."""
+    return f"{round(100 * share, 1) + 0.0:.1f}%"
+
+
+def limit_text(settings: dict[str, Any]) -> str:
+    """Return the loss that the user accepts."""
+    return f"{100 * settings.get('max_loss', MAX_LOSS):g}%"
+
+
+def title_of(row: Any, settings: dict[str, Any]) -> str:
+    """Name a candidate. A plugin or a variant also goes by its own name."""
+    is_usual = row.privacy in ("private-hinsage", "synthetic", "laplace", "k-anonymity")
+    name = _KINDS[row.kind] if is_usual else row.privacy
+    parameter = settings["parameters"][row.privacy]
+    return f"{name} at {parameter}={row.level:g}" if parameter else name
+
+
+def advise(study: Figures) -> list[Advice]:
+    """Return the advice for each purpose."""
+    chosen = recommend(study._candidates())
+    steps, rows = Steps(study.settings, chosen), list(chosen.itertuples())
+    # There is one file of configuration, and the rows come first.
+    released = [row for row in rows[::-1] if row.qualifies and row.kind != "model"][:1]
+    return [_advice(study, row, steps, released) for row in rows]
+
+
+def _advice(study: Figures, row: Any, steps: Steps, released: list[Any]) -> Advice:
+    settings = study.settings
+    if pd.isna(row.setting):
+        reason = (
+            "The cohort is too small for the levels that were asked for. More patients would help."
+            if settings.get("skipped")
+            else "This study has no scored method for it. The decision preset has."
+        )
+        return Advice(row.purpose, False, "Nothing to recommend.", [reason], [], [], "")
+    title = title_of(row, settings)
+    interval = f" ({percent(row.low)} to {percent(row.high)})" * (not np.isnan(row.low))
+    using = "" if row.kind == "model" else f" with {row.model}"
+    cost = (
+        f"AUC {row.auc:.3f}{using}, against {row.reference:.3f} without privacy: "
+        f"a loss of {percent(row.auc_lost)}{interval}."
+    )
+    if not row.qualifies:
+        enough = f"{np.ceil(100 * (row.auc_lost + row.luck)):g}%"
+        why = _FAULTS[row.fault].format(luck=percent(row.luck), enough=enough)
+        reasons = [f"The nearest is {title}. {cost}", why]
+        return Advice(row.purpose, False, "Nothing qualifies.", reasons, [], [], "")
+    if row.purpose == MODEL and row.kind == "synthetic":
+        title = f"a model of {title}"
+    reasons = [cost + _calibration(study, row), _BARE[row.kind]]
+    if row.purpose == ROWS and row.kind == "synthetic":
+        reasons.append("Accuracy is not all: check the curves and effects in the dry run.")
+    needs, configuration = list(_needs(study, row, steps)), ""
+    if row.kind != "model":
+        configuration = steps.configuration(row)
+        if released[0].setting != row.setting:
+            needs.append(f"{CONFIG} is for the rows. Put this configuration in its place.")
+    verdict = f"{title[0].upper()}{title[1:]}." if title[:2] != "k-" else f"{title}."
+    return Advice(row.purpose, True, verdict, reasons, needs, steps.commands(row), configuration)
+
+
+def _calibration(study: Figures, row: Any) -> str:
+    table = study.tables[leading(study.tables, "calibration")]
+    own = table[(table["model"] == row.model) & (table["setting"] == row.setting)]
+    predicted, observed = (
+        np.average(own[key], weights=own["patients"]) for key in ("predicted", "observed")
+    )
+    return f" Its mean risk is {predicted:.0%}, and {observed:.0%} had the event." * (
+        not np.isnan(observed)
+    )
+
+
+def _needs(study: Figures, row: Any, steps: Steps) -> Any:
+    method = study.settings.get("methods", {}).get(row.privacy, {})
+    if row.kind != "classes" and not method.get("has_public_domains"):
+        yield (
+            f"First write {steps.dictionary}, with public ranges and values for every feature: "
+            "skgraph dictionary drafts it. Then study again with it, since public ranges are wider "
+            "and can cost more."
+        )
+    if not steps.is_ready and not (row.kind == "model" and "flags" in steps.file):
+        yield (
+            "A release reads a plain table with a time and a status. Save one, and put its name "
+            "and its columns in what follows."
+        )
+    if row.kind == "model":
+        yield "If the cohort has a budget already, skip the first command, which would replace it."
+
+
+def advice_text(study: Figures) -> str:
+    """Return the recommendation for a terminal."""
+    fill = textwrap.TextWrapper(
+        100, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False
+    ).fill
+    lines = [f"The strongest protection that loses at most {limit_text(study.settings)} of the AUC"]
+    for advice in advise(study):
+        lines += ["", f"For {advice.purpose}: {advice.verdict}", fill(" ".join(advice.reasons))]
+    return "\n".join([*lines, "", textwrap.fill(NOT_COVERED, 100)])
+
+
+def recommended_configuration(study: Figures) -> str:
+    """Return the content of the study's file of configuration, if it recommends a release."""
+    for advice in advise(study)[::-1]:
+        if advice.configuration:
+            remarks = [f"For {advice.purpose}: {advice.verdict}", *advice.needs]
+            remarks.append(
+                "Each study in this folder replaces this file. Copy it before you edit it."
+            )
+            lines = textwrap.wrap(" ".join(" ".join(remarks).split()), 98)
+            return "".join(f"# {line}\n" for line in lines) + "\n" + advice.configuration
+    return ""

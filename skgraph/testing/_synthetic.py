@@ -1,0 +1,155 @@
+"""Whether a synthesizer gives a usable cohort, and keeps its patients out of it."""
+
+import pickle
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+
+from ..containers import is_numeric
+from ..datasets import make_cohort
+from ..guarantees import Guarantee, read_domains
+from ..survival import Outcome, make_outcome
+from ._compare import require, same
+
+_ROWS, _MAX_TIME = 400, 1826
+_DOMAINS = {"age": (18, 95), "marker": (-6, 6), "stage": ["I", "II", "III", "IV", "unheard of"]}
+_STRANGER = "in no domain"
+
+
+class Cohort(NamedTuple):
+    """An unfitted synthesizer, and patients for it."""
+
+    estimator: Any
+    X: pd.DataFrame
+    y: np.ndarray
+
+    @classmethod
+    def of(cls, estimator: Any, X: Any, y: Any) -> Self:
+        """Take the sample that was given; or generate one, and fill in what is public of it."""
+        if X is not None:
+            if y is None:
+                raise TypeError("A synthesizer needs y beside X: the event and time of each row.")
+            return cls(estimator, X, Outcome.of(y).y)
+        X, y = make_cohort(_ROWS, missing=0.05, random_state=0)
+        params, public = estimator.get_params(), {"domains": _DOMAINS, "max_time": _MAX_TIME}
+        unset = {name: value for name, value in public.items() if params.get(name, ...) is None}
+        return cls(clone(estimator).set_params(**unset), X[list(_DOMAINS)], y)
+
+    def fitted(self, seed: int | None = 0) -> Any:
+        """Return a fitted copy."""
+        seeds = [name for name in self.estimator.get_params() if name.endswith("random_state")]
+        new = clone(self.estimator).set_params(**dict.fromkeys(seeds, seed))
+        return new.fit(self.X.copy(), self.y.copy())
+
+    def table(self, fitted: Any, n: int = 200) -> pd.DataFrame:
+        """Return a sample as one table."""
+        X, y = fitted.sample(n)
+        outcome = Outcome.of(y)
+        return pd.concat(
+            [X.reset_index(drop=True), pd.DataFrame(vars(outcome)).add_prefix(" ")], axis=1
+        )
+
+
+def check_sample(cohort: Cohort) -> None:
+    """Require a table of the same columns and kinds, in its domains, with a possible outcome."""
+    try:
+        clone(cohort.estimator).sample()
+    except NotFittedError:
+        pass
+    else:
+        raise AssertionError("Before fit, sample must raise scikit-learn's NotFittedError.")
+    fitted = cohort.fitted()
+    for n in (None, 1, 300):
+        X, y = fitted.sample(n)
+        require(isinstance(X, pd.DataFrame) and list(X) == list(cohort.X), "Its columns differ.")
+        require(len(X) == len(Outcome.of(y)) == (n or len(X)), f"sample({n}) has other lengths.")
+    end = getattr(fitted, "max_time", None) or np.inf
+    require(Outcome.of(y).time.max() <= end, "A time lies beyond max_time.")
+    for name, column in X.dropna(axis=1, how="all").items():
+        require(is_numeric(column) == is_numeric(cohort.X[name]), f"{name!r} changed its kind.")
+    if (domains := getattr(fitted, "domains", None)) is not None:
+        for name, domain in read_domains(cohort.X, domains, cohort.X).items():
+            require(not domain.locate(X[name])[1], f"{name!r} has a value outside its domain.")
+
+
+def check_input_unchanged(cohort: Cohort) -> None:
+    """Require fit to leave the caller's table and outcome as they were."""
+    X, y = cohort.X.copy(), cohort.y.copy()
+    clone(cohort.estimator).fit(X, y)
+    require(X.equals(cohort.X) and (y == cohort.y).all(), "fit changed its input.")
+
+
+def check_guarantee_stated(cohort: Cohort) -> None:
+    """Require an epsilon that covers every column and the outcome, and that a seed voids."""
+    seeded, free = (getattr(cohort.fitted(seed), "guarantee_", None) for seed in (0, None))
+    if not (isinstance(seeded, Guarantee) and isinstance(free, Guarantee)):
+        raise AssertionError("A fitted synthesizer has guarantee_, a skgraph.Guarantee.")
+    require(
+        free.epsilon is not None and free.relation and free.covers_outcome,
+        "A synthesizer's guarantee states epsilon and its relation, and covers the outcome.",
+    )
+    require(list(free.protected) == list(cohort.X), "The guarantee must protect every column.")
+    has_seed = any(name.endswith("random_state") for name in cohort.estimator.get_params())
+    require(
+        not has_seed or len(seeded.void_reasons) > len(free.void_reasons),
+        "Whoever knows the seed can subtract the noise. Say so in void_reasons.",
+    )
+
+
+def check_seeding(cohort: Cohort) -> None:
+    """Require a seed to repeat a cohort, also after pickling, and no seed never to."""
+    if any(name.endswith("random_state") for name in cohort.estimator.get_params()):
+        fits = cohort.fitted(), pickle.loads(pickle.dumps(cohort.fitted()))
+        require(same(*map(cohort.table, fits)), "One seed gives two cohorts.")
+    tables = (cohort.table(cohort.fitted(None)) for _ in range(2))
+    require(not same(*tables), "Without a seed, two fits give the same cohort.")
+
+
+def check_size_is_private(cohort: Cohort) -> None:
+    """Require that the exact number of patients does not show, if adding one is to be hidden."""
+    fits = [cohort.fitted(seed) for seed in range(6)]
+    if getattr(getattr(fits[0], "guarantee_", None), "relation", None) == "add-remove":
+        require(
+            {len(fitted.sample()[0]) for fitted in fits} != {len(cohort.X)},
+            "sample() has exactly as many rows as the cohort, which shows that one was added.",
+        )
+
+
+def check_planted_patient(cohort: Cohort) -> None:
+    """Require that no value of one odd patient comes out, in a sample or in the fitted object."""
+    X, time = (
+        cohort.X.astype({n: object for n, c in cohort.X.items() if not is_numeric(c)}),
+        cohort.y["time"],
+    )
+    # Digits that no rounding or grid would give.
+    odd = {n: float(c.median()) + 0.123456789 if is_numeric(c) else _STRANGER for n, c in X.items()}
+    own_time = float(np.median(time)) + 0.123456789
+    planted = cohort._replace(
+        X=pd.concat([X, pd.DataFrame([odd])], ignore_index=True),
+        y=np.concatenate([cohort.y, make_outcome([True], [own_time])]),
+    )
+    fitted = planted.fitted()
+    table, stored = planted.table(fitted, 20 * len(X)), pickle.dumps(fitted)
+    for name, value in {**odd, " time": own_time}.items():
+        trace = value.encode() if isinstance(value, str) else np.float64(value).tobytes()
+        traces = trace, trace if isinstance(value, str) else trace[::-1]
+        require(
+            not (table[name] == value).any(), f"A sample has one patient's {str(name).strip()!r}."
+        )
+        require(
+            not any(own in stored for own in traces),
+            f"The fitted object holds one patient's {str(name).strip()!r}.",
+        )
+
+
+CHECKS = (
+    check_sample,
+    check_input_unchanged,
+    check_guarantee_stated,
+    check_seeding,
+    check_size_is_private,
+    check_planted_patient,
+)
