@@ -8,10 +8,10 @@ import pandas as pd
 from anonypy.mondrian import Mondrian
 from cohorts import EVALUATION, load, table
 from common import both_protocols, folds, information_loss, markdown, run_study
+from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
 import skgraph as sg
-from skgraph.privacy import regions
 
 VARIANTS = {
     "k-anonymity": {"k": [3, 9, 30]},
@@ -33,20 +33,12 @@ def exposure(cohort, variant):
     return f"{sg.audit(released, list(X), 'status').t:.2f}, {(alike == 1).mean():.1%}"
 
 
-def as_released(name, cohort, strategy):
-    """Train on a release's ranges and sets at k=30, as an analyst would, and score true records."""
+def as_released(name, cohort, strategy, class_means):
+    """Train on what a release at k=30 hands over, and score true records."""
     X, y, horizon = cohort
-    scores = []
-    for train, test in folds(name).split(X, y):
-        anonymizer = sg.KAnonymizer(30, strategy=strategy, score_cuts=0).fit(
-            X.iloc[train], y[train]
-        )
-        guesses = pd.DataFrame(regions(anonymizer, X.iloc[train])[1])[list(X)]
-        model = make_pipeline(
-            sg.TableEncoder(), sg.HorizonRisk(sg.create("logistic"), horizon=horizon)
-        )
-        scores.append(model.fit(guesses, y[train]).score(X.iloc[test], y[test]))
-    return np.mean(scores)
+    risk = make_pipeline(sg.TableEncoder(), sg.HorizonRisk(sg.create("logistic"), horizon=horizon))
+    model = sg.TrainOnRelease(sg.KAnonymizer(30, strategy=strategy), risk, class_means=class_means)
+    return cross_val_score(model, X, y, cv=folds(name)).mean()
 
 
 def adult():
@@ -76,7 +68,11 @@ def main():
         study = run_study(f"anonymity-{name}", name, cohort, models=MODELS, privacy=VARIANTS)
         auc[name] = both_protocols(study).agg(", ".join)
         exposed[name] = {variant: exposure(cohort, variant) for variant in VARIANTS}
-        released[name] = {way: as_released(name, cohort, way) for way in ("mondrian", "outcome")}
+        released[name] = {
+            f"{way}, class_means={means}": as_released(name, cohort, way, means)
+            for way in ("mondrian", "outcome")
+            for means in (True, False)
+        }
     for found in (*map(pd.DataFrame, (auc, exposed, released)), adult()):
         print(markdown(found), end="\n\n", flush=True)
 

@@ -79,17 +79,6 @@ def _adult() -> Cohort:
     return Cohort(X, Surv.from_arrays(high, np.where(high, 1.0, 3.0)), 2)
 
 
-def _survival(name: str, features: str, horizon: float, **outcome: object) -> Cohort:
-    path = data("survival", f"{name}.csv")
-    return Cohort(*sg.read_table(path, features=features.split(), **outcome), horizon)
-
-
-def _msk() -> Cohort:
-    features = ["cancer_type", "sex", "smoking", "sample_type", "primary_site", "purity", "tmb"]
-    path = data("genomics", "msk-impact-2017", "patients.csv.gz")
-    return Cohort(*sg.read_table(path, features=features, time="os_months", event="os_event"), 18)
-
-
 # Figures are reported on these. No default was chosen on them.
 EVALUATION = {"BRCA": _brca, "EBMT2": _ebmt2, "CDR": _cdr, "SUPPORT2": _support2}
 
@@ -103,24 +92,9 @@ DEVELOPMENT = {
     "generated": lambda: Cohort(*sg.make_cohort(4000, missing=0.1, random_state=0), THREE_YEARS),
 }
 
-# The defaults of the synthetic cohort and of small private models are chosen on these too.
-REGISTRIES = {
-    "Rotterdam": lambda: _survival(
-        "rotterdam",
-        "age meno size grade nodes pgr er hormon chemo",
-        THREE_YEARS,
-        time="dtime",
-        event="death",
-    ),
-    "MGUS2": lambda: _survival(
-        "mgus2", "age sex hgb creat mspike", 36, time="futime", event="death"
-    ),
-    "MSK": _msk,
-}
-
 
 def load(name: str) -> Cohort:
     """Read a cohort, without the warning that counts its unusable rows."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Left out")
-        return (EVALUATION | DEVELOPMENT | REGISTRIES)[name]()
+        return (EVALUATION | DEVELOPMENT)[name]()

@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,6 @@ from common import OUT, folds
 from sksurv.util import Surv
 
 FIVE_YEARS = 1826
-N_FOLDS = 3
 
 
 def split(name, fold):
@@ -52,12 +50,3 @@ def general_copy(method, name, fold):
     X = pd.DataFrame(found["table"])
     y = Surv.from_arrays(X.pop("event") == "yes", X.pop("time").clip(0, FIVE_YEARS))
     return X, y, found["seconds"]
-
-
-if __name__ == "__main__":
-    for fold in range(N_FOLDS):
-        for method in sys.argv[1:] or ["MST", "AIM"]:
-            for name in ("CDR", "SUPPORT2", "BRCA"):
-                print(
-                    method, name, fold, f"{general_copy(method, name, fold)[2]:.0f} s", flush=True
-                )

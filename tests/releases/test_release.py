@@ -93,7 +93,10 @@ def test_a_k_anonymous_release(make, raw, tmp_path):
         assert int(ends[0]) <= true.age <= int(ends[-1])
         assert true.stage in cell.stage.strip("{}").split(" | ")
     files = {path.relative_to(tmp_path / "out").as_posix() for path in tmp_path.glob("out/*/*")}
-    assert files == {"public/table.csv", "public/record.json", "steward-only/report.txt"}
+    assert files == {"steward-only/report.txt"} | {
+        f"public/{name}"
+        for name in ("table.csv", "classes.csv", "dictionary.csv", "record.json", "README.txt")
+    }
     record = json.loads((made.table.parent / "record.json").read_text())
     assert record == made.record
     assert record["table"]["sha256"] == hashlib.sha256(made.table.read_bytes()).hexdigest()
@@ -351,7 +354,7 @@ def test_no_byte_is_written_before_the_ledger_has_it(make, tmp_path, monkeypatch
         return real(path, data)
 
     monkeypatch.setattr(_release.Path, "write_bytes", write)
-    assert [make(NOISE).record["table"]["sha256"]] == seen
+    assert [make(NOISE).record["table"]["sha256"]] * 4 == seen
 
 
 def test_the_commands(make, tmp_path, capsys, monkeypatch):

@@ -14,6 +14,7 @@ NAMED = [
     "k-anonymity:k=3",
     "k-anonymity:k=3:strategy=outcome",
     "laplace:domains=from_data",
+    "synthetic",
     "knowledge",
     "snf",
     "cosine",

@@ -24,8 +24,7 @@ from ._labels import leading
 from ._steps import CONFIG, Steps
 
 NOT_COVERED = (
-    "Epsilon does not cover this study or the choice made from it, which both used the raw rows. "
-    "Keep this report private."
+    "Epsilon does not cover this study or the choice made from it, which both used the raw rows."
 )
 _KINDS = {
     "model": "a private model",

@@ -72,13 +72,14 @@ class Steps:
             top |= {"budget": self.budget, "delta_budget": self.delta}
         if row.kind != "classes" or self.file.get("dictionary"):
             top["dictionary"] = self.file.get("dictionary_from_out", f"{back}/{self.dictionary}")
+        is_bounded = bool(self._params(row).keys() & {"l_diversity", "t_closeness"})
         roles = {
             "identifier": identifiers,
             "drop": [
                 n for n in self.file.get("columns", ()) if n not in {*features, *ends, *identifiers}
             ],
             "protected": features + ends * (row.kind == "synthetic"),
-            "unprotected": ends * (row.kind != "synthetic"),
+            "sensitive" if is_bounded else "unprotected": ends * (row.kind != "synthetic"),
         }
         sections = {
             "": top,

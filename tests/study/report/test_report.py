@@ -23,7 +23,8 @@ from skgraph.cli import main
 SCRIPT = "<script>document.title='ran'</script>"
 FORMULA = "=$\\bad$ <b>\x01\u6a21\u578b " + "long" * 30
 SECTIONS = (
-    "answer trend leakage calibration risk-groups subgroups cohort guarantees scores reproduce"
+    "decision answer trend leakage calibration risk-groups subgroups cohort guarantees scores "
+    "reproduce"
 )
 PLOTS = [name for name in sg.__all__ if name.startswith("plot_") and name != "plot_history"]
 
@@ -84,14 +85,19 @@ def test_the_page_in_a_browser(width, browser, folder, result):
 
     assert browser.title == "What privacy costs in this cohort"
     assert "laplace protects only 3 of the 6 features" in ask(
-        "document.querySelector('.lead').innerText"
+        "document.querySelector('#answer .lead').innerText"
     )
     assert browser.get_log("browser") == []
     assert ask("performance.getEntriesByType('resource').length") == 0
     assert ask("[...document.querySelectorAll('section')].map(s => s.id)") == SECTIONS.split()
-    assert ask("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 20
+    assert ask("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 21
     assert ask("document.documentElement.scrollWidth") <= width
-    assert ask("document.querySelector('.lead').getBoundingClientRect().top") < 400
+    assert ask("document.querySelector('.advice').getBoundingClientRect().top") < 400
+    if width > 1000:
+        assert ask("document.querySelector('#decision').getBoundingClientRect().bottom") < 800
+    assert SCRIPT not in ask("document.body.innerText")
+    ask("document.querySelectorAll('details').forEach(folded => folded.open = true)")
+    assert ask("document.documentElement.scrollWidth") <= width
     assert SCRIPT in ask("document.body.innerText")
     shown = ask("[...document.querySelectorAll('#leaders [data-name=AUC]')].map(c => c.innerText)")
     rows = result.answer().itertuples()
@@ -180,9 +186,7 @@ def test_from_a_spreadsheet_to_a_report_with_no_patient_in_it(export, capsys):
     for content in (all_text(page), Path("skgraph-study/study.json").read_text()):
         assert not re.search(r"(?i)zq|\b0987\d{3}\b|2015-\d\d", content)
     soup = BeautifulSoup(page, "html.parser")
-    assert (
-        "List those that were known in --features" in soup.select_one("#answer .caution").get_text()
-    )
+    assert "List those that were known in --features" in soup.select_one(".caution").get_text()
     said = soup.select_one("#cohort").get_text()
     assert re.search(r"identifiers or dates: 'surname' .*'record'", said)
     assert re.search(r"give away who had the event: 'cause'", said)
@@ -190,7 +194,7 @@ def test_from_a_spreadsheet_to_a_report_with_no_patient_in_it(export, capsys):
     assert (flow[:4], sum(flow[4:])) == ([303, 3, 2, 298], 298)
     first = pd.read_csv("skgraph-study/results.csv")["auc"]
     shutil.rmtree("skgraph-study")
-    assert main(shlex.split(soup.pre.get_text())[1:]) == 0
+    assert main(shlex.split(soup.select_one("#reproduce pre").get_text())[1:]) == 0
     assert pd.read_csv("skgraph-study/results.csv")["auc"].equals(first)
 
 
@@ -219,7 +223,7 @@ def test_cautions_and_failures_come_before_the_table(cohort, tmp_path):
         found = study(*cohort, horizon=200, models={"bad": LogisticRegression(C=-1)})
     found.to_html(tmp_path / "new" / "page.html")
     page = (tmp_path / "new" / "page.html").read_text("utf-8")
-    caution = BeautifulSoup(page, "html.parser").select_one("#answer .caution").get_text()
+    caution = BeautifulSoup(page, "html.parser").select_one(".caution").get_text()
     assert "have the event by the horizon 200" in caution
     assert "2 fits of bad failed" in caution
     assert "InvalidParameterError" in found.results["error"][0]
@@ -248,7 +252,7 @@ def test_a_doubtful_reading_opens_the_report(cohort, tmp_path, monkeypatch):
     )
     assert main(["study", "a.csv", *flags.split(), "--jobs", "1"]) == 0
     soup = BeautifulSoup(Path("skgraph-study/report.html").read_text("utf-8"), "html.parser")
-    caution = soup.select_one("#answer .caution").get_text()
+    caution = soup.select_one(".caution").get_text()
     assert "suggests the opposite" in caution
     assert "40 patients, over a tenth" in caution
     assert "baseline" not in soup.select_one(".lead").get_text()

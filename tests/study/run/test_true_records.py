@@ -73,7 +73,7 @@ def test_true_records_lead_everywhere(guided):
             < text.index(order[2])
             < text.rindex(order[3])
         )
-        assert "A release writes ranges and sets instead" in text
+        assert "A release carries them too" in text
 
 
 def test_the_papers_protocol_keeps_its_intervals_and_tables(guided):
@@ -108,8 +108,8 @@ class Decades(sg.BasePrivatizer):
 
 def test_a_model_that_cannot_read_true_records_keeps_its_other_scores(monkeypatch):
     monkeypatch.setattr(
-        "skgraph.study.plan._levels.make",
-        lambda s, kind: Decades() if s.name == "bands" else make(s, kind),
+        "skgraph.study.plan._levels.make_protector",
+        lambda s: Decades() if s.name == "bands" else make(s, "privatizer"),
     )
     strict = make_pipeline(
         make_column_transformer((OneHotEncoder(), ["age"])), sg.create("logistic")

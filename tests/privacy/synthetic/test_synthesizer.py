@@ -1,0 +1,177 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sksurv.linear_model import CoxPHSurvivalAnalysis
+from sksurv.nonparametric import kaplan_meier_estimator
+
+import skgraph as sg
+from skgraph.survival import Outcome, cox_effects, make_outcome
+
+DOMAINS = {
+    "age": (18, 95),
+    "marker": (-6, 6),
+    "twin": (-6, 6),
+    "nodes": (0, 500),
+    "stage": ["I", "II", "III", "IV"],
+    "site": [1, 2, 3, 4],
+}
+
+
+def survival(y, times):
+    steps, curve = kaplan_meier_estimator(y["event"], y["time"])
+    return np.r_[1, curve][steps.searchsorted(times, side="right")]
+
+
+def made(X, y, epsilon=1, **options):
+    options = {"domains": DOMAINS, "max_time": 1826, "random_state": 0} | options
+    return sg.PrivateSynthesizer(epsilon, **options).fit(X, y)
+
+
+@pytest.fixture(scope="module")
+def real():
+    """Site 2 loses its patients early, and stage IV's risk comes all in the first months."""
+    rng, (X, y) = np.random.default_rng(0), sg.make_cohort(8000, censoring=0.05, random_state=0)
+    X = X[["age", "marker", "stage"]].assign(
+        twin=(0.8 * X["marker"] + 0.6 * X["noise"]).mask(rng.random(8000) < 0.2),
+        nodes=rng.geometric(0.4, 8000) - 1.0,
+        site=pd.Categorical(rng.choice([1, 2, 3], 8000, p=[0.6, 0.395, 0.005])),
+    )
+    time = np.where(X["stage"] == "IV", 900 * rng.weibull(0.4, 8000), y["time"])
+    lost = rng.exponential(np.where(X["site"] == 2, 900, 9000))
+    return X, make_outcome(y["event"] & (time <= lost), np.ceil(np.minimum(time, lost)))
+
+
+@pytest.fixture(scope="module")
+def fitted(real):
+    return made(*real)
+
+
+@pytest.fixture(scope="module")
+def copy(fitted):
+    return fitted.sample()
+
+
+def test_columns_keep_their_kind_shape_and_gaps(real, copy):
+    (X, _), (new, y) = real, copy
+    assert list(new) == list(X)
+    assert 0 < abs(len(new) - len(X)) < 200
+    assert new[["age", "nodes"]].mod(1).eq(0).all(axis=None)
+    assert (y["time"] % 1 == 0).all()
+    assert new["marker"].nunique() > 200
+    assert new.isna().mean().round(1).to_dict() == X.isna().mean().round(1).to_dict()
+    assert not new["stage"].hasnans
+    assert (new["nodes"] == 0).mean() == pytest.approx(0.4, abs=0.03)
+    assert new["age"].std() == pytest.approx(X["age"].std(), rel=0.1)
+    assert new["marker"].corr(new["twin"]) > 0.6
+    assert set(new["site"].dropna()) <= {1, 2, 3, 4}
+    assert new["site"].isin([3, 4]).mean() < 0.02
+
+
+def test_curves_hold_also_where_hazards_are_not_proportional(real, copy):
+    (X, y), (new, y_new), times = real, copy, np.arange(30, 1800, 30)
+    assert np.abs(survival(y, times) - survival(y_new, times)).max() < 0.03
+    for stage in ("I", "IV"):
+        old, own = y[X["stage"] == stage], y_new[new["stage"] == stage]
+        assert np.abs(survival(old, times) - survival(own, times)).max() < 0.09
+    assert y_new["time"].min() > 0
+    assert y_new["time"].max() == 1826
+
+
+def test_censoring_follows_the_covariates(real, copy):
+    for X, y in (real, copy):
+        lost = pd.Series(~y["event"] & (y["time"] < 1000)).groupby(X["site"], observed=True).mean()
+        assert lost[2] > 4 * lost[1]
+
+
+def test_effects_are_kept_and_a_correlated_bystander_gains_little(real, copy):
+    def effects(X, y):
+        terms = X[["age", "marker", "twin"]].fillna(0) / [12, 1, 1]
+        y = make_outcome(y["event"] & (y["time"] < 1826), y["time"].clip(max=1826))
+        return CoxPHSurvivalAnalysis().fit(terms, y).coef_
+
+    assert effects(*copy) == pytest.approx(effects(*real), abs=0.07)
+
+
+def test_samples_add_less_chance_than_a_new_cohort_would(fitted, monkeypatch):
+    found = []
+    for seed in range(8):
+        monkeypatch.setattr(fitted, "_seed", seed)
+        X, y = fitted.sample(1500)
+        found.append(cox_effects(X[["age", "marker"]].to_numpy(), Outcome.of(y)))
+    effects, errors = np.transpose(found, (1, 0, 2))
+    assert (effects.std(axis=0) / errors.mean(axis=0)).mean() < 0.6
+
+
+def test_it_is_saved_and_holds_no_row(real, tmp_path):
+    X, y = real[0][:500], real[1][:500]
+    with pytest.warns(sg.PrivacyWarning, match="seed"):
+        sg.save(fitted := made(X, y), tmp_path / "made.skops")
+    pd.testing.assert_frame_equal(sg.load(tmp_path / "made.skops").sample()[0], fitted.sample()[0])
+
+
+def test_without_a_seed_samples_differ_and_the_guarantee_holds(real):
+    fitted = made(real[0][:300], real[1][:300], random_state=None)
+    assert not fitted.sample(50)[0].equals(fitted.sample(50)[0])
+    guarantee = fitted.guarantee_
+    assert (guarantee.void, guarantee.covers_outcome, guarantee.relation) == (
+        False,
+        True,
+        "add-remove",
+    )
+
+
+def test_a_dictionary_gives_the_domains_and_reads_the_codes():
+    rows = [{"name": "sex", "type": "category", "values": "1=female|2=male", "missing": "9"}]
+    X, y = pd.DataFrame({"sex": [1, 2, 9] * 700}), sg.make_cohort(2100, random_state=0)[1]
+    new, _ = made(X, y, domains=sg.DataDictionary(pd.DataFrame(rows))).sample()
+    shares = new["sex"].fillna("unknown").value_counts(normalize=True).to_dict()
+    assert shares == pytest.approx(dict.fromkeys(["female", "male", "unknown"], 1 / 3), abs=0.04)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"max_time": None}, "needs max_time.*public knowledge"),
+        ({"max_time": 0}, "max_time"),
+        ({"domains": None}, "domains has no entry"),
+        ({"epsilon": 0}, "epsilon"),
+        ({"delta": 0}, "delta"),
+    ],
+)
+def test_refusals(options, message, real):
+    with pytest.raises(ValueError, match=message):
+        made(*real, **options)
+
+
+def test_too_wide_a_table_is_refused(real):
+    with pytest.raises(ValueError, match="at most 100 columns"):
+        made(np.zeros((8000, 101)), real[1])
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::skgraph.PrivacyWarning")
+@settings(max_examples=25)
+@given(
+    n=st.sampled_from([1, 2, 30, 400]),
+    epsilon=st.sampled_from([0.01, 1, 100, 1e4]),
+    rate=st.sampled_from([0, 0.5, 1]),
+    scale=st.sampled_from([0, 1e-3, 1, 1e6]),
+    gaps=st.sampled_from([0, 0.5, 1]),
+    columns=st.lists(st.sampled_from(["flag", "dose", "only", "code"]), min_size=1, unique=True),
+)
+def test_any_cohort_gives_a_valid_one(n, epsilon, rate, scale, gaps, columns):
+    rng = np.random.default_rng(n)
+    domains = {"flag": (0, 1), "dose": (1e-4, 2e-4), "only": ["a"], "code": [True, False]}
+    X = pd.DataFrame(
+        {"flag": 1.0, "dose": rng.random(n) / 4e3, "only": "a", "code": rng.random(n) < 0.5}
+    )
+    X = X[columns].mask(rng.random((n, len(columns))) < gaps)
+    y = make_outcome(rng.random(n) < rate, scale * rng.exponential(size=n))
+    new, outcome = made(X, y, epsilon, domains=domains, max_time=2.5).sample(60)
+    assert list(new) == columns
+    assert ((outcome["time"] > 0) & (outcome["time"] <= 2.5)).all()
+    for name, column in new.items():
+        domain, known = domains[name], column.dropna()
+        assert (known.isin(domain) if isinstance(domain, list) else known.between(*domain)).all()
