@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
+from sklearn.base import clone
+from sksurv.nonparametric import kaplan_meier_estimator
 
 import skgraph as sg
 from skgraph.cli import main, parser
@@ -52,12 +54,8 @@ def files(tmp_path, monkeypatch, blank_pictures):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
-    [
-        # The README runs the whole default study.
-        pytest.param(page, id=page.name, marks=[pytest.mark.full] * (page.name == "README.md"))
-        for page in PAGES
-        if commands(page) and page.name != "start.md"
-    ],
+    [page for page in PAGES if commands(page) and page.name not in ("README.md", "start.md")],
+    ids=lambda page: page.name,
 )
 def test_a_pages_commands_run_in_order(page, files, capsys):
     for words in commands(page):
@@ -66,6 +64,42 @@ def test_a_pages_commands_run_in_order(page, files, capsys):
             # Every model is fitted at every level that the page names, but on fewer folds.
             words += ["--folds", "2", "--jobs", "1"] * (words[0] == "study")
             assert main(words) == 0, (words, capsys.readouterr().err)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "fewer", ["--folds 2 --models logistic", pytest.param("", marks=pytest.mark.full)]
+)
+def test_the_readme_leads_to_a_curve_and_a_model_like_the_real_ones(fewer, files, capsys):
+    X, y = sg.make_cohort(8000, random_state=0)
+    X = X[["age", "sex", "stage"]]
+    X.assign(days=np.ceil(y["time"]), status=y["event"]).to_csv("registry.csv", index_label="id")
+    Path("dictionary.csv").unlink()
+    for words in commands(ROOT / "README.md"):
+        words += [*fewer.split(), "--jobs", "1"] * (words[0] == "study")
+        assert main(words) == 0, (words, capsys.readouterr().err)
+        if words[0] == "dictionary":
+            pd.read_csv("dictionary.csv").drop(columns="source").to_csv(
+                "dictionary.csv", index=False
+            )
+    recipient = {}
+    exec(
+        re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)[1],
+        recipient,
+    )
+    assert "made-up rows" in Path("release/public/README.txt").read_text("utf-8")
+    real = kaplan_meier_estimator(y["event"], y["time"])
+    at_horizon = [
+        np.interp(1096, *curve) for curve in (real, (recipient["times"], recipient["survival"]))
+    ]
+    assert at_horizon[1] == pytest.approx(at_horizon[0], abs=0.06)
+    assert recipient["model"].score(X, y) > clone(recipient["model"]).fit(X, y).score(X, y) - 0.02
+
+
+def test_the_synthetic_cohorts_configuration_runs(files):
+    page = (ROOT / "docs/synthetic.md").read_text("utf-8")
+    Path("release.toml").write_text(re.search(r"```toml\n(.*?)```", page, re.S)[1])
+    assert main(["release", "registry.csv", "--config", "release.toml", "--dry-run"]) == 0
 
 
 def test_the_configuration_in_the_help_runs(files):
