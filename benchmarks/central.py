@@ -1,9 +1,11 @@
 """The private HinSAGE beside the plain one, each model's leakage, and the private curve's error."""
 
+from itertools import count
+
 import numpy as np
 import pandas as pd
 from cohorts import EVALUATION, load
-from common import markdown, run_study
+from common import folds, markdown, run_study
 from sksurv.nonparametric import kaplan_meier_estimator
 
 import skgraph as sg
@@ -67,6 +69,19 @@ def curve_error(cohort, epsilon):
     return np.mean([np.abs(curve.predict(times) - true).max() for curve in curves])
 
 
+def small_cohort(n_draws=10):
+    """Return BRCA's mean AUC at epsilon 1 over many draws of the noise, and its standard error."""
+    X, y, horizon = load("BRCA")
+    private = (sg.PrivateHinSAGEClassifier(domains=domains(X), random_state=i) for i in count())
+    aucs = [
+        sg.HorizonRisk(next(private), horizon=horizon)
+        .fit(X.iloc[train], y[train])
+        .score(X.iloc[test], y[test])
+        for train, test in list(folds("BRCA").split(X, y)) * n_draws
+    ]
+    return f"BRCA at epsilon 1: {np.mean(aucs):.3f} ({np.std(aucs) / len(aucs) ** 0.5:.3f})"
+
+
 def main():
     """Print AUC, the Brier score and leakage by cohort, then the curve's error."""
     means, errors = {}, {}
@@ -83,7 +98,7 @@ def main():
     for metric in ("auc", "brier", "membership_auc"):
         table = pd.DataFrame({name: found[metric] for name, found in means.items()})
         print(f"{metric}\n\n{markdown(table)}\n")
-    print(markdown(pd.DataFrame(errors)))
+    print(markdown(pd.DataFrame(errors)), small_cohort(), sep="\n\n")
 
 
 if __name__ == "__main__":

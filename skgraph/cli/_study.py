@@ -80,7 +80,9 @@ def run(
     if file and file.is_file():
         study.settings["sha256"] = file_hash(file)
     if file:
-        study.settings["file"] = describe_file(file, out, X, options)
+        study.settings["file"] = describe_file(
+            file, out, X, options | ({"keep": keep} if keep else {})
+        )
     # A full disk must not cost the table, nor a closed pipe the files.
     try:
         study.write(out)

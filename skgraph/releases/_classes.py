@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..containers import CategorySet, category_counts, category_weights, in_order
 from ..privacy import MISSING, category_text, number_text
+from ..utils import Note, tell
 
 CLASSES = "classes.csv"
 _MOST_CELLS = 50_000_000
@@ -36,10 +37,9 @@ def class_table(
             continue
         categories = in_order(category_counts(values[name]))
         if len(firsts) * (len(columns) + len(categories)) > _MOST_CELLS:
-            raise ValueError(
-                f"With the {len(categories)} categories of {name!r}, the shares would fill "
-                f"over {_MOST_CELLS:,} cells. Give it a hierarchy, or set class_means = false."
-            )
+            fact = f"{CLASSES} has no shares for {name!r}, whose categories are too many."
+            tell(Note("too many categories", fact, "Give it a hierarchy.", columns=(name,)))
+            continue
         positions = {category: i for i, category in enumerate(categories)}
         shares = category_weights(values[name], positions, len(categories)).toarray().round(6)
         for category, own in zip(categories, shares.T, strict=True):

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ..containers import as_numbers, category_counts, category_weights, is_numeric, label
 from ..survival import Outcome, cox_effects, horizon_auc
+from ..utils import Note, listing, tell
 
 _MOST_ROWS, _MOST_TERMS, _MOST_CATEGORIES = 20_000, 60, 12
 _LEAST_PATIENTS = 20
@@ -27,9 +28,13 @@ def comparison(real: Rows, released: Rows) -> dict[str, list[str]]:
         if name
     }
     table = pd.DataFrame.from_dict(rows, "index", columns=["real", "released", "conclusion"])
+    if changed := list(table.index[table["conclusion"] != "same"]):
+        fact = f"A researcher would find other hazard ratios for {listing(changed, 5)}."
+        tell(Note("effects differ", fact, "See the steward's report."))
     method = (
         "Hazard ratios with 95% intervals, from one Cox model of each table. A number's is for one "
-        "standard deviation, and a category's against the commonest."
+        "standard deviation, and a category's against the commonest. They are the same if "
+        "their intervals overlap, and agree on whether there is an effect."
         + f" Each table is a sample of {_MOST_ROWS:,} rows." * is_sample
         + f" Only the first {_MOST_TERMS} terms are fitted." * (len(names) == _MOST_TERMS)
     )
@@ -81,10 +86,11 @@ def _ratio(effect: float, error: float) -> str:
 def _verdict(before: np.ndarray, after: np.ndarray) -> str:
     old, new = (np.sign(effect) * (abs(effect) > 1.96 * error) for effect, error in (before, after))
     if old == new:
-        return "same"
+        is_apart = abs(before[0] - after[0]) > 1.96 * (before[1] + after[1])
+        return "OTHER SIZE" if is_apart else "same"
     if old and new:
         return "REVERSED"
-    return "no longer significant" if old else "NEWLY SIGNIFICANT"
+    return "NO LONGER SIGNIFICANT" if old else "NEWLY SIGNIFICANT"
 
 
 def _accuracy(*fits: tuple[np.ndarray, Outcome, np.ndarray]) -> list[str]:

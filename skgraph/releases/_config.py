@@ -1,5 +1,6 @@
 """A release's configuration, read and checked before the data is touched."""
 
+import os
 import tomllib
 from collections.abc import Mapping
 from numbers import Real
@@ -146,6 +147,11 @@ def read_config(source: FilePath | Mapping[str, Any], dictionary: Any = None) ->
         if not (is_path(dictionary) or isinstance(dictionary, DataDictionary)):
             raise ValueError(f"dictionary must name a file, got {dictionary!r}.")
         dictionary = folder / Path(dictionary).expanduser() if is_path(dictionary) else dictionary
+        if is_path(dictionary) and not Path(dictionary).exists():
+            raise ValueError(
+                f"The dictionary {os.path.normpath(dictionary)} does not exist. skgraph dictionary "
+                "drafts one, in which you then put public ranges and values."
+            )
     params = _params(dict(file.method.model_extra or {}), roles, folder)
     top = (
         file.cohort.strip(),

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -85,6 +86,9 @@ def protect(source: Source, config: Config, privatizer: Any) -> Protected:
     """Suppress what may be suppressed, and pass the rest through the privatizer or synthesizer."""
     # In the configuration's order, which settles ties between cuts whatever the file's is.
     names = config.columns("protected")
+    _require_events(
+        source.outcome, config.outcome.get("max_time"), getattr(privatizer, "max_time", None)
+    )
     if is_synthesizer(privatizer):
         return _synthesize(source, config, privatizer)
     _tell_unusable(source, "They are released, but left out of the survival curves.")
@@ -100,6 +104,9 @@ def protect(source: Source, config: Config, privatizer: Any) -> Protected:
         table, written = table.assign(**own), written | own
         # Censored at time zero, a patient without an outcome informs nothing.
         y = make_outcome(outcome["event"].fillna(0), outcome["time"].fillna(0))
+    if (status := config.outcome.get("event", "")) in written and table[status].nunique() > 2:
+        fact = f"{status!r} has over two values, such as causes of death, and all are published."
+        tell(Note("statuses", fact, "With max_time under [outcome], it is written as 1 and 0."))
     given = table[names + config.columns("sensitive") * takes_sensitive(privatizer)]
     output, _, texts = hand_over(privatizer, given, y, class_means=config.class_means)
     summarised, caveats = list[str](), list[str]()
@@ -174,6 +181,17 @@ def _statuses(
     entry = entries_for([name], config.dictionary).get(name)
     events = {bare((entry and entry.finder()(str(value))) or value) for value in events}
     return {category_text(value): int(bare(value) in events) for value in listed}
+
+
+def _require_events(outcome: Any, *ends: Any) -> None:
+    """Stop before a budget is spent on an end of follow-up in the wrong unit."""
+    for end in [end for end in ends if isinstance(end, Real) and outcome is not None]:
+        times = outcome["time"][outcome["event"] == 1]
+        if float(end) > 0 and (times <= end).mean() < 0.05:
+            raise ValueError(
+                f"Under 5% of the events fall within max_time = {end:g}. Give it in the unit of "
+                "the times."
+            )
 
 
 def _tell_unusable(source: Source, fate: str) -> None:
@@ -270,7 +288,7 @@ def _suppressed(table: pd.DataFrame, config: Config, privatizer: Any) -> list[in
     ]:
         fact = "Some categories are held by fewer than k patients"
         advice = (
-            "A set that lists such a category shows that someone in its class has it. Give a "
+            "The public files name such a category, and the class that has it. Give a "
             "hierarchy, or raise max_suppressed."
         )
         tell(Note("rare categories", fact, advice, cells=f": {listing(kept, 5)}."))

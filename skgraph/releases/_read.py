@@ -88,6 +88,13 @@ def read_release(folder: FilePath) -> tuple[pd.DataFrame, Any]:
     y, ends = None, [record["outcome"].get(key) for key in ("time", "event")]
     if all(name in X for name in ends):
         X, y = _with_outcome(X, cells, record)
+    for name, domain in (
+        record.get("method", {}).get("parameters", {}).get("domains") or {}
+    ).items():
+        # Categories that the configuration gave as numbers come back as numbers.
+        if name in X and isinstance(domain, list) and not all(isinstance(v, str) for v in domain):
+            X[name] = pd.Categorical(X[name].map({str(v): v for v in domain}), domain)
+            entries.pop(name, None)
     record_provenance(X, by_cell=True)
     if not blurred:
         record_entries(X, {name: entry for name, entry in entries.items() if name in X})

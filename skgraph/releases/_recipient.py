@@ -18,19 +18,28 @@ _USES = {
     "synthetic": "It suits writing and trying out an analysis, planning a study, teaching, and "
     "training a model that you then test on real patients. Do not report its estimates as findings "
     "about real patients: send your finished analysis to the holder, to run on the real data.",
-    "classes": "It suits survival curves, overall and for large groups, and training a model. Its "
+    "classes": "It suits the overall survival curve, and training a model. Its "
     "rows are real patients, so keep it as you would keep any patient data.",
     "noise": "It suits the means of numeric columns in a large cohort, and little else. Its rows "
     "are real patients, so keep it as you would keep any patient data.",
 }
 _DISTORTS = {
     "synthetic": "The number of rows is close to the real cohort's, but not equal to it. The fewer "
-    "the rows, the more the noise distorts every figure.",
+    "the rows, the more the noise distorts every figure. Any value in a column's range may "
+    "occur, even one that no patient has.",
     "classes": "Each protected value is replaced by one for a whole class of patients. So spreads "
     "are too narrow, extremes are lost, and intervals are wider than the real data would give. A "
-    "column can also take on the effect of another that was blurred with it.",
+    "column can also take on the effect of another that was blurred with it, so a comparison of "
+    "groups can be wrong, or even reversed. The middles of ranges overstate a skewed number.",
     "noise": "Noise weakens every effect of a noised column, often to nothing, and inflates its "
     "spread. A model's risks will be too much alike.",
+}
+_MEANING = {
+    "synthetic": "That is, the table would look much the same with or without any one patient. The "
+    "first number, epsilon, says how nearly: smaller is more private.",
+    "classes": "That is, each row looks like several others, with which it forms a class.",
+    "noise": "That is, a row would look much the same whatever its true protected values were. "
+    "The number, epsilon, says how nearly: smaller is more private.",
 }
 _CELLS = (
     "In table.csv, [51, 64] is a range with its ends, {I | II} is one of those categories, NA is "
@@ -42,9 +51,9 @@ _MEANS = (
     "and analyse those columns: they keep more than the ranges do."
 )
 DISCLOSES = (
-    "classes.csv tells how many patients of a class have each category, and each number's mean to "
-    "within 1% of the column's span. So someone who knows all but one of a class's patients can "
-    "work out the last one's categories, and roughly their numbers. The table alone shows less."
+    "classes.csv discloses more than the table. It tells how many patients of a class have each "
+    "category, and roughly where in each range they lie. Someone who knows the others in a class "
+    "can work out the last patient's categories, and narrow down their numbers."
 )
 
 
@@ -88,6 +97,7 @@ def recipient_page(record: Mapping[str, Any], kind: str) -> str:
     sections = {
         f"A release of the cohort {record['cohort']!r}, {record['date']}": [
             f"table.csv has {record['table']['rows']:,} {opening[kind]} {guarantee['claim']}",
+            _MEANING[kind],
             f"Protected: {listing(columns['protected'], 200)}."
             + f" Not protected: {listing(bare, 200)}." * bool(bare),
             *_outcome(record),
@@ -130,5 +140,6 @@ def _outcome(record: Mapping[str, Any]) -> Iterator[str]:
             f"Times are multiples of {step:g}: an event's is rounded up, and any other to the "
             "nearest. Read a survival curve only at those times."
         )
-    if end := outcome.get("max_time"):
-        yield f"Follow-up ends at {end:g}. Whoever was followed longer is censored there."
+    ends = outcome.get("max_time"), record["method"]["parameters"].get("max_time")
+    if any(ends):
+        yield f"Follow-up ends at {min(filter(None, ends)):g}, where everyone left is censored."

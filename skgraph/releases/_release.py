@@ -139,8 +139,8 @@ def release(
     with listening(heard.append, as_key_of_config):
         source = read_source(file, settings, by_cell=is_noise(privatizer))
         protected = protect(source, settings, privatizer)
+        files, described = public_files(protected, settings, source.entries)
         notes = list(dict.fromkeys(map(str, heard)))
-    files, described = public_files(protected, settings, source.entries)
     found, sha256 = verify(files[TABLE], protected, settings), described["table"]["sha256"]
 
     def enter(keep: bool) -> Any:
@@ -160,7 +160,13 @@ def release(
     # All that can fail is tried first, so that a failure costs no budget.
     entry = enter(keep=False)
     exposure, remarks = unprotected_exposure(protected, settings), [*entry.news, *entry.flags]
-    report = steward_report(source, protected, settings, [*notes, *remarks], exposure)
+    with listening(lambda note: notes.append(str(note)), to_all=False):
+        report = steward_report(source, protected, settings, [*notes, *remarks], exposure)
+    if dry_run and protected.guarantee.epsilon is not None:
+        notes.append(
+            "The release will draw new noise, so its figures will differ from this dry run's. Read "
+            "its own report before you hand it over."
+        )
     record = public_record(described, protected, settings, found, entry)
     if not dry_run:
         with ledger._accounting(sha256, out / PUBLIC / TABLE):

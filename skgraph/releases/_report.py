@@ -9,7 +9,7 @@ import pandas as pd
 from ..containers import category_counts, factorize, is_numeric, label, shares_of
 from ..privacy import measure
 from ..survival import Outcome
-from ..utils import listing
+from ..utils import Note, listing, tell
 from ._compare import comparison
 from ._config import Config
 from ._handover import coarsened
@@ -18,6 +18,7 @@ from ._source import Source
 
 HEADING = "FOR THE STEWARD ONLY. This report derives from raw rows. Do not publish it."
 _MOST_GROUPS = 5
+_FAR = 0.05
 
 
 def steward_report(
@@ -68,9 +69,13 @@ def unprotected_exposure(protected: Protected, config: Config) -> str:
         return ""
     # Noise makes every row unique, and identifies none.
     classes = config.columns("protected") if protected.guarantee.k else []
+    rounded = ", but for the limits on times" * bool(
+        config.outcome.keys() & {"time_step", "max_time"}
+    )
     found = measure(protected.cells, [*classes, *known])
     return (
-        f"Released as they are: {listing(known, len(known))}. Someone who {'also ' * bool(classes)}"
+        f"Released as they are{rounded}: {listing(known, len(known))}. "
+        f"Someone who {'also ' * bool(classes)}"
         f"knows those can single out {found.n_unique} of the {found.n_rows} rows."
     )
 
@@ -109,6 +114,10 @@ def _groups(before: pd.Series, after: pd.Series) -> Iterator[tuple[str, Any, Any
     """Yield groups of patients, each with its weights on the raw and on the released rows."""
     if is_numeric(before):
         middle, after = before.median(), after.astype(float)
+        # Half or more may have the greatest value, as with a flag.
+        middle = middle if middle < before.max() else before[before < middle].max()
+        if pd.isna(middle):
+            return
         yield f"{before.name} <= {middle:g}", before <= middle, after <= middle
         yield f"{before.name} > {middle:g}", before > middle, after > middle
         return
@@ -182,7 +191,11 @@ def _survival(
     table = pd.DataFrame.from_dict(
         rows, "index", columns=["patients", "before", "after", "largest gap"]
     )
+    is_large = table["patients"] >= len(source.table) / 10
+    if far := list(table.index[is_large & (table["largest gap"] > _FAR)]):
+        fact = f"The survival curve is over {_FAR} from the real one for {listing(far, 5)}."
+        tell(Note("curves differ", fact, "See the steward's report."))
     return (
-        f"Kaplan-Meier survival at {times[0]:g}, the median follow-up, and the largest gap between "
+        f"Kaplan-Meier survival at {times[0]:g}, and the largest gap between "
         f"the curves up to {times[-1]:g}.\n{_text(table)}"
     )

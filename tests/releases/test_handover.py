@@ -67,7 +67,7 @@ def make(patients, tmp_path):
         table.to_csv(tmp_path / "raw.csv", index=False)
         return sg.release(tmp_path / "raw.csv", config, tmp_path / out, new_ledger=True)
 
-    make.raw = raw
+    make.raw, make.ledger = raw, lambda i: tmp_path / f"{i}.sqlite"
     return make
 
 
@@ -97,7 +97,7 @@ def test_a_model_trains_on_just_what_the_folder_holds(class_means, params, limit
     rows = model.fit(*patients).estimator_.rows_
     assert comparable(*sg.read_release(made.table.parent)) == comparable(*rows)
     assert (made.table.parent / "classes.csv").exists() == class_means
-    assert ("all but one of a class's patients" in public_text(made)) == class_means
+    assert ("discloses more than the table" in public_text(made)) == class_means
 
 
 def test_the_two_files_merge_into_the_true_means_and_shares(make, patients):
@@ -109,8 +109,24 @@ def test_the_two_files_merge_into_the_true_means_and_shares(make, patients):
     assert rows["stage=IV"].sum() == pytest.approx((X["stage"] == "IV").sum(), abs=0.01)
     assert rows["sex=NA"].sum() == pytest.approx(X["sex"].isna().sum(), abs=0.01)
     true = rows.merge(make.raw, on="days", suffixes=("", " true"))
-    means = true.groupby(FEATURES, dropna=False)["age true"].transform("mean")
-    assert (true["age mean"] - means).abs().max() <= 0.0501
+    classes = true.groupby(FEATURES, dropna=False)["age true"]
+    step = (classes.transform("max") - classes.transform("min")) / classes.transform("size")
+    assert ((true["age mean"] - classes.transform("mean")).abs() - step / 2).max() <= 0.0051
+
+
+def test_a_mean_does_not_give_the_last_patients_value(make):
+    found = set()
+    for i, middle in enumerate([41, 44, 49]):
+        raw = make.raw[:3].assign(age=[30, middle, 60])
+        folder = make(K | {"k": 3}, raw, out=f"out{i}", ledger=make.ledger(i)).table.parent
+        found.add(pd.read_csv(folder / "classes.csv")["age mean"].item())
+    assert found == {40, 50}
+
+
+def test_categories_that_were_numbers_read_back_as_numbers(make):
+    raw = make.raw.assign(stage=make.raw["stage"].map({"I": 1, "II": 2, "III": 3, "IV": 4}))
+    made = make(SYNTHETIC | {"domains": DOMAINS | {"stage": [1, 2, 3, 4]}}, raw)
+    assert set(sg.read_release(made.table.parent)[0]["stage"].dropna()) == {1, 2, 3, 4}
 
 
 @pytest.mark.filterwarnings("ignore:The draft has a note")
@@ -195,12 +211,14 @@ def test_a_synthetic_release(make, patients, tmp_path):
     assert np.isin(y["time"], patients[1]["time"]).mean() < 0.02
     assert made.record["guarantee"]["relation"] == "add-remove"
     assert "1 patients have no usable time or status. They are left out" in made.report
-    assert re.search(r"\nage +\d.\d\d \(.*\) +\d.\d\d \(.*\) +same", made.report)
+    assert re.search(r"\nage +\d.\d\d \(.*\) +\d.\d\d \(.*\) +[a-zA-Z]", made.report)
     assert "on the real patients" in made.report
     assert "No row is a real patient" in public_text(made)
+    assert "Follow-up ends at 1826" in public_text(made)
     # The steward's own tools read it too.
     dictionary = made.table.parent / "dictionary.csv"
-    again, _ = sg.read_table(made.table, time="days", event="status", dictionary=dictionary)
+    with sg.collect_notes():  # Two made-up rows may be equal.
+        again, _ = sg.read_table(made.table, time="days", event="status", dictionary=dictionary)
     assert again["stage"].value_counts().to_dict() == X["stage"].value_counts().to_dict()
 
     make(SYNTHETIC, raw, out="second")
@@ -238,6 +256,8 @@ def test_only_the_table_of_a_synthetic_release_depends_on_the_patients(make, mon
         (SYNTHETIC | {"random_state": 1}, {}, "refuses random_state"),
         (SYNTHETIC | {"domains": "from_data"}, {}, "refuses domains taken from the data"),
         (SYNTHETIC, {"delta_budget": 1e-7}, "exceed the budget of 'c' for delta"),
+        (SYNTHETIC | {"max_time": 5}, {}, "Under 5% of the events fall within max_time = 5"),
+        (K, {"outcome": {"max_time": 5}}, "Under 5% of the events"),
         (K, {"outcome": {"time_step": 0}}, "time_step"),
         (
             K,
@@ -258,7 +278,15 @@ def test_the_report_flags_a_conclusion_that_changes(make):
     method = {"name": "laplace", "epsilon": 0.01, "domains": domains}
     # Chance leaves it significant in one release of twenty.
     reports = [make(method, roles=roles, out=f"out{i}").report for i in range(4)]
-    assert any(re.search(r"\nage .* no longer significant", report) for report in reports)
+    assert any(re.search(r"\nage .* NO LONGER SIGNIFICANT", report) for report in reports)
+
+
+def test_the_steward_is_told_of_wrong_curves_and_of_causes_in_a_status(make):
+    raw = make.raw.assign(status=np.where(make.raw["status"] == "dead", make.raw["id"] % 2 + 1, 0))
+    notes = " ".join(make(K | {"k": 200}, raw, outcome={"event_values": [1, 2]}).notes)
+    assert "The survival curve is over 0.05 from the real one for" in notes
+    assert "A researcher would find other hazard ratios for" in notes
+    assert "'status' has over two values" in notes
 
 
 def test_true_records_reach_the_model_without_the_columns_that_were_blanked(patients):

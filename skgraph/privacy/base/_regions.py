@@ -81,13 +81,24 @@ def class_summaries(
                     classes
                 ]
         elif means and name not in trees:
-            values = pd.Series(as_numbers(column))
-            own, step = values.groupby(classes), _step(values.max() - values.min())
-            mean = own.mean().round(-step.adjusted()) if step else own.min()
-            # A class of one value shows it in full.
-            mean = mean.where(own.min() < own.max(), own.min()).to_numpy()[classes]
-            found[name] = np.where(np.isnan(guesses[name]), np.nan, mean)
+            found[name] = _class_means(as_numbers(column), classes, guesses[name])
     return found
+
+
+def _class_means(values: np.ndarray, classes: np.ndarray, middles: np.ndarray) -> np.ndarray:
+    """Return each row's class mean, rounded to the width of its range over its size.
+
+    So the class's sum is in doubt by half that range, and does not give a last patient's value.
+    """
+    table = pd.Series(values).groupby(classes).agg(["min", "max", "mean", "size"])
+    middle = pd.Series(middles).groupby(classes).first()
+    if (step := _step(table["max"].max() - table["min"].min())) is None:
+        return middles
+    is_range = (table["min"] < table["max"]) & middle.notna()
+    low = table["min"][is_range].map(lambda end: _rounded(end, step, ROUND_FLOOR)).astype(float)
+    grid = 2 * (middle - low) / table["size"]
+    mean = (low + grid * ((table["mean"] - low) / grid).round()).round(1 - step.adjusted())
+    return mean.reindex(table.index).where(is_range, middle).to_numpy()[classes]
 
 
 def _as_groups(texts: np.ndarray, guesses: np.ndarray) -> np.ndarray:

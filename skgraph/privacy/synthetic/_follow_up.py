@@ -73,7 +73,12 @@ class FollowUp:
 
 
 def learn_follow_up(
-    outcome: Outcome, max_time: float, size: float, allowance: Allowance, share: float
+    outcome: Outcome,
+    max_time: float,
+    is_whole: bool,
+    size: float,
+    allowance: Allowance,
+    share: float,
 ) -> FollowUp:
     """Find when patients leave with a fifth of the share, and count a life table with the rest."""
     spread = allowance.spread(0.8 * share)
@@ -86,6 +91,8 @@ def learn_follow_up(
     weights = events / events.sum() + 0.5 * np.diff(rough) / max_time + 0.5 * censored / size
     marks = np.linspace(0, weights.sum(), n_intervals + 1)
     ends = np.r_[np.interp(marks[1:-1], np.r_[0, weights.cumsum()], rough), max_time]
+    if is_whole:
+        ends = np.unique(np.r_[ends[:-1].round().clip(1, max_time), max_time])
 
     spanned = [
         np.diff(np.interp(np.r_[0, ends], rough, np.r_[0, c.cumsum()])) for c in (censored, events)

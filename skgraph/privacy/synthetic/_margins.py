@@ -47,14 +47,22 @@ class Margin:
             values = domain.low + points - 1
         else:
             values = domain.low + span * (points - rng.random(len(points))) / n_points
+            values[points == 1] = domain.low
             values = values.round(0 if self.is_whole else 3 - math.floor(math.log10(span or 1)))
         return np.where(points, values.clip(domain.low, domain.high) + 0.0, np.nan)
 
 
-def wholeness(values: np.ndarray, allowance: Allowance, share: float) -> np.ndarray:
+def wholeness(
+    values: np.ndarray, lows: list[float], size: float, allowance: Allowance, share: float
+) -> np.ndarray:
     """Tell for each column of numbers whether they are whole, by a noisy vote."""
-    votes = np.where(np.isnan(values), 0, np.where(np.abs(values - values.round()) < 1e-6, 1, -1))
-    return allowance.measure(votes.sum(axis=0) / values.shape[1] ** 0.5, share) > 0
+    votes = np.where(np.abs(values - values.round()) < 1e-6, 1, -1)
+    # Measurements too pile up at zero or at their lower bound, so those do not vote.
+    votes[np.isnan(values) | (np.abs(values) < 1e-9) | ((values == lows) & (votes > 0))] = 0
+    scale = values.shape[1] ** 0.5
+    found = allowance.measure(votes.sum(axis=0) / scale, share)
+    # A flag that few patients have casts few votes, and must pass.
+    return found > -min(2.5 * allowance.spread(share), 0.2 * size / scale)
 
 
 def _grid(domain: Interval, places: np.ndarray, is_whole: bool) -> tuple[np.ndarray, int]:
@@ -89,7 +97,7 @@ def _numbers(
     # Noise in the empty ends of a wide domain would make outliers.
     clear = np.flatnonzero(first[1:] >= min(2.5 * spread, first[1:].max()))
     bins = np.arange(len(first) - 1)
-    counts[1:] *= 0.2 ** np.maximum(np.maximum(clear[0] - bins, bins - clear[-1]) - 1, 0).clip(
+    counts[1:] *= 0.4 ** np.maximum(np.maximum(clear[0] - bins, bins - clear[-1]) - 1, 0).clip(
         max=6
     )
     counts = (counts / np.bincount(groups))[groups]

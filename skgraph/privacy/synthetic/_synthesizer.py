@@ -40,10 +40,13 @@ _CAVEATS = (
     "No row is a patient. The rows hold only what the synthesizer models: each column's "
     "distribution, the strongest links between pairs of columns, and each column's effect on the "
     "event and on censoring. They hold no interaction between effects.",
-    "Ordinary intervals and p-values ignore the noise. Weak effects shrink towards none, rare "
-    "categories are unreliable, and a column with no effect can look significant. Confirm every "
-    "finding on the real data.",
-    "Each fit spends the budget again. A patient with several rows has less privacy.",
+    "Weak effects shrink towards none, and rare categories are unreliable. Long tails are cut "
+    "short, so the effect of one unit of a skewed number can come out too large.",
+    "Ordinary intervals and p-values ignore the noise. In simulations of 8 columns at epsilon 1, "
+    "95% intervals held the true hazard ratio in about 90% of copies of 10,000 patients, and 75% "
+    "of copies of 1,000. A column with no effect looked significant in about 7% and 14%. More "
+    "columns or a smaller epsilon make that worse. Confirm every finding on the real data.",
+    "A patient with several rows has less privacy, and so does one who is in several releases.",
     AS_GIVEN,
 )
 
@@ -132,21 +135,28 @@ class PrivateSynthesizer(BaseEstimator):
             if isinstance(domain, Interval)
         }
         values = np.column_stack([*numbers.values(), outcome.time])
-        *whole, has_whole_times = wholeness(values, allowance, _WHOLENESS).tolist()
+        lows = [domains[name].written[0] for name in numbers]
+        *whole, whole_times = wholeness(values, [*lows, 0], size, allowance, _WHOLENESS).tolist()
+        are_whole = {
+            name: is_whole and np.ptp(domains[name].written) >= 1
+            for name, is_whole in zip(numbers, whole, strict=True)
+        }
+        if whole_times := whole_times and max_time >= 1:
+            # An event in year 3 fell before that year's end, and a censoring at 3 after it.
+            time = np.maximum(outcome.time + np.where(outcome.event, -0.5, 0.5), 0)
+            outcome = Outcome(outcome.event & (outcome.time <= max_time), time)
         # A small cohort shows little of its columns' detail, and needs the budget for the effects.
         lean = float(np.clip(size * allowance.mu / 1000, 0.6, 1))
-        are_whole = dict(zip(numbers, whole, strict=True))
         margins, points = learn_margins(
             places, domains, are_whole, size, allowance, lean * _MARGINS
         )
         self._network = learn_network(margins, points, size, allowance, lean, rng)
         self._terms = make_terms(margins)
-        follow_up = learn_follow_up(outcome, max_time, size, allowance, _LIFE_TABLE)
+        follow_up = learn_follow_up(outcome, max_time, whole_times, size, allowance, _LIFE_TABLE)
         self._effects, self._follow_up = learn_effects(
             points, outcome, self._network, self._terms, follow_up, size, allowance, rng
         )
-        # Whole times would be too coarse for a short follow-up that the noise took for whole.
-        self._digits = 0 if has_whole_times and max_time >= 24 else 4 - int(np.log10(max_time))
+        self._digits = 0 if whole_times else max(4 - int(np.log10(max_time)), 1)
         self._seed = None if self.random_state is None else int(rng.integers(2**31))
         self.n_patients_, self.guarantee_ = round(size), self._guarantee()
         warn_if_inferred(table, self.guarantee_)
@@ -165,7 +175,11 @@ class PrivateSynthesizer(BaseEstimator):
             terms = self._terms.of(points[rows])
             parts.append(draw_balanced(self._follow_up, terms, terms @ self._effects, rng).y)
         y, scale = np.concatenate(parts), 10.0**self._digits
-        time = np.minimum(np.ceil(y["time"] * scale).clip(1) / scale, self._follow_up.ends[-1])
+        ends = self._follow_up.ends
+        steps = np.where(y["event"], np.ceil(y["time"] * scale), np.floor(y["time"] * scale))
+        # Some software drops a time of zero.
+        time = np.maximum(steps, y["event"] | (ends[0] * scale > 1)) / scale
+        time = np.where(y["time"] < ends[-1], np.minimum(time, ends[-1]), ends[-1])
         columns = zip(self._domains, self._network.margins, points.T, strict=True)
         X = pd.DataFrame({name: margin.values(own, rng) for name, margin, own in columns})
         return X, make_outcome(y["event"], time)

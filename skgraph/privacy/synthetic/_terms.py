@@ -8,6 +8,9 @@ from scipy.special import ndtri
 from ...guarantees import Interval
 from ._margins import Margin
 
+# Time grows with the square of this. Those that are left out are the rarest categories.
+_MOST_TERMS = 400
+
 
 @dataclass
 class Terms:
@@ -38,7 +41,13 @@ def make_terms(margins: list[Margin]) -> Terms:
             groups += [len(groups)] * kept.sum()
             sizes += list(size * spread[kept])
         tables.append(np.hstack(parts))
-    return Terms(tables, np.unique(groups, return_inverse=True)[1], np.array(sizes))
+    kept = np.argsort(np.argsort(-np.array(sizes), kind="stable")) < _MOST_TERMS
+    own = np.split(kept, np.cumsum([table.shape[1] for table in tables])[:-1])
+    return Terms(
+        [table[:, chosen] for table, chosen in zip(tables, own, strict=True)],
+        np.unique(np.array(groups, int)[kept], return_inverse=True)[1],
+        np.array(sizes)[kept],
+    )
 
 
 def _shapes(margin: Margin) -> list[tuple[np.ndarray, float]]:

@@ -154,26 +154,36 @@ def privacy_record(trials: dict[str, list[Trial]]) -> dict[str, Any]:
 def _described(levels: list[Trial]) -> dict[str, Any]:
     """Return what a recommendation needs of a method. None of it is a value from the data."""
     setting = levels[0].setting
-    defaults = inspect.signature(type(protector := setting.protector)).parameters
-    changed = {
-        name: value
-        for name, value in protector.get_params(deep=False).items()
-        if name not in (setting.parameter, *_SIMULATED)
-        and name in defaults
-        and repr(value) != repr(defaults[name].default)
-    }
-    plain = {name: value for name, value in changed.items() if isinstance(value, str | int | float)}
+    protector = setting.protector
     strengths = (
         getattr(at.guarantee, "k", 0) or getattr(at.guarantee, "epsilon", 0) for at in levels
     )
     return {
         "kind": _kind(setting, levels[0].guarantee),
-        "given": plain,
-        "unwritten": [name for name in changed if name not in plain],
+        # Private models of one kind share a method's name.
+        "variants": {
+            at.setting.model[0] if at.setting.model else "": _given(at.setting) for at in levels
+        },
         "has_public_domains": isinstance(getattr(protector, "domains", None), DataDictionary),
         "strengths": {
             repr(at.setting.level): float(x or 0) for at, x in zip(levels, strengths, strict=True)
         },
+    }
+
+
+def _given(setting: Setting) -> dict[str, Any]:
+    """Return what a release or a fit must be told. A parameter that may hold data is None."""
+    parameters = inspect.signature(type(protector := setting.protector)).parameters
+    usual = {name: parameter.default for name, parameter in parameters.items()}
+    usual |= traits(protector).release_params or {}
+    params = protector.get_params(deep=False)
+    # Plain cuts never use the score.
+    unused = ["score_cuts"] * (params.get("strategy") == "mondrian")
+    return {
+        name: value if isinstance(value, str | int | float) else None
+        for name, value in params.items()
+        if name not in (setting.parameter, *_SIMULATED, *unused)
+        and repr(value) != repr(usual.get(name, value))
     }
 
 

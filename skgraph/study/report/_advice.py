@@ -1,11 +1,13 @@
 """A study's recommendation in words."""
 
 import textwrap
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ...registry import components
 from ._decision import (
     CHANCE,
     COSTLY,
@@ -26,6 +28,8 @@ from ._steps import CONFIG, Steps
 NOT_COVERED = (
     "Epsilon does not cover this study or the choice made from it, which both used the raw rows."
 )
+# With fewer patients than this over epsilon, a copy can rank well and still mislead.
+_ENOUGH = 3000
 _KINDS = {
     "model": "a private model",
     "synthetic": "a synthetic cohort",
@@ -99,12 +103,12 @@ def _advice(study: Figures, row: Any, steps: Steps, released: list[Any]) -> Advi
         reason = (
             "The cohort is too small for the levels that were asked for. More patients would help."
             if settings.get("skipped")
-            else "This study has no scored method for it. The decision preset has."
+            else "The study scored no method for that purpose. The decision preset's own levels do."
         )
         return Advice(row.purpose, False, "Nothing to recommend.", [reason], [], [], "")
     title = title_of(row, settings)
     interval = f" ({percent(row.low)} to {percent(row.high)})" * (not np.isnan(row.low))
-    using = "" if row.kind == "model" else f" with {row.model}"
+    using = "" if row.model == row.privacy else f" with {row.model}"
     cost = (
         f"AUC {row.auc:.3f}{using}, against {row.reference:.3f} without privacy: "
         f"a loss of {percent(row.auc_lost)}{interval}."
@@ -116,9 +120,19 @@ def _advice(study: Figures, row: Any, steps: Steps, released: list[Any]) -> Advi
         return Advice(row.purpose, False, "Nothing qualifies.", reasons, [], [], "")
     if row.purpose == MODEL and row.kind == "synthetic":
         title = f"a model of {title}"
+    if row.high > settings.get("max_loss", MAX_LOSS):
+        cost += " This cohort cannot rule out a loss over your limit."
     reasons = [cost + _calibration(study, row), _BARE[row.kind]]
+    if _borrows_domains(study, row):
+        reasons.append("It had no public dictionary, whose wider ranges can cost more.")
     if row.purpose == ROWS and row.kind == "synthetic":
-        reasons.append("Accuracy is not all: check the curves and effects in the dry run.")
+        flow = study.tables["flow"]
+        is_small = flow["patients"][flow["stage"] == "analysed"].sum() * row.strength < _ENOUGH
+        reasons.append(
+            "With so few patients, expect its curves and hazard ratios to be rough. "
+            * bool(is_small)
+            + "Check the curves and hazard ratios in a dry run."
+        )
     needs, configuration = list(_needs(study, row, steps)), ""
     if row.kind != "model":
         configuration = steps.configuration(row)
@@ -139,19 +153,32 @@ def _calibration(study: Figures, row: Any) -> str:
     )
 
 
-def _needs(study: Figures, row: Any, steps: Steps) -> Any:
+def _borrows_domains(study: Figures, row: Any) -> bool:
     method = study.settings.get("methods", {}).get(row.privacy, {})
-    if row.kind != "classes" and not method.get("has_public_domains"):
+    return row.kind != "classes" and not method.get("has_public_domains")
+
+
+def _needs(study: Figures, row: Any, steps: Steps) -> Iterator[str]:
+    if _borrows_domains(study, row):
         yield (
             f"First write {steps.dictionary}, with public ranges and values for every feature: "
-            "skgraph dictionary drafts it. Then study again with it, since public ranges are wider "
-            "and can cost more."
+            "skgraph dictionary drafts it. Then study again with it."
         )
     if not steps.is_ready and not (row.kind == "model" and "flags" in steps.file):
         yield (
             "A release reads a plain table with a time and a status. Save one, and put its name "
             "and its columns in what follows."
         )
+    known = set(components()["name"])
+    if (
+        row.purpose == MODEL
+        and not {spec.partition(":")[0] for spec in row.model.split("+")} <= known
+    ):
+        yield f"A command knows no model called {row.model}. Give it to skgraph.fit in Python."
+    if row.purpose == MODEL and len(study.tables.get("tuning", ())) and row.kind != "model":
+        yield "The study tuned this model. Add the parameters that tuning chose."
+    if row.kind == "model" and (unwritten := steps.unwritten(row)):
+        yield f"Add what the study was given for: {', '.join(unwritten)}."
     if row.kind == "model":
         yield "If the cohort has a budget already, skip the first command, which would replace it."
 

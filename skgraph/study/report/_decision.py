@@ -37,7 +37,7 @@ def method_of(settings: dict[str, Any], rows: pd.DataFrame, method: str) -> dict
         return settings["methods"][method]
     kind = {"k": "classes", "epsilon": "noise"}.get(settings["parameters"][method], "other")
     own, raw = (set(rows["model"][rows["privacy"] == name]) for name in (method, NO_PRIVACY))
-    return {"kind": kind if own & raw else "model", "given": {}, "unwritten": [], "strengths": {}}
+    return {"kind": kind if own & raw else "model", "strengths": {}}
 
 
 def candidates(

@@ -26,7 +26,7 @@ class Steps:
             "setting"
         )
         twice = (spent["kind"] != "noise") & (spent["kind"] == "noise").any()
-        self.budget = float((spent["strength"] * (1 + twice)).sum())
+        self.budget = float(f"{(spent['strength'] * (1 + twice)).sum():.12g}")
         self.delta = 1e-4 if twice.any() else 1e-5
 
     def commands(self, row: Any) -> list[str]:
@@ -37,7 +37,7 @@ class Steps:
                 "--cohort",
                 self.cohort,
                 "--budget",
-                f"{self.budget:g}",
+                f"{self.budget:.12g}",
                 "--delta",
                 f"{self.delta:g}",
             ]
@@ -56,6 +56,7 @@ class Steps:
                 f"--horizon={self.settings['horizon']:g}",
             ]
             fit += ["--dictionary", "release/public/dictionary.csv", "--model", row.model]
+            fit += [flag for flag in self.file.get("flags", ()) if flag.startswith("--keep")]
             commands.append([*fit, "--out", "model.skops"])
         return _lines(*commands)
 
@@ -88,11 +89,13 @@ class Steps:
             "[reading]\n": self.file.get("reading", {}),
             "[method]\n": {"name": row.privacy.partition(":")[0], **self._params(row)},
         }
-        remarks = {
-            "[outcome]\n": "# time_step = 30  # rounds times, since an exact one can identify\n"
-            * (row.kind != "synthetic")
-        }
-        if unwritten := self._method(row).get("unwritten"):
+        remarks, horizon = {}, self.settings["horizon"]
+        if row.kind != "synthetic":
+            remarks["[outcome]\n"] = (
+                "# An exact time can identify a patient. These round and cap the times:\n"
+                f"# time_step = {horizon / 8:g}\n# max_time = {2 * horizon:g}\n"
+            )
+        if unwritten := self.unwritten(row):
             remarks["[method]\n"] = f"# Add what the study was given for: {', '.join(unwritten)}.\n"
         return "\n".join(
             title
@@ -102,15 +105,19 @@ class Steps:
             if keys
         )
 
-    def _method(self, row: Any) -> dict[str, Any]:
-        return self.settings.get("methods", {}).get(row.privacy, {})
+    def unwritten(self, row: Any) -> list[str]:
+        """Return the parameters that the user must add, since the study did not record them."""
+        return [name for name, value in self._given(row).items() if value is None]
+
+    def _given(self, row: Any) -> dict[str, Any]:
+        variants = self.settings.get("methods", {}).get(row.privacy, {}).get("variants", {})
+        return variants.get(row.model if row.kind == "model" else "", {})
 
     def _params(self, row: Any) -> dict[str, Any]:
-        level = int(row.level) if row.level % 1 == 0 else row.level
-        return {
-            self.settings["parameters"][row.privacy]: level,
-            **self._method(row).get("given", {}),
-        }
+        given = {name: value for name, value in self._given(row).items() if value is not None}
+        if not (parameter := self.settings["parameters"][row.privacy]):
+            return given
+        return {parameter: int(row.level) if row.level % 1 == 0 else row.level, **given}
 
     def _flags(self) -> list[str]:
         names = (f'"{name}"' if "," in name else name for name in self.settings["features"])

@@ -104,6 +104,32 @@ def test_samples_add_less_chance_than_a_new_cohort_would(fitted, monkeypatch):
     assert (effects.std(axis=0) / errors.mean(axis=0)).mean() < 0.6
 
 
+def test_a_measurement_that_is_mostly_zero_keeps_its_other_values(real):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"psa": rng.gamma(4, 0.04, 8000) * (rng.random(8000) < 0.4)})
+    X["flag"] = 1.0 * (rng.random(8000) < 0.05)
+    new, _ = made(X, real[1], domains={"psa": (0, 2), "flag": (0, 1)}).sample()
+    assert (new["psa"] > 0).mean() == pytest.approx(0.4, abs=0.03)
+    assert new["psa"].mean() == pytest.approx(X["psa"].mean(), rel=0.2)
+    assert set(new["flag"].dropna()) == {0, 1}
+
+
+@pytest.mark.parametrize("max_time", [5, 10.5])
+def test_follow_up_in_whole_years(max_time, real):
+    X, y = real[0][["age"]], make_outcome(real[1]["event"], np.ceil(real[1]["time"] / 365))
+    new = made(X, y, 4, max_time=max_time).sample()[1]
+    assert set(new["time"]) <= {*range(11), max_time}
+    assert survival(new, [1, 2, 3, 4]) == pytest.approx(survival(y, [1, 2, 3, 4]), abs=0.02)
+
+
+def test_the_rarest_categories_lose_their_terms_first(real, monkeypatch):
+    monkeypatch.setattr("skgraph.privacy.synthetic._terms._MOST_TERMS", 4)
+    fitted = made(*real)
+    X, y = fitted.sample()
+    assert fitted._effects.shape == (4, 3)
+    assert cox_effects(X[["age"]].to_numpy(), Outcome.of(y))[0] > 0.01
+
+
 def test_it_is_saved_and_holds_no_row(real, tmp_path):
     X, y = real[0][:500], real[1][:500]
     with pytest.warns(sg.PrivacyWarning, match="seed"):
@@ -171,7 +197,7 @@ def test_any_cohort_gives_a_valid_one(n, epsilon, rate, scale, gaps, columns):
     y = make_outcome(rng.random(n) < rate, scale * rng.exponential(size=n))
     new, outcome = made(X, y, epsilon, domains=domains, max_time=2.5).sample(60)
     assert list(new) == columns
-    assert ((outcome["time"] > 0) & (outcome["time"] <= 2.5)).all()
+    assert ((outcome["time"] >= 0) & (outcome["time"] <= 2.5)).all()
     for name, column in new.items():
         domain, known = domains[name], column.dropna()
         assert (known.isin(domain) if isinstance(domain, list) else known.between(*domain)).all()

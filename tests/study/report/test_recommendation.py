@@ -164,6 +164,20 @@ def test_levels_that_the_cohort_is_too_small_for_are_left_out():
     assert not study.recommendation["qualifies"].any()
 
 
+@pytest.mark.slow
+def test_the_steps_state_what_was_scored():
+    X, y = sg.make_cohort(600, random_state=0)
+    models = ["logistic", "private-hinsage:max_epochs=0", "private-hinsage:max_epochs=30"]
+    privacy = {"k-anonymity": {"k": [10], "strategy": "outcome"}}
+    study = sg.privacy_study(
+        X, y, horizon=1096, models=models, privacy=privacy, cv=2, max_loss=0.9, random_state=0
+    )
+    model, rows = advise(study)
+    assert "--model private-hinsage:epsilon=1:max_epochs=30 " in model.commands[1]
+    method = {"name": "k-anonymity", "k": 10, "strategy": "outcome", "score_cuts": 2}
+    assert tomllib.loads(rows.configuration)["method"] == method
+
+
 @pytest.fixture
 def registry(tmp_path, monkeypatch, blank_pictures):
     monkeypatch.chdir(tmp_path)
@@ -183,7 +197,10 @@ def registry(tmp_path, monkeypatch, blank_pictures):
 @pytest.mark.parametrize(
     ("methods", "kinds"),
     [
-        (["synthetic:epsilon=2", "private-hinsage:epsilon=1"], ["private-hinsage", "synthetic"]),
+        (
+            ["synthetic:epsilon=2.2", "private-hinsage:epsilon=1.1"],
+            ["private-hinsage", "synthetic"],
+        ),
         (["synthetic:epsilon=2"], ["synthetic", "synthetic"]),
         (
             ["k-anonymity:k=9:l_diversity=1", "private-hinsage:epsilon=1"],
