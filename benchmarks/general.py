@@ -49,4 +49,10 @@ def general_copy(method, name, fold):
     found = json.loads(target.read_text())
     X = pd.DataFrame(found["table"])
     y = Surv.from_arrays(X.pop("event") == "yes", X.pop("time").clip(0, FIVE_YEARS))
-    return X, y, found["seconds"]
+    # dpmm draws any number within a bin. A user would round those that must be whole.
+    whole = [
+        column
+        for column, real in load(name).X.select_dtypes(float).items()
+        if not real.mod(1).any()
+    ]
+    return X.round(dict.fromkeys(whole, 0)), y, found["seconds"]

@@ -43,8 +43,8 @@ _CAVEATS = (
     "Weak effects shrink towards none, and rare categories are unreliable. Long tails are cut "
     "short, so the effect of one unit of a skewed number can come out too large.",
     "Ordinary intervals and p-values ignore the noise. In simulations of 8 columns at epsilon 1, "
-    "95% intervals held the true hazard ratio in about 90% of copies of 10,000 patients, and 75% "
-    "of copies of 1,000. A column with no effect looked significant in about 7% and 14%. More "
+    "95% intervals held the true hazard ratio in about 90% of copies of 10,000 patients, and 70% "
+    "of copies of 1,000. A column with no effect looked significant in about 8% and 14%. More "
     "columns or a smaller epsilon make that worse. Confirm every finding on the real data.",
     "A patient with several rows has less privacy, and so does one who is in several releases.",
     AS_GIVEN,
