@@ -28,8 +28,8 @@ def run(tmp_path, monkeypatch, capsys, cohort):
 
 
 @pytest.mark.slow
-def test_the_default_cohort(run):
-    status, out, err = run("")
+def test_the_papers_grid_on_the_default_cohort(run):
+    status, out, err = run("--preset paper")
     results = pd.read_csv("out/results.csv")
     assert (status, len(results)) == (0, 16)
     assert f"logistic {results['auc'][:2].mean():.3f}" in out

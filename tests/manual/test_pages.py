@@ -97,6 +97,7 @@ def test_the_readme_leads_to_a_curve_and_a_model_like_the_real_ones(fewer, files
 
 
 def test_the_synthetic_cohorts_configuration_runs(files):
+    Path("dictionary.csv").write_text(Path("dictionary.csv").read_text() + "status,category,,,,,,")
     page = (ROOT / "docs/synthetic.md").read_text("utf-8")
     Path("release.toml").write_text(re.search(r"```toml\n(.*?)```", page, re.S)[1])
     assert main(["release", "registry.csv", "--config", "release.toml", "--dry-run"]) == 0

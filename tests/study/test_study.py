@@ -215,7 +215,7 @@ def test_the_calendar_is_found_in_brca(tables):
         ({"models": ["logistc"]}, "Did you mean 'logistic'"),
         ({"models": ["logistic", "logistic"]}, "More than one model"),
         ({"models": [sg.HorizonRisk(LogisticRegression(), horizon=5)]}, "same horizon"),
-        ({"privacy": {"k-anonymity": {"k": [200]}}}, "Lower k"),
+        ({"privacy": {"k-anonymity": {"k": [0]}}}, "fails on a training fold"),
         ({"privacy": {"k-anonymity": {"kk": [2]}}}, "no parameter 'kk'"),
         ({"privacy": {"laplace": {"epsilon": []}}}, "no levels"),
         ({"privacy": {"laplace": {"epsilon": [1], "columns": ["Age"]}}}, "Did you mean 'age'"),
