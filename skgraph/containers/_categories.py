@@ -70,7 +70,11 @@ def in_order(categories: Iterable[Any]) -> list[Any]:
 
 def factorize(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
     """Return each row's code and the value of each code, with None for missing."""
-    if column.dtype == object and len(column) > 1000 and isinstance(column.iloc[0], CategorySet):
+    if (
+        column.dtype == object
+        and len(column) > 1000
+        and CategorySet in map(type, column.to_numpy()[:: len(column) // 100])
+    ):
         # Rows of a class share one object, and a set is slow to hash.
         places = pd.factorize(np.fromiter(map(id, column.to_numpy()), np.int64, len(column)))[0]
         codes, distinct = pd.factorize(column[~pd.Index(places).duplicated()])

@@ -9,7 +9,7 @@ from ..containers import as_numbers, category_counts, category_weights, is_numer
 from ..survival import Outcome, cox_effects, horizon_auc
 from ..utils import Note, listing, tell
 
-_MOST_ROWS, _MOST_TERMS, _MOST_CATEGORIES = 20_000, 60, 12
+_MOST_ROWS, _MOST_TERMS, _MOST_CATEGORIES = 10_000, 60, 12
 _LEAST_PATIENTS = 20
 Rows = tuple[pd.DataFrame, Outcome]
 

@@ -101,12 +101,12 @@ def _marginal(before: pd.Series, after: pd.Series) -> dict[str, Any]:
     }
 
 
-def _share(column: pd.Series, categories: Any) -> np.ndarray:
-    """Return the weight that each cell puts on some categories."""
+def _shares(column: pd.Series, *choices: Any) -> list[np.ndarray]:
+    """Return the weight that each cell puts on each choice of categories."""
     codes, values = factorize(column)
-    cells = (shares_of(value).items() for value in values)
-    return np.array([sum(share for key, share in cell if key in categories) for cell in cells])[
-        codes
+    cells = [shares_of(value) for value in values]
+    return [
+        np.array([sum(cell.get(key, 0) for key in own) for cell in cells])[codes] for own in choices
     ]
 
 
@@ -121,8 +121,9 @@ def _groups(before: pd.Series, after: pd.Series) -> Iterator[tuple[str, Any, Any
         yield f"{before.name} <= {middle:g}", before <= middle, after <= middle
         yield f"{before.name} > {middle:g}", before > middle, after > middle
         return
-    for value in before.value_counts().index[:_MOST_GROUPS]:
-        yield f"{before.name} = {value}", before == value, _share(after, {value})
+    values = before.value_counts().index[:_MOST_GROUPS]
+    for value, shares in zip(values, _shares(after, *([value] for value in values)), strict=True):
+        yield f"{before.name} = {value}", before == value, shares
 
 
 def _released_outcome(source: Source, protected: Protected, config: Config) -> pd.DataFrame:
@@ -137,7 +138,9 @@ def _released_outcome(source: Source, protected: Protected, config: Config) -> p
     if config.roles[event] == "protected":
         events = {"1"} if protected.has_own_outcome else set(source.table[event][raw["event"] == 1])
         is_number = is_numeric(guesses[event])
-        found["event"] = guesses[event].clip(0, 1) if is_number else _share(guesses[event], events)
+        found["event"] = (
+            guesses[event].clip(0, 1) if is_number else _shares(guesses[event], events)[0]
+        )
     return found
 
 

@@ -154,13 +154,16 @@ def _category_regions(
     column: pd.Series, classes: np.ndarray, hierarchy: Hierarchy | None
 ) -> list[Region]:
     """Return the set or group of each class. Classes with the same categories share one."""
-    found: dict[tuple[Any, ...], Region] = {}
-    regions = []
-    for value in class_categories(column, classes):
-        if (held := tuple(shares_of(None if pd.isna(value) else value))) not in found:
-            found[held] = _category_region(value, hierarchy)
-        regions.append(found[held])
-    return regions
+    categories, counts = _class_counts(column, classes)
+
+    @functools.cache
+    def region(held: tuple[int, ...]) -> Region:
+        own = [categories[i] for i in held]
+        return _category_region(
+            CategorySet(dict.fromkeys(own, 1)) if own[1:] else own[0], hierarchy
+        )
+
+    return list(map(region, map(tuple, counts.rows)))
 
 
 def _category_region(value: Any, hierarchy: Hierarchy | None = None) -> Region:
@@ -184,12 +187,17 @@ def category_text(value: Any) -> str:
     return texts[0] if len(texts) == 1 else "{" + " | ".join(texts) + "}"
 
 
-def class_categories(column: pd.Series, classes: np.ndarray) -> pd.Series:
-    """Return each class's category, or its set of them."""
+def _class_counts(column: pd.Series, classes: np.ndarray) -> tuple[list[Any], Any]:
+    """Return the categories, and a sparse row for each class of how many have each."""
     categories = list(category_counts(column))
     positions = {category: i for i, category in enumerate(categories)}
     members = sparse.csr_array((np.ones(len(classes)), (classes, np.arange(len(classes)))))
-    counts = (members @ category_weights(column, positions, len(categories))).tolil()
+    return categories, (members @ category_weights(column, positions, len(categories))).tolil()
+
+
+def class_categories(column: pd.Series, classes: np.ndarray) -> pd.Series:
+    """Return each class's category, or its set of them."""
+    categories, counts = _class_counts(column, classes)
 
     @functools.cache  # Small classes often have the same counts.
     def value(held: tuple[int, ...], sizes: tuple[float, ...]) -> Any:
