@@ -17,6 +17,7 @@ from .explanations import explain_events as explain_events
 from .graphs import BaseGraphBuilder as BaseGraphBuilder
 from .graphs import CosineGraphBuilder as CosineGraphBuilder
 from .graphs import EHRGraphBuilder as EHRGraphBuilder
+from .graphs import HistoryCounts as HistoryCounts
 from .graphs import KnowledgeGraphBuilder as KnowledgeGraphBuilder
 from .graphs import SNFGraphBuilder as SNFGraphBuilder
 from .graphs import plot_history as plot_history

@@ -158,7 +158,7 @@ def test_public_names_have_an_example_and_describe_their_parameters(name):
 
 def test_the_papers_estimators_cite_them():
     names = sg.components().query("distribution == 'skgraph' and kind != 'reader'")["name"]
-    made = map(sg.create, set(names) - {"private-hinsage", "synthetic"})
+    made = map(sg.create, set(names) - {"private-hinsage", "synthetic", "counts"})
     own = [estimator for estimator in made if estimator.__module__.startswith("skgraph")]
     assert len(own) == 10
     assert [made for made in own if "References\n---" not in inspect.getdoc(made)] == []
@@ -170,7 +170,8 @@ def test_every_built_in_estimator_can_be_created():
         "privatizer": "k-anonymity laplace",
         "synthesizer": "synthetic",
         "graph_builder": "knowledge snf cosine ehr",
-        "model": "graphsage hinsage private-hinsage gki survival-forest random-forest mlp logistic",
+        "model": "graphsage hinsage private-hinsage gki counts survival-forest random-forest mlp "
+        "logistic",
         "reader": "table gdc cbioportal adtte events mimic meds omop synthea",
     }
     assert all(hasattr(sg.create(name), "fit") for name in table.query("kind != 'reader'")["name"])

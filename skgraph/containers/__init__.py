@@ -1,5 +1,6 @@
 """What steps hand each other: tables and their dictionary, graphs, histories, and their tags."""
 
+from ._ages import completed_years
 from ._categories import (
     CategorySet,
     category_counts,
@@ -26,7 +27,7 @@ from ._dictionary_draft import labelled_entry
 from ._dictionary_entry import CATEGORIES, FEATURES, Entry, relabelling
 from ._encoder import TableEncoder, learnt_columns, rarely_shared
 from ._graph_set import GraphSet, as_graph_set
-from ._histories import INDEX_NAMES, OLDEST, Histories, distinct, patient_rows
+from ._histories import INDEX_NAMES, Histories, distinct, patient_rows
 from ._neighbors import GRID, as_sparse, distinct_rows, row_blocks, top_products, without_own
 from ._provenance import Provenance, provenance, record_provenance
 from ._rows import blocks, offsets_of, owners, spans

@@ -11,10 +11,13 @@ from pandas.api import types
 
 from ..files import ZONE
 from ..utils import listing, suggestion
-from ._rows import selected_rows
+from ._ages import OLDEST, ages_at, tell_not_alive
+from ._rows import selected_rows, spans
 from ._table import as_pandas
 
-OLDEST = 150
+# After `known`, the patient whom a labelled row is about.
+_OWNER = "source_patient_id"
+_MEDS_NAMES = {"subject_id": "patient_id", "prediction_time": "index_time"}
 INDEX_NAMES = [
     f"{stem}_{unit}"
     for stem in ("index", "indx", "idx", "prediction", "cutoff", "landmark")
@@ -22,6 +25,7 @@ INDEX_NAMES = [
 ]
 _INDEX_KEYS = {name.replace("_", ""): "index_time" for name in INDEX_NAMES}
 _MEANT = {
+    "labels": _INDEX_KEYS,
     "patients": {"sex": "sex", "age": "age"} | _INDEX_KEYS,
     "events": {"end": "end", "kind": "kind"},
 }
@@ -40,9 +44,9 @@ class Histories:
         whole, with a warning if the column is there. Other columns, such as labels, ride along and
         never enter a graph.
     events : DataFrame
-        ``patient_id``, ``time`` and ``code``, and optionally ``end`` and ``kind`` (diagnosis,
-        drug and so on). Times are dates, or else days from any origin. Dates with a time zone
-        are converted to UTC.
+        ``patient_id``, ``time`` and ``code``, and optionally ``end``, ``kind`` (diagnosis, drug
+        and so on), and a numeric ``value`` with its ``unit``. Times are dates, or else days from
+        any origin. Dates with a time zone are converted to UTC.
 
     Attributes
     ----------
@@ -64,6 +68,11 @@ class Histories:
     (<Histories: 2 patients, 2 events>, <Histories: 1 patients, 0 events>)
     """
 
+    # Dates of birth by patient, from a reader. They give exact ages at other times.
+    _births: pd.Series | None = None
+    # Whether `at` made the rows, so that a patient may have several.
+    _is_labelled = False
+
     def __init__(self, patients: pd.DataFrame, events: pd.DataFrame) -> None:
         self.patients = _with_columns("patients", patients, ["patient_id"])
         self.events = _with_columns("events", events, ["patient_id", "time", "code"])
@@ -83,19 +92,81 @@ class Histories:
 
     @property
     def shape(self) -> tuple[int]:
-        """The number of patients."""
+        """The number of rows."""
         return (len(self),)
+
+    @property
+    def groups(self) -> np.ndarray:
+        """Each row's patient. Give it to a splitter, to keep a patient's rows in one fold."""
+        return self.patients.get(_OWNER, self.patients["patient_id"]).to_numpy()
+
+    def at(self, labels: pd.DataFrame) -> "Histories":
+        """Return a row for each label, which sees its patient's events up to the label's time.
+
+        The rows share one table of events. Of the patients' own columns only ``sex`` and ``split``
+        are kept, since an outcome of the last visit says nothing of an earlier time. ``age`` is
+        that at the label's time.
+
+        Parameters
+        ----------
+        labels : DataFrame
+            ``patient_id``, ``index_time`` and any outcomes. A patient may have several rows. MEDS's
+            names, ``subject_id`` and ``prediction_time``, work too.
+
+        Examples
+        --------
+        >>> import pandas as pd, skgraph as sg
+        >>> patients = pd.DataFrame({"patient_id": [1], "age": [70], "index_time": [4000]})
+        >>> events = pd.DataFrame({"patient_id": 1, "time": [0, 900], "code": ["E78", "I21"]})
+        >>> labels = pd.DataFrame({"patient_id": 1, "index_time": [10, 1000], "admitted": [0, 1]})
+        >>> rows = sg.Histories(patients, events).at(labels)
+        >>> rows.patients["age"].tolist(), rows.groups.tolist(), len(rows[0].known().events)
+        ([59.0, 62.0], [1, 1], 1)
+        """
+        if self._is_labelled or _OWNER in self.patients:
+            raise ValueError("These rows are labels already. Call at on the patients' histories.")
+        once, labels = distinct(self)[0], as_pandas(labels)
+        if isinstance(labels, pd.DataFrame):
+            labels = labels.rename(
+                columns={k: v for k, v in _MEDS_NAMES.items() if v not in labels}
+            )
+        labels = _with_columns("labels", labels, ["patient_id", "index_time"])
+        # The first event stands for all, whose times have one form.
+        _convert_times(labels, once.events.iloc[:1].copy())
+        people = once.patients.set_index(once.patients["patient_id"].astype(str))
+        if len(unknown := (ids := labels["patient_id"].astype(str))[~ids.isin(people.index)]):
+            raise ValueError(
+                f"{len(unknown)} labels are of patients that the histories lack: "
+                f"{listing(unknown.unique(), 3)}. Their own look like {listing(people.index[:3])}."
+            )
+        people = people.loc[ids].reset_index(drop=True)
+        kept = people[people.columns.intersection(["patient_id", "sex", "split"])]
+        labels = labels.assign(**kept.drop(columns=list({"sex", "split"} & {*labels} & {*kept})))
+        if "age" in labels:
+            labels["age"] = _as_ages(labels["age"])
+        elif "age" in people:
+            labels["age"] = ages_at(labels["index_time"], people, self._births)
+        tell_not_alive(people.get("death_time"), labels["index_time"])
+        rows = copy.copy(self)
+        rows.patients, rows.events, rows._is_labelled = labels, once.events, True
+        return rows
 
     def known(self) -> "Histories":
         """Return what was known at each ``index_time``: no later event, and no later ``end``.
 
-        Use it for any other features, such as counts of codes, to give them the same limit.
+        An event that had not ended has no ``value`` yet.
+
+        Use it for any other features, such as counts of codes, to give them the same limit. After
+        :meth:`at`, each row gets its own events under its own ``patient_id``, which is its number.
         """
-        known, rows = distinct(self)
+        known, rows = distinct(_apart(self) if self._is_labelled else self)
         if "index_time" in known.patients:
             limit = known.patients["index_time"].to_numpy()[patient_rows(known)]
             if "end" in known.events:
-                known.events["end"] = known.events["end"].mask(known.events["end"] > limit)
+                # The value of what is still going on, such as a total dose, is not yet known.
+                is_open = known.events["end"] > limit
+                for name in known.events.columns.intersection(["end", "value"]):
+                    known.events[name] = known.events[name].mask(is_open)
             if (later := known.events["time"] > limit).any():
                 known.events = known.events[~later].reset_index(drop=True)
         for name in known.events.columns.intersection(["code", "kind"]):
@@ -112,7 +183,9 @@ class Histories:
 
     def __getitem__(self, key: Any) -> "Histories":
         part = copy.copy(self)
-        part.patients = self.patients.iloc[selected_rows(self, key)].reset_index(drop=True)
+        part.patients = self.patients.iloc[rows := selected_rows(self, key)].reset_index(drop=True)
+        if self._is_labelled:
+            _warn_if_parted(self.patients["patient_id"], rows, key)
         theirs = self.events["patient_id"].isin(part.patients["patient_id"])
         part.events = self.events[theirs].reset_index(drop=True)
         return part
@@ -124,7 +197,41 @@ class Histories:
         )
 
     def __repr__(self) -> str:
-        return f"<Histories: {len(self)} patients, {len(self.events)} events>"
+        if self._is_labelled:
+            rows = f"{len(self)} labels of {self.patients['patient_id'].nunique()}"
+        else:
+            rows = str(len(self))
+        return f"<Histories: {rows} patients, {len(self.events)} events>"
+
+
+def _warn_if_parted(ids: pd.Series, rows: np.ndarray, key: Any) -> None:
+    """Warn of positions, as a splitter gives them, that take only some of a patient's rows."""
+    key = key[0] if isinstance(key, tuple) else key
+    is_split = isinstance(key, np.ndarray) and key.dtype.kind in "iu" and key.size > 1
+    if is_split and ids.drop(ids.index[rows]).isin(ids.iloc[rows]).any():
+        warnings.warn(
+            "This split parts a patient's rows, so a model would be tested on people that it has "
+            "learnt from. Use GroupKFold with groups=histories.groups.",
+            stacklevel=3,
+        )
+
+
+def _apart(histories: Histories) -> Histories:
+    """Make each label a patient of its own, with the events that came by its time."""
+    patients, events = histories.patients, histories.events
+    owner, ids = pd.factorize(patients["patient_id"])
+    theirs = pd.Index(ids).get_indexer(events["patient_id"])
+    # Ranks put dates and numbers alike on one axis, after each patient's number.
+    rank = np.unique(np.r_[events["time"], patients["index_time"]], return_inverse=True)[1]
+    keys = theirs * len(rank) + rank[: len(events)]
+    order = np.argsort(keys, kind="stable")
+    first = keys[order].searchsorted(owner * len(rank))
+    counts = keys[order].searchsorted(owner * len(rank) + rank[len(events) :], side="right") - first
+    numbers = np.arange(len(patients))
+    return Histories(
+        patients.assign(**{_OWNER: patients["patient_id"], "patient_id": numbers}),
+        events.iloc[order[spans(first, counts)]].assign(patient_id=np.repeat(numbers, counts)),
+    )
 
 
 def distinct(histories: Histories) -> tuple[Histories, np.ndarray]:

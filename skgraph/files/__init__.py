@@ -7,6 +7,7 @@ from ._columns import (
     id_text,
     read_columns,
     recode,
+    spread,
     whole_numbers,
     without_point,
 )

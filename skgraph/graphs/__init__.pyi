@@ -1,5 +1,6 @@
 from ._builder import BaseGraphBuilder as BaseGraphBuilder
 from ._cosine import CosineGraphBuilder as CosineGraphBuilder
+from ._counts import HistoryCounts as HistoryCounts
 from ._ehr import EHRGraphBuilder as EHRGraphBuilder
 from ._knowledge import KnowledgeGraphBuilder as KnowledgeGraphBuilder
 from ._nearest import Nearest as Nearest

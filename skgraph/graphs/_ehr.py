@@ -21,7 +21,7 @@ from ..containers import (
 from ..utils import check_count, check_flag, check_option, listing
 from ._builder import BaseGraphBuilder
 from ._timeline import Timeline
-from ._vocabulary import OTHER, PATIENT, event_names, patient_name
+from ._vocabulary import OTHER, PATIENT, as_snomed, event_names, patient_name
 
 # Events whose edges are worked out at once.
 _BLOCK_EVENTS = 200_000
@@ -105,6 +105,8 @@ class EHRGraphBuilder(BaseGraphBuilder):
     """
 
     takes, gives = HISTORIES, GRAPH_SET
+    # Version 0.1 read all of Synthea's conditions and procedures as SNOMED's.
+    _saw_systems = False
 
     def __init__(
         self,
@@ -132,16 +134,19 @@ class EHRGraphBuilder(BaseGraphBuilder):
         name, names = event_names(known.events, self.roll_up)
         if self.roll_up and not names["rolled"].any():
             warnings.warn("roll_up changed nothing: no code is a detailed ICD code.", stacklevel=2)
-        n_patients, gaps = np.zeros(len(names), int), []
-        for _, events in _in_blocks(known, name):
-            pairs = pd.unique(events.patient * len(names) + events.name)
-            n_patients += np.bincount(pairs % len(names), minlength=len(names))
+        # A patient with several prediction times counts once.
+        owner, pairs, gaps = pd.factorize(known.groups)[0], [], []
+        for block, events in _in_blocks(known, name):
+            pairs.append(pd.unique(owner[block][events.patient] * len(names) + events.name))
             gap = np.diff(events.time)
             gaps.append(gap[(gap > 0) & (np.diff(events.patient) == 0)])
+        n_patients = np.bincount(
+            np.unique(np.concatenate(pairs)) % max(len(names), 1), minlength=len(names)
+        )
         common = names["name"][n_patients >= self.min_patients]
         rare = names["rare"]
         self.vocabulary_ = [OTHER, *sorted({*_patient_names(known), *common, *rare} - {OTHER})]
-        self.columns_ = _optional_columns(known)
+        self.columns_, self._saw_systems = _optional_columns(known), True
         all_gaps, ages = np.concatenate(gaps), _ages(known).dropna()
         self.typical_gap_ = float(np.median(all_gaps)) if len(all_gaps) else 1.0
         self.typical_age_ = float(ages.median()) if len(ages) else _TYPICAL_AGE
@@ -155,6 +160,8 @@ class EHRGraphBuilder(BaseGraphBuilder):
         """Return a graph for each patient in the histories `X`, in their order."""
         check_is_fitted(self)
         known, rows = _known(X)
+        if not self._saw_systems:
+            known.events["code"] = as_snomed(known.events["code"], self.vocabulary_)
         name, names = event_names(known.events, self.roll_up)
         vocabulary = pd.Index(self.vocabulary_)
         exact, rare = vocabulary.get_indexer(names["name"]), vocabulary.get_indexer(names["rare"])

@@ -54,6 +54,17 @@ def event_names(events: pd.DataFrame, roll_up: bool) -> tuple[np.ndarray, pd.Dat
     return pd.Index(names["name"]).get_indexer(table["name"]).astype(np.int32)[position], names
 
 
+def as_snomed(codes: pd.Series, vocabulary: list[str]) -> pd.Series:
+    """Respell the codes that a vocabulary knows only under SNOMED's name."""
+    known = {name.rpartition(": ")[2] for name in vocabulary}
+
+    def respelt(code: str) -> str:
+        old = f"SNOMED:{code.rpartition(':')[2]}"
+        return old if ":" in code and code not in known and old in known else code
+
+    return codes.map(respelt).astype("category")
+
+
 def patient_name(sex: Any) -> str:
     """Return the name of a patient's demographic node."""
     text = "" if pd.isna(sex) else str(sex).strip().casefold().removesuffix(".0")

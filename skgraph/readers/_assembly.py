@@ -17,6 +17,7 @@ from ..files import (
     recode,
     refuse_totals,
     require_parsed,
+    spread,
     whole_numbers,
 )
 from ..utils import Note, listing, tell
@@ -76,7 +77,7 @@ def stack(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
         if isinstance(first.dtype, pd.CategoricalDtype):
             columns[name] = union_categoricals(
                 [
-                    part.cat.rename_categories(distinct_cells(part).to_numpy())
+                    part.cat.rename_categories(pd.Index(distinct_cells(part).array))
                     for part in parts
                     if len(part)
                 ]
@@ -128,3 +129,41 @@ def numbers_in(cells: pd.DataFrame, name: str) -> pd.Series:
     numbers, unparsed = parse_numbers(blank_missing(cells[name].astype(object), MISSING), None)
     require_parsed(unparsed, f"Correct them in {cells.attrs['file']}.")
     return numbers
+
+
+def values_in(cells: pd.DataFrame, name: str, decimal: str | None) -> pd.Series:
+    """Return a column of results as numbers. One that is text, or is in doubt, has none."""
+    text = blank_missing(distinct_cells(cells[name]).astype(object), MISSING)
+    is_number = text.str.fullmatch(r"[-+]?[\d.,]*\d[.,]?([eE][-+]?\d+)?", na=False)
+    if decimal is None:
+        # Results of every kind share the column, so a comma in one says nothing of another's.
+        is_grouped = text.str.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", na=False)
+        clear = text[is_number & ~is_grouped]
+        has_points = (
+            clear.str.fullmatch(r"[^.]*\.\d+").any() and not clear.str.contains(r",\d*$").any()
+        )
+        is_number &= ~is_grouped | (
+            text.str.contains(".", regex=False, na=False) & bool(has_points)
+        )
+    is_comma = text.str.contains(r",[^.]*$", na=False)
+    numbers = [
+        parse_numbers(text.where(is_number & (is_comma == (mark == ","))), decimal or mark)[0]
+        for mark in ".,"
+    ]
+    values = spread(cells[name], numbers[0].fillna(numbers[1]))
+    unread = cells[name][cells[name].isin(text.dropna()) & values.isna()]
+    if len(unread):
+        fact = (
+            f"{len(unread)} values in {cells.attrs['file']} are no clear number, and are left empty"
+        )
+        advice = "For a number such as 1,200, give {decimal}."
+        tell(
+            Note(
+                "values as text",
+                fact,
+                advice,
+                cells=f": {listing(unread.unique(), 3)}.",
+                count=len(unread),
+            )
+        )
+    return values

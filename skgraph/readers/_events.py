@@ -1,5 +1,6 @@
 """Histories from a plain table of events."""
 
+import functools
 from typing import Any
 
 import pandas as pd
@@ -23,7 +24,7 @@ from ..files import (
     whole_numbers,
 )
 from ..utils import Note, listing, tell, worded
-from ._assembly import as_histories, event_table, patient_table
+from ._assembly import as_histories, event_table, patient_table, values_in
 
 _EVENTS = ("patient_id", "time", "code")
 _PATIENTS = ("sex", "age", "index_time")
@@ -51,8 +52,9 @@ def read_events(
     Parameters
     ----------
     events : path
-        Has ``patient_id``, ``time`` and ``code``, and optionally ``end`` and ``kind``. Times are
-        dates, or else days from any origin. A date without a time of day means midnight.
+        Has ``patient_id``, ``time`` and ``code``, and optionally ``end``, ``kind``, ``value`` and
+        ``unit``. Times are dates, or else days from any origin. A date without a time of day
+        means midnight.
     patients : path, optional
         Has ``patient_id`` and, where known, ``sex``, ``age`` in years and ``index_time``. Its
         other columns ride along. Without this file, the patients are those who have events.
@@ -89,7 +91,13 @@ def read_events(
     if dictionary is not None and patients is None:
         raise ValueError(worded("{dictionary} describes the table of {patients}. Give that too."))
     optional, dates = ["end", "kind", *INDEX_NAMES], ["time", "end"]
-    cells = read_columns(events, _EVENTS, optional, dates=dates, sheet=sheet, **reading)
+    read = functools.partial(read_columns, events, _EVENTS, dates=dates, sheet=sheet, **reading)
+    try:
+        cells = read(optional=[*optional, "value", "unit"])
+    except ValueError as error:
+        # A graph needs no values, so a fault in those alone must not cost the events.
+        cells = read(optional=optional)
+        tell(Note("values left out", "Left out the values and units", cells=f". {error}"))
     for name in ("patient_id", "code"):
         if found := sorted(_NULLS.intersection(cells[name].cat.categories)):
             file = cells.attrs["file"]
@@ -97,7 +105,9 @@ def read_events(
             advice = "If it means missing, empty those cells."
             tell(Note("marker kept", fact, advice, columns=(name,)))
     times = parse_times(cells, dates, dayfirst=dayfirst, decimal=decimal)
-    labels = {name: cells[name] for name in ("kind", "code") if name in cells}
+    labels = {name: cells[name] for name in ("kind", "code", "unit") if name in cells}
+    if "value" in cells:
+        labels["value"] = values_in(cells, "value", decimal)
     table = event_table(cells, "patient_id", **times, **labels)
     if table.empty:
         raise ValueError(f"{cells.attrs['file']} has no usable event.")

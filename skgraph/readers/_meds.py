@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
 from ..containers import Histories
-from ..files import FilePath, distinct_cells, recode
+from ..files import FilePath, distinct_cells, recode, without_point
 from ..utils import Note, listing, tell
 from ._assembly import rows_of, stack
 from ._visits import (
@@ -25,8 +24,10 @@ from ._visits import (
 _COLUMNS = ["subject_id", "time", "code"]
 _VISIT = "hadm_id"
 _SEX = r"(?i)(?:gender|sex)/+"
-_BIRTH, _DEATH = "MEDS_BIRTH", "MEDS_DEATH"
+# Early versions of the standard took SNOMED's codes.
+_BIRTH, _DEATH = ("MEDS_BIRTH", "SNOMED/184099003"), ("MEDS_DEATH", "SNOMED/419620001")
 _BILLING = r"\b(?:ICD|HCPCS|CPT)"
+_SPLITS = ("train", "tuning", "held_out")
 _BATCH_ROWS = 1_000_000
 
 
@@ -40,8 +41,8 @@ def read_meds(
 ) -> Histories:
     """Read a dataset in the Medical Event Data Standard (MEDS).
 
-    An event's kind is its code up to the first slash. Values, such as a laboratory result, are
-    not read. Birth, death and sex describe the patient and are not events. Where there is a
+    An event's kind is its code up to the first slash. Its ``value`` is ``numeric_value``, beside
+    any ``unit``. Birth, death and sex describe the patient and are not events. Where there is a
     column ``hadm_id``, nothing recorded under an admission is dated before that admission began.
     An ICD, HCPCS or CPT code that bears only a date takes the end of that day.
 
@@ -62,31 +63,36 @@ def read_meds(
     -------
     Histories
         ``death_time`` rides along and, if there are discharges, ``died``: by the day that the
-        last visit ended.
+        last visit ended. So does ``split``, from ``metadata/subject_splits.parquet`` or else from
+        the folders ``train``, ``tuning`` and ``held_out``.
 
     Examples
     --------
     >>> import pathlib, tempfile
     >>> import pandas as pd
     >>> import skgraph as sg
-    >>> times = pd.to_datetime([None, "1960-07-20", "2019-02-18", "2020-05-01"])
-    >>> codes = ["GENDER//F", "MEDS_BIRTH", "DIAGNOSIS//ICD//10//E119", "HOSPITAL_ADMISSION"]
+    >>> times = pd.to_datetime([None, "1960-07-20", "2019-02-18", "2020-05-01", "2021-03-02"])
+    >>> codes = ["GENDER//F", "MEDS_BIRTH", "DIAGNOSIS//ICD//10//E119"]
+    >>> codes += ["HOSPITAL_ADMISSION", "MEDS_DEATH"]
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     table = pd.DataFrame({"subject_id": 1, "time": times, "code": codes})
     ...     table.to_parquet(pathlib.Path(folder, "0.parquet"))
     ...     sg.read_meds(folder).patients
        patient_id sex   age index_time death_time
-    0           1   F  59.0 2020-05-01        NaT
+    0           1   F  59.0 2020-05-01 2021-03-02
     """
     index_time = check_index_time(index_time)
     wanted = None if kinds is None else {kinds} if isinstance(kinds, str) else set(kinds)
     facts, events, patients, found, n_static = [], [], [], set(), 0
     for rows in _batches(Path(path)):
         text = distinct_cells(rows["code"])
-        is_personal = text.str.match(_SEX) | text.str.startswith((_BIRTH, _DEATH))
+        is_personal = text.str.match(_SEX) | text.str.startswith(_BIRTH + _DEATH)
         is_fact = is_personal | text.str.startswith((admission, discharge))
-        facts.append(rows[rows["code"].isin(text[is_fact])])
-        patients.append(rows[["patient_id"]].drop_duplicates())
+        facts.append(
+            rows.loc[rows["code"].isin(text[is_fact]), ["patient_id", "time", "code", _VISIT]]
+        )
+        patients.append(rows[["patient_id", "split"]].drop_duplicates("patient_id"))
+        rows = rows.drop(columns="split")
         rows = rows[~rows["code"].isin(text[is_personal])]
         rows = rows.assign(kind=recode(rows["code"], lambda code: code.str.split("/").str[0]))
         found.update(rows["kind"].dropna().unique())
@@ -118,8 +124,39 @@ def read_meds(
     starts = visits.groupby(_VISIT)["start"].min()
     table = within_visit(table, starts.reindex(table.pop(_VISIT)).set_axis(table.index))
     table["code"] = table["code"].cat.remove_unused_categories()
-    people = _people(stack(patients).drop_duplicates(), described)
+    table = table.drop(columns=[name for name in ("value", "unit") if table[name].isna().all()])
+    people = _people(_with_splits(stack(patients), Path(path)), described)
+    for name, codes in (("birth", _BIRTH), ("death_time", _DEATH)):
+        if people[name].isna().all():
+            lacks = "an age" if name == "birth" else "a death_time"
+            fact = f"No event is coded {' or '.join(codes)}, so no patient has {lacks}."
+            advice = "If another code marks it, that code is among the events."
+            tell(Note("no birth or death", fact, advice))
     return with_visits(people, visits, table, index_time)
+
+
+def _with_splits(people: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """Return each patient once, with their split if the dataset has any."""
+    split = people.pop("split").astype(object)
+    if (listed := path / "metadata" / "subject_splits.parquet").is_file():
+        table = pd.read_parquet(listed).rename(columns={"subject_id": "patient_id"})
+        if {"patient_id", "split"} <= {*table}:
+            table["patient_id"] = without_point(table["patient_id"].astype(str))
+            ids = people.assign(patient_id=people["patient_id"].astype(str), folder=split)
+            ids = ids.merge(table[["patient_id", "split"]], "left", "patient_id")
+            people, split = (
+                ids[["patient_id"]].astype("category"),
+                ids["split"].fillna(ids["folder"]),
+            )
+        else:
+            tell(Note("splits", f"Ignored {listed.name}, which lacks subject_id or split."))
+    if others := sorted({*split.dropna()} - {*_SPLITS}):
+        fact = f"The splits {listing(others)} are not the standard's, so embed trains on them."
+        tell(Note("splits", fact))
+    people = people.assign(split=split.infer_objects()).drop_duplicates()
+    if len(twice := people["patient_id"][people["patient_id"].duplicated()]):
+        raise ValueError(f"The patients {listing(twice, 3)} are in two splits of {path}.")
+    return people if split.notna().any() else people.drop(columns="split")
 
 
 def _batches(path: Path) -> Iterator[pd.DataFrame]:
@@ -130,10 +167,13 @@ def _batches(path: Path) -> Iterator[pd.DataFrame]:
             fields = parquet.read_schema(name).names
             if absent := [column for column in _COLUMNS if column not in fields]:
                 raise ValueError(f"{name} is not a MEDS data file: it lacks {listing(absent)}.")
-            columns = _COLUMNS + [_VISIT] * (_VISIT in fields)
+            columns = _COLUMNS + [own for own in (_VISIT, "numeric_value", "unit") if own in fields]
+            split = next((part for part in name.relative_to(root).parts if part in _SPLITS), None)
             with parquet.ParquetFile(name, read_dictionary=["code"]) as file:
                 for batch in file.iter_batches(_BATCH_ROWS, columns=columns):
-                    yield _frame(batch, name)
+                    yield _frame(batch, name).assign(
+                        split=pd.Categorical([split] * len(batch), _SPLITS)
+                    )
         except pa.ArrowException as error:
             raise ValueError(f"{name} cannot be read as MEDS: {error}") from None
 
@@ -146,14 +186,25 @@ def _frame(batch: pa.RecordBatch, name: Path) -> pd.DataFrame:
         "patient_id": pa.DictionaryArray.from_arrays(ids.indices, ids.dictionary.cast(pa.string())),
         "time": batch["time"].cast(pa.timestamp("us"), safe=False),
         "code": batch["code"],
-        _VISIT: batch[_VISIT].cast(pa.float64())
-        if _VISIT in batch.schema.names
-        else pa.array(np.full(len(batch), np.nan)),
+        _VISIT: _optional(batch, _VISIT, pa.float64()),
+        "value": _optional(batch, "numeric_value", pa.float32()),
+        "unit": _optional(batch, "unit", pa.string()).dictionary_encode(),
     }
     return pa.table(columns).to_pandas()
 
 
-def _starting(facts: pd.DataFrame, prefix: str) -> pd.DataFrame:
+def _optional(batch: pa.RecordBatch, name: str, kind: pa.DataType) -> pa.Array:
+    try:
+        if name in batch.schema.names:
+            return batch[name].cast(kind, safe=False)
+    except pa.ArrowException:
+        if name == _VISIT:
+            raise
+        tell(Note("values left out", f"Left out {name}, whose type is not the standard's."))
+    return pa.nulls(len(batch), kind)
+
+
+def _starting(facts: pd.DataFrame, prefix: str | tuple[str, ...]) -> pd.DataFrame:
     rows = facts[facts["code"].astype(str).str.startswith(prefix)]
     return rows.dropna(subset="time").sort_values("time", kind="stable")
 

@@ -118,6 +118,7 @@ def read_mimic(
     for cells in folder.read_if_there("prescriptions", [*_KEYS, "starttime", "stoptime", "drug"]):
         times = parse_dates(cells, "starttime", "stoptime", dayfirst=dayfirst)
         tables.append(_events(cells, visits, "drug", *times))
+    folder.tell_unread("labevents")
     return with_visits(people, visits, stack(tables), index_time)
 
 

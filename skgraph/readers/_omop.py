@@ -39,8 +39,9 @@ def read_omop(
 
     A code is the standard concept, as in ``OMOP:201826``, or the source value of an unmapped
     event. A condition takes the end of its visit, when bills and discharge notes are coded, unless
-    its type is "EHR" or "EHR problem list". Nothing that was recorded under a visit is dated
-    before that visit began.
+    its type is "EHR" or "EHR problem list". One that names no visit belongs to any visit that
+    spans it. A procedure with only a date takes the end of its day. Nothing that was recorded under
+    a visit is dated before that visit began.
 
     Parameters
     ----------
@@ -101,8 +102,11 @@ def read_omop(
         optional = [_VISIT, f"{code}_source_value", "condition_type_concept_id"]
         for cells in folder.read_if_there(table, needed, optional + _time_columns(start, end)):
             began, ended = _times(cells, dayfirst, start, end)
-            if kind == "diagnosis" and _VISIT in cells:
-                coded = _time_of_coding(cells, visits)
+            if kind == "procedure":
+                began = by_then(began)
+                ended = ended.mask(ended < began)
+            if kind == "diagnosis":
+                coded = _time_of_coding(cells, began, visits)
                 began, ended = began.mask(coded > began, coded), ended.mask(coded > began)
             labels = {"kind": constant(kind, cells.index), "code": _codes(cells, code)}
             events = event_table(cells, "person_id", time=began, end=ended, **labels)
@@ -111,12 +115,15 @@ def read_omop(
             tables.append(events)
     if not tables:
         raise ValueError(f"{path} has no table of conditions, procedures or drugs.")
+    folder.tell_unread("measurement", "observation")
     return with_visits(people, visits, stack(tables), index_time)
 
 
-def _time_of_coding(cells: pd.DataFrame, visits: pd.DataFrame) -> pd.Series:
+def _time_of_coding(cells: pd.DataFrame, time: pd.Series, visits: pd.DataFrame) -> pd.Series:
     """Return the end of each condition's visit, or NaT if it was charted as it was found."""
-    start, end = (of_visit(cells[_VISIT], visits, name) for name in ("start", "end"))
+    ids = cells.get(_VISIT, constant("", cells.index))
+    start, end = (of_visit(ids, visits, name) for name in ("start", "end"))
+    end = end.where(start.notna(), _end_of_visit_around(id_text(cells["person_id"]), time, visits))
     types = cells.get("condition_type_concept_id", constant("", cells.index))
     is_charted = id_text(types).isin(_CHARTED)
     if n_open := (start.notna() & end.isna() & ~is_charted).sum():
@@ -125,6 +132,24 @@ def _time_of_coding(cells: pd.DataFrame, visits: pd.DataFrame) -> pd.Series:
         )
         tell(Note("doubtful times", fact, count=int(n_open)))
     return by_then(end).mask(is_charted)
+
+
+def _end_of_visit_around(ids: pd.Series, time: pd.Series, visits: pd.DataFrame) -> pd.Series:
+    """Return the latest end of the patient's visits that span each time, or else NaT."""
+    stays = visits.dropna(subset="end").sort_values("start")
+    stays = pd.DataFrame(
+        {
+            "patient": stays["patient_id"].astype(str),
+            # A condition that has only a date may belong to a visit that began later that day.
+            "time": stays["start"].dt.normalize(),
+            "end": by_then(stays["end"]).groupby(stays["patient_id"], observed=True).cummax(),
+        }
+    )
+    own = pd.DataFrame({"patient": ids.astype(str), "time": time}).dropna().sort_values("time")
+    found = pd.merge_asof(
+        own, stays.astype({"time": time.dtype}), on="time", by="patient"
+    ).set_axis(own.index)
+    return found["end"].where(found["time"] <= found["end"]).reindex(time.index)
 
 
 def _time_columns(*stems: str) -> list[str]:

@@ -1,5 +1,6 @@
 """Histories from the CSV export of Synthea."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -22,6 +23,7 @@ _TABLES = {
     "procedure": ("procedures", "SNOMED:"),
     "drug": ("medications", "RxNorm:"),
 }
+_SYSTEMS = ("SNOMED", "RxNorm", "ICD10", "ICD9", "LOINC", "CDT")
 _DEATH_CERTIFICATION = "308646001"
 
 
@@ -30,8 +32,9 @@ def read_synthea(
 ) -> Histories:
     r"""Read conditions, procedures and medications from Synthea's CSV files.
 
-    Nothing that was recorded under an encounter is dated before that encounter began. The
-    encounter that certifies a death is not a visit.
+    A code carries its system, as in ``SNOMED:44054006`` or ``ICD10:E11.9``. Nothing that was
+    recorded under an encounter is dated before that encounter began. The encounter
+    that certifies a death is not a visit.
 
     Parameters
     ----------
@@ -81,12 +84,29 @@ def read_synthea(
     tables = []
     for kind, (table, system) in _TABLES.items():
         needed = ["patient", "encounter", "start", "code"]
-        for cells in folder.read_if_there(table, needed, ["stop"]):
+        for cells in folder.read_if_there(table, needed, ["stop", "system"]):
             time, end = parse_dates(cells, "start", "stop", dayfirst=dayfirst)
-            code = labelled(id_text(cells["code"]), system)
+            code = _codes(cells, system)
             kinds = constant(kind, cells.index)
             events = event_table(cells, "patient", time=time, end=end, kind=kinds, code=code)
             tables.append(within_visit(events, of_visit(cells["encounter"], encounters, "start")))
     if not tables:
         raise ValueError(f"{path} has no table of conditions, procedures or medications.")
+    folder.tell_unread("observations")
     return with_visits(people, visits, stack(tables), index_time)
+
+
+def _codes(cells: pd.DataFrame, usual: str) -> pd.Series:
+    """Return each code under its own system, which newer exports give by name or by address."""
+    code = id_text(cells["code"])
+    if "system" not in cells:
+        return labelled(code, usual)
+
+    def prefix(written: str) -> str:
+        letters = re.sub(r"\W", "", written).casefold()
+        return next((f"{name}:" for name in _SYSTEMS if name.casefold() in letters), f"{written}:")
+
+    systems = cells["system"].map(prefix, "ignore").astype(object).fillna(usual)
+    # In ICD-9, 250.0 is not 250.
+    code = code.astype(object).where(systems != "ICD9:", cells["code"].astype(object))
+    return (systems + code).astype("category")

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from ..containers import OLDEST, Histories
+from ..containers import Histories, completed_years
 from ..files import id_text
 from ..utils import Note, listing, tell
 from ._assembly import as_histories, patient_rows, rows_of, typed_ids
@@ -99,12 +99,16 @@ def with_visits(
         _report_not_alive(people, limit)
     patients = people.drop(columns="birth")
     patients["sex"] = patients["sex"].astype(object).infer_objects()
-    patients.insert(2, "age", _ages(people["birth"], last["start"] if limit is None else limit))
+    patients.insert(
+        2, "age", completed_years(people["birth"], last["start"] if limit is None else limit)
+    )
     if limit is not None:
         patients.insert(3, "index_time", limit)
     if "death_time" in people and "died" not in people and last["end"].notna().any():
         patients["died"] = _died(people["death_time"], last)
-    return as_histories(patients, events)
+    histories = as_histories(patients, events)
+    histories._births = people["birth"].set_axis(histories.patients["patient_id"])
+    return histories
 
 
 def _report_not_alive(people: pd.DataFrame, limit: pd.Series) -> None:
@@ -156,13 +160,6 @@ def _limits(people: pd.DataFrame, last_start: pd.Series, index_time: Any) -> pd.
             f"{listing(ids[limits.isna().to_numpy()], 3)}. Index it by patient_id."
         )
     return limits.set_axis(people.index)
-
-
-def _ages(birth: pd.Series, time: pd.Series) -> pd.Series:
-    """Return completed years, or NaN for someone who cannot be alive."""
-    is_early = time.dt.month * 100 + time.dt.day < birth.dt.month * 100 + birth.dt.day
-    ages = (time.dt.year - birth.dt.year - is_early).astype(float)
-    return ages.where(ages.between(0, OLDEST))
 
 
 def birth_dates(year: pd.Series, month: Any = 1, day: Any = 1) -> pd.Series:

@@ -36,6 +36,7 @@ def skgraph_models() -> Factories:
         "hinsage": "skgraph:HinSAGEClassifier",
         "private-hinsage": "skgraph:PrivateHinSAGEClassifier",
         "gki": "skgraph:GKIEmbedder",
+        "counts": "skgraph:HistoryCounts",
         "survival-forest": "skgraph:SurvivalForest",
         "random-forest": "skgraph.models:random_forest",
         "mlp": "skgraph.models:mlp",

@@ -15,7 +15,7 @@ from ..registry import parse_spec
 from ..storage import save, takes_histories
 from ..study import name_of
 from ..utils import argument, check_count
-from ._histories import check_coverage, known_part, read_histories
+from ._histories import check_coverage, known_part, read_histories, training_part
 from ._named import component, require_file
 from ._vectors import SUFFIXES, as_table, holds_vectors, write_vectors
 
@@ -63,7 +63,8 @@ def embed(
     """Turn each patient's history into a vector, with the safeguards of ``skgraph embed``.
 
     No step sees anything after a patient's ``index_time``. Notes say how much that left out, and
-    whether many codes are rare or unknown.
+    whether many codes are rare or unknown. If the patients have MEDS's ``split``, those in "tuning"
+    and "held_out" get vectors, but are not trained on.
 
     Parameters
     ----------
@@ -120,10 +121,14 @@ def embed(
         staged = [path and stack.enter_context(whole_file(path)) for path in (out, save_model)]
         known = known_part(read_histories(source, reading))
         first, rest = steps[0], steps[1:]
-        graphs = first.fit_transform(known) if model is None else first.transform(known)
+        learnt = None if model is not None else training_part(known)
+        graphs = first.transform(known) if learnt is None else first.fit_transform(learnt)
         check_coverage(graphs, is_reused=model is not None)
-        values = (rest.fit(graphs) if model is None else rest).transform(graphs)
-        vectors = as_table(steps[-1], values, known.patients["patient_id"])
+        if learnt is not None:
+            rest.fit(graphs)
+            graphs = graphs if learnt is known else first.transform(known)
+        values = rest.transform(graphs)
+        vectors = as_table(steps[-1], values, pd.Series(known.groups, name="patient_id"))
         if staged[0]:
             write_vectors(vectors, staged[0])
         if staged[1]:

@@ -44,6 +44,11 @@ def known_part(histories: Histories) -> Histories:
     """Return what was known at each index_time, which a plugin's builder may not know of."""
     n_events, events = len(histories.events), (known := histories.known()).events
     fact = f"{len(histories)} patients and {n_events} events."
+    if len(histories) > len(set(histories.groups)) and "source_patient_id" in known.patients:
+        raise ValueError(
+            "embed writes one vector for each patient, but some have several labels. Give these "
+            "rows to a Pipeline of the builder and the embedder."
+        )
     if "index_time" in histories.patients:
         fact += (
             f" Left out {n_events - len(events)} events that come after their patient's index_time."
@@ -61,6 +66,21 @@ def known_part(histories: Histories) -> Histories:
     return known
 
 
+def training_part(histories: Histories) -> Histories:
+    """Return the patients whom the dataset does not hold out."""
+    if "split" not in histories.patients:
+        return histories
+    is_held = histories.patients["split"].isin(["tuning", "held_out"]).to_numpy()
+    if is_held.all():
+        raise ValueError("Every patient is held out from training. Give a trained model.")
+    if count := int(is_held.sum()):
+        fact = (
+            f"{count} patients of the splits tuning and held_out are embedded, but not trained on."
+        )
+        tell(Note("held out", fact, count=count))
+    return histories[~is_held] if count else histories
+
+
 def check_coverage(graphs: Any, is_reused: bool) -> None:
     """Say what share of events the vocabulary cannot name. A graph's first node is no event."""
     if OTHER in (names := getattr(graphs, "vocabulary", None) or ()):
@@ -71,3 +91,5 @@ def check_coverage(graphs: Any, is_reused: bool) -> None:
         if (share := is_rare[codes].mean()) >= 0.1:
             cause = "that the model does not know" if is_reused else "too rare to learn"
             tell(Note("rare codes", f"{share:.0%} of the events have a code {cause}."))
+        elif is_reused:
+            tell(Note("known codes", f"The model knows the code of {1 - share:.1%} of the events."))

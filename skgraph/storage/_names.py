@@ -19,6 +19,7 @@ _CLASSES: dict[str, tuple[str, str | None]] = {
     "EncodedEmpty": ("containers._encoder:_Empty", "containers._encoder:_Empty"),
     "EncodedNumbers": ("containers._encoder:_Numbers", "containers._encoder:_Numbers"),
     "CosineGraphBuilder": ("graphs._cosine", "graphs._cosine"),
+    "HistoryCounts": ("graphs._counts", None),
     "EHRGraphBuilder": ("graphs._ehr", "graphs._ehr"),
     "View": ("graphs._fusion", "graphs._fusion"),
     "KnowledgeGraphBuilder": ("graphs._knowledge", "graphs._knowledge"),

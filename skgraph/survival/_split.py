@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_consistent_length, check_random_state
 
+from ..containers import Histories
 from ..utils import Seed, check_count
 from ._outcome import Outcome
 
@@ -18,7 +19,7 @@ class SurvivalKFold(BaseCrossValidator):
 
     Patients are ordered by event and time, and each run of `n_splits` is dealt out one to a
     fold. With ``groups``, a group stays in one fold, and the groups go, largest first, to the
-    fold that they leave best balanced.
+    fold that they leave best balanced. The rows of one patient in :class:`Histories` are a group.
 
     Parameters
     ----------
@@ -67,6 +68,8 @@ class SurvivalKFold(BaseCrossValidator):
         """Yield the positions of the training and test rows of each fold."""
         event, time = (outcome := Outcome.of(y)).event, outcome.time
         check_consistent_length(X, time, groups)
+        if groups is None and isinstance(X, Histories) and pd.Index(X.groups).has_duplicates:
+            groups = X.groups
         if groups is None:
             if isinstance(X, pd.DataFrame) and X.index.has_duplicates:
                 warnings.warn(repeated_labels(X.index.duplicated().sum()), stacklevel=2)

@@ -20,6 +20,7 @@ NAMED = [
     "cosine",
     "cosine:search=approximate",
     "ehr",
+    "counts",
     f"graphsage:{QUICK}:n_layers=2:n_neighbors=3",
     f"hinsage:{QUICK}",
     "private-hinsage:domains=from_data:epsilon=1000:max_epochs=5",

@@ -1,0 +1,149 @@
+"""Inputs on which a reader of histories could lose something, or let the future in."""
+
+import pandas as pd
+import pytest
+
+import skgraph as sg
+
+VISIT = [("2020-01-01", "HOSPITAL_ADMISSION")]
+
+
+def write_meds(path, patient, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    table = pd.DataFrame(rows, columns=["time", "code", "numeric_value", "unit"][: len(rows[0])])
+    table.assign(subject_id=patient, time=pd.to_datetime(table["time"])).to_parquet(path)
+
+
+def read(reader, *given, **options):
+    with sg.collect_notes() as notes:
+        return reader(*given, **options), " ".join(map(str, notes))
+
+
+def test_snomeds_birth_and_death_are_no_events(tmp_path):
+    rows = [("1950-01-01", "SNOMED/184099003"), *VISIT, ("2020-01-05", "SNOMED/419620001")]
+    write_meds(tmp_path / "0.parquet", 1, rows)
+    histories = sg.read_meds(tmp_path, index_time=None)
+    assert histories.patients.loc[0, ["age", "death_time"]].tolist() == [
+        70,
+        pd.Timestamp("2020-01-05"),
+    ]
+    assert histories.events["code"].tolist() == ["HOSPITAL_ADMISSION"]
+    write_meds(tmp_path / "0.parquet", 1, VISIT)
+    assert "so no patient has a death_time" in read(sg.read_meds, tmp_path)[1]
+
+
+def test_meds_gives_values_and_units(tmp_path):
+    write_meds(
+        tmp_path / "0.parquet",
+        1,
+        [("2019-01-01", "LAB//1", 5.5, "mmol/L"), (*VISIT[0], None, None)],
+    )
+    write_meds(tmp_path / "1.parquet", 2, VISIT)
+    events = read(sg.read_meds, tmp_path)[0].events.dropna(subset="value")
+    assert events[["code", "value", "unit"]].to_numpy().tolist() == [["LAB//1", 5.5, "mmol/L"]]
+
+
+@pytest.mark.slow
+def test_held_out_patients_are_embedded_but_not_trained_on(tmp_path):
+    for patient, split in enumerate(["train", "train", "held_out", "tuning"]):
+        write_meds(
+            tmp_path / "data" / split / f"{patient}.parquet",
+            patient,
+            [("2019-01-01", split), *VISIT],
+        )
+    options = {"format": "meds", "builder": "ehr:min_patients=1", "epochs": 1}
+    (vectors, model), said = read(sg.embed, tmp_path, **options)
+    assert sorted(vectors.index) == [0, 1, 2, 3]
+    assert "2 patients of the splits tuning and held_out" in said
+    assert [name for name in model[0].vocabulary_ if "held_out" in name or "tuning" in name] == []
+
+    (tmp_path / "metadata").mkdir()
+    listed = pd.DataFrame({"subject_id": [0.0], "split": ["held_out"]})
+    listed.to_parquet(tmp_path / "metadata" / "subject_splits.parquet")
+    splits = read(sg.read_meds, tmp_path)[0].patients.set_index("patient_id")["split"]
+    assert splits.to_dict() == {0: "held_out", 1: "train", 2: "held_out", 3: "tuning"}
+
+
+def test_omop_knows_nothing_of_a_visit_before_it_could(tmp_path):
+    files = {
+        "person": "person_id,gender_concept_id,year_of_birth\n1,8532,1960\n2,8532,1960",
+        "visit_occurrence": "visit_occurrence_id,person_id,visit_start_date,visit_end_date\n"
+        "7,1,2020-05-01,2020-05-09\n8,1,2020-05-02,2020-05-02",
+        "procedure_occurrence": "person_id,procedure_concept_id,procedure_date\n"
+        "1,1,2020-05-03\n1,2,2020-05-02",
+        "condition_occurrence": "person_id,condition_concept_id,condition_start_date,"
+        "visit_occurrence_id\n1,3,2020-05-02,7\n1,4,2020-05-02,\n1,5,2020-04-30,\n2,6,2020-05-02,",
+        "measurement": "person_id,measurement_concept_id\n1,9",
+    }
+    for name, text in files.items():
+        (tmp_path / f"{name}.csv").write_text(text)
+    histories, said = read(sg.read_omop, tmp_path, index_time="2020-05-03 09:00")
+    assert sorted(histories.known().events["code"]) == ["OMOP:2", "OMOP:5", "OMOP:6"]
+    assert "does not read 'measurement.csv'" in said
+
+
+@pytest.mark.parametrize(("separator", "mark"), [(",", "."), (";", ",")])
+def test_a_plain_table_gives_its_values(separator, mark, tmp_path):
+    rows = [
+        "patient_id|time|code|Value",
+        "1|0|glucose|5.1",
+        "2|0|glucose|22.0",
+        "2|1|urine|trace",
+        "2|2|flu|",
+    ]
+    (path := tmp_path / "events.csv").write_text(
+        "\n".join(rows).replace(".", mark).replace("|", separator)
+    )
+    histories, said = read(sg.read_events, path)
+    assert histories.events["value"].fillna(-1).tolist() == [5.1, 22, -1, -1]
+    assert "1 values in events.csv are no clear number, and are left empty: 'trace'" in said
+
+
+def test_synthea_codes_carry_their_system_and_older_models_still_know_them(tmp_path):
+    rows = ["2019-01-01,a,e,E11.9,ICD10", "2019-01-02,a,e,44054006,http://snomed.info/sct"]
+    files = {
+        "patients": "Id,BIRTHDATE,DEATHDATE,GENDER\na,1960-07-20,,F",
+        "encounters": "Id,START,STOP,PATIENT\ne,2018-05-01,2018-05-01,a",
+        "conditions": "\n".join(["START,PATIENT,ENCOUNTER,CODE,SYSTEM", *rows]),
+    }
+    for name, text in files.items():
+        (tmp_path / f"{name}.csv").write_text(text)
+    histories, _ = read(sg.read_synthea, tmp_path, index_time=None)
+    assert histories.events["code"].tolist() == ["ICD10:E11.9", "SNOMED:44054006"]
+    misread = sg.Histories(
+        histories.patients, histories.events.assign(code=["SNOMED:E11.9", "SNOMED:44054006"])
+    )
+    builder = sg.EHRGraphBuilder(min_patients=1)
+    expected = builder.fit_transform(misread).codes.tolist()
+    assert builder.transform(histories).codes.tolist() != expected
+    del builder._saw_systems
+    assert builder.transform(histories).codes.tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "decimal", "values"),
+    [
+        (["1,200", "7.2", "7,25"], None, [-1, 7.2, 7.25]),
+        (["0,5", "1.200", "1,234.5"], None, [0.5, -1, 1234.5]),
+        (["1.200", "850", "1.2.3"], None, [-1, 850, -1]),
+        (["1.200", "850", "0.5"], None, [1.2, 850, 0.5]),
+        (["1,200", "850", "0.5"], ".", [1200, 850, 0.5]),
+    ],
+)
+def test_no_value_is_guessed(cells, decimal, values, tmp_path):
+    table = pd.DataFrame({"patient_id": 1, "time": [0, 1, 2], "code": "a", "value": cells})
+    table.to_csv(path := tmp_path / "events.csv", index=False)
+    histories, said = read(sg.read_events, path, decimal=decimal)
+    assert histories.events["value"].fillna(-1).tolist() == values
+    assert ("no clear number" in said) == (-1 in values)
+
+
+def test_a_fault_in_the_values_does_not_cost_the_events(tmp_path):
+    (path := tmp_path / "events.csv").write_text("patient_id,time,code,value,Value\n1,0,a,1,2")
+    histories, said = read(sg.read_events, path)
+    assert (list(histories.events), "Left out the values" in said) == (
+        ["patient_id", "time", "code"],
+        True,
+    )
+    write_meds(tmp_path / "0.parquet", 1, [(*VISIT[0], "positive")])
+    assert "Left out numeric_value" in read(sg.read_meds, tmp_path)[1]
