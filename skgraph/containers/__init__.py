@@ -27,7 +27,8 @@ from ._dictionary_draft import labelled_entry
 from ._dictionary_entry import CATEGORIES, FEATURES, Entry, relabelling
 from ._encoder import TableEncoder, learnt_columns, rarely_shared
 from ._graph_set import GraphSet, as_graph_set
-from ._histories import INDEX_NAMES, Histories, distinct, patient_rows
+from ._histories import Histories, distinct, patient_rows
+from ._history_tables import INDEX_NAMES
 from ._neighbors import GRID, as_sparse, distinct_rows, row_blocks, top_products, without_own
 from ._provenance import Provenance, provenance, record_provenance
 from ._rows import blocks, offsets_of, owners, spans

@@ -1,34 +1,29 @@
 """The container of patients and their events."""
 
 import copy
-import re
 import warnings
 from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
-from pandas.api import types
 
-from ..files import ZONE
-from ..utils import listing, suggestion
-from ._ages import OLDEST, ages_at, tell_not_alive
+from ..utils import listing
+from ._ages import ages_at, tell_not_alive
+from ._history_tables import (
+    as_ages,
+    as_labels,
+    check_ids,
+    convert_times,
+    index_columns,
+    report_unlimited,
+    with_columns,
+)
 from ._rows import selected_rows, spans
 from ._table import as_pandas
 
 # After `known`, the patient whom a labelled row is about.
 _OWNER = "source_patient_id"
 _MEDS_NAMES = {"subject_id": "patient_id", "prediction_time": "index_time"}
-INDEX_NAMES = [
-    f"{stem}_{unit}"
-    for stem in ("index", "indx", "idx", "prediction", "cutoff", "landmark")
-    for unit in ("time", "date", "datetime", "dt", "day")
-]
-_INDEX_KEYS = {name.replace("_", ""): "index_time" for name in INDEX_NAMES}
-_MEANT = {
-    "labels": _INDEX_KEYS,
-    "patients": {"sex": "sex", "age": "age"} | _INDEX_KEYS,
-    "events": {"end": "end", "kind": "kind"},
-}
 
 
 class Histories:
@@ -74,21 +69,21 @@ class Histories:
     _is_labelled = False
 
     def __init__(self, patients: pd.DataFrame, events: pd.DataFrame) -> None:
-        self.patients = _with_columns("patients", patients, ["patient_id"])
-        self.events = _with_columns("events", events, ["patient_id", "time", "code"])
-        misplaced = [name for name in self.events if _key(name) in _INDEX_KEYS]
+        self.patients = with_columns("patients", patients, ["patient_id"])
+        self.events = with_columns("events", events, ["patient_id", "time", "code"])
+        misplaced = index_columns(self.events)
         if misplaced and "index_time" not in self.patients:
             raise ValueError(
                 f"{misplaced[0]} is a column of events. Move it to patients, as index_time."
             )
-        _check_ids(self.patients["patient_id"], self.events["patient_id"])
-        _convert_times(self.patients, self.events)
+        check_ids(self.patients["patient_id"], self.events["patient_id"])
+        convert_times(self.patients, self.events)
         if "index_time" in self.patients:
-            _report_unlimited(self.patients, self.events)
+            report_unlimited(self.patients, self.events)
         if "age" in self.patients:
-            self.patients["age"] = _as_ages(self.patients["age"])
+            self.patients["age"] = as_ages(self.patients["age"])
         for name in self.events.columns.intersection(["code", "kind"]):
-            self.events[name] = _as_labels(self.events[name])
+            self.events[name] = as_labels(self.events[name])
 
     @property
     def shape(self) -> tuple[int]:
@@ -130,9 +125,9 @@ class Histories:
             labels = labels.rename(
                 columns={k: v for k, v in _MEDS_NAMES.items() if v not in labels}
             )
-        labels = _with_columns("labels", labels, ["patient_id", "index_time"])
+        labels = with_columns("labels", labels, ["patient_id", "index_time"])
         # The first event stands for all, whose times have one form.
-        _convert_times(labels, once.events.iloc[:1].copy())
+        convert_times(labels, once.events.iloc[:1].copy())
         people = once.patients.set_index(once.patients["patient_id"].astype(str))
         if len(unknown := (ids := labels["patient_id"].astype(str))[~ids.isin(people.index)]):
             raise ValueError(
@@ -143,7 +138,7 @@ class Histories:
         kept = people[people.columns.intersection(["patient_id", "sex", "split"])]
         labels = labels.assign(**kept.drop(columns=list({"sex", "split"} & {*labels} & {*kept})))
         if "age" in labels:
-            labels["age"] = _as_ages(labels["age"])
+            labels["age"] = as_ages(labels["age"])
         elif "age" in people:
             labels["age"] = ages_at(labels["index_time"], people, self._births)
         tell_not_alive(people.get("death_time"), labels["index_time"])
@@ -248,128 +243,3 @@ def distinct(histories: Histories) -> tuple[Histories, np.ndarray]:
 def patient_rows(histories: Histories) -> np.ndarray:
     """Return the row of each event's patient, in histories that list each patient once."""
     return pd.Index(histories.patients["patient_id"]).get_indexer(histories.events["patient_id"])
-
-
-def _key(column: Any) -> str:
-    return re.sub(r"[\W_]", "", str(column).casefold())
-
-
-def _report_unlimited(patients: pd.DataFrame, events: pd.DataFrame) -> None:
-    ids = patients["patient_id"][patients["index_time"].isna()]
-    if len(ids) and (n_whole := ids.isin(events["patient_id"]).sum()):
-        warnings.warn(
-            f"{n_whole} patients have events but no index_time, so all their events count as "
-            "known, even those that give away an outcome.",
-            stacklevel=1,
-        )
-
-
-def _with_columns(name: str, table: Any, required: list[str]) -> pd.DataFrame:
-    if not isinstance(table := as_pandas(table), pd.DataFrame):
-        raise TypeError(f"{name} must be a pandas or polars DataFrame, got {type(table).__name__}.")
-    if table.columns.has_duplicates:
-        raise ValueError(f"{name} repeats {listing(table.columns[table.columns.duplicated()])}.")
-    for column in table:
-        # Left to ride along, a misspelt index_time would let the future into the graphs.
-        meant = _MEANT[name].get(_key(column))
-        if meant and meant not in table:
-            raise ValueError(f"{name} has a column {column!r}. Rename it to {meant!r}.")
-    for column in required:
-        if column not in table:
-            raise ValueError(f"{name} has no column {column!r}. {suggestion(column, table)}")
-        if (empty := table[column].isna()).any():
-            raise ValueError(
-                f"{empty.sum()} of the {name} have no {column}, the first in row "
-                f"{table.index[empty][0]}. Fill it in, or remove them."
-            )
-    table = table.copy(deep=False)
-    table.index = pd.RangeIndex(len(table))
-    return table
-
-
-def _check_ids(listed: pd.Series, referred: pd.Series) -> None:
-    if len(repeated := listed[listed.duplicated()].unique()):
-        raise ValueError(
-            f"patients has more than one row for {listing(repeated)}. Keep one row for each, so "
-            "that nobody falls in two folds."
-        )
-    if len(unknown := referred[~referred.isin(listed)]):
-        raise ValueError(
-            f"{len(unknown)} events belong to a patient_id that patients lacks: "
-            f"{listing(unknown.unique(), 3)}. Its own look like {listing(listed[:3])}."
-        )
-
-
-def _convert_times(patients: pd.DataFrame, events: pd.DataFrame) -> None:
-    """Give every column of times one type: naive dates, or floats."""
-    columns = [(events, "time"), (events, "end"), (patients, "index_time")]
-    columns = [(table, name) for table, name in columns if name in table]
-    times = {name: _as_times(table[name]) for table, name in columns if table[name].notna().any()}
-    forms = {name: _form(values) for name, values in times.items()}
-    if len(set(forms.values())) > 1:
-        found = ", ".join(f"{name} has {form}" for name, form in forms.items())
-        raise ValueError(f"The times cannot be compared: {found}. Give all the same form.")
-    dtype = float if "numbers" in forms.values() else "datetime64[us]"
-    for table, name in columns:
-        values = times.get(name, pd.Series(index=table.index, dtype=dtype))
-        if isinstance(values.dtype, pd.DatetimeTZDtype):
-            values = values.dt.tz_convert(None)
-        if table[name].dtype != dtype:
-            table[name] = values.astype(dtype)
-
-
-def _form(times: pd.Series) -> str:
-    if types.is_numeric_dtype(times):
-        return "numbers"
-    return "dates" if times.dt.tz is None else "dates with a time zone"
-
-
-def _as_times(values: pd.Series) -> pd.Series:
-    if types.is_datetime64_any_dtype(values):
-        return values
-    values = values.infer_objects()
-    if types.is_timedelta64_dtype(values):
-        return values / pd.Timedelta(days=1)
-    if types.is_numeric_dtype(values):
-        if np.isinf(values.astype(float)).any():
-            raise ValueError(f"{values.name} has infinite values. Leave an unknown time empty.")
-        if _are_digits_of_dates(values.dropna().to_numpy(float)):
-            raise ValueError(
-                f"{values.name} has numbers such as {values.dropna().iloc[0]:.0f}, which look like "
-                "dates and would be read as days. Write them as 2019-02-18 14:30."
-            )
-        return values
-    dates = pd.to_datetime(values.astype(object), format="ISO8601", errors="coerce", utc=True)
-    if len(wrong := values[dates.isna() & values.notna()]):
-        raise ValueError(
-            f"{values.name} has {listing(wrong.unique(), 3)}, which is not a date such as "
-            "2019-02-18. Convert the column with pandas.to_datetime, or use read_events."
-        )
-    zoned = pd.Series(values.dropna().unique()).astype(str).str.contains(ZONE)
-    if zoned.any() != zoned.all():
-        raise ValueError(f"Some of {values.name} has a time zone. Give one to all or to none.")
-    return dates if zoned.all() else dates.dt.tz_convert(None)
-
-
-def _are_digits_of_dates(numbers: np.ndarray) -> bool:
-    """Tell whether all are like 20190218, perhaps with the digits of a time of day."""
-    low, high = numbers.min(), numbers.max()
-    return any(1800e4 * scale < low and high < 2300e4 * scale for scale in (1, 1e4, 1e6))
-
-
-def _as_ages(values: pd.Series) -> pd.Series:
-    ages = pd.to_numeric(values, errors="coerce").astype(float)
-    if len(wrong := values[values.notna() & ~ages.between(0, OLDEST)]):
-        raise ValueError(
-            f"age must be in years, from 0 to {OLDEST}, but has {listing(wrong.unique(), 3)}."
-        )
-    return ages
-
-
-def _as_labels(values: pd.Series) -> pd.Series:
-    """Return categories of text, in which the code 7 is the same as 7.0 and "7"."""
-    labels = values.astype("category")
-    if types.is_string_dtype(labels.cat.categories):
-        return labels
-    text = {x: str(x).removesuffix(".0" * isinstance(x, float)) for x in labels.cat.categories}
-    return labels.map(text, na_action="ignore").astype("category")

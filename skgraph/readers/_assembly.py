@@ -134,7 +134,7 @@ def numbers_in(cells: pd.DataFrame, name: str) -> pd.Series:
 def values_in(cells: pd.DataFrame, name: str, decimal: str | None) -> pd.Series:
     """Return a column of results as numbers. One that is text, or is in doubt, has none."""
     text = blank_missing(distinct_cells(cells[name]).astype(object), MISSING)
-    is_number = text.str.fullmatch(r"[-+]?[\d.,]*\d[.,]?([eE][-+]?\d+)?", na=False)
+    is_number = text.str.contains(r"\d", na=False)
     if decimal is None:
         # Results of every kind share the column, so a comma in one says nothing of another's.
         is_grouped = text.str.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", na=False)
