@@ -6,6 +6,7 @@ from ._domains import (
     Choices,
     Domain,
     Interval,
+    central_guarantee,
     declared,
     exposures,
     is_from_data,
@@ -17,5 +18,5 @@ from ._domains import (
     warn_if_inferred,
 )
 from ._gaussian import Allowance, gaussian_mu
-from ._guarantee import ADD_REMOVE, AS_GIVEN, REPLACE, Guarantee, PrivacyWarning
+from ._guarantee import ADD_REMOVE, AS_GIVEN, REPLACE, WEAK_EPSILON, Guarantee, PrivacyWarning
 from ._noise import Noise

@@ -22,7 +22,7 @@ from ..containers import (
 )
 from ..files import category_finder
 from ..utils import Seed, listing
-from ._guarantee import Guarantee, PrivacyWarning
+from ._guarantee import ADD_REMOVE, AS_GIVEN, Guarantee, PrivacyWarning
 
 
 @dataclass(frozen=True)
@@ -215,6 +215,35 @@ def exposures(domains: Any, random_state: Seed) -> tuple[str, ...]:
         "the seed, with which its noise can be taken off again": random_state is not None,
     }
     return tuple(exposure for exposure, holds in found.items() if holds)
+
+
+def central_guarantee(
+    subject: str, estimator: Any, columns: Iterable[Hashable], caveats: Iterable[str]
+) -> Guarantee:
+    """Return the promise of an estimator whose epsilon and delta cover whole rows, outcome too."""
+    epsilon, delta, given = (
+        estimator.epsilon,
+        estimator.delta,
+        (estimator.domains, estimator.random_state),
+    )
+    is_large = delta > 1e-4
+    return Guarantee(
+        claim=f"{subject} is ({epsilon:g}, {delta:g})-differentially private against adding or "
+        "removing one row.",
+        protected=tuple(columns),
+        unprotected=(),
+        covers_outcome=True,
+        epsilon=float(epsilon),
+        delta=float(delta),
+        relation=ADD_REMOVE,
+        exposes=exposures(*given),
+        void_reasons=void_reasons(*given),
+        caveats=(
+            *caveats,
+            AS_GIVEN,
+            *["A delta this large can leave some patients unprotected."] * is_large,
+        ),
+    )
 
 
 def declared(name: Hashable, given: Any, nullable: bool) -> Domain:

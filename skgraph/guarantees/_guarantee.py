@@ -8,6 +8,8 @@ from ..utils import check_option, listing
 
 # The changes to a table that an epsilon can be stated against.
 ADD_REMOVE, REPLACE = "add-remove", "replace"
+# An epsilon above this promises next to nothing.
+WEAK_EPSILON = 10
 AS_GIVEN = (
     "It holds for the rows as they were given. For it to hold for a file, read that by "
     "read_table(domains=...), as the commands do."

@@ -172,7 +172,7 @@ def _batches(path: Path) -> Iterator[pd.DataFrame]:
             with parquet.ParquetFile(name, read_dictionary=["code"]) as file:
                 for batch in file.iter_batches(_BATCH_ROWS, columns=columns):
                     yield _frame(batch, name).assign(
-                        split=pd.Categorical([split] * len(batch), _SPLITS)
+                        split=pd.Categorical([split], _SPLITS).repeat(len(batch))
                     )
         except pa.ArrowException as error:
             raise ValueError(f"{name} cannot be read as MEDS: {error}") from None

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ..containers import CategorySet, category_counts, category_weights, in_order
-from ..privacy import MISSING, category_text, number_text
+from ..privacy import MISSING, category_text
 from ..utils import Note, tell
+from ._protect import as_texts
 
 CLASSES = "classes.csv"
 _MOST_CELLS = 50_000_000
@@ -27,9 +28,7 @@ def class_table(
     def add(name: str, numbers: Any, meaning: dict[str, Any]) -> None:
         while name in columns:
             name += "_"
-        codes, distinct = pd.factorize(np.asarray(numbers, float))
-        texts = [*(number_text(float(f"{x:.12g}")) for x in distinct), MISSING]
-        columns[name], meanings[name] = np.array(texts, object)[codes], meaning
+        columns[name], meanings[name] = as_texts(pd.Series(numbers, dtype=float)), meaning
 
     for name in summarised:
         if name in numeric:

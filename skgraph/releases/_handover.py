@@ -1,5 +1,6 @@
 """What a method makes of a table for a recipient. A release writes it, and a study scores it."""
 
+import inspect
 from collections.abc import Collection, Hashable
 from typing import Any, NamedTuple
 
@@ -28,9 +29,8 @@ def for_release(protector: Any, stated: Collection[str] | None = None) -> Any:
     """
     usual = dict(traits(protector).release_params or {})
     if stated is None:
-        defaults = type(protector).__init__.__kwdefaults__ or {}
-        params = protector.get_params()
-        stated = [name for name in usual if params[name] != defaults.get(name, params[name])]
+        own, params = inspect.signature(type(protector)).parameters, protector.get_params()
+        stated = [name for name in usual if name in own and params[name] != own[name].default]
     return clone(protector).set_params(**{name: usual[name] for name in usual.keys() - {*stated}})
 
 

@@ -72,7 +72,7 @@ def make_privatizer(config: Config) -> Any:
     if is_synthesizer(privatizer):
         _prepare_synthesizer(privatizer, config)
     elif limits := sorted(config.outcome.keys() & {"time_step", "max_time"}):
-        allowed = RELEASED[is_noise(privatizer) :]
+        allowed = ("sensitive", "unprotected") if is_noise(privatizer) else RELEASED
         if any(config.roles[name] not in allowed for name in config.ends):
             raise ValueError(
                 f"{limits[0]} needs the time and the status to be released, without noise."

@@ -65,7 +65,7 @@ class Protected(NamedTuple):
 
 def as_csv(cells: pd.DataFrame) -> bytes:
     """Return text as a CSV file in which no cell is a formula."""
-    columns = (_each_once(column, _inert_cell).tolist() for _, column in cells.items())
+    columns = (each_once(column, _inert_cell).tolist() for _, column in cells.items())
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
     writer.writerow(map(inert, cells))
     writer.writerows(zip(*columns, strict=True))
@@ -76,10 +76,10 @@ def _inert_cell(text: str) -> str:
     return text if _NUMBER.fullmatch(text) else inert(text)
 
 
-def _each_once(column: pd.Series, text_of: Callable[[Any], str]) -> np.ndarray:
-    """Return the text of each cell, working out that of each distinct one once."""
+def each_once(column: pd.Series, value_of: Callable[[Any], Any]) -> np.ndarray:
+    """Apply a function to each cell, working it out once for each distinct one."""
     codes, values = factorize(column)
-    return np.array(list(map(text_of, values)), object)[codes]
+    return np.array(list(map(value_of, values)), object)[codes]
 
 
 def protect(source: Source, config: Config, privatizer: Any) -> Protected:
@@ -114,8 +114,8 @@ def protect(source: Source, config: Config, privatizer: Any) -> Protected:
         summarised = [name for name in names if name not in getattr(privatizer, "hierarchies_", {})]
     if getattr(getattr(privatizer, "guarantee_", None), "epsilon", None) is not None:
         output, caveats = with_possible_times(output, config)
-    texts = texts or {name: _texts(output[name]) for name in names}
-    cells = {name: texts[name] if name in names else _texts(written[name]) for name in table}
+    texts = texts or {name: as_texts(output[name]) for name in names}
+    cells = {name: texts[name] if name in names else as_texts(written[name]) for name in table}
     values = pd.DataFrame({name: (output if name in names else table)[name] for name in table})
     typed = table if hasattr(privatizer, "assign_classes") else values
     return Protected(
@@ -145,7 +145,7 @@ def _synthesize(source: Source, config: Config, synthesizer: Any) -> Protected:
         raise ValueError(f"{config.method} states no epsilon that covers the outcome.")
     domains = config.params.get("domains", {})
     return Protected(
-        pd.DataFrame({name: _texts(column) for name, column in values.items()}),
+        pd.DataFrame({name: as_texts(column) for name, column in values.items()}),
         values,
         synthesizer,
         replace(guarantee, protected=tuple(config.columns("protected"))),
@@ -166,7 +166,7 @@ def _statuses(
         # A hierarchy may hide the statuses behind its groups.
         if name in (config.params.get("hierarchies") or ()):
             return None
-        known = pd.DataFrame({"text": _texts(table[name]), "event": outcome["event"]}).dropna()
+        known = pd.DataFrame({"text": as_texts(table[name]), "event": outcome["event"]}).dropna()
         return (
             known.drop_duplicates()
             .astype({"event": int})
@@ -219,12 +219,13 @@ def _outcome_columns(
     return columns
 
 
-def _texts(column: pd.Series) -> np.ndarray:
+def as_texts(column: pd.Series) -> np.ndarray:
+    """Return each cell as a release writes it."""
     if is_numeric(column):
-        return _each_once(
+        return each_once(
             column, lambda x: MISSING if x is None else number_text(float(f"{x:.12g}"))
         )
-    return _each_once(column, category_text)
+    return each_once(column, category_text)
 
 
 def _guarantee(

@@ -23,6 +23,7 @@ from ..readers import parse_events
 from ..survival import make_outcome
 from ..utils import Note, listing, tell
 from ._classes import as_cell, class_values
+from ._protect import each_once
 from ._record import FORMAT_VERSION, PUBLIC, RECORD
 
 _NUMBER = r"-?\d+(?:\.\d+)?(?:e[+-]?\d+)?"
@@ -129,13 +130,8 @@ def _file(folder: Path, described: dict[str, Any]) -> Path:
 def _cells(path: Path) -> pd.DataFrame:
     """Return a file's cells as the text that was released."""
     table = pd.read_csv(path, header=None, dtype=object, na_filter=False, skip_blank_lines=False)
-    table = table.apply(lambda column: _each(column, lambda text: ESCAPED.sub("", text)))
+    table = table.apply(lambda column: each_once(column, lambda text: ESCAPED.sub("", text)))
     return table.iloc[1:].set_axis(table.iloc[0].tolist(), axis=1).reset_index(drop=True)
-
-
-def _each(column: pd.Series, value_of: Any) -> np.ndarray:
-    codes, texts = factorize(column)
-    return np.array(list(map(value_of, texts)), object)[codes]
 
 
 def _parsed(cells: pd.Series, entry: Entry | None, is_blurred: bool) -> np.ndarray:
@@ -144,7 +140,7 @@ def _parsed(cells: pd.Series, entry: Entry | None, is_blurred: bool) -> np.ndarr
     else:
         is_number = entry.type == "number"
     if is_number:
-        return _each(cells, _middle).astype(float)
+        return each_once(cells, _middle).astype(float)
     listed = set(entry.categories if entry else ())
 
     def category(text: str) -> Any:
@@ -152,7 +148,7 @@ def _parsed(cells: pd.Series, entry: Entry | None, is_blurred: bool) -> np.ndarr
         parts = text[1:-1].split(" | ") if is_set else [text]
         return as_cell({None if part == MISSING else part: 1 for part in parts})
 
-    return _each(cells, category)
+    return each_once(cells, category)
 
 
 def _middle(text: str) -> float:
@@ -192,4 +188,4 @@ def _chance(status: pd.Series, meanings: Any, event_values: Any) -> pd.Series:
         known = {key: x for key, x in shares_of(value).items() if pd.notna(meanings.get(key))}
         return sum(meanings[key] * x for key, x in known.items()) / (sum(known.values()) or np.nan)
 
-    return pd.Series(_each(status, chance), dtype=float)
+    return pd.Series(each_once(status, chance), dtype=float)

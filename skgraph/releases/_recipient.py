@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..containers import CATEGORIES, DataDictionary, Entry, category_counts, dictionary_of, in_order
+from ..containers import DataDictionary, Entry, category_counts, dictionary_of, in_order
 from ..privacy import category_text
 from ..utils import listing
 from ._config import Config
@@ -78,7 +78,7 @@ def public_dictionary(
             for text in map(category_text, held[: len(held) - (None in held)])
             if text not in listed
         ]
-        is_ordered = given.type == CATEGORIES[1] and listed and not others
+        is_ordered = given.type == "ordered" and listed and not others
         values = tuple((text, "") for text in dict.fromkeys([*listed, *others]))
         kind = "ordered" if is_ordered else "category"
         found.append(Entry(name, kind, given.label, given.unit, values=values))

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..containers import Entry, dictionary_csv
 from ..files import file_hash
+from ..guarantees import WEAK_EPSILON
 from ..privacy import Audit
 from ..registry import find_component
 from ._classes import CLASSES, class_table
@@ -22,7 +23,6 @@ from ._recipient import DISCLOSES, public_dictionary
 FORMAT_VERSION = 1
 PUBLIC = "public"
 TABLE, RECORD, DICTIONARY, PAGE = "table.csv", "record.json", "dictionary.csv", "README.txt"
-_WEAK_EPSILON = 10
 
 
 def public_files(
@@ -64,7 +64,7 @@ def public_record(
         caveats.append(
             "The input had no identifier, so the guarantee holds for rows, not patients."
         )
-    if (guarantee.epsilon or 0) > _WEAK_EPSILON:
+    if (guarantee.epsilon or 0) > WEAK_EPSILON:
         caveats.append(f"An epsilon of {guarantee.epsilon:g} promises next to nothing.")
     if config.max_suppressed:
         caveats.append("Patients with rare categories may be left out, which can bias an analysis.")

@@ -77,16 +77,14 @@ class TrainOnRelease(MetaEstimatorMixin, BaseEstimator):
         check_flag("class_means", self.class_means)
         table, release = self._table(X, reset=True), for_release(self.release)
         check_consistent_length(table, y)
-        if limits := [
-            name for name in ("time_step", "max_time") if getattr(self, name) is not None
-        ]:
-            for name in limits:
+        for name in ("time_step", "max_time"):
+            if getattr(self, name) is not None:
                 check_number(name, getattr(self, name))
-        if limits and not is_synthesizer(release):
-            y = coarsened(Outcome.of(y), self.time_step, self.max_time).y
-        table, y, _ = for_training(release, table, y, class_means=self.class_means)
-        if limits and is_synthesizer(release):
-            y = coarsened(Outcome.of(y), self.time_step, self.max_time).y
+        # As in a release, a synthesizer learns from the exact times, and its own are then limited.
+        is_made_up = is_synthesizer(release)
+        given = y if is_made_up else self._limited(y)
+        table, y, _ = for_training(release, table, given, class_means=self.class_means)
+        y = self._limited(y) if is_made_up else y
         # Plain lists, which a saved model can hold.
         self._blanked = {
             n: c.iloc[:1].tolist() for n, c in table.items() if c.nunique(dropna=False) == 1
@@ -115,6 +113,11 @@ class TrainOnRelease(MetaEstimatorMixin, BaseEstimator):
     def classes_(self) -> np.ndarray:
         """The class labels, around a classifier."""
         return self.estimator_.classes_
+
+    def _limited(self, y: Any) -> Any:
+        if self.time_step is None and self.max_time is None:
+            return y
+        return coarsened(Outcome.of(y), self.time_step, self.max_time).y
 
     def _table(self, X: Any, reset: bool) -> pd.DataFrame:
         table = check_table(self, X, reset=reset)

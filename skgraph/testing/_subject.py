@@ -38,7 +38,7 @@ class Subject:
     @property
     def seeds(self) -> list[str]:
         """The names of its ``random_state`` parameters."""
-        return [name for name in self.estimator.get_params() if name.endswith("random_state")]
+        return seeds_of(self.estimator)
 
     def new(self, seed: int | None = 0) -> Any:
         """Return an unfitted copy."""
@@ -78,6 +78,11 @@ class Subject:
         if isinstance(self.estimator, HorizonRisk):
             return self.estimator.horizon
         return float(np.median(self.y[self.y.dtype.names[1]]))
+
+
+def seeds_of(estimator: Any) -> list[str]:
+    """Return the names of an estimator's ``random_state`` parameters."""
+    return [name for name in estimator.get_params() if name.endswith("random_state")]
 
 
 def take(X: Any, rows: Any) -> Any:

@@ -13,6 +13,7 @@ from ..datasets import make_cohort
 from ..guarantees import Guarantee, read_domains
 from ..survival import Outcome, make_outcome
 from ._compare import require, same
+from ._subject import seeds_of
 
 _ROWS, _MAX_TIME = 400, 1826
 _DOMAINS = {"age": (18, 95), "marker": (-6, 6), "stage": ["I", "II", "III", "IV", "unheard of"]}
@@ -40,8 +41,7 @@ class Cohort(NamedTuple):
 
     def fitted(self, seed: int | None = 0) -> Any:
         """Return a fitted copy."""
-        seeds = [name for name in self.estimator.get_params() if name.endswith("random_state")]
-        new = clone(self.estimator).set_params(**dict.fromkeys(seeds, seed))
+        new = clone(self.estimator).set_params(**dict.fromkeys(seeds_of(self.estimator), seed))
         return new.fit(self.X.copy(), self.y.copy())
 
     def table(self, fitted: Any, n: int = 200) -> pd.DataFrame:
@@ -92,16 +92,15 @@ def check_guarantee_stated(cohort: Cohort) -> None:
         "A synthesizer's guarantee states epsilon and its relation, and covers the outcome.",
     )
     require(list(free.protected) == list(cohort.X), "The guarantee must protect every column.")
-    has_seed = any(name.endswith("random_state") for name in cohort.estimator.get_params())
     require(
-        not has_seed or len(seeded.void_reasons) > len(free.void_reasons),
+        not seeds_of(cohort.estimator) or len(seeded.void_reasons) > len(free.void_reasons),
         "Whoever knows the seed can subtract the noise. Say so in void_reasons.",
     )
 
 
 def check_seeding(cohort: Cohort) -> None:
     """Require a seed to repeat a cohort, also after pickling, and no seed never to."""
-    if any(name.endswith("random_state") for name in cohort.estimator.get_params()):
+    if seeds_of(cohort.estimator):
         fits = cohort.fitted(), pickle.loads(pickle.dumps(cohort.fitted()))
         require(same(*map(cohort.table, fits)), "One seed gives two cohorts.")
     tables = (cohort.table(cohort.fitted(None)) for _ in range(2))

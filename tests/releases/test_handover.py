@@ -307,3 +307,13 @@ def test_a_model_of_a_release_is_scored_and_saved(patients, tmp_path):
     assert cross_val_score(model, X, y, cv=sg.SurvivalKFold(3)).mean() > 0.62
     sg.save(model.fit(X, y), tmp_path / "model.skops")
     assert (sg.load(tmp_path / "model.skops").predict(X) == model.predict(X)).all()
+
+
+def test_a_changed_release_parameter_is_kept_also_if_it_is_positional(patients):
+    class Positional(sg.KAnonymizer):
+        def __init__(self, k=15, score_cuts=2):
+            super().__init__(k, score_cuts=score_cuts)
+
+    for given, used in [(2, 0), (1, 1)]:
+        model = sg.TrainOnRelease(Positional(score_cuts=given), Keeps()).fit(*patients)
+        assert model.release_.score_cuts == used

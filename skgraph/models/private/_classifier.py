@@ -20,17 +20,13 @@ from ...containers import (
     with_traits,
 )
 from ...guarantees import (
-    ADD_REMOVE,
-    AS_GIVEN,
     Choices,
-    Guarantee,
     Noise,
-    exposures,
+    central_guarantee,
     gaussian_mu,
     is_from_data,
     locate,
     read_domains,
-    void_reasons,
     warn_if_inferred,
 )
 from ...survival import is_outcome
@@ -45,6 +41,10 @@ _CENSUS_SHARE = 0.1
 _BATCH_ROWS = 16384
 # Steps shrink once the cohort is smaller than this over mu, where they would follow the noise.
 _SMALL_COHORT = 800
+_CAVEATS = (
+    "Each fit spends the budget again. A patient with several rows has less privacy.",
+    "Earlier steps of a pipeline, and choices made on raw rows, are not covered.",
+)
 
 
 class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
@@ -208,7 +208,7 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
             device=device,
             progress=bool(self.verbose),
         )
-        self.guarantee_ = self._guarantee()
+        self.guarantee_ = central_guarantee("The fitted model", self, self._domains, _CAVEATS)
         warn_if_inferred(table, self.guarantee_)
         return self
 
@@ -254,26 +254,6 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
                 f"A relation's domain lists its concepts, but {listing(numbers)} has bounds."
             )
         return chosen
-
-    def _guarantee(self) -> Guarantee:
-        return Guarantee(
-            claim=f"The fitted model is ({self.epsilon:g}, {self.delta:g})-differentially private "
-            "against adding or removing one row.",
-            protected=tuple(self._domains),
-            unprotected=(),
-            covers_outcome=True,
-            epsilon=float(self.epsilon),
-            delta=float(self.delta),
-            relation=ADD_REMOVE,
-            exposes=exposures(self.domains, self.random_state),
-            void_reasons=void_reasons(self.domains, self.random_state),
-            caveats=(
-                "Each fit spends the budget again. A patient with several rows has less privacy.",
-                "Earlier steps of a pipeline, and choices made on raw rows, are not covered.",
-                AS_GIVEN,
-                *["A delta this large can leave some patients unprotected."] * (self.delta > 1e-4),
-            ),
-        )
 
     @property
     def domains_(self) -> dict[Hashable, Any]:

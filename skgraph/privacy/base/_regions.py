@@ -74,12 +74,9 @@ def class_summaries(
         if not is_numeric(column := table[name]):
             if name in trees:
                 found[name] = _as_groups(texts[name], guesses[name])
-            elif means:
-                found[name] = class_categories(column, classes).to_numpy(object)[classes]
             else:
-                found[name] = class_categories(pd.Series(guesses[name]), classes).to_numpy(object)[
-                    classes
-                ]
+                counted = column if means else pd.Series(guesses[name])
+                found[name] = class_categories(counted, classes).to_numpy(object)[classes]
         elif means and name not in trees:
             found[name] = _class_means(as_numbers(column), classes, guesses[name])
     return found

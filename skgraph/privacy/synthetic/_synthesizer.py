@@ -11,16 +11,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from ...containers import TABLE, DataDictionary, as_declared, check_table, with_flow, with_traits
 from ...guarantees import (
-    ADD_REMOVE,
-    AS_GIVEN,
     Allowance,
-    Guarantee,
     Interval,
     Noise,
-    exposures,
+    central_guarantee,
     locate,
     read_domains,
-    void_reasons,
     warn_if_inferred,
 )
 from ...survival import Outcome, make_outcome
@@ -47,7 +43,6 @@ _CAVEATS = (
     "of copies of 1,000. A column with no effect looked significant in about 8% and 14%. More "
     "columns or a smaller epsilon make that worse. Confirm every finding on the real data.",
     "A patient with several rows has less privacy, and so does one who is in several releases.",
-    AS_GIVEN,
 )
 
 
@@ -158,7 +153,8 @@ class PrivateSynthesizer(BaseEstimator):
         )
         self._digits = 0 if whole_times else max(4 - int(np.log10(max_time)), 1)
         self._seed = None if self.random_state is None else int(rng.integers(2**31))
-        self.n_patients_, self.guarantee_ = round(size), self._guarantee()
+        self.n_patients_ = round(size)
+        self.guarantee_ = central_guarantee("The synthetic cohort", self, domains, _CAVEATS)
         warn_if_inferred(table, self.guarantee_)
         return self
 
@@ -194,22 +190,6 @@ class PrivateSynthesizer(BaseEstimator):
             )
         check_number("max_time", self.max_time)
         return float(self.max_time)
-
-    def _guarantee(self) -> Guarantee:
-        return Guarantee(
-            claim=f"The synthetic cohort is ({self.epsilon:g}, {self.delta:g})-differentially "
-            "private against adding or removing one row.",
-            protected=tuple(self._domains),
-            unprotected=(),
-            covers_outcome=True,
-            epsilon=float(self.epsilon),
-            delta=float(self.delta),
-            relation=ADD_REMOVE,
-            exposes=exposures(self.domains, self.random_state),
-            void_reasons=void_reasons(self.domains, self.random_state),
-            caveats=_CAVEATS
-            + ("A delta this large can leave some patients unprotected.",) * (self.delta > 1e-4),
-        )
 
     @property
     def domains_(self) -> dict[Hashable, Any]:

@@ -190,11 +190,11 @@ def _given(setting: Setting) -> dict[str, Any]:
 def _kind(setting: Setting, guarantee: Any) -> str:
     if getattr(guarantee, "epsilon", None) is None:
         return "classes" if getattr(guarantee, "k", None) else "other"
-    if setting.model or is_synthesizer(setting.privatizer):
-        return (
-            "other" if not guarantee.covers_outcome else "model" if setting.model else "synthetic"
-        )
-    return "noise"
+    if not (setting.model or is_synthesizer(setting.privatizer)):
+        return "noise"
+    if not guarantee.covers_outcome:
+        return "other"
+    return "model" if setting.model else "synthetic"
 
 
 def guarantees(trials: dict[str, list[Trial]]) -> pd.DataFrame:

@@ -65,6 +65,11 @@ class Intervals:
         margin = np.nan if covariance is None else critical_value(covariance) * error
         return np.array([mean, mean - margin, mean + margin])
 
+    def lead(self, leader: Key, simple: Key) -> np.ndarray:
+        """Return a fit's lead over the baseline's, as one of all the leads at that level."""
+        rivals = [key for key in self.aucs.index if key[1] == simple[1] and key != simple]
+        return self.of((leader, simple), [(key, simple) for key in rivals])
+
     def luck(self, chosen: Contrast, family: list[Contrast]) -> float:
         """Return how much too good it would look on average, as the best of a family of equals."""
         _, error, covariance = self._moments(chosen, family)
@@ -121,7 +126,7 @@ def answer_table(intervals: Intervals, settings: list[str], baseline: str | None
         if leader[0] == baseline:
             lead, verdict = np.array([0, np.nan, np.nan]), BASELINE_LEADS
         elif baseline is not None and (simple := (baseline, setting)) in rivals:
-            lead = intervals.of((leader, simple), [(k, simple) for k in rivals if k != simple])
+            lead = intervals.lead(leader, simple)
             verdict = BETTER if lead[1] > 0 else UNCLEAR
         rows[setting] = [leader[0], *auc, kept, *change, auc[0] - lead[0], *lead, verdict]
     table = pd.DataFrame(list(rows.values()), list(rows), _COLUMNS).reindex(

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...guarantees import WEAK_EPSILON
 from ..plan import NO_PRIVACY
 from ._answer import Contrast, Intervals, leaders
 from ._out_of_fold import Key
@@ -16,7 +17,6 @@ RECOMMENDATION = ["purpose", "privacy", "level", "model", "auc", "auc_lost", "qu
 PURPOSES = {MODEL: ("model", "synthetic"), ROWS: ("synthetic", "noise", "classes")}
 # Those that hide who is in the cohort, and the outcome, come first.
 _RANKS = {"model": 0, "synthetic": 0, "noise": 1, "classes": 2, "other": 3}
-_WEAK_EPSILON = 10
 # Why a level does not qualify.
 UNMEASURED, CHANCE, PARTIAL, WEAK, COSTLY, LUCKY, ERRATIC = (
     "unmeasured",
@@ -61,7 +61,7 @@ def candidates(
         luck = intervals.luck((fit, reference), family) / full
         limit, covered = settings.get("max_loss", MAX_LOSS), settings["protected"].get(privacy, ())
         faults = {
-            WEAK: not (strength > 1 if kind == "classes" else strength <= _WEAK_EPSILON),
+            WEAK: not (strength > 1 if kind == "classes" else strength <= WEAK_EPSILON),
             PARTIAL: len(covered) < len(settings["features"]),
             UNMEASURED: np.isnan(luck) or "auc_true" not in rows,
             CHANCE: least <= 0.5,
@@ -81,11 +81,12 @@ def candidates(
 
 def _simplest(intervals: Intervals, leader: Key, baseline: str | None) -> Key:
     """Return the baseline's fit at a level, unless the leader is clearly better."""
-    rivals = [key for key in intervals.aucs.index if key[1] == leader[1]]
-    if baseline is None or (simple := (baseline, leader[1])) not in rivals or leader == simple:
+    if (
+        baseline in (None, leader[0])
+        or (simple := (str(baseline), leader[1])) not in intervals.aucs.index
+    ):
         return leader
-    lead = intervals.of((leader, simple), [(key, simple) for key in rivals if key != simple])
-    return leader if lead[1] > 0 else simple
+    return leader if intervals.lead(leader, simple)[1] > 0 else simple
 
 
 def recommend(table: pd.DataFrame) -> pd.DataFrame:

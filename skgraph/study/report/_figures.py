@@ -80,8 +80,7 @@ class Figures:
         if test_rows is not None:
             check_option("test_rows", test_rows, ("true", "protected"))
         metric = self._metric(test_rows and {"true": "auc_true", "protected": "auc"}[test_rows])
-        covariance = self.tables.get(metric.replace("auc", "covariance"))
-        intervals = Intervals(fold_aucs(rows, metric), covariance)
+        intervals = self._intervals(rows, metric)
         return answer_table(intervals, list(self._labels().unique()), baseline or self._baseline)
 
     @property
@@ -95,10 +94,12 @@ class Figures:
         return recommend(self._candidates())[RECOMMENDATION]
 
     def _candidates(self) -> pd.DataFrame:
-        rows, metric = self._rows(), leading(self.results)
-        covariance = self.tables.get(metric.replace("auc", "covariance"))
-        intervals = Intervals(fold_aucs(rows, metric), covariance)
+        intervals = self._intervals(rows := self._rows(), leading(self.results))
         return candidates(rows, intervals, self.settings, self._baseline)
+
+    def _intervals(self, rows: pd.DataFrame, metric: str) -> Intervals:
+        covariance = self.tables.get(metric.replace("auc", "covariance"))
+        return Intervals(fold_aucs(rows, metric), covariance)
 
     @property
     def _baseline(self) -> str | None:
