@@ -30,7 +30,7 @@ def measure(histories, params):
     """Return a variant's scores, trained and untrained, from one training on every patient."""
     patients, row = histories.patients, {}
     for suffix, epochs in (("", {}), (", untrained", {"max_epochs": 0})):
-        model = gki(**params | epochs)
+        model = gki(**params | epochs, count_weight=0)
         vectors = model.fit_transform(histories)
         if not model[-1].whiten:
             vectors = normalize(StandardScaler().fit_transform(vectors))

@@ -9,6 +9,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 from vectors import (
     baseline,
+    gki,
     is_admission_entry,
     logistic,
     read_eicu,
@@ -32,7 +33,8 @@ def deaths(histories):
     """Return each model's AUROC over ten folds, and GKI's lead with a 95% interval."""
     y = histories.patients["died"].to_numpy()
     folds = list(StratifiedKFold(10, shuffle=True, random_state=0).split(y, y))
-    models = with_controls() | rivals() | {"age": baseline(codes=False)}
+    models = with_controls(count_weight=0) | rivals() | {"age": baseline(codes=False)}
+    models |= {"GKI with its counts": gki()}
     aucs = {}
     for name, model in models.items():
         risks = Parallel(-1)(
@@ -52,7 +54,8 @@ def deaths(histories):
 def search(histories, left_out):
     """Return each model's precision for the admission diagnosis, without some events."""
     histories, labels = without(histories, left_out), histories.patients["admission_diagnosis"]
-    models = with_controls() | {"TF-IDF": baseline(age=False)} | rivals()
+    models = with_controls() | {"GKI, no counts": gki(count_weight=0)}
+    models |= {"TF-IDF": baseline(age=False)} | rivals()
     vectors = Parallel(-1)(delayed(model.fit_transform)(histories) for model in models.values())
     table = pd.DataFrame([search_scores(found, labels) for found in vectors], index=list(models))
     sizes = labels.value_counts()

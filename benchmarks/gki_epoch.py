@@ -9,7 +9,7 @@ from torch_geometric.loader import DataLoader
 
 import skgraph as sg
 from skgraph.models.gki import _embedder
-from skgraph.models.gki._batch import Epoch
+from skgraph.models.gki._epoch import Epoch
 from skgraph.models.gki._resident import ResidentEpoch
 
 

@@ -19,7 +19,7 @@ from sklearn.preprocessing import FunctionTransformer, Normalizer, StandardScale
 
 import skgraph as sg
 
-PAPER_BUILDER = {"weights": "raw", "age_feature": False}
+PAPER_BUILDER = {"weights": "raw", "age_feature": False, "values": False}
 PAPER_EMBEDDER = {
     "landmark_init": "random",
     "gamma": 1,

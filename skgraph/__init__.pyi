@@ -4,6 +4,7 @@ from .containers import CohortGraph as CohortGraph
 from .containers import DataDictionary as DataDictionary
 from .containers import GraphSet as GraphSet
 from .containers import Histories as Histories
+from .containers import Ontology as Ontology
 from .containers import TableEncoder as TableEncoder
 from .containers import check_table as check_table
 from .containers import with_flow as with_flow
@@ -44,6 +45,7 @@ from .readers import read_adtte as read_adtte
 from .readers import read_cbioportal as read_cbioportal
 from .readers import read_events as read_events
 from .readers import read_gdc as read_gdc
+from .readers import read_labels as read_labels
 from .readers import read_meds as read_meds
 from .readers import read_mimic as read_mimic
 from .readers import read_omop as read_omop
@@ -59,8 +61,10 @@ from .releases import TrainOnRelease as TrainOnRelease
 from .releases import read_release as read_release
 from .releases import release as release
 from .serving import Embedding as Embedding
+from .serving import Evaluation as Evaluation
 from .serving import FitResult as FitResult
 from .serving import embed as embed
+from .serving import evaluate as evaluate
 from .serving import fit as fit
 from .serving import predict as predict
 from .serving import similar as similar

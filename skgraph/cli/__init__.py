@@ -35,6 +35,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     given = vars(parser().parse_args(argv))
     command, flags = given.pop("command"), given.pop("flags")
     options = {name: value for name, value in given.items() if value is not None}
+    if options.get("index_time", "").lower() == "none":
+        options["index_time"] = None
     if command == "study":
         options["command"] = shlex.join(["skgraph", *argv])
 

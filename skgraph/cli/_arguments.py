@@ -2,7 +2,6 @@
 
 import argparse
 import functools
-from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -11,25 +10,18 @@ from ._flags import (
     COLUMNS,
     DICTIONARY,
     ID,
+    TRUST,
     VALUES,
+    AddParser,
     cohort_flags,
-    comma_list,
     file_flags,
     model_list,
     privacy_spec,
     share,
     spec,
 )
+from ._history_arguments import embed, evaluate, similar
 
-AddParser = Callable[..., argparse.ArgumentParser]
-
-_TRUST: dict[str, Any] = {
-    "dest": "trusted",
-    "type": comma_list,
-    "default": [],
-    "metavar": "TYPES",
-    "help": "a plugin's types in the model, whose code you accept to run",
-}
 _CONFIGURATION = """\
 A configuration gives every column a role (docs/release.md has the rest):
 
@@ -67,8 +59,9 @@ def parser() -> argparse.ArgumentParser:
         _release,
         _audit,
         _ledger,
-        _embed,
-        _similar,
+        embed,
+        evaluate,
+        similar,
         _plugins,
     ):
         # An abbreviation that works today would break when a later flag shares its start.
@@ -216,7 +209,7 @@ def _predict(add_parser: AddParser) -> None:
     add("--dictionary", **DICTIONARY, help="if they are coded otherwise (default: the model's)")
     add("--na-values", **VALUES, default=[], help="beside those that skgraph fit was given")
     file_flags(add)
-    add("--trust", **_TRUST)
+    add("--trust", **TRUST)
 
 
 def _release(add_parser: AddParser) -> None:
@@ -268,97 +261,6 @@ def _ledger(add_parser: AddParser) -> None:
     add("--cohort", metavar="NAME", help="whose budget to set")
     add("--budget", type=float, metavar="EPSILON", help="the total over all its releases")
     add("--delta", type=float, metavar="DELTA", help="the total delta, which private models need")
-
-
-def _embed(add_parser: AddParser) -> None:
-    embed = add_parser(
-        "embed",
-        help="turn each patient's history into a vector",
-        description="Train Graph Kernel Infomax on unlabelled histories, or reuse a trained model, "
-        "and write a vector for each patient. Nothing after a patient's index_time is used.",
-    )
-    file: dict[str, Any] = {"type": Path, "metavar": "FILE"}
-
-    add = embed.add_argument
-    add(
-        "source",
-        nargs="?",
-        type=Path,
-        metavar="SOURCE",
-        help="a table of patient_id, time and code, or a dataset's folder (default: generated)",
-    )
-    add(
-        "--out",
-        **file,
-        default="skgraph-vectors.csv",
-        help=".csv or .parquet (default: %(default)s)",
-    )
-    add("--model", **file, help="reuse this model in place of training")
-    add("--trust", **_TRUST)
-    add("--save-model", **file, help="keep the trained model, to embed later patients alike")
-    add(
-        "--device",
-        default="auto",
-        metavar="NAME",
-        help="cpu or cuda (default: cuda if there is one)",
-    )
-    add("--quiet", action="store_true", help="show no progress bar")
-
-    add = embed.add_argument_group("reading the histories").add_argument
-    add(
-        "--format",
-        type=spec,
-        metavar="READER",
-        help="events (the default), mimic, meds, omop, synthea or a plugin's",
-    )
-    add("--patients", **file, help="for events: a table of patient_id, sex, age and index_time")
-    add("--dictionary", **DICTIONARY, help="says what the columns of --patients mean")
-    add(
-        "--index-time",
-        metavar="WHEN",
-        help="for a folder: last_visit (the default), none for the whole history, or a date",
-    )
-    file_flags(add, dates=True)
-    add(
-        "--kinds",
-        type=comma_list,
-        metavar="NAMES",
-        help="for meds: keep these, as in DIAGNOSIS,PROCEDURE",
-    )
-    add("--admission", metavar="CODE", help="for meds: how the codes that start a visit begin")
-
-    add = embed.add_argument_group("training").add_argument
-    add("--builder", type=spec, metavar="NAME", help="with any :PARAM=VALUE (default: ehr)")
-    add("--embedder", type=spec, metavar="NAME", help="with any :PARAM=VALUE (default: gki)")
-    add("--epochs", type=int, metavar="N", help="0 for the untrained control (default: by size)")
-    add("--roll-up", action="store_true", default=None, help="cut ICD codes to their category")
-    add("--seed", dest="random_state", type=int, metavar="N", help="default: 0")
-
-
-def _similar(add_parser: AddParser) -> None:
-    add = add_parser(
-        "similar",
-        help="list the patients nearest to one",
-        description="Print, as CSV, the patients whose vectors are nearest to one patient's.",
-    ).add_argument
-    add(
-        "vectors",
-        nargs="?",
-        type=Path,
-        metavar="VECTORS",
-        help="a file that skgraph embed wrote (default: embed generated histories)",
-    )
-    add("--patient", metavar="ID", help="whose nearest to list")
-    add(
-        "-k",
-        "--neighbors",
-        dest="n_neighbors",
-        type=int,
-        default=10,
-        metavar="N",
-        help="default: %(default)s",
-    )
-    add("--quiet", action="store_true", help="show no progress bar")
 
 
 def _plugins(add_parser: AddParser) -> None:

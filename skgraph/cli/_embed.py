@@ -9,11 +9,9 @@ from ..storage import load
 
 def run(quiet: bool, trusted: list[str], model: Path | None = None, **options: Any) -> int:
     """Write each patient's vector."""
-    if options.get("index_time", "").lower() == "none":
-        options["index_time"] = None
     fitted = model and load(model, trusted=trusted)
-    vectors = embed(model=fitted, verbose=int(not quiet), **options).vectors
-    print(f"Wrote {len(vectors)} vectors of {vectors.shape[1]} numbers to {options['out']}")
+    vectors = embed(model=fitted, keep_vectors=False, verbose=int(not quiet), **options).vectors
+    print(f"Wrote {len(vectors)} vectors of {vectors.attrs['width']} numbers to {options['out']}")
     if "save_model" in options:
         print(f"Wrote the model to {options['save_model']}")
     return 0

@@ -39,6 +39,14 @@ def privacy_spec(text: str) -> dict[str, dict[str, Any]]:
     return {} if text == "none" else dict([_explained(parse_spec, text)])
 
 
+AddParser = Callable[..., argparse.ArgumentParser]
+TRUST: dict[str, Any] = {
+    "dest": "trusted",
+    "type": comma_list,
+    "default": [],
+    "metavar": "TYPES",
+    "help": "a plugin's types in the model, whose code you accept to run",
+}
 COLUMNS: dict[str, Any] = {"type": comma_list, "metavar": "COLS"}
 DICTIONARY: dict[str, Any] = {"type": Path, "metavar": "FILE"}
 ID: dict[str, Any] = {"dest": "patient_id", "metavar": "COL"}

@@ -8,6 +8,8 @@ import numpy as np
 
 from ._rows import offsets_of, selected_rows, spans
 
+_BY_NODE = ("codes", "features", "steps", "counts", "values")
+
 
 class GraphSet:
     """Directed graphs packed into a few arrays, one graph a row.
@@ -29,6 +31,14 @@ class GraphSet:
         Continuous node features.
     vocabulary : list of str, optional
         The name of each code.
+    steps : array of shape (total_nodes,), optional
+        For histories, whose node 0 is the patient: each event's time steps before the prediction.
+    counts : array of shape (total_nodes,), optional
+        How many events each node stands for.
+    values : array of shape (total_nodes,), optional
+        Their mean value as a standard score, or NaN. It needs `steps`.
+    ancestors : array of shape (n_pairs, 2), optional
+        Pairs of a code, and a code for a group that holds it.
 
     Examples
     --------
@@ -42,6 +52,12 @@ class GraphSet:
     Data(x=[3], edge_index=[2, 2], num_nodes=3)
     """
 
+    # A GraphSet of version 0.1 lacks these.
+    steps: Any = None
+    counts: Any = None
+    values: Any = None
+    ancestors: Any = None
+
     def __init__(
         self,
         n_nodes: Any,
@@ -52,6 +68,10 @@ class GraphSet:
         codes: Any = None,
         features: Any = None,
         vocabulary: Sequence[str] | None = None,
+        steps: Any = None,
+        counts: Any = None,
+        values: Any = None,
+        ancestors: Any = None,
     ) -> None:
         self.n_nodes = _checked("n_nodes", n_nodes, np.int64, (None,))
         self.n_edges = _checked("n_edges", n_edges, np.int64, self.n_nodes.shape)
@@ -62,6 +82,15 @@ class GraphSet:
         self.codes = _checked("codes", codes, np.int64, (nodes,))
         self.features = _checked("features", features, np.float32, (nodes, None), signed=True)
         self.vocabulary = None if vocabulary is None else tuple(vocabulary)
+        self.steps = _checked("steps", steps, np.int32, (nodes,))
+        self.counts = _checked("counts", counts, np.int32, (nodes,))
+        self.ancestors = _checked("ancestors", ancestors, np.int64, (None, 2))
+        self.values = None if values is None else np.asarray(values, np.float32)
+        if values is not None:
+            numbers = np.where(np.isnan(self.values), 0, self.values)
+            _checked("values", numbers, np.float32, (nodes,), signed=True)
+        if (values is not None and steps is None) or (steps is not None and codes is None):
+            raise ValueError("values needs steps, and steps needs codes.")
         if not self.n_nodes.all():
             raise ValueError(f"Graph {self.n_nodes.argmin()} has no node. Each needs at least one.")
         linked = np.flatnonzero(self.n_edges)
@@ -80,7 +109,8 @@ class GraphSet:
 
         An ``x`` of one column of whole numbers gives the codes, as does an attribute ``code``.
         Any other ``x`` gives the features. The weights are ``edge_weight``, or else an
-        ``edge_attr`` of one column.
+        ``edge_attr`` of one column. ``event_steps``, ``event_counts`` and ``event_values`` are read
+        too.
         """
         from ._pyg import pack
 
@@ -106,7 +136,7 @@ class GraphSet:
         part.n_nodes, part.n_edges = self.n_nodes[rows], self.n_edges[rows]
         nodes = spans(offsets_of(self.n_nodes)[rows], part.n_nodes)
         links = spans(offsets_of(self.n_edges)[rows], part.n_edges)
-        taken = {"edges": links, "weights": links, "codes": nodes, "features": nodes}
+        taken = {"edges": links, "weights": links} | dict.fromkeys(_BY_NODE, nodes)
         for name, items in taken.items():
             if (array := getattr(self, name)) is not None:
                 setattr(part, name, array.take(items, axis=0))
@@ -127,6 +157,15 @@ def as_graph_set(X: Any) -> GraphSet:
     if not len(graphs):
         raise ValueError("There are no graphs.")
     return graphs
+
+
+def joined_graphs(parts: Sequence[GraphSet]) -> GraphSet:
+    """Return one GraphSet from several that one builder made."""
+    whole = copy.copy(parts[0])
+    for name in ("n_nodes", "n_edges", "edges", "weights", *_BY_NODE):
+        if getattr(whole, name) is not None:
+            setattr(whole, name, np.concatenate([getattr(part, name) for part in parts]))
+    return whole
 
 
 def _checked(

@@ -23,6 +23,8 @@ from ._table import as_pandas
 
 # After `known`, the patient whom a labelled row is about.
 _OWNER = "source_patient_id"
+# The column that marks the events from a dataset's table of results.
+RESULT = "is_result"
 _MEDS_NAMES = {"subject_id": "patient_id", "prediction_time": "index_time"}
 
 
@@ -67,6 +69,8 @@ class Histories:
     _births: pd.Series | None = None
     # Whether `at` made the rows, so that a patient may have several.
     _is_labelled = False
+    # Patients of whom the readers of version 0.1 let through what was not yet known.
+    _corrected: frozenset[Any] = frozenset()
 
     def __init__(self, patients: pd.DataFrame, events: pd.DataFrame) -> None:
         self.patients = with_columns("patients", patients, ["patient_id"])
@@ -211,22 +215,31 @@ def _warn_if_parted(ids: pd.Series, rows: np.ndarray, key: Any) -> None:
         )
 
 
-def _apart(histories: Histories) -> Histories:
-    """Make each label a patient of its own, with the events that came by its time."""
+def known_spans(histories: Histories) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the events in order of patient and time, and each row's first and number of them."""
     patients, events = histories.patients, histories.events
     owner, ids = pd.factorize(patients["patient_id"])
     theirs = pd.Index(ids).get_indexer(events["patient_id"])
-    # Ranks put dates and numbers alike on one axis, after each patient's number.
-    rank = np.unique(np.r_[events["time"], patients["index_time"]], return_inverse=True)[1]
+    limits = patients.get("index_time", events["time"].iloc[:0].reindex(patients.index))
+    # Ranks put dates and numbers alike on one axis, after each patient's number. No time is last.
+    rank = np.unique(np.r_[events["time"], limits], return_inverse=True)[1]
     keys = theirs * len(rank) + rank[: len(events)]
-    order = np.argsort(keys, kind="stable")
-    first = keys[order].searchsorted(owner * len(rank))
-    counts = keys[order].searchsorted(owner * len(rank) + rank[len(events) :], side="right") - first
+    keys = keys[order := np.argsort(keys, kind="stable")]
+    first = keys.searchsorted(owner * len(rank))
+    return order, first, keys.searchsorted(owner * len(rank) + rank[len(events) :], "right") - first
+
+
+def _apart(histories: Histories) -> Histories:
+    """Make each label a patient of its own, with the events that came by its time."""
+    patients, events = histories.patients, histories.events
+    order, first, counts = known_spans(histories)
     numbers = np.arange(len(patients))
-    return Histories(
+    apart = Histories(
         patients.assign(**{_OWNER: patients["patient_id"], "patient_id": numbers}),
         events.iloc[order[spans(first, counts)]].assign(patient_id=np.repeat(numbers, counts)),
     )
+    apart._corrected = histories._corrected
+    return apart
 
 
 def distinct(histories: Histories) -> tuple[Histories, np.ndarray]:
@@ -237,6 +250,7 @@ def distinct(histories: Histories) -> tuple[Histories, np.ndarray]:
     patients = histories.patients
     used = patients.columns.intersection(["patient_id", "sex", "age", "index_time"])
     once = Histories(patients[~patients.duplicated(used)], histories.events)
+    once._corrected = histories._corrected
     return once, pd.Index(once.patients["patient_id"]).get_indexer(patients["patient_id"])
 
 

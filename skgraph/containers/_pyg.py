@@ -11,6 +11,8 @@ from torch_geometric.data import Data, Dataset, HeteroData
 
 from ._rows import offsets_of
 
+_OF_EVENTS = {f"event_{name}": name for name in ("steps", "counts", "values")}
+
 
 def pack(graphs: Iterable[Any]) -> dict[str, Any]:
     """Return the arguments of the GraphSet that holds `graphs`."""
@@ -60,6 +62,7 @@ def _arrays(graph: Data) -> dict[str, np.ndarray]:
             arrays["features"] = x
     if "code" in given:
         arrays["codes"] = given["code"].ravel()
+    arrays |= {name: given[key].ravel() for key, name in _OF_EVENTS.items() if key in given}
     for name, array in arrays.items():
         if len(array) != (len(edges) if name in ("edges", "weights") else n_nodes):
             raise ValueError(f"The {name} of {graph} do not match its size.")
@@ -72,6 +75,7 @@ def unpack(graphs: Any) -> list[Data]:
         by_node = {"x": graphs.codes}
     else:
         by_node = {"x": graphs.features, "code": graphs.codes}
+    by_node |= {key: getattr(graphs, name) for key, name in _OF_EVENTS.items()}
     nodes, links = offsets_of(graphs.n_nodes), offsets_of(graphs.n_edges)
     unpacked = []
     for i in range(len(graphs)):

@@ -2,3 +2,4 @@
 
 from ._events import explain_events
 from ._prediction import Explanation, explain
+from ._shared import shared_events

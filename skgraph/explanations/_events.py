@@ -10,6 +10,7 @@ from sklearn.preprocessing import normalize
 
 from ..containers import Histories
 from ..utils import Seed, check_option
+from ._screening import screened
 from ._shapley import by_size, shapley
 from ._steps import fitted_steps, prediction, transformed
 
@@ -46,7 +47,7 @@ def explain_events(
         Another patient. What changes is then the similarity to them, which shows why a search
         found the two alike.
     by : {"event", "code"}, default="event"
-        "code" takes all the events of a code together. There may be up to 500 events or codes.
+        "code" takes all the events of a code together.
     n_samples : int, default=20
         Random orders in which they are added. More give steadier effects.
     random_state : int or RandomState, default=0
@@ -55,7 +56,9 @@ def explain_events(
     Returns
     -------
     DataFrame
-        The events, or the codes with their ``count``, and their ``effect``, largest first.
+        The events, or the codes with their ``count``, and their ``effect``, largest first. Of more
+        than 500, only about the 40 that matter most get an effect of their own. The others share
+        that of a group equally, and the column ``together`` gives each group's size.
 
     Examples
     --------
@@ -80,11 +83,6 @@ def explain_events(
         keys = [name for name in ("kind", "code") if name in events]
         groups = events.groupby(keys, observed=True, dropna=False, sort=False)
         table, part = groups.size().reset_index(name="count"), groups.ngroup().to_numpy()
-    if len(table) > _MOST_PARTS:
-        remedy = "Use by='code'." if by == "event" else "Pass a shorter part of the history."
-        raise ValueError(
-            f"This history has {len(table)} {by}s, over the limit of {_MOST_PARTS}. {remedy}"
-        )
     # Also the one call whose warnings are of the history as it is, and not of a part.
     whole = prediction(steps, known) if predicts else _vectors(steps, known)
     if toward is not None:
@@ -101,8 +99,23 @@ def explain_events(
             return prediction(steps, copies) if predicts else _vectors(steps, copies) @ whole[0]
 
     most_rows = _BLOCK_EVENTS // max(len(events), 1)
-    effects = shapley(value, len(table), n_samples, random_state, most_rows=most_rows)
-    return by_size(table.assign(effect=effects)).reset_index(drop=True)
+    if len(table) <= _MOST_PARTS:
+        effects = shapley(value, len(table), n_samples, random_state, most_rows=most_rows)
+        return by_size(table.assign(effect=effects)).reset_index(drop=True)
+    # In this order, a run of events is a code's, or a stretch of time within one.
+    order = table.sort_values([name for name in ("kind", "code", "time") if name in table]).index
+    place = np.argsort(order)
+    group = screened(lambda present: value(present[:, place], None), len(table))[place]
+    effects = shapley(
+        lambda present, _: value(present[:, group], None),
+        group.max() + 1,
+        n_samples,
+        random_state,
+        most_rows=most_rows,
+    )
+    together = np.bincount(group)[group]
+    table = table.assign(effect=effects[group] / together, together=together)
+    return by_size(table).reset_index(drop=True)
 
 
 def _one(history: Any, name: str) -> Histories:

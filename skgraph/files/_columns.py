@@ -50,6 +50,10 @@ class Folder:
         else:
             tell(Note("absent", f"{self.path} has no {table}.csv, so that is left out."))
 
+    def has(self, table: str) -> bool:
+        """Tell whether the folder holds a table."""
+        return bool(self._find(table))
+
     def tell_unread(self, *tables: str) -> None:
         """Name those of the tables that are there, since the reader leaves them out."""
         if found := [path.name for table in tables for path in self._find(table)]:

@@ -2,9 +2,13 @@ from ._builder import BaseGraphBuilder as BaseGraphBuilder
 from ._cosine import CosineGraphBuilder as CosineGraphBuilder
 from ._counts import HistoryCounts as HistoryCounts
 from ._ehr import EHRGraphBuilder as EHRGraphBuilder
+from ._ehr import fit_in_parts as fit_in_parts
 from ._knowledge import KnowledgeGraphBuilder as KnowledgeGraphBuilder
 from ._nearest import Nearest as Nearest
 from ._nearest import build_index as build_index
 from ._plot import plot_history as plot_history
 from ._snf import SNFGraphBuilder as SNFGraphBuilder
+from ._values import Measurements as Measurements
+from ._vocabulary import GROUP as GROUP
 from ._vocabulary import OTHER as OTHER
+from ._vocabulary import event_names as event_names

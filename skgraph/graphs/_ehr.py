@@ -1,43 +1,45 @@
 """One directed graph for each patient's history."""
 
 import warnings
-from collections.abc import Iterator
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 from sklearn.utils.validation import check_is_fitted
 
 from ..containers import (
     GRAPH_SET,
     HISTORIES,
+    RESULT,
     GraphSet,
     Histories,
-    blocks,
+    Ontology,
+    as_ontologies,
     distinct,
+    in_pieces,
+    joined_graphs,
+    latest_rows,
     offsets_of,
-    patient_rows,
 )
-from ..utils import check_count, check_flag, check_option, listing
+from ..files import FilePath
+from ..utils import Note, check_count, check_flag, check_number, check_option, listing, tell
 from ._builder import BaseGraphBuilder
+from ._codebook import Codebook
+from ._steps import Events, chosen_step, merged, steps_of
+from ._survey import Survey, ages_of, in_blocks, optional_columns, patient_names
 from ._timeline import Timeline
-from ._vocabulary import OTHER, PATIENT, as_snomed, event_names, patient_name
+from ._values import Measurements
+from ._vocabulary import OTHER, PATIENT, as_snomed, event_names
 
-# Events whose edges are worked out at once.
-_BLOCK_EVENTS = 200_000
 # One patient may well have only rare codes, but not this many.
 _SUSPECT_CODES = 20
+_OPTIONAL = ("sex", "age", "kind", "end")
 _TYPICAL_AGE = 50.0
 _AGE_SPREAD = 20.0
-
-
-class _Events(NamedTuple):
-    """A block's events, sorted by patient, time, name and end. Times are in days."""
-
-    patient: np.ndarray
-    time: np.ndarray
-    name: np.ndarray
-    end: np.ndarray
+# Ranks stop this far short of -1 and 1, whose normal scores are infinite.
+_MOST_EXTREME = 0.99
 
 
 class EHRGraphBuilder(BaseGraphBuilder):
@@ -48,6 +50,12 @@ class EHRGraphBuilder(BaseGraphBuilder):
     with an ``end`` also links to the first events at or after it, so what happens in between forms
     a branch. An end before the start counts as none. Nothing after ``index_time`` enters, an
     ``end`` included, and a patient with no events is a single node.
+
+    If the training histories have values, time is cut into steps, and a step's events of one code
+    become one node, with their number and mean value. So hourly vital signs stay few. A value is
+    first ranked among the training patients' values of its code and unit, where an impossible one
+    does no harm. Codes match however their format spells them: ``ICD10:E78.5`` is
+    ``DIAGNOSIS//ICD//10//E785``.
 
     Parameters
     ----------
@@ -66,6 +74,17 @@ class EHRGraphBuilder(BaseGraphBuilder):
         and years, whose range swamps a network's inputs.
     age_feature : bool, default=True
         Also give node 0 its age as a continuous feature, which is zero at the other nodes.
+    values : bool, default=True
+        Use the events' values, if they have any. False gives the paper's graph, of codes alone.
+    time_step : float or "auto", default="auto"
+        In days. "auto" takes the longest step of which a typical history fills about twelve:
+        hours in intensive care, and months for visits. Before a patient's latest 32 filled steps,
+        ever more are merged.
+    ontology : Ontology, path or list of them, optional
+        A rare or new code then stands for its nearest ancestor that `min_patients` have, and an
+        embedder learns each code together with its ancestors.
+    warm_start : bool, default=False
+        Keep the codes, the scales and the time step of the last fit, and add the new codes.
 
     Attributes
     ----------
@@ -77,6 +96,10 @@ class EHRGraphBuilder(BaseGraphBuilder):
         The median days between a training patient's moments.
     typical_age_ : float
         The median age, which stands in for a missing one.
+    time_step_ : float
+        The days in a step.
+    scales_ : dict
+        For each code and unit that has values, their percentiles in training.
 
     See Also
     --------
@@ -105,8 +128,12 @@ class EHRGraphBuilder(BaseGraphBuilder):
     """
 
     takes, gives = HISTORIES, GRAPH_SET
-    # Version 0.1 read all of Synthea's conditions and procedures as SNOMED's.
-    _saw_systems = False
+    # What a builder of version 0.1 lacks. It matches codes as they are written, and has no values.
+    values = warm_start = False
+    time_step: float | str = "auto"
+    ontology: Any = None
+    _codebook: Codebook | None = None
+    vocabulary_: list[str]
 
     def __init__(
         self,
@@ -116,41 +143,66 @@ class EHRGraphBuilder(BaseGraphBuilder):
         max_links: int = 4,
         weights: str = "scaled",
         age_feature: bool = True,
+        values: bool = True,
+        time_step: float | str = "auto",
+        ontology: Ontology | FilePath | Sequence[Ontology | FilePath] | None = None,
+        warm_start: bool = False,
     ) -> None:
         self.min_patients = min_patients
         self.roll_up = roll_up
         self.max_links = max_links
         self.weights = weights
         self.age_feature = age_feature
+        self.values = values
+        self.time_step = time_step
+        self.ontology = ontology
+        self.warm_start = warm_start
 
     def fit(self, X: Histories, y: Any = None) -> Self:
-        """Learn the vocabulary and the typical gap from the histories `X`. `y` is ignored."""
+        """Learn the vocabulary and the scales from the histories `X`. `y` is ignored."""
+        return self._fit_parts([X])
+
+    def _fit_parts(self, parts: Iterable[Histories]) -> Self:
+        """Fit to histories that come in parts, which share no patient."""
         check_count("min_patients", self.min_patients)
         check_count("max_links", self.max_links)
         check_option("weights", self.weights, ["scaled", "raw"])
-        check_flag("roll_up", self.roll_up)
-        check_flag("age_feature", self.age_feature)
-        known, _ = _known(X)
-        name, names = event_names(known.events, self.roll_up)
-        if self.roll_up and not names["rolled"].any():
-            warnings.warn("roll_up changed nothing: no code is a detailed ICD code.", stacklevel=2)
-        # A patient with several prediction times counts once.
-        owner, pairs, gaps = pd.factorize(known.groups)[0], [], []
-        for block, events in _in_blocks(known, name):
-            pairs.append(pd.unique(owner[block][events.patient] * len(names) + events.name))
-            gap = np.diff(events.time)
-            gaps.append(gap[(gap > 0) & (np.diff(events.patient) == 0)])
-        n_patients = np.bincount(
-            np.unique(np.concatenate(pairs)) % max(len(names), 1), minlength=len(names)
-        )
-        common = names["name"][n_patients >= self.min_patients]
-        rare = names["rare"]
-        self.vocabulary_ = [OTHER, *sorted({*_patient_names(known), *common, *rare} - {OTHER})]
-        self.columns_, self._saw_systems = _optional_columns(known), True
-        all_gaps, ages = np.concatenate(gaps), _ages(known).dropna()
-        self.typical_gap_ = float(np.median(all_gaps)) if len(all_gaps) else 1.0
-        self.typical_age_ = float(ages.median()) if len(ages) else _TYPICAL_AGE
+        for name in ("roll_up", "age_feature", "values", "warm_start"):
+            check_flag(name, getattr(self, name))
+        if self.time_step != "auto":
+            check_number("time_step, unless 'auto',", self.time_step)
+        earlier = self._codebook if self.warm_start else None
+        if self.warm_start and earlier is None and hasattr(self, "vocabulary_"):
+            earlier = Codebook.as_written(self.vocabulary_)
+        # Values that came later would turn the graphs into another kind.
+        reads_values = self.values and (earlier is None or bool(self._scales))
+        survey = Survey(self.roll_up, as_ontologies(self.ontology), reads_values)
+        for part in parts:
+            survey.add(distinct(latest_rows(_checked(part)).known())[0])
+        if self.roll_up and not survey.has_rolled:
+            warnings.warn("roll_up changed nothing: no code is a detailed ICD code.", stacklevel=3)
+        if survey.ontologies and not survey.groups:
+            tell(Note("ontology", "The ontology has none of these codes, so it changes nothing."))
+        self._codebook = Codebook.learn(survey, self.min_patients, earlier)
+        self.vocabulary_ = self._codebook.names
+        scales = {
+            measure: spread.percentiles
+            for measure, spread in sorted(survey.values.items())
+            if spread.n_patients >= self.min_patients
+        }
+        self.scales_ = scales | self._scales if earlier else scales
+        if earlier is None:
+            self.columns_ = [name for name in _OPTIONAL if name in survey.columns]
+            self.typical_gap_ = survey.gaps.median(1.0)
+            self.typical_age_ = survey.ages.median(_TYPICAL_AGE)
+        if earlier is None or not hasattr(self, "time_step_"):
+            chosen = chosen_step(survey.filled, survey.n_with_events)
+            self.time_step_ = chosen if self.time_step == "auto" else float(self.time_step)
         return self
+
+    @property
+    def _scales(self) -> dict[tuple[str, str], np.ndarray]:
+        return getattr(self, "scales_", {})
 
     def fit_transform(self, X: Histories, y: Any = None) -> GraphSet:
         """Learn from the histories `X`, and return their graphs."""
@@ -159,47 +211,83 @@ class EHRGraphBuilder(BaseGraphBuilder):
     def transform(self, X: Histories) -> GraphSet:
         """Return a graph for each patient in the histories `X`, in their order."""
         check_is_fitted(self)
-        known, rows = _known(X)
-        if not self._saw_systems:
-            known.events["code"] = as_snomed(known.events["code"], self.vocabulary_)
+        pieces = [self._transform(piece) for piece in in_pieces(_checked(X))]
+        return pieces[0] if len(pieces) == 1 else joined_graphs(pieces)
+
+    def _transform(self, X: Histories) -> GraphSet:
+        known, rows = distinct(X.known())
+        if self._codebook is None:
+            known = self._as_first_read(known)
+        codebook = self._codebook or Codebook.as_written(self.vocabulary_)
         name, names = event_names(known.events, self.roll_up)
-        vocabulary = pd.Index(self.vocabulary_)
-        exact, rare = vocabulary.get_indexer(names["name"]), vocabulary.get_indexer(names["rare"])
-        self._report_mismatch(known, exact)
-        code = np.where(exact >= 0, exact, rare.clip(0))
-        patient_code = vocabulary.get_indexer(_patient_names(known)).clip(0)
-        ages = _ages(known).fillna(self.typical_age_).to_numpy()
+        code, is_known = codebook.codes(names)
+        value = None
+        if self._scales:
+            rank = Measurements(known.events, name, names).ranked(self._scales)[0]
+            value = ndtri((1 + rank.clip(-_MOST_EXTREME, _MOST_EXTREME)) / 2)
+        self._report_mismatch(known, is_known)
+        patient_code = pd.Index(self.vocabulary_).get_indexer(patient_names(known)).clip(0)
+        ages = ages_of(known).fillna(self.typical_age_).to_numpy()
+        # The order of a moment's events decides their links, so it may not hang on a spelling.
+        order = np.argsort(names["key" if self._codebook else "name"].to_numpy(), kind="stable")
         parts = [
-            self._graphs(events, code[events.name], patient_code[block], ages[block])
-            for block, events in _in_blocks(known, name)
+            self._graphs(events, code[order], patient_code[block], ages[block])
+            for block, events in in_blocks(known, np.argsort(order)[name], value)
         ]
         arrays = {key: np.concatenate([part.pop(key) for part in parts]) for key in list(parts[0])}
         if self.age_feature:
             features = np.zeros((len(arrays["codes"]), 1), np.float32)
             features[offsets_of(arrays["n_nodes"])[:-1], 0] = (ages - _TYPICAL_AGE) / _AGE_SPREAD
             arrays["features"] = features
-        graphs = GraphSet(**arrays, vocabulary=self.vocabulary_)
+        graphs = GraphSet(**arrays, vocabulary=self.vocabulary_, ancestors=codebook.ancestors)
         return graphs if len(rows) == len(graphs) else graphs[rows]
 
-    def _report_mismatch(self, known: Histories, exact: np.ndarray) -> None:
-        if absent := [name for name in self.columns_ if name not in _optional_columns(known)]:
+    def _as_first_read(self, known: Histories) -> Histories:
+        """Return the histories as the readers of version 0.1 gave them, bar their leaks."""
+        if count := int(pd.Series(known.groups).isin(known._corrected).sum()):
+            fact = (
+                f"The vectors of {count} patients are not those of skgraph 0.1, which let through "
+                "a death, or events that were not yet known at the index_time."
+            )
+            tell(Note("leak corrected", fact, "Train the model again.", count=count))
+        if RESULT in known.events:
+            known.events = known.events[~known.events[RESULT].eq(True)]
+        # It read all of Synthea's conditions and procedures as SNOMED's.
+        known.events = known.events.assign(code=as_snomed(known.events["code"], self.vocabulary_))
+        return known
+
+    def _report_mismatch(self, known: Histories, is_known: np.ndarray) -> None:
+        absent = [name for name in self.columns_ if name not in optional_columns(known)]
+        if self._scales and len(known.events) and "value" not in known.events:
+            absent.append("value")
+        if absent:
             warnings.warn(
                 f"These histories lack {listing(absent)}, which the training histories had, so "
                 "their graphs are not comparable.",
-                stacklevel=3,
+                stacklevel=5,
             )
         names = (name for name in self.vocabulary_ if not name.startswith(PATIENT))
         has_codes = any(not name.endswith(OTHER) for name in names)
-        if has_codes and len(exact) >= _SUSPECT_CODES and (exact < 0).all():
+        if has_codes and len(is_known) >= _SUSPECT_CODES and not is_known.any():
             warnings.warn(
-                f"None of these {len(exact)} codes was learnt in fit. Are they spelt another way?",
-                stacklevel=3,
+                f"None of these {len(is_known)} codes was learnt in fit. Are they spelt another "
+                "way?",
+                stacklevel=5,
             )
 
     def _graphs(
-        self, events: _Events, code: np.ndarray, patient_code: np.ndarray, age: np.ndarray
+        self, events: Events, code: np.ndarray, patient_code: np.ndarray, age: np.ndarray
     ) -> dict[str, np.ndarray]:
         """Return the arrays of a block's graphs, in each of which node 0 is the patient."""
+        by_node: dict[str, tuple[np.ndarray, Any]] = {}
+        events = events._replace(name=code[events.name])
+        if self._codebook is not None:
+            steps = steps_of(events, self.time_step_)
+            if self._scales:
+                events, steps, counts = merged(events, steps)
+                by_node |= {"counts": (counts, 1), "values": (events.value, np.nan)}
+            by_node["steps"] = steps, 0
+        by_node["codes"] = events.name, patient_code
         timeline = Timeline(events.patient, events.time)
         first = timeline.first_events()
         source, target = np.hstack(
@@ -210,7 +298,7 @@ class EHRGraphBuilder(BaseGraphBuilder):
             gap, age = gap / (gap + self.typical_gap_), age / 100
         n_events = np.bincount(events.patient, minlength=len(age))
         starts = offsets_of(n_events)[:-1]
-        node = np.arange(len(code)) - starts[events.patient] + 1
+        node = np.arange(len(events.name)) - starts[events.patient] + 1
         target = np.r_[first, target]
         edges = np.c_[np.r_[np.zeros_like(first), node[source]], node[target]].astype(np.int32)
         weights = np.r_[age[events.patient[first]], gap].astype(np.float32)
@@ -220,7 +308,7 @@ class EHRGraphBuilder(BaseGraphBuilder):
             "n_edges": np.bincount(events.patient[target], minlength=len(age)),
             "edges": edges[order],
             "weights": weights[order],
-            "codes": np.insert(code, starts, patient_code),
+            **{name: np.insert(own, starts, first) for name, (own, first) in by_node.items()},
         }
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
@@ -229,7 +317,7 @@ class EHRGraphBuilder(BaseGraphBuilder):
         return np.array(["graph"], object)
 
 
-def _known(X: Any) -> tuple[Histories, np.ndarray]:
+def _checked(X: Any) -> Histories:
     if not isinstance(X, Histories):
         raise TypeError(
             f"EHRGraphBuilder takes Histories, got {type(X).__name__}. Make them with "
@@ -237,40 +325,9 @@ def _known(X: Any) -> tuple[Histories, np.ndarray]:
         )
     if not len(X):
         raise ValueError("The histories hold no patient.")
-    return distinct(X.known())
+    return X
 
 
-def _optional_columns(histories: Histories) -> list[str]:
-    return [name for name in ("sex", "age") if name in histories.patients] + [
-        name for name in ("kind", "end") if name in histories.events
-    ]
-
-
-def _patient_names(histories: Histories) -> list[str]:
-    return [patient_name(sex) for sex in histories.patients.get("sex", [None] * len(histories))]
-
-
-def _ages(histories: Histories) -> pd.Series:
-    return histories.patients.get("age", pd.Series(np.nan, index=range(len(histories))))
-
-
-def _in_blocks(histories: Histories, name: np.ndarray) -> Iterator[tuple[slice, _Events]]:
-    """Yield blocks of patients, with their events in an order that the table's cannot change."""
-    patient = patient_rows(histories)
-    by_patient = np.argsort(patient, kind="stable")
-    n_events = np.bincount(patient, minlength=len(histories))
-    starts = offsets_of(n_events)
-    time = histories.events["time"].to_numpy()
-    end = histories.events["end"].to_numpy() if "end" in histories.events else time
-    for block in blocks(n_events, _BLOCK_EVENTS):
-        rows = by_patient[starts[block.start] : starts[block.stop]]
-        began, ended = _days(time[rows]), _days(end[rows])
-        events = _Events(patient[rows] - block.start, began, name[rows], np.fmax(began, ended))
-        order = np.lexsort(events[::-1])
-        yield block, _Events(*(column[order] for column in events))
-
-
-def _days(times: np.ndarray) -> np.ndarray:
-    if times.dtype.kind == "M":
-        return (times - np.datetime64(0, "D")) / np.timedelta64(1, "D")
-    return times
+def fit_in_parts(builder: EHRGraphBuilder, parts: Iterable[Histories]) -> EHRGraphBuilder:
+    """Fit a builder to a cohort of which only one part is in memory at a time."""
+    return builder._fit_parts(parts)

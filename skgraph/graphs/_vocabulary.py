@@ -1,13 +1,18 @@
 """The names under which events and patients become node codes."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..containers import DIAGNOSES, Ontology, placed
+from ._spelling import common_spelling, unit_in
+
 OTHER = "(other)"
 PATIENT = "patient: "
+GROUP = "ontology "
 
 _SEXES = {"f": "female", "woman": "female", "m": "male", "man": "male"}
 # A code that names its system, as in "ICD10:E78.5" or "DIAGNOSIS//ICD//10//E785".
@@ -26,14 +31,18 @@ def icd_category(kind: str, code: str) -> str:
         elif version == "9" and digits[0] in "Ee":
             length = 4
         return label + digits.replace(".", "")[:length]
-    if kind.startswith(("diag", "condition", "dx", "icd", "problem")) or not kind:
+    if kind.startswith(DIAGNOSES) or not kind:
         bare = _BARE.fullmatch(code)
         return next(filter(None, bare.groups())) if bare else code
     return code
 
 
 def event_names(events: pd.DataFrame, roll_up: bool) -> tuple[np.ndarray, pd.DataFrame]:
-    """Return each event's row in a table of distinct names, each with its name when rare."""
+    """Return each event's row in a table of distinct names.
+
+    A name's ``key`` is the same in every format, as are its ``kind`` and ``code``. ``rare`` is the
+    name that it takes when few patients have it.
+    """
     codes = events["code"].cat
     kinds = events["kind"].cat if "kind" in events else None
     kind_names = ["", *(() if kinds is None else kinds.categories)]
@@ -46,12 +55,33 @@ def event_names(events: pd.DataFrame, roll_up: bool) -> tuple[np.ndarray, pd.Dat
         kind, code = kind_names[kind_number].strip().casefold(), code_names[code_number].strip()
         short = icd_category(kind, code) if roll_up else code
         prefix = f"{kind}: " if kind else ""
-        rows.append((prefix + short, prefix + OTHER, short != code))
-    table = pd.DataFrame(rows, columns=["name", "rare", "rolled"], dtype=object)
+        common, rare = common_spelling(kind, short), common_spelling(kind, OTHER)
+        keys = (": ".join(filter(None, pair)) for pair in (common, rare))
+        rows.append((prefix + short, prefix + OTHER, short != code, *keys, *common, unit_in(code)))
+    columns = ["name", "rare", "rolled", "key", "rare_key", "kind", "code", "unit"]
+    table = pd.DataFrame(rows, columns=columns, dtype=object)
     # Sorted, since pandas would take the least text of each group in a Python loop.
     table["rolled"] = table["rolled"].astype(bool).groupby(table["name"]).transform("any")
     names = table.sort_values(["name", "rare"]).drop_duplicates("name", ignore_index=True)
     return pd.Index(names["name"]).get_indexer(table["name"]).astype(np.int32)[position], names
+
+
+def groups_of(names: pd.DataFrame, ontologies: Sequence[Ontology]) -> list[list[str]]:
+    """Return, for each name, the groups of an ontology that hold it, from its own code upward."""
+    pairs = zip(names["kind"], names["code"], strict=True)
+    found = (placed(ontologies, kind, code) for kind, code in pairs)
+    return [_lineage(ontologies.index(own[0]), own[1], ontologies) if own else [] for own in found]
+
+
+def above_group(group: str, ontologies: Sequence[Ontology]) -> list[str]:
+    """Return the groups that hold a group."""
+    number, _, code = group.removeprefix(GROUP).partition(": ")
+    return _lineage(int(number) - 1, code, ontologies)[1:]
+
+
+def _lineage(place: int, code: str, ontologies: Sequence[Ontology]) -> list[str]:
+    # Two ontologies may use one code for different things, so a group bears its ontology's number.
+    return [f"{GROUP}{place + 1}: {name}" for name in (code, *ontologies[place].ancestors(code))]
 
 
 def as_snomed(codes: pd.Series, vocabulary: list[str]) -> pd.Series:

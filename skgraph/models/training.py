@@ -23,6 +23,20 @@ _TORCH_STREAM = threading.RLock()
 _ADAM = functools.partial(torch.optim.Adam, fused=True)
 
 
+class AnnealedAdam(torch.optim.Adam):
+    """Adam whose rate rises over the first tenth of `n_steps`, and then falls to nothing."""
+
+    def __init__(self, params: Any, lr: float, n_steps: int) -> None:
+        super().__init__(params, lr, fused=True)
+        share = (np.arange(n_steps) + 0.5) / max(n_steps, 1)
+        self.rates = iter(lr * np.minimum(10 * share, (1 + np.cos(np.pi * share)) / 2))
+
+    def step(self, closure: Any = None) -> Any:
+        """Take a step at the next rate."""
+        self.param_groups[0]["lr"] = float(next(self.rates))
+        return super().step(closure)
+
+
 class Batches(Protocol):
     """The steps of an epoch, which can be gone through again and again."""
 

@@ -2,14 +2,17 @@
 
 from ._adtte import read_adtte
 from ._cbioportal import cbioportal_cells, read_cbioportal
+from ._descriptions import code_descriptions
 from ._events import read_events
 from ._gdc import CALENDAR, TREATMENT, gdc_cases, read_gdc
 from ._identifiers import as_key, copies, identifiers_by_name, repeating_patients
-from ._meds import read_meds
+from ._labels import read_labels
+from ._meds import read_meds, read_shards
 from ._mimic import read_mimic
 from ._omop import read_omop
 from ._patients import one_row_each, parse_events, tell_merged
 from ._rules import Rules
+from ._shards import shard_groups
 from ._standards import is_gdc, standard_of
 from ._synthea import read_synthea
 from ._table import read_table

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
-from ..containers import Histories
+from ..containers import RESULT, Histories
 from ..files import (
     MISSING,
     blank_missing,
@@ -67,6 +67,31 @@ def labelled(cells: pd.Series, prefix: str) -> pd.Series:
 def constant(text: str, index: pd.Index) -> pd.Series:
     """Return a column of one category."""
     return pd.Series(pd.Categorical.from_codes(np.zeros(len(index), np.int8), [text]), index)
+
+
+def results_in(cells: pd.DataFrame, value: str, unit: str) -> dict[str, Any]:
+    """Return the columns by which a table of results differs from other events."""
+    return {
+        "end": pd.Series(pd.NaT, cells.index, "datetime64[us]"),
+        "value": values_in(cells, value, None, is_typed=True),
+        "unit": cells.get(unit, _no_unit(cells.index)),
+        RESULT: True,
+    }
+
+
+def with_results(tables: list[pd.DataFrame], results: list[pd.DataFrame]) -> pd.DataFrame:
+    """Join the tables of events, and any tables of results."""
+    if not any(len(table) for table in results):
+        return stack(tables or results)
+    plain = [
+        table.assign(value=np.nan, unit=_no_unit(table.index), **{RESULT: False})
+        for table in tables
+    ]
+    return stack([*plain, *results])
+
+
+def _no_unit(index: pd.Index) -> pd.Series:
+    return constant("", index).cat.remove_categories("")
 
 
 def stack(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
@@ -131,11 +156,16 @@ def numbers_in(cells: pd.DataFrame, name: str) -> pd.Series:
     return numbers
 
 
-def values_in(cells: pd.DataFrame, name: str, decimal: str | None) -> pd.Series:
-    """Return a column of results as numbers. One that is text, or is in doubt, has none."""
+def values_in(
+    cells: pd.DataFrame, name: str, decimal: str | None, is_typed: bool = False
+) -> pd.Series:
+    """Return a column of results as numbers. One that is text, or is in doubt, has none.
+
+    A column that `is_typed` holds plain numbers by its standard, so no mark in it groups digits.
+    """
     text = blank_missing(distinct_cells(cells[name]).astype(object), MISSING)
     is_number = text.str.contains(r"\d", na=False)
-    if decimal is None:
+    if decimal is None and not is_typed:
         # Results of every kind share the column, so a comma in one says nothing of another's.
         is_grouped = text.str.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", na=False)
         clear = text[is_number & ~is_grouped]
@@ -156,7 +186,7 @@ def values_in(cells: pd.DataFrame, name: str, decimal: str | None) -> pd.Series:
         fact = (
             f"{len(unread)} values in {cells.attrs['file']} are no clear number, and are left empty"
         )
-        advice = "For a number such as 1,200, give {decimal}."
+        advice = "" if is_typed else "For a number such as 1,200, give {decimal}."
         tell(
             Note(
                 "values as text",

@@ -140,11 +140,11 @@ def _read_patients(
             columns[name], unparsed = parse_numbers(text, decimal)
             require_parsed(unparsed, "Give ages in years.")
         else:
-            columns[name] = _typed(text, decimal)
+            columns[name] = as_typed(text, decimal)
     return pd.DataFrame(columns)[cells.columns]
 
 
-def _typed(text: pd.Series, decimal: str | None) -> pd.Series:
+def as_typed(text: pd.Series, decimal: str | None) -> pd.Series:
     """Return a column that rides along as numbers or booleans, if all of it is such."""
     if (whole := whole_numbers(text)) is not None:
         return whole

@@ -11,6 +11,7 @@ from ..containers import Histories
 from ..files import FilePath, distinct_cells, recode, without_point
 from ..utils import Note, listing, tell
 from ._assembly import rows_of, stack
+from ._shards import data_files
 from ._visits import (
     LAST_VISIT,
     IndexTime,
@@ -27,6 +28,7 @@ _SEX = r"(?i)(?:gender|sex)/+"
 # Early versions of the standard took SNOMED's codes.
 _BIRTH, _DEATH = ("MEDS_BIRTH", "SNOMED/184099003"), ("MEDS_DEATH", "SNOMED/419620001")
 _BILLING = r"\b(?:ICD|HCPCS|CPT)"
+_ADMISSION, _DISCHARGE = "HOSPITAL_ADMISSION", "HOSPITAL_DISCHARGE"
 _SPLITS = ("train", "tuning", "held_out")
 _BATCH_ROWS = 1_000_000
 
@@ -36,8 +38,8 @@ def read_meds(
     *,
     index_time: IndexTime = LAST_VISIT,
     kinds: Iterable[str] | None = None,
-    admission: str = "HOSPITAL_ADMISSION",
-    discharge: str = "HOSPITAL_DISCHARGE",
+    admission: str = _ADMISSION,
+    discharge: str = _DISCHARGE,
 ) -> Histories:
     """Read a dataset in the Medical Event Data Standard (MEDS).
 
@@ -81,10 +83,22 @@ def read_meds(
        patient_id sex   age index_time death_time
     0           1   F  59.0 2020-05-01 2021-03-02
     """
+    return read_shards(Path(path), None, index_time, kinds, admission, discharge)
+
+
+def read_shards(
+    path: Path,
+    files: list[Path] | None,
+    index_time: IndexTime = LAST_VISIT,
+    kinds: Iterable[str] | None = None,
+    admission: str = _ADMISSION,
+    discharge: str = _DISCHARGE,
+) -> Histories:
+    """Read some of a dataset's files, or else all."""
     index_time = check_index_time(index_time)
     wanted = None if kinds is None else {kinds} if isinstance(kinds, str) else set(kinds)
     facts, events, patients, found, n_static = [], [], [], set(), 0
-    for rows in _batches(Path(path)):
+    for rows in _batches(path, files):
         text = distinct_cells(rows["code"])
         is_personal = text.str.match(_SEX) | text.str.startswith(_BIRTH + _DEATH)
         is_fact = is_personal | text.str.startswith((admission, discharge))
@@ -102,13 +116,14 @@ def read_meds(
         n_static += len(rows) - len(events[-1])
     if not patients:
         raise ValueError(f"{path} holds no Parquet file with events.")
-    if wanted is not None and not wanted <= found:
+    # A rare kind may well be absent from one shard.
+    if wanted is not None and not (wanted & found if files else wanted <= found):
         raise ValueError(
             f"No event is of the kind {listing(sorted(wanted - found))}. The kinds are "
             f"{listing(sorted(found), 40)}."
         )
     if n_static:
-        fact = f"Left out {n_static} rows of {Path(path).name} that have no time or no code."
+        fact = f"Left out {n_static} rows of {path.name} that have no time or no code."
         tell(Note("events left out", fact, count=int(n_static)))
 
     described, table = stack(facts), stack(events)
@@ -125,14 +140,19 @@ def read_meds(
     table = within_visit(table, starts.reindex(table.pop(_VISIT)).set_axis(table.index))
     table["code"] = table["code"].cat.remove_unused_categories()
     table = table.drop(columns=[name for name in ("value", "unit") if table[name].isna().all()])
-    people = _people(_with_splits(stack(patients), Path(path)), described)
+    people = _people(_with_splits(stack(patients), path), described)
     for name, codes in (("birth", _BIRTH), ("death_time", _DEATH)):
         if people[name].isna().all():
             lacks = "an age" if name == "birth" else "a death_time"
             fact = f"No event is coded {' or '.join(codes)}, so no patient has {lacks}."
             advice = "If another code marks it, that code is among the events."
             tell(Note("no birth or death", fact, advice))
-    return with_visits(people, visits, table, index_time)
+    histories = with_visits(people, visits, table, index_time)
+    # Version 0.1 took SNOMED's codes of birth and death for events.
+    marked = _starting(described, (_BIRTH[1], _DEATH[1]))["patient_id"]
+    is_marked = people["patient_id"].isin(marked).to_numpy()
+    histories._corrected = frozenset(histories.patients["patient_id"][is_marked])
+    return histories
 
 
 def _with_splits(people: pd.DataFrame, path: Path) -> pd.DataFrame:
@@ -159,10 +179,9 @@ def _with_splits(people: pd.DataFrame, path: Path) -> pd.DataFrame:
     return people if split.notna().any() else people.drop(columns="split")
 
 
-def _batches(path: Path) -> Iterator[pd.DataFrame]:
-    root = path / "data" if (path / "data").is_dir() else path
-    root.stat()
-    for name in sorted(root.rglob("[!.]*.parquet")) if root.is_dir() else [root]:
+def _batches(path: Path, files: list[Path] | None) -> Iterator[pd.DataFrame]:
+    root, every = data_files(path)
+    for name in files or every:
         try:
             fields = parquet.read_schema(name).names
             if absent := [column for column in _COLUMNS if column not in fields]:

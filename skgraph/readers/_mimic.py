@@ -7,7 +7,16 @@ import pandas as pd
 
 from ..containers import Histories
 from ..files import FilePath, Folder, id_text, parse_dates, plain, recode
-from ._assembly import constant, event_table, numbers_in, patient_table, rows_of, stack
+from ..utils import Note, tell
+from ._assembly import (
+    constant,
+    event_table,
+    numbers_in,
+    patient_table,
+    results_in,
+    rows_of,
+    with_results,
+)
 from ._visits import (
     LAST_VISIT,
     IndexTime,
@@ -31,12 +40,17 @@ _ICD = ("icd_code", "icd_version")
 
 
 def read_mimic(
-    path: FilePath, *, index_time: IndexTime = LAST_VISIT, dayfirst: bool | None = None
+    path: FilePath,
+    *,
+    index_time: IndexTime = LAST_VISIT,
+    dayfirst: bool | None = None,
+    results: bool = True,
 ) -> Histories:
-    r"""Read diagnoses, procedures and prescriptions from MIMIC-IV.
+    r"""Read diagnoses, procedures, prescriptions and laboratory results from MIMIC-IV.
 
     Diagnoses are coded at discharge, and take that time. A procedure takes the end of its day.
-    Nothing that was recorded under an admission is dated before that admission began.
+    A laboratory result takes its ``storetime``, when it became known. Nothing that was recorded
+    under an admission is dated before that admission began.
 
     Parameters
     ----------
@@ -48,6 +62,8 @@ def read_mimic(
         None takes the whole history. A Series gives a date for each ``patient_id``.
     dayfirst : bool, optional
         As in :func:`read_events`, for files that a spreadsheet has saved again.
+    results : bool, default=True
+        Read ``labevents``, if it is there. It is often the largest table by far.
 
     Returns
     -------
@@ -118,8 +134,28 @@ def read_mimic(
     for cells in folder.read_if_there("prescriptions", [*_KEYS, "starttime", "stoptime", "drug"]):
         times = parse_dates(cells, "starttime", "stoptime", dayfirst=dayfirst)
         tables.append(_events(cells, visits, "drug", *times))
-    folder.tell_unread("labevents")
-    return with_visits(people, visits, stack(tables), index_time)
+    labs = [_labs(folder, visits, dayfirst)] if results and folder.has("labevents") else []
+    return with_visits(people, visits, with_results(tables, labs), index_time)
+
+
+def _labs(folder: Folder, visits: pd.DataFrame, dayfirst: bool | None) -> pd.DataFrame:
+    needed = ["subject_id", "itemid", "charttime", "valuenum"]
+    cells = folder.read("labevents", needed, ["hadm_id", "storetime", "valueuom"])
+    taken, stored = parse_dates(cells, "charttime", "storetime", dayfirst=dayfirst)
+    if n_unstored := int((taken.notna() & stored.isna()).sum()):
+        fact = f"{n_unstored} laboratory results have no storetime, so they count from sampling."
+        tell(Note("doubtful times", fact, count=n_unstored))
+    events = event_table(
+        cells,
+        "subject_id",
+        time=stored.where(stored > taken, taken.fillna(stored)),
+        kind=constant("lab", cells.index),
+        code=id_text(cells["itemid"]),
+        **results_in(cells, "valuenum", "valueuom"),
+    )
+    if "hadm_id" not in cells:
+        return events
+    return within_visit(events, of_visit(cells["hadm_id"], visits, "start"))
 
 
 def _events(

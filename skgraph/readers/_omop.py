@@ -1,14 +1,25 @@
 """Histories from tables in the OMOP Common Data Model."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from ..containers import Histories
-from ..files import FilePath, Folder, id_text, parse_dates
+from ..files import FilePath, Folder, id_text, parse_dates, recode
 from ..utils import Note, tell
-from ._assembly import constant, event_table, labelled, numbers_in, patient_table, stack
+from ._assembly import (
+    constant,
+    event_table,
+    labelled,
+    numbers_in,
+    patient_table,
+    results_in,
+    with_results,
+)
 from ._visits import (
     LAST_VISIT,
+    SECOND,
     IndexTime,
     birth_dates,
     by_then,
@@ -30,18 +41,24 @@ _SEXES = {8507: "male", 8532: "female"}
 # The types "EHR", "EHR problem list" and its older form. Claims and the like are coded afterwards.
 _CHARTED = ("32817", "32840", "38000245")
 _VISIT = "visit_occurrence_id"
+_SYSTEMS = {"ICD9CM": "ICD9", "ICD9Proc": "ICD9", "ICD10CM": "ICD10", "ICD10PCS": "ICD10"}
 
 
 def read_omop(
-    path: FilePath, *, index_time: IndexTime = LAST_VISIT, dayfirst: bool | None = None
+    path: FilePath,
+    *,
+    index_time: IndexTime = LAST_VISIT,
+    dayfirst: bool | None = None,
+    results: bool = True,
+    source_codes: bool = False,
 ) -> Histories:
-    r"""Read conditions, procedures and drugs from an export in the OMOP Common Data Model.
+    r"""Read conditions, procedures, drugs and measurements in the OMOP Common Data Model.
 
     A code is the standard concept, as in ``OMOP:201826``, or the source value of an unmapped
     event. A condition takes the end of its visit, when bills and discharge notes are coded, unless
     its type is "EHR" or "EHR problem list". One that names no visit belongs to any visit that
-    spans it. A procedure with only a date takes the end of its day. Nothing that was recorded under
-    a visit is dated before that visit began.
+    spans it. A procedure or measurement with only a date takes the end of its day. Nothing that
+    was recorded under a visit is dated before that visit began.
 
     Parameters
     ----------
@@ -53,6 +70,12 @@ def read_omop(
         As in :func:`read_mimic`. Visits that overlap count as one.
     dayfirst : bool, optional
         As in :func:`read_events`.
+    results : bool, default=True
+        Read ``measurement``, if it is there. It is often the largest table by far.
+    source_codes : bool, default=False
+        Write each code as other formats do, such as ``ICD10:E78.5`` or ``LOINC:2160-0``, so that
+        a model can move between them. That is the event's source concept, or else its standard
+        one, in the export's table ``concept``.
 
     Returns
     -------
@@ -96,31 +119,73 @@ def read_omop(
     times = _times(cells, dayfirst, "visit_start", "visit_end")
     visits = visit_table(cells[_VISIT], cells["person_id"], *times)
 
-    tables = []
+    names = _concept_names(folder) if source_codes else None
+    tables, dated = [], []
     for kind, (table, code, start, end) in _TABLES.items():
         needed = ["person_id", f"{code}_concept_id", f"{start}_date"]
-        optional = [_VISIT, f"{code}_source_value", "condition_type_concept_id"]
+        optional = [_VISIT, *_sources(code), "condition_type_concept_id"]
         for cells in folder.read_if_there(table, needed, optional + _time_columns(start, end)):
             began, ended = _times(cells, dayfirst, start, end)
+            written = began
             if kind == "procedure":
                 began = by_then(began)
                 ended = ended.mask(ended < began)
             if kind == "diagnosis":
-                coded = _time_of_coding(cells, began, visits)
+                coded, is_linked = _time_of_coding(cells, began, visits)
                 began, ended = began.mask(coded > began, coded), ended.mask(coded > began)
-            labels = {"kind": constant(kind, cells.index), "code": _codes(cells, code)}
+                written = written.mask(is_linked, began)
+            labels = {"kind": constant(kind, cells.index), "code": _codes(cells, code, names)}
             events = event_table(cells, "person_id", time=began, end=ended, **labels)
-            if _VISIT in cells:
-                events = within_visit(events, of_visit(cells[_VISIT], visits, "start"))
-            tables.append(events)
-    if not tables:
+            tables.append(_in_visit(events, cells, visits))
+            dated.append(_in_visit(events.assign(time=written), cells, visits)["time"])
+    found = []
+    if results and folder.has("measurement"):
+        found.append(_measurements(folder, visits, names, dayfirst))
+    if not tables + found:
         raise ValueError(f"{path} has no table of conditions, procedures or drugs.")
-    folder.tell_unread("measurement", "observation")
-    return with_visits(people, visits, stack(tables), index_time)
+    folder.tell_unread("observation")
+    histories = with_visits(people, visits, with_results(tables, found), index_time)
+    if dated and "index_time" in histories.patients:
+        # Version 0.1 took these events at the time that the table gives.
+        events = histories.events.iloc[: sum(map(len, dated))]
+        limit = events["patient_id"].map(histories.patients.set_index("patient_id")["index_time"])
+        is_withheld = (np.concatenate(dated) < limit) & (limit < events["time"] - SECOND)
+        histories._corrected = frozenset(events["patient_id"][is_withheld])
+    return histories
 
 
-def _time_of_coding(cells: pd.DataFrame, time: pd.Series, visits: pd.DataFrame) -> pd.Series:
-    """Return the end of each condition's visit, or NaT if it was charted as it was found."""
+def _in_visit(events: pd.DataFrame, cells: pd.DataFrame, visits: pd.DataFrame) -> pd.DataFrame:
+    if _VISIT not in cells:
+        return events
+    return within_visit(events, of_visit(cells[_VISIT], visits, "start"))
+
+
+def _measurements(
+    folder: Folder, visits: pd.DataFrame, names: pd.Series | None, dayfirst: bool | None
+) -> pd.DataFrame:
+    needed = ["person_id", "measurement_concept_id", "measurement_date", "value_as_number"]
+    optional = [_VISIT, *_sources("measurement"), "unit_concept_id", "unit_source_value"]
+    cells = folder.read("measurement", needed, optional + _time_columns("measurement"))
+    if "unit_concept_id" in cells:
+        cells["unit_source_value"] = _codes(cells, "unit", names, "")
+    events = event_table(
+        cells,
+        "person_id",
+        time=by_then(*_times(cells, dayfirst, "measurement")),
+        kind=constant("measurement", cells.index),
+        code=_codes(cells, "measurement", names),
+        **results_in(cells, "value_as_number", "unit_source_value"),
+    )
+    return _in_visit(events, cells, visits)
+
+
+def _time_of_coding(
+    cells: pd.DataFrame, time: pd.Series, visits: pd.DataFrame
+) -> tuple[pd.Series, pd.Series]:
+    """Return the end of each condition's visit, and whether the condition names that visit.
+
+    The end is NaT if the condition was charted as it was found.
+    """
     ids = cells.get(_VISIT, constant("", cells.index))
     start, end = (of_visit(ids, visits, name) for name in ("start", "end"))
     end = end.where(start.notna(), _end_of_visit_around(id_text(cells["person_id"]), time, visits))
@@ -131,7 +196,7 @@ def _time_of_coding(cells: pd.DataFrame, time: pd.Series, visits: pd.DataFrame) 
             f"{n_open} conditions keep their own date, as their visit has no end to code them at."
         )
         tell(Note("doubtful times", fact, count=int(n_open)))
-    return by_then(end).mask(is_charted)
+    return by_then(end).mask(is_charted), start.notna()
 
 
 def _end_of_visit_around(ids: pd.Series, time: pd.Series, visits: pd.DataFrame) -> pd.Series:
@@ -162,13 +227,34 @@ def _times(cells: pd.DataFrame, dayfirst: bool | None, *stems: str) -> list[pd.S
     return [exact.fillna(day) for exact, day in zip(columns[::2], columns[1::2], strict=True)]
 
 
-def _codes(cells: pd.DataFrame, stem: str) -> pd.Series:
-    codes = labelled(id_text(cells[f"{stem}_concept_id"]), "OMOP:")
-    if (source := cells.get(f"{stem}_source_value")) is None:
-        return codes
-    source = labelled(source, "source:")
-    names = codes.cat.categories.append(source.cat.categories)
-    is_unmapped = (codes.isna() | (codes == "OMOP:0")) & source.notna()
-    shifted = source.cat.codes.astype(np.int32) + len(codes.cat.categories)
-    chosen = pd.Categorical.from_codes(np.where(is_unmapped, shifted, codes.cat.codes), names)
-    return pd.Series(chosen.remove_unused_categories(), cells.index)
+def _sources(stem: str) -> list[str]:
+    return [f"{stem}_source_value", f"{stem}_source_concept_id"]
+
+
+def _concept_names(folder: Folder) -> pd.Series:
+    """Return each concept's code under the name of its system, by the concept's number."""
+    cells = folder.read("concept", ["concept_id", "vocabulary_id", "concept_code"])
+    system = recode(cells["vocabulary_id"], lambda text: text.replace(_SYSTEMS)).astype(str)
+    # A unit is written without its system, as the other formats have it.
+    names = (system + ":").replace("UCUM:", "") + cells["concept_code"].astype(str)
+    names = names.set_axis(id_text(cells["concept_id"]).astype(str))
+    return names[~names.index.duplicated()].drop("0", errors="ignore")
+
+
+def _codes(
+    cells: pd.DataFrame, stem: str, names: pd.Series | None, unmapped: str = "source:"
+) -> pd.Series:
+    concepts = id_text(cells[f"{stem}_concept_id"])
+    codes = labelled(concepts, "OMOP:")
+    if (source := cells.get(f"{stem}_source_value")) is not None:
+        codes = _preferring(labelled(source, unmapped), codes, codes.isna() | (codes == "OMOP:0"))
+    if names is not None:
+        for own in (concepts, id_text(cells.get(f"{stem}_source_concept_id", concepts))):
+            codes = _preferring(recode(own, lambda ids: ids.map(names)), codes)
+    return codes
+
+
+def _preferring(better: pd.Series, codes: pd.Series, where: Any = True) -> pd.Series:
+    names = codes.cat.categories.astype(str).union(better.cat.categories.astype(str), sort=False)
+    codes, better = codes.cat.set_categories(names), better.cat.set_categories(names)
+    return codes.mask(better.notna() & where, better).cat.remove_unused_categories()

@@ -7,10 +7,12 @@ import pandas as pd
 
 from ..containers import Histories
 from ..files import FilePath, Folder, id_text, parse_dates
-from ._assembly import constant, event_table, labelled, patient_table, stack
+from ..utils import Note, tell
+from ._assembly import constant, event_table, labelled, patient_table, results_in, with_results
 from ._visits import (
     LAST_VISIT,
     IndexTime,
+    by_then,
     check_index_time,
     of_visit,
     visit_table,
@@ -25,12 +27,17 @@ _TABLES = {
 }
 _SYSTEMS = ("SNOMED", "RxNorm", "ICD10", "ICD9", "LOINC", "CDT")
 _DEATH_CERTIFICATION = "308646001"
+_SIMULATOR_SCORES = ("DALY", "QALY", "QOLS")
 
 
 def read_synthea(
-    path: FilePath, *, index_time: IndexTime = LAST_VISIT, dayfirst: bool | None = None
+    path: FilePath,
+    *,
+    index_time: IndexTime = LAST_VISIT,
+    dayfirst: bool | None = None,
+    results: bool = True,
 ) -> Histories:
-    r"""Read conditions, procedures and medications from Synthea's CSV files.
+    r"""Read conditions, procedures, medications and observations from Synthea's CSV files.
 
     A code carries its system, as in ``SNOMED:44054006`` or ``ICD10:E11.9``. Nothing that was
     recorded under an encounter is dated before that encounter began. The encounter
@@ -45,6 +52,8 @@ def read_synthea(
         As in :func:`read_mimic`. Encounters that overlap count as one.
     dayfirst : bool, optional
         As in :func:`read_events`.
+    results : bool, default=True
+        Read ``observations``, if it is there. It is often the largest table by far.
 
     Returns
     -------
@@ -90,10 +99,35 @@ def read_synthea(
             kinds = constant(kind, cells.index)
             events = event_table(cells, "patient", time=time, end=end, kind=kinds, code=code)
             tables.append(within_visit(events, of_visit(cells["encounter"], encounters, "start")))
-    if not tables:
+    found = []
+    if results and folder.has("observations"):
+        found.append(_observations(folder, encounters, dayfirst))
+    if not tables + found:
         raise ValueError(f"{path} has no table of conditions, procedures or medications.")
-    folder.tell_unread("observations")
-    return with_visits(people, visits, stack(tables), index_time)
+    return with_visits(people, visits, with_results(tables, found), index_time)
+
+
+def _observations(folder: Folder, encounters: pd.DataFrame, dayfirst: bool | None) -> pd.DataFrame:
+    needed = ["patient", "encounter", "date", "code", "value"]
+    cells = folder.read("observations", needed, ["units", "type"])
+    if n_scores := int((is_score := cells["code"].isin(_SIMULATOR_SCORES)).sum()):
+        fact = (
+            f"Left out {n_scores} of the simulator's own scores, such as QALY, which no record has."
+        )
+        tell(Note("events left out", fact, count=n_scores))
+        cells = cells[~is_score]
+    (time,) = parse_dates(cells, "date", dayfirst=dayfirst)
+    if "type" in cells:
+        cells["value"] = cells["value"].mask(cells["type"].astype(str).str.casefold() == "text")
+    events = event_table(
+        cells,
+        "patient",
+        time=by_then(time),
+        kind=constant("observation", cells.index),
+        code=labelled(id_text(cells["code"]), "LOINC:"),
+        **results_in(cells, "value", "units"),
+    )
+    return within_visit(events, of_visit(cells["encounter"], encounters, "start"))
 
 
 def _codes(cells: pd.DataFrame, usual: str) -> pd.Series:

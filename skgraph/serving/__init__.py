@@ -8,3 +8,4 @@ from ._fit import FitResult, fit
 from ._histories import generated
 from ._predict import predict, risks_csv
 from ._similar import similar
+from .evaluation import Evaluation, evaluate

@@ -9,17 +9,22 @@ from typing import Any, NamedTuple
 import pandas as pd
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from ..containers import HISTORIES, NUMBERS, Histories, gives, takes
-from ..files import FilePath, is_path, require_own, whole_file
+from ..containers import HISTORIES, NUMBERS, Histories, as_ontologies, gives, takes
+from ..files import FilePath, is_path, require_own, whole_file, whole_folder
 from ..registry import parse_spec
 from ..storage import save, takes_histories
-from ..study import name_of
-from ..utils import argument, check_count
-from ._histories import check_coverage, known_part, read_histories, training_part
+from ..study import cluster, name_of
+from ..utils import argument, check_count, worded
+from ._histories import Parts, Tally, tell_coverage
+from ._in_parts import embedded, train, trains_in_parts
 from ._named import component, require_file
-from ._vectors import SUFFIXES, as_table, holds_vectors, write_vectors
+from ._vectors import NO_EVENTS, SUFFIXES, holds_vectors, no_events_file, vector_file
 
 _GENERATED_EPOCHS = 10
+_NO_SHARDS = (
+    "{scheduler} shares out the shards of a MEDS dataset, so it needs {format} meds and two shards "
+    "or more. To use it with a plugin, train first and give {model}."
+)
 
 
 class Embedding(NamedTuple):
@@ -28,7 +33,7 @@ class Embedding(NamedTuple):
     Attributes
     ----------
     vectors : DataFrame
-        Of length one, indexed by ``patient_id``.
+        Of length one, indexed by ``patient_id``, and with labels by ``index_time`` too.
     model : Pipeline
         Fitted. As the `model` of :func:`embed`, it embeds later patients alike.
 
@@ -48,15 +53,19 @@ class Embedding(NamedTuple):
 def embed(
     source: Any = None,
     *,
+    labels: Any = None,
     model: Any = None,
     builder: Any = None,
     embedder: Any = None,
     epochs: int | None = None,
     roll_up: bool | None = None,
+    ontology: Any = None,
     random_state: int | None = None,
     device: str = "auto",
     out: FilePath | None = None,
     save_model: FilePath | None = None,
+    keep_vectors: bool = True,
+    scheduler: str | None = None,
     verbose: int = 0,
     **reading: Any,
 ) -> Embedding:
@@ -64,12 +73,15 @@ def embed(
 
     No step sees anything after a patient's ``index_time``. Notes say how much that left out, and
     whether many codes are rare or unknown. If the patients have MEDS's ``split``, those in "tuning"
-    and "held_out" get vectors, but are not trained on.
+    and "held_out" get vectors, but are not trained on. A large MEDS dataset is read a few shards at
+    a time.
 
     Parameters
     ----------
     source : Histories or path, optional
         The histories, a table of events or a dataset's folder. By default generated ones.
+    labels : DataFrame or path, optional
+        Give a vector for each of these rows, as :meth:`Histories.at` makes them.
     model : Pipeline, optional
         A fitted one to reuse in place of training, as from :func:`load`.
     builder, embedder : str or estimator, optional
@@ -78,6 +90,8 @@ def embed(
         The embedder's ``max_epochs``. 0 gives the untrained control.
     roll_up : bool, optional
         Whether the builder cuts ICD codes to their category.
+    ontology : Ontology, path or list of them, optional
+        The builder's, for rare and new codes.
     random_state : int, optional
         Seeds the training. By default 0.
     device : str, default="auto"
@@ -85,6 +99,10 @@ def embed(
     out, save_model : path, optional
         Files for the vectors (``.csv`` or ``.parquet``) and for the model. Only earlier ones of
         their kind are replaced.
+    keep_vectors : bool, default=True
+        False returns only the index of the vectors, which then go to `out` and fill no memory.
+    scheduler : str, optional
+        The address of a Dask cluster, whose workers read and embed a MEDS dataset's shards.
     verbose : int, default=0
         If not 0, show a progress bar.
     **reading
@@ -108,32 +126,45 @@ def embed(
             raise TypeError("embed takes a path, or two DataFrames as Histories(patients, events).")
         require_file(reading, embed)
     shortcuts: dict[str, Any] = {"epochs": epochs, "roll_up": roll_up, "random_state": random_state}
+    shortcuts["ontology"] = None if ontology is None else as_ontologies(ontology)
     training = {**shortcuts, "builder": builder, "embedder": embedder, "save_model": save_model}
     out, save_model = (None if path is None else Path(path) for path in (out, save_model))
-    _check_files(out, save_model, source, reading.get("patients"))
+    _check_files(out, save_model, source, labels, reading.get("patients"))
     if model is None:
         shortcuts["device"] = None if device == "auto" else device
-        steps = _untrained(builder or "ehr", embedder or "gki", shortcuts, verbose, source is None)
+        steps = untrained(builder or "ehr", embedder or "gki", shortcuts, verbose, source is None)
     else:
         steps = _trained(model, [n for n in training if training[n] is not None], device, verbose)
     # Opened first, to find out before training if the results have nowhere to go.
     with contextlib.ExitStack() as stack:
-        staged = [path and stack.enter_context(whole_file(path)) for path in (out, save_model)]
-        known = known_part(read_histories(source, reading))
-        first, rest = steps[0], steps[1:]
-        learnt = None if model is not None else training_part(known)
-        graphs = first.transform(known) if learnt is None else first.fit_transform(learnt)
-        check_coverage(graphs, is_reused=model is not None)
-        if learnt is not None:
-            rest.fit(graphs)
-            graphs = graphs if learnt is known else first.transform(known)
-        values = rest.transform(graphs)
-        vectors = as_table(steps[-1], values, pd.Series(known.groups, name="patient_id"))
-        if staged[0]:
-            write_vectors(vectors, staged[0])
-        if staged[1]:
-            save(steps, staged[1])
+        saved = save_model and stack.enter_context(whole_file(save_model))
+        write = None
+        if out:
+            new = stack.enter_context(whole_folder(out.parent, retiring=_earlier_list(out)))
+            write = stack.enter_context(vector_file(new / out.name))
+        whole = model is None and not trains_in_parts(steps)
+        parts = Parts(source, reading, labels, apart=scheduler is not None, whole=whole)
+        if scheduler is not None and len(parts.loaders) == 1:
+            raise ValueError(worded(_NO_SHARDS))
+        client = stack.enter_context(cluster(scheduler))
+        if model is None:
+            train(steps, parts)
+        tables, empty, coverage = [], list[str](), Tally()
+        for table in embedded(steps, parts, coverage, client):
+            if write:
+                write(table)
+            empty.extend(table.attrs.pop(NO_EVENTS))
+            tables.append(table if keep_vectors else pd.DataFrame(index=table.index))
+        tell_coverage(coverage, is_reused=model is not None)
+        if saved:
+            save(steps, saved)
+    vectors = pd.concat(tables)
+    vectors.attrs = {NO_EVENTS: tuple(empty), "width": table.shape[1]}
     return Embedding(vectors, steps)
+
+
+def _earlier_list(out: Path) -> list[str]:
+    return [listed.name] if (listed := no_events_file(out)).exists() else []
 
 
 def _check_files(out: Path | None, save_model: Path | None, *inputs: Any) -> None:
@@ -148,9 +179,7 @@ def _check_files(out: Path | None, save_model: Path | None, *inputs: Any) -> Non
     require_own(save_model, takes_histories)
 
 
-def _untrained(
-    builder: Any, embedder: Any, shortcuts: Any, verbose: int, is_demo: bool
-) -> Pipeline:
+def untrained(builder: Any, embedder: Any, shortcuts: Any, verbose: int, is_demo: bool) -> Pipeline:
     """Return a builder and an embedder, with each of the `shortcuts` that is given set in them."""
     steps = component(builder, "graph_builder"), component(embedder, "model")
     names = [name_of(part).partition(":")[0] for part in (builder, embedder)]

@@ -21,6 +21,14 @@ def component(given: Any, kind: str) -> Any:
 
 def read_with(reader: Spec, path: Path, options: Mapping[str, Any]) -> Any:
     """Call a reader with its own parameters, and with `options`."""
+    try:
+        return make(Spec(reader.name, all_options(reader, options)), "reader", path)
+    except KeyError as error:
+        raise ValueError(f"The reader {reader.name} did not find {error} in {path}.") from error
+
+
+def all_options(reader: Spec, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a reader's own parameters with `options`, which it must take."""
     parameters, chosen = _parameters(reader), argument("format")
     is_open = any(item.kind is item.VAR_KEYWORD for item in parameters.values())
     for name in options:
@@ -28,10 +36,7 @@ def read_with(reader: Spec, path: Path, options: Mapping[str, Any]) -> Any:
             raise ValueError(f"{argument(name)} does not apply to {chosen} {reader.name}.")
         if name in reader.params:
             raise ValueError(f"{argument(name)} and {chosen} both set {name}. Give it once.")
-    try:
-        return make(Spec(reader.name, {**reader.params, **options}), "reader", path)
-    except KeyError as error:
-        raise ValueError(f"The reader {reader.name} did not find {error} in {path}.") from error
+    return {**reader.params, **options}
 
 
 def leaves_open(reader: Spec, parameter: str) -> bool:

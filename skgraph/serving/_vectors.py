@@ -1,28 +1,32 @@
 """The file of patient vectors that ``embed`` writes and ``similar`` reads."""
 
+import contextlib
 import io
 import itertools
 import re
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pyarrow import parquet
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from ..files import ESCAPED, column_key, inert_labels, open_table, without_point
 from ..utils import listing
 
+NO_EVENTS, _EMPTY_COLUMN = "no_events", "patient_without_events"
 SUFFIXES = (".csv", ".parquet")
 _VALUE = r"(?:gkiembedder|embedding)\d+"
 # The file has a column for each value, so a sparse vector may have too many.
 _WIDEST = 16_000
 
 
-def as_table(embedder: Any, vectors: Any, ids: pd.Series) -> pd.DataFrame:
-    """Return an embedder's output as vectors of length one, indexed by patient_id."""
+def as_table(embedder: Any, vectors: Any) -> pd.DataFrame:
+    """Return an embedder's output as vectors of length one."""
     if sparse.issparse(vectors):
         if (width := vectors.shape[1]) > _WIDEST:
             raise ValueError(f"The vectors have {width} values, and a file takes up to {_WIDEST}.")
@@ -32,15 +36,37 @@ def as_table(embedder: Any, vectors: Any, ids: pd.Series) -> pd.DataFrame:
     names: Any = getattr(embedder, "get_feature_names_out", list)()
     if not (len(names) and re.fullmatch(_VALUE, names[0])):
         names = [f"embedding{i}" for i in range(vectors.shape[1])]
-    return pd.DataFrame(vectors, pd.Index(ids), names, copy=False)
+    return pd.DataFrame(vectors, columns=names, copy=False)
 
 
-def write_vectors(vectors: pd.DataFrame, path: Path) -> None:
-    """Write vectors that are indexed by patient_id."""
-    if path.suffix.lower() == ".parquet":
-        vectors.reset_index().to_parquet(path, index=False)
-    else:
-        vectors.set_axis(inert_labels(vectors.index)).to_csv(path, lineterminator="\n")
+@contextlib.contextmanager
+def vector_file(path: Path) -> Iterator[Callable[[pd.DataFrame], None]]:
+    """Yield a function that writes more vectors, which are indexed by patient_id."""
+    writers, empty = list[parquet.ParquetWriter](), list[str]()
+
+    def write(vectors: pd.DataFrame) -> None:
+        empty.extend(vectors.attrs[NO_EVENTS])
+        table = vectors.reset_index()
+        table.attrs = {}
+        if path.suffix.lower() != ".parquet":
+            table["patient_id"] = inert_labels(pd.Index(table["patient_id"]))
+            table.to_csv(path, mode="a", header=not path.exists(), index=False, lineterminator="\n")
+            return
+        part = pa.Table.from_pandas(table, preserve_index=False)
+        if not writers:
+            writers.append(stack.enter_context(parquet.ParquetWriter(path, part.schema)))
+        writers[0].write_table(part.cast(writers[0].schema))
+
+    with contextlib.ExitStack() as stack:
+        yield write
+    if empty:
+        listed = pd.Series(inert_labels(pd.Index(empty)), name=_EMPTY_COLUMN)
+        listed.to_csv(no_events_file(path), index=False, lineterminator="\n")
+
+
+def no_events_file(vectors: Path) -> Path:
+    """Return the list of patients without events. A column would break what reads the vectors."""
+    return vectors.with_name(f"{vectors.name}.no-events.txt")
 
 
 def holds_vectors(path: Path) -> bool:
@@ -65,13 +91,20 @@ def read_vectors(path: Path) -> pd.DataFrame:
     ids = without_point(table["patient_id"].astype(str).str.strip())
     if not is_parquet:
         ids = ids.str.replace(ESCAPED, "", regex=True)
-    return _checked(values.set_axis(pd.Index(ids)), path.name)
+    if "index_time" in table and ids.duplicated().any():
+        raise ValueError(f"{path.name} has several times for a patient. Keep one row for each.")
+    vectors = _checked(values.set_axis(pd.Index(ids)), path.name)
+    if (listed := no_events_file(path)).is_file():
+        empty = pd.read_csv(listed, dtype=str, keep_default_na=False).iloc[:, 0]
+        vectors.attrs[NO_EVENTS] = tuple(empty.str.replace(ESCAPED, "", regex=True))
+    return vectors
 
 
 def given_vectors(table: Any) -> pd.DataFrame:
     """Return the vectors in a DataFrame, whose ids are its column patient_id or else its index."""
     if not isinstance(table, pd.DataFrame):
         raise TypeError("similar takes what embed returned or wrote, or a DataFrame of vectors.")
+    table = table.droplevel("index_time") if "index_time" in table.index.names else table
     table = table.set_axis(table.columns.astype(str).map(column_key), axis="columns")
     table = table.set_index("patient_id") if "patient_id" in table else table
     is_value = table.columns.str.fullmatch(_VALUE)

@@ -21,7 +21,7 @@ def npz_pipeline(content: bytes, record: dict[str, Any]) -> Pipeline:
     """Return the fitted builder and embedder."""
     from ..models import restored_embedder
 
-    builder = EHRGraphBuilder(**record["builder"])
+    builder = EHRGraphBuilder(**record["builder"], values=False)
     for name in ("vocabulary_", "columns_", "typical_gap_", "typical_age_"):
         setattr(builder, name, record["learnt"][name])
     groups: dict[str, Any] = {"coding": {}, "weights": {}, "heads": {}, "whitening": {}}

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..containers import Ontology
 from ..graphs import Nearest, build_index
 from ._walk import rebuilt
 
@@ -80,6 +81,8 @@ _SPLITTERS: dict[str, tuple[Any, Callable[[Any], list[Any]]]] = {
     "levels": (pd.MultiIndex, lambda index: [index.tolist(), list(index.names)]),
     "index": (pd.Index, lambda index: [index.name, _cells(index)]),
     "interval": (pd.Interval, lambda band: [band.left, band.right, band.closed]),
+    # As one text, since skops takes a minute over a hundred thousand small objects.
+    "ontology": (Ontology, lambda own: [np.frombuffer(own._as_json().encode(), np.uint8)]),
     "missing": (type(pd.NA), lambda _: []),
     "path": (PurePath, lambda path: [str(path)]),
     "range": (range, lambda steps: [steps.start, steps.stop, steps.step]),
@@ -95,6 +98,7 @@ _MAKERS: dict[str, Callable[..., Any]] = {
     "levels": lambda rows, names: pd.MultiIndex.from_tuples(rows, names=names),
     "index": lambda name, cells: pd.Index(_array(*cells), name=name),
     "interval": pd.Interval,
+    "ontology": lambda text: Ontology._from_json(text.tobytes().decode()),
     "missing": lambda: pd.NA,
     # A Path could write files, if a step were made to call its methods.
     "path": PurePath,

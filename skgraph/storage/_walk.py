@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..containers import Ontology
+
 _LEAVES = (Enum, str, bytes, int, float, type(None), np.generic, pd.DataFrame, pd.Series, pd.Index)
 
 
@@ -39,7 +41,11 @@ def parts(root: Any) -> list[Any]:
 
 
 def _with_parts(value: Any, visit: Callable[[Any], Any]) -> Any:
-    if isinstance(value, _LEAVES) or inspect.isroutine(value) or inspect.isclass(value):
+    if (
+        isinstance(value, (*_LEAVES, Ontology))
+        or inspect.isroutine(value)
+        or inspect.isclass(value)
+    ):
         return value
     if isinstance(value, list | tuple):
         if _same(items := [visit(item) for item in value], value):

@@ -11,6 +11,8 @@ from .plan import seeded as seeded
 from .plan import stream as stream
 from .report import CONFIG as CONFIG
 from .report import StudyResult as StudyResult
+from .report import axes as axes
+from .report import picture as picture
 from .report import plot_answer as plot_answer
 from .report import plot_calibration as plot_calibration
 from .report import plot_cohort_flow as plot_cohort_flow

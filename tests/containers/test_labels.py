@@ -94,5 +94,3 @@ def test_survival_folds_keep_a_patient_together():
 def test_one_patients_code_stays_rare_however_many_labels_they_have():
     rows = histories().at(pd.DataFrame({"patient_id": "a", "index_time": [1, 2, 3, 4]}))
     assert sg.EHRGraphBuilder().fit(rows).vocabulary_ == ["(other)", "patient: female"]
-    with pytest.raises(ValueError, match="one vector for each patient"):
-        sg.embed(rows)

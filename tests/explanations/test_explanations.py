@@ -175,7 +175,10 @@ def test_effects_on_a_vector_add_up_and_show_what_two_patients_share(predictor):
     alike = (embed.transform(empty) @ embed.transform(own).T).item()
     assert why["effect"].sum() == pytest.approx(1 - alike, abs=1e-4)
     assert sg.explain_events(embed, empty).empty
-    with pytest.raises(ValueError, match=r"over the limit of 500. Use by='code'"):
-        sg.explain_events(embed, history(*["c1"] * 501))
+    long = history(*["c1"] * 300, "sepsis", *["c2"] * 300)
+    why = sg.explain_events(embed, long, toward=other, n_samples=2)
+    assert why.loc[0, ["code", "together"]].tolist() == ["sepsis", 1]
+    change = (embed.transform(long) - embed.transform(empty)) @ embed.transform(other).T
+    assert (len(why), why["effect"].sum()) == (601, pytest.approx(change.item(), abs=1e-4))
     with pytest.raises(ValueError, match="toward compares vectors"):
         sg.explain_events(predictor, own, toward=other)

@@ -32,7 +32,7 @@ def measured(extreme=7.6, seed=0):
 
 def test_values_are_ranked_by_code_and_unit_up_to_the_index_time():
     found = table(sg.HistoryCounts(min_patients=2).fit(measured()), measured())
-    own = found.filter(like="acid (pH) ").rename(columns=lambda name: name.split()[-1])
+    own = found.filter(like="acid (ph) ").rename(columns=lambda name: name.split()[-1])
     expected = {"first": -0.5, "last": -1, "min": -1, "max": 0.5, "mean": -1 / 3}
     assert own.iloc[0].to_dict() == pytest.approx(expected)
     assert not own.iloc[2:].any(axis=None)

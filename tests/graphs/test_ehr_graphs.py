@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import skgraph as sg
-from skgraph.graphs import _ehr
+from skgraph.graphs import _survey
 from skgraph.graphs._vocabulary import icd_category
 
 
@@ -69,7 +69,7 @@ def test_a_graph_ignores_the_order_of_rows_and_the_other_patients(rows, random):
 def test_blocks_and_repeated_patients_change_nothing(monkeypatch):
     histories, _ = sg.make_histories(30, random_state=0)
     expected = sg.EHRGraphBuilder().fit_transform(histories)
-    monkeypatch.setattr(_ehr, "_BLOCK_EVENTS", 70)
+    monkeypatch.setattr(_survey, "_BLOCK_EVENTS", 70)
     rows = [*range(30), 4, 4, 9]
     found = sg.EHRGraphBuilder().fit_transform(histories[rows])
     np.testing.assert_equal(vars(found), vars(expected[rows]))

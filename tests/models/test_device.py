@@ -15,7 +15,8 @@ from sklearn.pipeline import make_pipeline
 
 import skgraph as sg
 from skgraph.models.gki import _kernels
-from skgraph.models.gki._batch import Collator, Epoch
+from skgraph.models.gki._batch import Collator
+from skgraph.models.gki._epoch import Epoch
 from skgraph.models.gki._loss import InfomaxLoss
 from skgraph.models.gki._network import Infomax
 from skgraph.models.gki._resident import ResidentEpoch

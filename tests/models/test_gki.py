@@ -23,7 +23,8 @@ from vectors import PAPER_BUILDER, PAPER_EMBEDDER
 
 import skgraph as sg
 from skgraph.models.gki import _fitted, _kernels
-from skgraph.models.gki._batch import Collator, Epoch
+from skgraph.models.gki._batch import Collator
+from skgraph.models.gki._epoch import Epoch
 from skgraph.models.gki._loss import InfomaxLoss
 from skgraph.models.gki._network import Infomax
 

@@ -73,13 +73,13 @@ def test_omop_knows_nothing_of_a_visit_before_it_could(tmp_path):
         "1,1,2020-05-03\n1,2,2020-05-02",
         "condition_occurrence": "person_id,condition_concept_id,condition_start_date,"
         "visit_occurrence_id\n1,3,2020-05-02,7\n1,4,2020-05-02,\n1,5,2020-04-30,\n2,6,2020-05-02,",
-        "measurement": "person_id,measurement_concept_id\n1,9",
+        "observation": "person_id,observation_concept_id\n1,9",
     }
     for name, text in files.items():
         (tmp_path / f"{name}.csv").write_text(text)
     histories, said = read(sg.read_omop, tmp_path, index_time="2020-05-03 09:00")
     assert sorted(histories.known().events["code"]) == ["OMOP:2", "OMOP:5", "OMOP:6"]
-    assert "does not read 'measurement.csv'" in said
+    assert "does not read 'observation.csv'" in said
 
 
 @pytest.mark.parametrize(("separator", "mark"), [(",", "."), (";", ",")])

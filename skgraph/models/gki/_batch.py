@@ -4,7 +4,8 @@ Nodes of one colour at depth l have one embedding at layer l. So the layers, the
 losses run once for each colour, weighted by its count, and give what a pass over every node does.
 """
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,13 +14,15 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from ...containers import GraphSet, offsets_of, owners, spans
+from ...containers import GraphSet, offsets_of, owners
 from . import _colors
 from ._coding import NodeCoding
 
 # Degrees up to this have a code each. Above it, a code covers degrees within about 20%.
 _EXACT_DEGREES = 16
 N_DEGREES = 64
+# From the graphs' sizes to the nodes that enter the losses over nodes, or None for all.
+Sampler = Callable[[np.ndarray], np.ndarray | None]
 
 
 class Architecture(NamedTuple):
@@ -86,6 +89,7 @@ class Batch:
     features: Tensor
     n_nodes: Tensor
     levels: list[Level]
+    lineage: Bags | None  # codes by codes: each itself, and its ancestors
 
     def __len__(self) -> int:
         return len(self.n_nodes)
@@ -127,13 +131,24 @@ class Collator:
                 )
             )
             below = color
-        return Batch(codes, degrees, features, self.tensor(graphs.n_nodes.astype(float)), levels)
+        sizes = self.tensor(graphs.n_nodes.astype(float))
+        return Batch(codes, degrees, features, sizes, levels, self.lineage)
+
+    def step(self, graphs: GraphSet, sampled: Sampler) -> tuple[Batch, tuple[Any, ...]]:
+        """Return a training batch, and what its loss needs."""
+        batch = self(graphs, sampled(graphs.n_nodes))
+        return batch, (batch,)
+
+    @functools.cached_property
+    def lineage(self) -> Bags | None:
+        """The codes' lineages, if any has an ancestor."""
+        return None if self.coding.ancestors is None else self._bags(self.coding.lineage())
 
     def nodes(self, graphs: GraphSet) -> tuple[sparse.csr_array, tuple[np.ndarray, ...]]:
         """Return the weights with which each node hears the others, and the nodes' inputs."""
         adjacency = _with_self_loops(graphs)
         if self.spec.encoder == "gcn":
-            _normalize_symmetrically(adjacency)
+            normalize_symmetrically(adjacency)
         return adjacency, self._inputs(graphs, np.diff(adjacency.indptr) - 1)
 
     def _inputs(self, graphs: GraphSet, degree: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -179,34 +194,7 @@ def _with_self_loops(graphs: GraphSet) -> sparse.csr_array:
     return sparse.csr_array(by_target, shape=(len(nodes),) * 2)
 
 
-def _normalize_symmetrically(adjacency: sparse.csr_array) -> None:
+def normalize_symmetrically(adjacency: sparse.csr_array) -> None:
+    """Scale the weights in place, as a GCN does."""
     scale = np.add.reduceat(adjacency.data, adjacency.indptr[:-1]) ** -0.5
     adjacency.data *= np.repeat(scale, np.diff(adjacency.indptr)) * scale[adjacency.indices]
-
-
-@dataclass
-class Epoch:
-    """Training batches, drawn afresh on each pass so that a graph meets other negatives."""
-
-    graphs: GraphSet
-    collate: Collator
-    batch_size: int
-    loss_nodes: int | None
-    rng: np.random.RandomState
-
-    def __len__(self) -> int:
-        # Sizes are even, and at least two: a graph alone has nothing to be told from.
-        return min(-(-len(self.graphs) // self.batch_size), len(self.graphs) // 2)
-
-    def __iter__(self) -> Iterator[tuple[Batch, Any]]:
-        for rows in np.array_split(self.rng.permutation(len(self.graphs)), len(self)):
-            graphs = self.graphs[rows]
-            batch = self.collate(graphs, self._sample(graphs.n_nodes))
-            yield batch, (batch,)
-
-    def _sample(self, n_nodes: np.ndarray) -> np.ndarray | None:
-        if self.loss_nodes is None:
-            return None
-        graph = owners(n_nodes)
-        shuffled = np.lexsort((self.rng.random_sample(len(graph)), graph))
-        return shuffled[spans(offsets_of(n_nodes)[:-1], np.minimum(n_nodes, self.loss_nodes))]

@@ -1,8 +1,9 @@
 """What a fitted embedder remembers of the nodes' codes and features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
 from ...containers import GraphSet, offsets_of
 
@@ -15,24 +16,58 @@ class NodeCoding:
     vocabulary: tuple[str, ...] | None
     center: np.ndarray
     scale: np.ndarray
+    # Pairs of a code and its ancestor, each by its place among the codes, from 1.
+    ancestors: np.ndarray | None = None
 
     @classmethod
-    def learn(cls, graphs: GraphSet) -> "NodeCoding":
-        """Return the coding of the training graphs."""
-        codes = np.empty(0, np.int64) if graphs.codes is None else np.unique(graphs.codes)
-        features = _features(graphs)
+    def learn(cls, graphs: GraphSet, codes: np.ndarray, of_patients: bool) -> "NodeCoding":
+        """Return the coding of the training graphs, or of a sample of those that have `codes`.
+
+        With `of_patients`, only each graph's first node has features that count.
+        """
+        features = _features(graphs)[
+            offsets_of(graphs.n_nodes)[:-1] if of_patients else slice(None)
+        ]
         scale = features.std(axis=0, dtype=float)
         center = features.mean(axis=0, dtype=float)
-        return cls(codes, graphs.vocabulary, center, np.where(scale > 0, scale, 1))
+        return cls(codes, graphs.vocabulary, center, np.where(scale > 0, scale, 1)).met(
+            graphs, codes
+        )
 
-    def check(self, graphs: GraphSet) -> None:
+    def met(self, graphs: GraphSet, codes: np.ndarray) -> "NodeCoding":
+        """Return a coding in the graphs' vocabulary, which also has `codes` and their ancestors."""
+        own = self.renumbered(self.codes, graphs)
+        codes, ancestors = np.union1d(own[own >= 0], codes), None
+        if graphs.ancestors is not None:
+            pairs = graphs.ancestors
+            codes = np.union1d(codes, pairs[np.isin(pairs[:, 0], codes), 1])
+            pairs = pairs[np.isin(pairs, codes).all(axis=1)]
+            ancestors = 1 + np.searchsorted(codes, pairs) if len(pairs) else None
+        vocabulary = graphs.vocabulary or self.vocabulary
+        return replace(self, codes=codes, vocabulary=vocabulary, ancestors=ancestors)
+
+    def renumbered(self, codes: np.ndarray, graphs: GraphSet) -> np.ndarray:
+        """Return codes as the vocabulary of `graphs` numbers them, or -1 if it lacks their name."""
+        if self.vocabulary is None or graphs.vocabulary in (None, self.vocabulary):
+            return codes
+        place = {name: i for i, name in enumerate(graphs.vocabulary or ())}
+        return np.array([*(place.get(name, -1) for name in self.vocabulary), -1])[codes]
+
+    def lineage(self) -> sparse.csr_array:
+        """Return rows by rows: 1 for each code itself, and for its ancestors."""
+        own = np.arange(1, len(self.codes) + 1)
+        pairs = np.vstack([np.c_[own, own], *([] if self.ancestors is None else [self.ancestors])])
+        return sparse.csr_array((np.ones(len(pairs)), pairs.T), shape=(len(own) + 1,) * 2)
+
+    def check(self, graphs: GraphSet, may_grow: bool = False) -> None:
         """Require graphs whose nodes are described as the training graphs' were."""
         fitted = _described(len(self.codes) > 0, len(self.scale))
         given = _described(graphs.codes is not None, _features(graphs).shape[1])
         if given != fitted:
             raise ValueError(f"The embedder was fitted on nodes with {fitted}, but got {given}.")
         if (
-            None not in (self.vocabulary, graphs.vocabulary)
+            not may_grow
+            and None not in (self.vocabulary, graphs.vocabulary)
             and self.vocabulary != graphs.vocabulary
         ):
             raise ValueError(

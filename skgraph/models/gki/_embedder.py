@@ -1,6 +1,7 @@
 """The estimator that trains Graph Kernel Infomax and embeds graphs with it."""
 
-import functools
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,13 +12,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from ...containers import GRAPH_SET, NUMBERS, GraphSet, as_graph_set, offsets_of, with_flow
 from ...utils import Seed, check_count, check_flag, check_number, check_option
-from ..training import predicting_device, resolve_device, restore, train
-from ._batch import Architecture, Collator, Epoch
+from ..training import AnnealedAdam, predicting_device, resolve_device, train
+from ._batch import Architecture
 from ._coding import NodeCoding
+from ._epoch import Epoch, EpochInParts
 from ._fitted import Fitted, costs
+from ._growth import grown
 from ._layers import ENCODERS
 from ._loss import InfomaxLoss
-from ._network import Encoder, Infomax
+from ._moments import Targets
+from ._network import Infomax
+from ._parts import Overview, overview
 from ._resident import ResidentEpoch
 from ._whitening import Whitening
 
@@ -26,6 +31,10 @@ _CALIBRATION_NODES = 50_000
 # Graphs from which the output's moments are measured.
 _WHITENING_GRAPHS = 5_000
 _AUTO_BATCHES, _AUTO_EPOCHS = 260, 50
+_FORECAST_BATCHES, _FORECAST_WEIGHT = 600, 30.0
+# In the losses over nodes, a moment counts as this many.
+_NODES_PER_MOMENT = 8
+_MANY_CODES = 256
 _ENCODER = "encoder."
 _CPU = torch.device("cpu")
 
@@ -36,6 +45,10 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     A graph network embeds the nodes. At each layer a node is described by its closeness to learnt
     landmarks, under a Euclidean and a spherical kernel, and a graph by the sum over its nodes.
     Training makes the two views pick each other out among the graphs of a batch.
+
+    If histories have values, the nodes are moments: a patient's events of one time step. Each
+    moment passes a state on to the next, and training also forecasts from that state which codes
+    come later, and their values. The vector then holds the states and the latest values too.
 
     It takes a :class:`GraphSet`, a list of PyG ``Data`` or a PyG dataset. A graph's vector does not
     depend on the graphs that are transformed with it. The paper's settings, which differ from the
@@ -78,20 +91,31 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         sum over nodes, and contrast the last layer's alone.
     clustering_weight : float, default=0.1
         The weight of the loss that draws the landmarks to the nodes.
+    forecast_weight : float or "auto", default="auto"
+        The weight of the forecasts' loss. 0 is the paper's loss alone. "auto" is 30 if the graphs
+        have values, and otherwise 0. A number above 0 makes moments of any histories.
+    count_weight : float or "auto", default="auto"
+        When whitening the vectors of histories, how much the TF-IDF of their codes counts. It
+        keeps the rare codes that a search relies on. "auto" is 1 if there are over 256 codes, and
+        otherwise 0.
     loss_nodes : int or None, default=16
         The nodes of a graph, drawn afresh at each step, that stand for all in the losses over
-        nodes. None takes every node.
+        nodes. A moment counts as eight. None takes every node.
     dropout : float, default=0.2
-        On the nodes' inputs. Nodes of a batch whose inputs are equal share a mask.
+        On the nodes' inputs. Nodes of a batch whose inputs are equal share a mask. With
+        moments, it also hides all of a patient's events of a code.
     max_epochs : int or "auto", default="auto"
-        "auto" is enough epochs for 260 batches, and at most 50. 0 gives the untrained control.
+        "auto" is enough epochs for 260 batches, or with moments 600, and at most 50. 0 gives the
+        untrained control.
     batch_size : int, default=128
-        Graphs in a training step. Memory grows with their nodes.
+        Graphs in a training step; fewer if they would have over 80,000 nodes.
     learning_rate : float, default=0.005
+        With moments, the rate rises to this and then falls to nothing.
     mixed_precision : bool, default=False
         Train the projection heads in bfloat16. The kernels and the vectors keep full precision.
     warm_start : bool, default=False
-        Go on from the last fit, with its codes and a fresh optimiser.
+        Go on from the last fit, with a fresh optimiser. New codes are taken in, and the old ones
+        are found by name. Set it in the builder too.
     device : str, default="auto"
         "auto" takes a CUDA device if there is one. If the GPU is absent, a fitted embedder
         transforms on the CPU.
@@ -102,8 +126,8 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     Attributes
     ----------
     history_ : list of dict
-        For each epoch: ``epoch``, ``train_loss``, and its terms ``node_graph``, ``graph_graph``
-        and ``clustering``.
+        For each epoch: ``epoch``, ``train_loss``, and its terms ``node_graph``, ``graph_graph``,
+        ``clustering`` and perhaps ``forecast``.
     weights_ : dict of ndarray
 
     References
@@ -124,6 +148,9 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
 
     history_: list[dict[str, float]]
     _fitted: Fitted
+    # What an embedder of version 0.1 lacks.
+    forecast_weight: float | str = "auto"
+    count_weight: float | str = 0
 
     def __init__(
         self,
@@ -144,6 +171,8 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         temperature: float = 0.2,
         balance_loss: bool = True,
         clustering_weight: float = 0.1,
+        forecast_weight: float | str = "auto",
+        count_weight: float | str = "auto",
         loss_nodes: int | None = 16,
         dropout: float = 0.2,
         max_epochs: int | str = "auto",
@@ -171,6 +200,8 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         self.temperature = temperature
         self.balance_loss = balance_loss
         self.clustering_weight = clustering_weight
+        self.forecast_weight = forecast_weight
+        self.count_weight = count_weight
         self.loss_nodes = loss_nodes
         self.dropout = dropout
         self.max_epochs = max_epochs
@@ -185,34 +216,52 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train on the graphs `X`. `y` is ignored."""
         self._check_params()
-        device, graphs = resolve_device(self.device), as_graph_set(X)
-        if len(graphs) < 2:
-            raise ValueError("GKIEmbedder learns by telling graphs apart, so it needs two or more.")
+        return self._fit_parts([as_graph_set(X)])
+
+    def _fit_parts(self, parts: Sequence[GraphSet]) -> Self:
+        device = resolve_device(self.device)
         resumed = self.warm_start and hasattr(self, "history_")
         history = self.history_ if resumed else []
-        coding = self._fitted.coding if resumed else NodeCoding.learn(graphs)
-        coding.check(graphs)
-        start = Fitted(coding, self._architecture(coding), {}, {})
-        if resumed:
-            for name, value in self._fitted.spec._asdict().items():
-                if value != getattr(start.spec, name):
-                    raise ValueError(f"{name} cannot change under warm_start. Fit a new embedder.")
-            start = self._fitted
-
         # The epochs so far enter the seed, or a warm start would repeat their batches.
         seed = check_random_state(self.random_state).randint(2**31)
         rng = np.random.RandomState([seed, len(history)])
+        seen = overview(parts, self.batch_size, seed)
+        graphs, start = seen.sample, self._resumed(seen, rng) if resumed else self._fresh(seen)
         order = rng.permutation(len(graphs))
         few = order[offsets_of(costs(graphs)[order])[:-1] < _CALIBRATION_NODES]
-        fitted, losses = self._train(start, graphs, graphs[few], device, rng)
+        fitted, losses = self._train(start, parts, seen, graphs[few], device, rng)
         if self.whiten:
-            fitted = fitted.whitened(graphs[order[:_WHITENING_GRAPHS]], self.layer_decay, device)
+            some = graphs[order[:_WHITENING_GRAPHS]]
+            has_many = len(seen.codes) > _MANY_CODES
+            counts = float(has_many if self.count_weight == "auto" else self.count_weight)
+            fitted = fitted.whitened(some, self.layer_decay, counts, device)
         self._fitted = fitted
         self.history_ = [
             *history,
             *(row | {"epoch": row["epoch"] + len(history)} for row in losses),
         ]
         return self
+
+    def _fresh(self, seen: Overview) -> Fitted:
+        graphs, targets = seen.sample, None
+        if len(seen.measured) or self.forecast_weight not in ("auto", 0):
+            if graphs.steps is None:
+                raise ValueError(
+                    "forecast_weight needs graphs with time steps, as EHRGraphBuilder makes them."
+                )
+            targets = Targets.learn(graphs, seen.measured)
+        coding = NodeCoding.learn(graphs, seen.codes, of_patients=targets is not None)
+        return Fitted(coding, self._architecture(coding), {}, {}, targets=targets)
+
+    def _resumed(self, seen: Overview, rng: np.random.RandomState) -> Fitted:
+        self._fitted.check(seen.sample, may_grow=True)
+        wanted = self._architecture(self._fitted.coding)
+        for name, value in self._fitted.spec._asdict().items():
+            if value != getattr(wanted, name):
+                raise ValueError(f"{name} cannot change under warm_start. Fit a new embedder.")
+        if self._fitted.targets is None and self.forecast_weight not in ("auto", 0):
+            raise ValueError("Forecasting cannot begin under warm_start. Fit a new embedder.")
+        return grown(self._fitted, seen.sample, seen.codes, seen.measured, rng)
 
     def transform(self, X: Any) -> np.ndarray:
         """Return a vector for each of the graphs `X`, as 32-bit floats."""
@@ -231,17 +280,19 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     def _train(
         self,
         start: Fitted,
-        graphs: GraphSet,
+        parts: Sequence[GraphSet],
+        seen: Overview,
         few: GraphSet,
         device: torch.device,
         rng: np.random.RandomState,
     ) -> tuple[Fitted, list[dict[str, float]]]:
         """Train from `start`, or afresh if it has no weights. `few` give the layers' moments."""
-        coding, spec = start.coding, start.spec
-        calibration = Collator(coding, spec, _CPU)(few)
+        calibration, targets = start.collator(_CPU)(few), start.targets
 
         def module() -> Infomax:
-            network = Infomax(spec, self.dropout, self.balance_loss, self.mixed_precision)
+            network = Infomax(
+                start.spec, self.dropout, self.balance_loss, self.mixed_precision, targets
+            )
             if start.weights:
                 saved = start.heads | {_ENCODER + name: w for name, w in start.weights.items()}
                 network.load_state_dict({name: torch.tensor(w) for name, w in saved.items()})
@@ -249,11 +300,30 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
                 network.encoder.calibrate(calibration, self.landmark_init == "nodes")
             return network
 
-        epochs = Epoch if device.type == "cpu" else ResidentEpoch
-        epoch = epochs(
-            graphs, Collator(coding, spec, device), self.batch_size, self.loss_nodes, rng
+        loss_nodes = self.loss_nodes
+        if targets and loss_nodes:
+            loss_nodes = -(-loss_nodes // _NODES_PER_MOMENT)
+
+        def epoch_of(graphs: GraphSet) -> Epoch:
+            kind = Epoch if device.type == "cpu" or targets else ResidentEpoch
+            return kind(graphs, start.collator(device), self.batch_size, loss_nodes, rng)
+
+        epoch = (
+            epoch_of(parts[0])
+            if len(parts) == 1
+            else EpochInParts(parts, epoch_of, seen.n_batches, rng)
         )
-        enough = min(-(-_AUTO_BATCHES // len(epoch)), _AUTO_EPOCHS)
+        enough = min(
+            -(-(_FORECAST_BATCHES if targets else _AUTO_BATCHES) // len(epoch)), _AUTO_EPOCHS
+        )
+        forecast_weight = (
+            _FORECAST_WEIGHT if self.forecast_weight == "auto" else self.forecast_weight
+        )
+        n_epochs = enough if self.max_epochs == "auto" else int(self.max_epochs)
+        annealed: dict[str, Any] = {
+            "optimizer": AnnealedAdam,
+            "optimizer__n_steps": n_epochs * len(epoch),
+        }
         trained, losses = train(
             module,
             InfomaxLoss,
@@ -263,18 +333,20 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
             progress=bool(self.verbose),
             verbose=0,
             lr=self.learning_rate,
-            max_epochs=enough if self.max_epochs == "auto" else self.max_epochs,
+            max_epochs=n_epochs,
             criterion__temperature=self.temperature,
             criterion__balance=self.balance_loss,
             criterion__clustering_weight=self.clustering_weight,
+            criterion__forecast_weight=forecast_weight,
+            **annealed if targets else {},
         )
         heads = {name: trained.pop(name) for name in list(trained) if not name.startswith(_ENCODER)}
         weights = {name.removeprefix(_ENCODER): w for name, w in trained.items()}
         # The running moments saw dropout, and lag behind the weights.
-        encoder = restore(functools.partial(Encoder, spec), weights, _CPU).float()
+        encoder = replace(start, weights=weights).encoder(_CPU).float()
         encoder.calibrate(calibration, place_landmarks=False)
         weights = {name: w.numpy() for name, w in encoder.state_dict().items()}
-        return Fitted(coding, spec, weights, heads), losses
+        return replace(start, weights=weights, heads=heads), losses
 
     def _check_params(self) -> None:
         check_option("encoder", self.encoder, ENCODERS)
@@ -295,6 +367,9 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         for name in ("gamma", "layer_decay", "temperature", "learning_rate"):
             check_number(name, getattr(self, name))
         check_number("clustering_weight", self.clustering_weight, zero=True)
+        for name in ("forecast_weight", "count_weight"):
+            if getattr(self, name) != "auto":
+                check_number(f"{name}, unless 'auto',", getattr(self, name), zero=True)
         check_number("dropout", self.dropout, below=1, zero=True)
 
     def _architecture(self, coding: NodeCoding) -> Architecture:
@@ -307,9 +382,18 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         return with_flow(super().__sklearn_tags__(), takes=(GRAPH_SET,), gives=NUMBERS)
 
 
+def train_in_parts(embedder: GKIEmbedder, parts: Sequence[GraphSet]) -> GKIEmbedder:
+    """Fit an embedder to graphs of which only one part is in memory at a time."""
+    embedder._check_params()
+    return embedder._fit_parts(parts)
+
+
 def restored_embedder(record: dict[str, Any], arrays: dict[str, Any]) -> GKIEmbedder:
     """Return the embedder of an ``.npz`` model, from its record and its arrays by group."""
-    embedder, names = GKIEmbedder(**record["embedder"]), record["fitted"]["vocabulary"]
+    embedder, names = (
+        GKIEmbedder(**record["embedder"], count_weight=0),
+        record["fitted"]["vocabulary"],
+    )
     embedder.history_ = record["history"]
     embedder._fitted = Fitted(
         NodeCoding(vocabulary=None if names is None else tuple(names), **arrays["coding"]),

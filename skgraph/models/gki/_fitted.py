@@ -10,7 +10,9 @@ import torch
 from ...containers import GraphSet, blocks
 from ..training import Weights, restore
 from ._batch import Architecture, Collator
+from ._blend import Blend, Topics
 from ._coding import NodeCoding, feature_sums
+from ._moments import MomentCollator, Targets
 from ._network import Encoder
 from ._whitening import Whitening
 
@@ -18,6 +20,24 @@ from ._whitening import Whitening
 _EDGES_PER_NODE = 100
 # Nodes embedded at once. On a processor, few enough to stay in its cache.
 _BLOCK_NODES = {"cpu": 2_000, "cuda": 200_000}
+# A moment holds about this many events.
+_EVENTS_PER_MOMENT = 10
+# Graphs whose descriptions are blended at once.
+_BLOCK_GRAPHS = 1_000
+# Each description's share of a vector's length, where the nodes are events, and moments.
+_OF_EVENTS = {"kernels": 1.0, "topics": 2.0}
+_OF_MOMENTS = {
+    "last state": 0.7,
+    "mean state": 0.5,
+    "extreme states": 0.5,
+    "values": 0.5,
+    "absolute values": 0.5,
+    "features": 0.2,
+    "kernels": 0.3,
+    "topics": 1.0,
+}
+
+Found = dict[str, np.ndarray]
 
 
 def costs(graphs: GraphSet) -> np.ndarray:
@@ -34,6 +54,10 @@ class Fitted:
     weights: Weights
     heads: Weights
     whitening: Whitening | None = None
+    # With these, the nodes are moments.
+    targets: Targets | None = None
+    topics: Topics | None = None
+    blend: Blend | None = None
 
     @property
     def n_outputs(self) -> int:
@@ -41,25 +65,85 @@ class Fitted:
         n_pooled = 2 * self.spec.n_landmarks * len(self.spec.depths)
         return n_pooled + (self.spec.n_features if self.whitening else 0)
 
-    def whitened(self, graphs: GraphSet, layer_decay: float, device: torch.device) -> "Fitted":
-        """Return a copy that whitens by the moments of `graphs`."""
-        pooled = np.vstack([values for _, values in self._pooled(graphs, device)])
-        return replace(self, whitening=Whitening.learn(pooled, feature_sums(graphs), layer_decay))
+    def collator(self, device: torch.device, dtype: torch.dtype = torch.float32) -> Collator:
+        """Return what turns graphs into this encoder's batches."""
+        if self.targets is None:
+            return Collator(self.coding, self.spec, device, dtype)
+        return MomentCollator(self.coding, self.spec, device, dtype, targets=self.targets)
+
+    def encoder(self, device: torch.device) -> Encoder:
+        """Return the trained network."""
+        return restore(functools.partial(Encoder, self.spec, self.targets), self.weights, device)
+
+    def check(self, graphs: GraphSet, may_grow: bool = False) -> None:
+        """Require graphs of the kind that the encoder was trained on."""
+        self.coding.check(graphs, may_grow)
+        if self.targets is not None:
+            needed = ["steps", "values"][: 1 + bool(len(self.targets.measured))]
+            if absent := [name for name in needed if getattr(graphs, name) is None]:
+                raise ValueError(
+                    f"The embedder was fitted on graphs with {absent[0]}, which these lack. Use "
+                    "the fitted builder's transform."
+                )
+
+    def whitened(
+        self, graphs: GraphSet, layer_decay: float, count_weight: float, device: torch.device
+    ) -> "Fitted":
+        """Return a copy that whitens and blends by the moments of `graphs`."""
+        found = _joined([found for _, found in self._described(graphs, device)])
+        whitening = Whitening.learn(found["pooled"], feature_sums(graphs), layer_decay)
+        has_topics = count_weight > 0 and graphs.steps is not None
+        topics = Topics.learn(graphs, self.coding) if has_topics else None
+        fitted = replace(self, whitening=whitening, topics=topics, blend=None)
+        if topics is None and self.targets is None:
+            return fitted
+        weights = dict(_OF_EVENTS if self.targets is None else _OF_MOMENTS)
+        weights["topics"] *= count_weight * topics.worth if topics else 0
+        found = fitted._completed(graphs, found)
+        return replace(fitted, blend=Blend.learn(found, weights, fitted.n_outputs))
 
     def embed(self, graphs: GraphSet, device: torch.device) -> np.ndarray:
         """Return a vector for each graph."""
-        self.coding.check(graphs)
+        self.check(graphs)
         vectors = np.empty((len(graphs), self.n_outputs), np.float32)
-        sums = feature_sums(graphs)
-        for rows, values in self._pooled(graphs, device):
-            whole = self.whitening(values, sums[rows]) if self.whitening else values
-            vectors[rows] = whole.reshape(len(values), -1)
+        start, waiting = 0, []
+        for rows, found in self._described(graphs, device):
+            waiting.append(found)
+            if rows.stop - start >= _BLOCK_GRAPHS or rows.stop == len(graphs):
+                rows = slice(start, rows.stop)
+                vectors[rows] = self._vectors(graphs[rows], _joined(waiting))
+                start, waiting = rows.stop, []
         return vectors
 
-    def _pooled(self, graphs: GraphSet, device: torch.device) -> Iterator[tuple[slice, np.ndarray]]:
-        """Yield blocks of rows, with their values of shape (graphs, layers, 2 * landmarks)."""
-        encoder = restore(functools.partial(Encoder, self.spec), self.weights, device)
-        encoder.requires_grad_(False)
-        collate = Collator(self.coding, self.spec, device, torch.float64)
-        for rows in blocks(costs(graphs), _BLOCK_NODES.get(device.type, _BLOCK_NODES["cpu"])):
-            yield rows, encoder(collate(graphs[rows])).numpy(force=True)
+    def _vectors(self, graphs: GraphSet, found: Found) -> np.ndarray:
+        if self.whitening is None:
+            return found["pooled"].reshape(len(graphs), -1)
+        found = self._completed(graphs, found)
+        return self.blend(found) if self.blend else found["kernels"]
+
+    def _completed(self, graphs: GraphSet, found: Found) -> Found:
+        """Whiten the pooled kernel values, and add the descriptions that need no network."""
+        assert self.whitening is not None
+        found, sums = dict(found), feature_sums(graphs)
+        found["kernels"] = self.whitening(found.pop("pooled"), sums)
+        if self.targets is not None:
+            found["features"] = sums
+        if self.topics is not None:
+            found["topics"] = self.topics(graphs, self.coding)
+        return found
+
+    def _described(self, graphs: GraphSet, device: torch.device) -> Iterator[tuple[slice, Found]]:
+        """Yield blocks of rows, with pooled values of shape (graphs, layers, 2 * landmarks)."""
+        encoder = self.encoder(device).requires_grad_(False)
+        collate = self.collator(device, torch.float64)
+        size = _BLOCK_NODES.get(device.type, _BLOCK_NODES["cpu"])
+        for rows in blocks(costs(graphs), size * (_EVENTS_PER_MOMENT if self.targets else 1)):
+            inputs = encoder.inputs(batch := collate(part := graphs[rows]))
+            found = {"pooled": encoder(batch, inputs).numpy(force=True)}
+            if isinstance(collate, MomentCollator):
+                found |= collate.summaries(part, inputs.numpy(force=True))
+            yield rows, found
+
+
+def _joined(parts: list[Found]) -> Found:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

@@ -3,12 +3,15 @@
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils.rnn import PackedSequence
 
-from ._batch import N_DEGREES, Batch, Level
+from ._batch import N_DEGREES, Architecture, Batch, Level
+from ._moments import N_SHAPES, MomentBatch
 
 _MOMENTUM = 0.1
 # Small, so that a few steps of training outweigh a rare code's random start.
 _INITIAL_SCALE = 0.03
+_EVENT_SCALE = 0.1
 
 
 class Inputs(nn.Module):
@@ -23,9 +26,41 @@ class Inputs(nn.Module):
         self.codes.data[0] = 0
 
     def forward(self, batch: Batch) -> Tensor:
-        codes = functional.embedding(batch.codes, self.codes, padding_idx=0)
+        table = self.codes if batch.lineage is None else batch.lineage @ self.codes
+        codes = functional.embedding(batch.codes, table, padding_idx=0)
         degrees = functional.embedding(batch.degrees, self.degrees)
         return torch.addmm(codes + degrees, batch.features, self.features)
+
+
+class MomentInputs(nn.Module):
+    """Events tell their moment their code, number and value. Moments pass a state on in time."""
+
+    def __init__(self, spec: Architecture, n_measured: int, dropout: float) -> None:
+        super().__init__()
+        size = spec.hidden_size
+        self.codes = nn.Parameter(_EVENT_SCALE * torch.randn(spec.n_codes + 1, 2 * size))
+        self.values = nn.Parameter(_EVENT_SCALE * torch.randn(n_measured, N_SHAPES * size))
+        self.context = nn.Linear(spec.n_features + 1, size)
+        self.dropout = nn.Dropout(dropout)
+        self.recurrence = nn.GRU(size, size) if spec.n_layers else None
+        self.codes.data[0] = 0
+
+    def forward(self, batch: MomentBatch) -> Tensor:
+        table = self.codes if batch.lineage is None else batch.lineage @ self.codes
+        size = self.context.out_features
+        rows = functional.embedding(batch.codes, table, padding_idx=0)[:, :size]
+        rows = rows + self.context(batch.features)
+        # With a whole stream hidden, its forecast has to come from the patient's state.
+        kept = self.dropout(rows.new_ones(batch.n_streams))
+        for (bags, streams), weights in ((batch.events, table), (batch.values, self.values)):
+            if len(bags.columns):
+                rows = rows + bags._replace(values=bags.values * kept[streams]) @ weights.view(
+                    -1, size
+                )
+        if self.recurrence is None:
+            return rows.tanh()
+        states = self.recurrence(PackedSequence(rows[batch.order], batch.n_running))[0].data
+        return torch.empty_like(states).index_copy(0, batch.order, states)
 
 
 class GCN(nn.Module):

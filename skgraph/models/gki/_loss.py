@@ -1,10 +1,14 @@
-"""Equations 14 to 17: the contrastive losses, and their sum with the clustering loss."""
+"""Equations 14 to 17: the contrastive losses, and their sum with the clustering loss.
+
+The loss of the forecasts is not the paper's.
+"""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from ._batch import Bags, Batch
+from ._moments import Future
 from ._network import Projections
 
 
@@ -30,16 +34,39 @@ def graph_graph_loss(pair: list[Tensor], temperature: float) -> Tensor:
     return losses.view(2, -1).sum(0)
 
 
+def forecast_loss(forecasts: list[Tensor], future: Future) -> Tensor:
+    """Return the codes' mean cross-entropy and the values' squared error, summed over horizons."""
+    total = future.occurs.new_zeros(())
+    for forecast, (now, later) in zip(forecasts, future.pairs, strict=False):
+        odds, values = forecast[now].split([future.occurs.shape[1], future.values.shape[1]], dim=1)
+        wrong = functional.binary_cross_entropy_with_logits(
+            odds, future.occurs[later], reduction="sum"
+        )
+        has_value = future.has_value[later]
+        errors = (values - future.values[later]).square() * has_value
+        total = total + wrong / max(odds.numel(), 1) + errors.sum() / has_value.sum().clamp(min=1)
+    return total
+
+
 class InfomaxLoss(nn.Module):
     """Equation 17, by term, as a mean over the graphs."""
 
-    def __init__(self, temperature: float, balance: bool, clustering_weight: float) -> None:
+    def __init__(
+        self,
+        temperature: float,
+        balance: bool,
+        clustering_weight: float,
+        forecast_weight: float = 0,
+    ) -> None:
         super().__init__()
         self.temperature = temperature
         self.balance = balance
         self.clustering_weight = clustering_weight
+        self.forecast_weight = forecast_weight
 
-    def forward(self, output: Projections, batch: Batch) -> dict[str, Tensor]:
+    def forward(
+        self, output: Projections, batch: Batch, future: Future | None = None
+    ) -> dict[str, Tensor]:
         n_nodes = batch.n_nodes if self.balance else 1
         node_graph = [
             node_graph_loss(nodes, graphs, level.scored_counts, self.temperature) / n_nodes
@@ -50,8 +77,11 @@ class InfomaxLoss(nn.Module):
             ((level.scored_counts @ errors[:, None])[:, 0] / n_nodes).clamp(min=1e-12).sqrt()
             for errors, level in output.clustering_errors
         ]
-        return {
+        terms = {
             "node_graph": torch.stack(node_graph).sum(0).mean() / len(output.nodes),
             "graph_graph": graph_graph_loss(output.graphs, self.temperature).mean(),
             "clustering": self.clustering_weight * torch.stack(clustering).sum(0).mean(),
         }
+        if future is not None and self.forecast_weight:
+            terms["forecast"] = self.forecast_weight * forecast_loss(output.forecasts, future)
+        return terms

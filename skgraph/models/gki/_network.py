@@ -8,7 +8,8 @@ from torch import Tensor, nn
 
 from ._batch import Architecture, Batch, Level
 from ._kernels import clustering_errors, feature_maps
-from ._layers import ENCODERS, Inputs, Standardize
+from ._layers import ENCODERS, Inputs, MomentInputs, Standardize
+from ._moments import HORIZONS, Targets
 
 # Sums of kernel values well above one over this are pooled as their logarithm.
 _LOG_SCALE = 100
@@ -38,20 +39,26 @@ class Layer(nn.Module):
 
 
 class Encoder(nn.Module):
-    """The part that is kept: graphs to vectors."""
+    """The part that is kept: graphs to vectors. With `targets`, its nodes are moments."""
 
-    def __init__(self, spec: Architecture, dropout: float = 0) -> None:
+    def __init__(
+        self, spec: Architecture, targets: Targets | None = None, dropout: float = 0
+    ) -> None:
         super().__init__()
         self.spec = spec
-        self.inputs = Inputs(spec.n_codes, spec.n_features, spec.hidden_size)
-        self.dropout = nn.Dropout(dropout)
+        self.inputs = (
+            Inputs(spec.n_codes, spec.n_features, spec.hidden_size)
+            if targets is None
+            else MomentInputs(spec, len(targets.measured), dropout)
+        )
+        # Moments have had most of their dropout already, on their events.
+        self.dropout = nn.Dropout(dropout if targets is None else dropout / 3)
         self.layers = nn.ModuleList(Layer(spec, depth) for depth in spec.depths)
 
     def embeddings(
-        self, batch: Batch, calibrate: bool = False
+        self, batch: Batch, rows: Tensor, calibrate: bool = False
     ) -> Iterator[tuple[Tensor, Tensor, Level]]:
-        """Yield each layer's node embeddings, landmarks and level."""
-        rows = self.dropout(self.inputs(batch))
+        """Yield each layer's node embeddings, landmarks and level, from the inputs' `rows`."""
         for layer, depth in zip(self.layers, self.spec.depths, strict=True):
             rows = layer(rows, batch.levels[depth], calibrate)
             yield rows, layer.get_parameter("landmarks"), batch.levels[depth]
@@ -70,11 +77,12 @@ class Encoder(nn.Module):
             return [view / n_nodes[:, None, None] for view in views]
         return views
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: Batch, inputs: Tensor | None = None) -> Tensor:
         """Return both views side by side, of shape (graphs, layers, 2 * landmarks)."""
+        inputs = self.inputs(batch) if inputs is None else inputs
         sums = [
             [level.counts @ view for view in self.node_views(rows, landmarks)]
-            for rows, landmarks, level in self.embeddings(batch)
+            for rows, landmarks, level in self.embeddings(batch, inputs)
         ]
         return torch.cat(self.graph_views(sums, batch.n_nodes), dim=2)
 
@@ -82,7 +90,7 @@ class Encoder(nn.Module):
     def calibrate(self, batch: Batch, place_landmarks: bool) -> None:
         """Take the layers' moments from `batch`, and perhaps start the landmarks at its nodes."""
         self.eval()
-        for rows, landmarks, level in self.embeddings(batch, calibrate=True):
+        for rows, landmarks, level in self.embeddings(batch, self.inputs(batch), calibrate=True):
             if place_landmarks:
                 n_landmarks = len(landmarks)
                 chosen = torch.multinomial(level.shares, n_landmarks, n_landmarks > len(rows))
@@ -96,24 +104,36 @@ class Projections(NamedTuple):
     nodes: list[tuple[list[Tensor], Level]]
     graphs: list[Tensor]
     clustering_errors: list[tuple[Tensor, Level]]
+    # For each horizon and moment: the log odds of the codes, and then the values.
+    forecasts: list[Tensor]
 
 
 class Infomax(nn.Module):
     """The encoder, with the projection heads."""
 
     def __init__(
-        self, spec: Architecture, dropout: float, every_layer: bool, mixed: bool = False
+        self,
+        spec: Architecture,
+        dropout: float,
+        every_layer: bool,
+        mixed: bool = False,
+        targets: Targets | None = None,
     ) -> None:
         super().__init__()
-        self.encoder = Encoder(spec, dropout)
+        self.encoder = Encoder(spec, targets, dropout)
         self.every_layer, self.mixed = every_layer, mixed
         self.node_heads = nn.ModuleList(_head(spec.n_landmarks, spec) for _ in spec.depths)
         self.graph_head = _head(spec.n_landmarks * len(spec.depths), spec)
+        width = 0 if targets is None else len(targets.occurring) + len(targets.valued)
+        self.forecast_heads = nn.ModuleList(
+            nn.Linear(spec.hidden_size, width) for _ in HORIZONS if width
+        )
 
     def forward(self, batch: Batch) -> Projections:
         normalize = self.encoder.spec.normalize
         sums, errors, nodes = [], [], []
-        layers = zip(self.node_heads, self.encoder.embeddings(batch), strict=True)
+        inputs = self.encoder.dropout(self.encoder.inputs(batch))
+        layers = zip(self.node_heads, self.encoder.embeddings(batch, inputs), strict=True)
         for head, (rows, landmarks, level) in layers:
             views = self.encoder.node_views(rows, landmarks)
             sums.append([level.counts @ view for view in views])
@@ -132,9 +152,8 @@ class Infomax(nn.Module):
             equal = batch.n_nodes.new_full((len(batch),), 1 / len(batch))
             graphs = [view.flatten(1) for view in graphs]
             graphs = [_standardized(view - view.mean(1, keepdim=True), equal) for view in graphs]
-        return Projections(
-            nodes, [self._project(self.graph_head, v.flatten(1)) for v in graphs], errors
-        )
+        graphs = [self._project(self.graph_head, view.flatten(1)) for view in graphs]
+        return Projections(nodes, graphs, errors, [head(inputs) for head in self.forecast_heads])
 
     def _project(self, head: nn.Module, view: Tensor) -> Tensor:
         # Only the heads can be coarse: the kernels subtract nearly equal numbers.

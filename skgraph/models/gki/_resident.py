@@ -12,7 +12,8 @@ import torch
 from torch import Tensor
 
 from ...containers import GraphSet, blocks
-from ._batch import Bags, Batch, Collator, Epoch, Level
+from ._batch import Bags, Batch, Collator, Level
+from ._epoch import Epoch
 
 _UPLOAD_EDGES = 5_000_000
 
@@ -32,9 +33,9 @@ class ResidentEpoch(Epoch):
         *self.nodes, self.sources, self.weights = map(torch.cat, zip(*parts, strict=True))
 
     def __iter__(self) -> Iterator[tuple[Batch, Any]]:
-        order = self.rng.permutation(len(self.graphs))
-        on_device = torch.as_tensor(order, device=self.collate.device).tensor_split(len(self))
-        for rows, known in zip(on_device, np.array_split(order, len(self)), strict=True):
+        batches = self.batches()
+        order = torch.as_tensor(np.concatenate(batches), device=self.collate.device)
+        for rows, known in zip(order.split(list(map(len, batches))), batches, strict=True):
             batch = self._batch(rows, *self.sizes[:, known].sum(axis=1).tolist())
             yield batch, (batch,)
 
@@ -55,7 +56,7 @@ class ResidentEpoch(Epoch):
             stand_ins = Bags(_offsets(counts[2]), everyone[:n_scored], (sizes / counts[2])[graph])
         parts = everyone, heard, members, ones / n_nodes, scored, stand_ins
         levels = [Level(*parts) for _ in range(self.collate.spec.n_layers + 1)]
-        return Batch(codes, degrees, features, sizes, levels)
+        return Batch(codes, degrees, features, sizes, levels, self.collate.lineage)
 
 
 def _uploaded(graphs: GraphSet, collate: Collator) -> tuple[Tensor, ...]:

@@ -1,3 +1,5 @@
+from ._canvas import axes as axes
+from ._canvas import picture as picture
 from ._decision import MAX_LOSS as MAX_LOSS
 from ._plot import plot_answer as plot_answer
 from ._plot import plot_leakage as plot_leakage

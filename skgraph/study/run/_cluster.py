@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from importlib.metadata import version
+from typing import Any
 
 import joblib
 
@@ -11,10 +12,10 @@ _WAIT_SECONDS = 30
 
 
 @contextlib.contextmanager
-def cluster(address: str | None) -> Iterator[None]:
-    """Send joblib's work to the Dask scheduler at `address`, if one is given."""
+def cluster(address: str | None) -> Iterator[Any]:
+    """Send joblib's work to the Dask scheduler at `address`, if one is given. Yield its client."""
     if address is None:
-        yield
+        yield None
         return
     try:
         from distributed import Client
@@ -30,6 +31,6 @@ def cluster(address: str | None) -> Iterator[None]:
             raise ValueError(f"The worker {others[0]} does not have skgraph {version('skgraph')}.")
         try:
             with joblib.parallel_config(backend="dask"):
-                yield
+                yield client
         except CancelledError:
             raise OSError(f"Lost the scheduler at {address}. Run again to resume.") from None

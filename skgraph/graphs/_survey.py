@@ -1,0 +1,132 @@
+"""What a builder learns from histories, in a form that adds up over parts of a cohort."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ..containers import Histories, Ontology, blocks, offsets_of, patient_rows
+from ._steps import STEPS, Events, steps_filled
+from ._values import Measurements, Spread
+from ._vocabulary import event_names, groups_of, patient_name
+
+# Events that are sorted and linked at once.
+_BLOCK_EVENTS = 200_000
+
+
+def _no_numbers() -> Spread:
+    return Spread.of(np.empty(0))
+
+
+@dataclass
+class Survey:
+    """Counts and summaries. It lists rare codes too, so no fitted model keeps it."""
+
+    roll_up: bool
+    ontologies: Sequence[Ontology]
+    reads_values: bool
+    names: dict[str, str] = field(default_factory=dict)
+    n_patients: Counter[str] = field(default_factory=Counter)
+    always: dict[str, str] = field(default_factory=dict)
+    groups: Counter[str] = field(default_factory=Counter)
+    lineages: dict[str, list[str]] = field(default_factory=dict)
+    values: dict[tuple[str, str], Spread] = field(default_factory=dict)
+    columns: set[str] = field(default_factory=set)
+    gaps: Spread = field(default_factory=_no_numbers)
+    ages: Spread = field(default_factory=_no_numbers)
+    filled: np.ndarray = field(default_factory=lambda: np.zeros(len(STEPS)))
+    n_with_events: int = 0
+    has_rolled: bool = False
+
+    def add(self, known: Histories) -> None:
+        """Take in patients that no earlier part had."""
+        name, names = event_names(known.events, self.roll_up)
+        key, keys = pd.factorize(names["key"])
+        # A patient with several prediction times counts once.
+        owner = pd.factorize(known.groups)[0]
+        pairs, gaps = [], []
+        for block, events in in_blocks(known, key[name]):
+            pairs.append(pd.unique(owner[block][events.patient] * len(keys) + events.name))
+            gap = np.diff(events.time)
+            gaps.append(gap[(gap > 0) & (np.diff(events.patient) == 0)])
+            self.filled += steps_filled(events)
+            self.n_with_events += len(pd.unique(events.patient))
+        places = np.divmod(np.unique(np.concatenate(pairs)), max(len(keys), 1))
+        has = sparse.csr_array((np.ones(len(places[0])), places), (len(known), len(keys)))
+        self.n_patients.update(dict(zip(keys, has.sum(axis=0), strict=True)))
+        self._add_groups(names.drop_duplicates("key"), has)
+        _keep_first(self.names, names["key"], names["name"])
+        _keep_first(self.always, names["rare_key"], names["rare"])
+        _keep_first(self.always, *[sorted({*patient_names(known)})] * 2)
+        if self.reads_values:
+            found = Measurements(known.events, name, names).spreads(owner[patient_rows(known)])
+            for measure, spread in found.items():
+                self.values[measure] = self.values.get(measure, _no_numbers()) + spread
+        self.gaps += Spread.of(np.concatenate(gaps))
+        self.ages += Spread.of(ages_of(known).dropna().to_numpy())
+        self.columns.update(optional_columns(known))
+        self.has_rolled |= bool(names["rolled"].any())
+
+    def _add_groups(self, names: pd.DataFrame, has: sparse.csr_array) -> None:
+        lineages = groups_of(names, self.ontologies)
+        self.lineages.update(zip(names["key"], lineages, strict=True))
+        group, groups = pd.factorize(pd.Series([name for own in lineages for name in own]))
+        starts = offsets_of([len(own) for own in lineages])
+        within = sparse.csr_array((np.ones(len(group)), group, starts), (len(names), len(groups)))
+        self.groups.update(dict(zip(groups, (has @ within > 0).sum(axis=0), strict=True)))
+
+
+def _keep_first(spellings: dict[str, str], keys: Any, names: Any) -> None:
+    for key, name in zip(keys, names, strict=True):
+        spellings[key] = min(name, spellings.get(key, name))
+
+
+def optional_columns(histories: Histories) -> list[str]:
+    """Return those of the columns that shape a graph which the histories have."""
+    return [name for name in ("sex", "age") if name in histories.patients] + [
+        name for name in ("kind", "end") if name in histories.events
+    ]
+
+
+def patient_names(histories: Histories) -> list[str]:
+    """Return the name of each patient's own node."""
+    return [patient_name(sex) for sex in histories.patients.get("sex", [None] * len(histories))]
+
+
+def ages_of(histories: Histories) -> pd.Series:
+    """Return each patient's age, or NaN."""
+    return histories.patients.get("age", pd.Series(np.nan, index=range(len(histories))))
+
+
+def in_blocks(
+    histories: Histories, name: np.ndarray, value: np.ndarray | None = None
+) -> Iterator[tuple[slice, Events]]:
+    """Yield blocks of patients, with their events in an order that the table's cannot change."""
+    patient = patient_rows(histories)
+    by_patient = np.argsort(patient, kind="stable")
+    n_events = np.bincount(patient, minlength=len(histories))
+    starts = offsets_of(n_events)
+    time = histories.events["time"].to_numpy()
+    end = histories.events["end"].to_numpy() if "end" in histories.events else time
+    limits = histories.patients.get("index_time", pd.Series(np.nan, range(len(histories))))
+    limit = _days(limits.to_numpy())
+    for block in blocks(n_events, _BLOCK_EVENTS):
+        rows = by_patient[starts[block.start] : starts[block.stop]]
+        own, began = patient[rows], _days(time[rows])
+        values = np.zeros(len(rows)) if value is None else value[rows]
+        columns = [own - block.start, began, name[rows], np.fmax(began, _days(end[rows])), values]
+        order = np.lexsort(columns[::-1] if value is not None else columns[3::-1])
+        columns = [column[order] for column in columns]
+        # A history without an index_time is seen from its last event.
+        latest = columns[1][np.searchsorted(own, own, side="right") - 1]
+        yield block, Events._make([*columns, np.fmax(limit[own], latest) - columns[1]])
+
+
+def _days(times: np.ndarray) -> np.ndarray:
+    if times.dtype.kind == "M":
+        return (times - np.datetime64(0, "D")) / np.timedelta64(1, "D")
+    return times

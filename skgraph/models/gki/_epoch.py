@@ -1,0 +1,72 @@
+"""The batches of a pass over the training graphs, which may come in parts."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...containers import GraphSet, offsets_of, owners, spans
+from ._batch import Batch, Collator
+
+# A node of the paper's network takes about 7 kB while it trains.
+_BATCH_NODES = 80_000
+
+
+def n_batches(n_nodes: np.ndarray, batch_size: int) -> int:
+    """Return the steps in a pass. Each has two graphs or more: one has nothing to be told from."""
+    wanted = max(-(-len(n_nodes) // batch_size), -(-int(n_nodes.sum()) // _BATCH_NODES))
+    return min(wanted, len(n_nodes) // 2)
+
+
+@dataclass
+class Epoch:
+    """Training batches, drawn afresh on each pass so that a graph meets other negatives."""
+
+    graphs: GraphSet
+    collate: Collator
+    batch_size: int
+    loss_nodes: int | None
+    rng: np.random.RandomState
+
+    def __len__(self) -> int:
+        return n_batches(self.graphs.n_nodes, self.batch_size)
+
+    def __iter__(self) -> Iterator[tuple[Batch, Any]]:
+        for rows in self.batches():
+            yield self.collate.step(self.graphs[rows], self._sample)
+
+    def batches(self) -> list[np.ndarray]:
+        """Return the rows of each batch."""
+        order = self.rng.permutation(len(self.graphs))
+        if not len(self):
+            return []
+        if len(self) <= -(-len(order) // self.batch_size):
+            return np.array_split(order, len(self))
+        # The nodes are the limit, so the large graphs are dealt out evenly.
+        order = order[np.argsort(-np.log2(self.graphs.n_nodes[order]).round(), kind="stable")]
+        return [order[start :: len(self)] for start in self.rng.permutation(len(self))]
+
+    def _sample(self, n_nodes: np.ndarray) -> np.ndarray | None:
+        if self.loss_nodes is None:
+            return None
+        graph = owners(n_nodes)
+        shuffled = np.lexsort((self.rng.random_sample(len(graph)), graph))
+        return shuffled[spans(offsets_of(n_nodes)[:-1], np.minimum(n_nodes, self.loss_nodes))]
+
+
+@dataclass
+class EpochInParts:
+    """A pass over parts in a random order, with one of them in memory at a time."""
+
+    parts: Sequence[GraphSet]
+    epoch_of: Callable[[GraphSet], Epoch]
+    n_batches: int
+    rng: np.random.RandomState
+
+    def __len__(self) -> int:
+        return self.n_batches
+
+    def __iter__(self) -> Iterator[tuple[Batch, Any]]:
+        for part in self.rng.permutation(len(self.parts)):
+            yield from self.epoch_of(self.parts[part])

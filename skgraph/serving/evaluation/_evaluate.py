@@ -1,0 +1,276 @@
+"""From histories and labels to each model's risks for patients that it has not seen."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import average_precision_score, brier_score_loss
+from sklearn.model_selection import StratifiedGroupKFold
+from tqdm.auto import tqdm
+
+from ...containers import Histories, as_ontologies
+from ...files import NO, YES, FilePath, bare, column_key, is_path, whole_folder
+from ...study import name_of
+from ...utils import Note, argument, check_count, listening, listing, suggestion, tell, worded
+from .._embed import untrained
+from .._histories import read_histories, tally_of, tell_known
+from .._named import require_file
+from ._contenders import features
+from ._result import Evaluation, require_folder
+from ._scores import aurocs
+
+_MEDS_OUTCOME = "boolean_value"
+_FIRST_SIZE, _SIZE_FACTOR, _DRAWS = 100, 4, 5
+# With fewer patients of either outcome, an AUROC is refused, or says little.
+_LEAST, _FEW = 5, 50
+_SUSPECT_AUROC = 0.98
+
+
+def evaluate(
+    source: Any,
+    labels: Any = None,
+    *,
+    outcome: str | None = None,
+    n_labels: Sequence[int] | None = None,
+    folds: int = 5,
+    builder: Any = None,
+    embedder: Any = None,
+    epochs: int | None = None,
+    roll_up: bool | None = None,
+    ontology: Any = None,
+    random_state: int | None = None,
+    device: str = "auto",
+    out: FilePath | None = None,
+    verbose: int = 0,
+    **reading: Any,
+) -> Evaluation:
+    """Measure how well vectors predict a yes-or-no outcome, as ``skgraph evaluate`` does.
+
+    It compares four models: a logistic model on the vectors; the same on those of the untrained
+    embedder; the same on :class:`HistoryCounts`; and gradient boosting on those counts. Everything
+    is fitted on the training patients alone. If the patients have MEDS's ``split``, "held_out" is
+    scored and "tuning" is not used. Otherwise each patient is scored in one of several folds.
+
+    Parameters
+    ----------
+    source : Histories or path
+        As in :func:`embed`.
+    labels : DataFrame or path, optional
+        As for :meth:`Histories.at`. Without them, the patients need an ``index_time``.
+    outcome : str, optional
+        The column of the labels, or else of the patients. By default MEDS's ``boolean_value``.
+    n_labels : list of int, optional
+        Also score each model when only so many training rows, drawn five times, have a label. The
+        embedder still learns from all. By default 100, 400, 1,600 and so on.
+    folds : int, default=5
+        Used if there is no split. The embedder is trained once for each.
+    builder, embedder, epochs, roll_up, ontology, random_state, device, verbose, **reading
+        As in :func:`embed`.
+    out : path, optional
+        A folder for :meth:`Evaluation.write`.
+
+    Returns
+    -------
+    Evaluation
+
+    Examples
+    --------
+    >>> import skgraph as sg
+    >>> histories, _ = sg.make_histories(120, n_events=8, random_state=0)
+    >>> with sg.collect_notes():
+    ...     result = sg.evaluate(histories, outcome="died", folds=2, epochs=1)
+    >>> result.scores.index.tolist()
+    ['gki', 'untrained', 'counts', 'boosting']
+    """
+    if not is_path(source):
+        if not isinstance(source, Histories):
+            raise TypeError("evaluate takes a path, or Histories(patients, events).")
+        require_file(reading, evaluate)
+    check_count(argument("folds"), folds, 2)
+    for size in n_labels or ():
+        check_count(argument("n_labels"), size, 10)
+    shortcuts = {
+        "epochs": epochs,
+        "roll_up": roll_up,
+        "ontology": None if ontology is None else as_ontologies(ontology),
+        "random_state": random_state,
+        "device": None if device == "auto" else device,
+    }
+    steps = untrained(builder or "ehr", embedder or "gki", shortcuts, verbose, False)
+    name, seed = name_of(embedder or "gki").partition(":")[0], random_state or 0
+    notes: list[Note] = []
+    with contextlib.ExitStack() as stack:
+        if out is not None:
+            # Opened first, to find out before training if the results have nowhere to go.
+            stack.enter_context(whole_folder(require_folder(Path(out))))
+        with _kept(notes):
+            rows, y = _outcomes(read_histories(source, reading, labels), outcome)
+            splits = _splits(rows, y.to_numpy(), folds, seed)
+        most = min(len(train) for train, _ in splits)
+        sizes = _sizes(n_labels, most)
+        found = []
+        for train, test in tqdm(splits, "Folds", disable=not verbose or len(splits) == 1):
+            with _kept(notes):
+                models = features(name, steps, rows[train], rows[test])
+            found.append(_risks(models, y.to_numpy()[train], rows.groups[train], sizes, seed))
+        with _kept(notes):
+            result = _result(rows, y, splits, found, name, seed)
+    result.notes.extend(note.sentence for note in notes)
+    result.cautions.extend(note.sentence for note in notes if note.grave)
+    if out is not None:
+        result.write(out)
+    return result
+
+
+@contextlib.contextmanager
+def _kept(notes: list[Note]) -> Iterator[None]:
+    """Pass on each kind of note once, and keep it for the report."""
+    heard: list[Note] = []
+    try:
+        with listening(heard.append):
+            yield
+    finally:
+        for note in heard:
+            if (
+                note.kind not in {own.kind for own in notes if own.kind != "warning"}
+                and note not in notes
+            ):
+                notes.append(note)
+                tell(note)
+
+
+def _outcomes(rows: Histories, outcome: str | None) -> tuple[Histories, pd.Series]:
+    """Return the rows that have an outcome, and that outcome as 0 or 1."""
+    table = rows.patients
+    if (
+        "index_time" not in table
+        or (table["index_time"].isna() & table["patient_id"].isin(rows.events["patient_id"])).any()
+    ):
+        raise ValueError(
+            worded(
+                "Each patient needs an index_time, or the models would see the outcome in the "
+                "history. Add that column, or give {labels}."
+            )
+        )
+    names = {column_key(name): name for name in table}
+    if (column := names.get(column_key(outcome or _MEDS_OUTCOME))) is None:
+        own = [name for name in table if name not in ("patient_id", "index_time", "sex", "age")]
+        problem = f"There is no column {outcome!r}." if outcome else "Name the outcome's column."
+        raise ValueError(f"{problem} Give {argument('outcome')}. {suggestion(outcome or '', own)}")
+    given = table[column].astype(object)
+    y = given.map(bare, na_action="ignore").map(dict.fromkeys(YES, 1) | dict.fromkeys(NO, 0))
+    if len(wrong := given[given.notna() & y.isna()]):
+        raise ValueError(
+            f"{column} must be 1 or 0, yes or no, or true or false, but has "
+            f"{listing(wrong.unique(), 3)}."
+        )
+    if count := int(y.isna().sum()):
+        tell(Note("no outcome", f"Left out {count} rows that have no {column}.", count=count))
+        rows, y = rows[y.notna().to_numpy()], y.dropna()
+    if not len(rows):
+        raise ValueError(f"{column} is empty.")
+    tell_known(tally_of(rows))
+    return rows, y.astype(int).rename(column)
+
+
+def _splits(rows: Histories, y: np.ndarray, folds: int, seed: int) -> list[tuple[Any, Any]]:
+    """Return the training and the scored rows of each fold."""
+    split = rows.patients.get("split", pd.Series(dtype=object)).astype(object)
+    is_scored, is_held = (split == "held_out").to_numpy(), split.isin(["held_out", "tuning"])
+    if is_scored.any():
+        if parted := {*rows.groups[is_scored]} & {*rows.groups[~is_scored]}:
+            raise ValueError(
+                f"{len(parted)} patients are both held out and not. Give each one split."
+            )
+        if count := int(is_held.sum() - is_scored.sum()):
+            tell(Note("tuning", f"The {count} rows of the split tuning are not used.", count=count))
+        splits = [(np.flatnonzero(~is_held), np.flatnonzero(is_scored))]
+    elif is_held.any():
+        raise ValueError("Some rows are of the split tuning, but none is held_out to be scored.")
+    else:
+        if len(split):
+            tell(
+                Note("no split", "No row's split is held_out, so the patients are cut into folds.")
+            )
+        _require_both(rows, y, np.arange(len(y)), max(folds, _LEAST), "cohort")
+        splitter = StratifiedGroupKFold(folds, shuffle=True, random_state=seed)
+        splits = list(splitter.split(y, y, rows.groups))
+    for train, _ in splits:
+        _require_both(rows, y, train, 2, "training rows")
+    scored = np.concatenate([test for _, test in splits])
+    if (n_rarer := _require_both(rows, y, scored, _LEAST, "scored rows")) < _FEW:
+        fact = (
+            f"Only {n_rarer} scored patients have the rarer outcome, so these figures say little."
+        )
+        tell(Note("few outcomes", fact, count=n_rarer, grave=True))
+    return splits
+
+
+def _require_both(rows: Histories, y: np.ndarray, part: np.ndarray, least: int, name: str) -> int:
+    counts = [len({*rows.groups[part][y[part] == own]}) for own in (1, 0)]
+    if min(counts) < least:
+        raise ValueError(
+            f"In the {name}, {counts[0]} patients have the outcome and {counts[1]} do not. It "
+            f"takes at least {least} of each."
+        )
+    return min(counts)
+
+
+def _sizes(n_labels: Sequence[int] | None, most: int) -> list[int]:
+    if n_labels is None:
+        return [size for i in range(12) if (size := _FIRST_SIZE * _SIZE_FACTOR**i) <= most / 2]
+    if beyond := [size for size in n_labels if size >= most]:
+        tell(
+            Note("sizes", f"There are only {most} training rows, so {listing(beyond)} is left out.")
+        )
+    return sorted({*n_labels} - {*beyond})
+
+
+def _risks(
+    models: dict[str, Any], y: np.ndarray, patients: np.ndarray, sizes: list[int], seed: int
+) -> dict[tuple[int, str], np.ndarray]:
+    """Return draws by scored rows, for each number of labels and model. 0 stands for all."""
+    draws = {0: [np.arange(len(y))]}
+    for size in sizes:
+        rng = np.random.default_rng([seed, size])
+        n_cases = int(np.clip(round(size * y.mean()), 2, size - 2))
+        wanted = (np.flatnonzero(y), n_cases), (np.flatnonzero(y == 0), size - n_cases)
+        draws[size] = [
+            np.concatenate([rng.permutation(own)[:n] for own, n in wanted]) for _ in range(_DRAWS)
+        ]
+    return {
+        (size, name): np.array([learn(X[own], y[own], patients[own], new) for own in draws[size]])
+        for size in [*sizes, 0]
+        for name, (learn, X, new) in models.items()
+    }
+
+
+def _result(
+    rows: Histories,
+    outcome: pd.Series,
+    splits: list[tuple[Any, Any]],
+    found: list[dict[tuple[int, str], np.ndarray]],
+    name: str,
+    seed: int,
+) -> Evaluation:
+    scored = np.concatenate([test for _, test in splits])
+    fold = np.repeat(np.arange(len(splits)), [len(test) for _, test in splits])
+    y, n_train = outcome.to_numpy()[scored], round(np.mean([len(train) for train, _ in splits]))
+    risks = {
+        (key[0] or n_train, key[1]): np.hstack([own[key] for own in found]) for key in found[0]
+    }
+    curve = aurocs(risks, y, rows.groups[scored], fold, name, seed)
+    full = {model: draws[0] for (size, model), draws in risks.items() if size == n_train}
+    scores = curve[curve["labels"] == n_train].drop(columns="labels").set_index("model")
+    scores["average_precision"] = [average_precision_score(y, full[own]) for own in scores.index]
+    scores["brier"] = [brier_score_loss(y, full[own]) for own in scores.index]
+    if scores["auroc"].max() > _SUSPECT_AUROC:
+        fact = "An AUROC this high often means that the histories hold the outcome."
+        tell(Note("suspect", fact, "Check that each index_time comes before it.", grave=True))
+    times = rows.patients["index_time"].to_numpy()[scored]
+    about = {"patient_id": rows.groups[scored], "index_time": times, "fold": fold, "outcome": y}
+    predictions = pd.DataFrame(about | full, scored).sort_index().reset_index(drop=True)
+    return Evaluation(str(outcome.name), scores, curve, predictions, [], [])

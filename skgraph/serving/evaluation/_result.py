@@ -1,0 +1,145 @@
+"""What an evaluation found, and its folder."""
+
+import base64
+import json
+import re
+from dataclasses import dataclass
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...files import FilePath, holds_files, whole_folder
+from ._contenders import BOOSTING, COUNTS, UNTRAINED
+
+_FORMAT_VERSION, _RECORD = 1, "evaluation.json"
+_TITLES = {
+    "gki": "GKI",
+    UNTRAINED: "The same, untrained",
+    COUNTS: "Counts and values",
+    BOOSTING: "Boosting",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    """What :func:`evaluate` found.
+
+    Attributes
+    ----------
+    outcome : str
+    scores : DataFrame
+        For each model, trained with every label: ``auroc``, between ``lower`` and ``upper``; the
+        embedder's ``lead`` over it, between ``lead_lower`` and ``lead_upper``;
+        ``average_precision`` and ``brier``. The 95% intervals come from drawing the scored
+        patients again. They leave out the luck of training.
+    curve : DataFrame
+        The same AUROCs and leads for each number of ``labels``.
+    predictions : DataFrame
+        Each scored row's ``patient_id``, ``index_time``, ``fold`` and ``outcome``, and each
+        model's risk.
+    notes, cautions : list of str
+        What reading and fitting found, and those notes that put the figures in doubt.
+
+    Examples
+    --------
+    >>> import skgraph as sg
+    >>> histories, _ = sg.make_histories(120, n_events=8, random_state=0)
+    >>> with sg.collect_notes():
+    ...     sg.evaluate(histories, outcome="died", folds=2, epochs=0)
+    <Evaluation of died: 4 models, 120 rows>
+    """
+
+    outcome: str
+    scores: pd.DataFrame
+    curve: pd.DataFrame
+    predictions: pd.DataFrame
+    notes: list[str]
+    cautions: list[str]
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw each model's AUROC over the number of labels, and return the Matplotlib figure."""
+        from ...study import axes
+
+        ax = axes(ax, 3.6, 5.6)
+        sizes, models = self.curve["labels"].unique(), self.curve.groupby("model", sort=False)
+        for i, (model, own) in enumerate(models):
+            # The models stand a little apart, so that no interval hides another.
+            x = own["labels"] * 1.04 ** (i - (len(models) - 1) / 2)
+            line = ax.plot(x, own["auroc"], marker="os^D"[i % 4], label=_title(model))[0]
+            ax.vlines(x, own["lower"], own["upper"], line.get_color(), alpha=0.5)
+        ax.set(xscale="log", xlabel="Labelled training rows", ylabel="AUROC")
+        ax.set_xticks(sizes, [f"{size:,}" for size in sizes])
+        ax.minorticks_off()
+        ax.figure.legend(loc="outside lower center", ncols=2, frameon=False)
+        return ax.figure
+
+    def write(self, folder: FilePath) -> None:
+        """Write ``report.html``, the two tables, and a file of each model's predictions.
+
+        The predictions have the columns that MEDS's evaluation tools read. They name patients.
+        """
+        folder = require_folder(Path(folder))
+        earlier = [path.name for path in folder.glob("predictions-*.parquet")]
+        with whole_folder(folder, retiring=earlier) as new:
+            record = {"format_version": _FORMAT_VERSION, "skgraph": version("skgraph")}
+            record |= {"outcome": self.outcome, "notes": self.notes}
+            (new / _RECORD).write_text(json.dumps(record, indent=2), "utf-8")
+            (new / "report.html").write_text(self._page(), "utf-8")
+            self.scores.to_csv(new / "scores.csv", lineterminator="\n")
+            self.curve.to_csv(new / "curve.csv", index=False, lineterminator="\n")
+            for model in self.scores.index:
+                name = re.sub(r"[^\w-]", "_", model)
+                self._as_meds(model).to_parquet(new / f"predictions-{name}.parquet", index=False)
+
+    def verdicts(self) -> list[str]:
+        """Say how the vectors compare with each rival, when every label is used."""
+        leader, found = _title(self.scores.index[0]), []
+        for model, row in self.scores.iloc[1:].iterrows():
+            rival = "its untrained control" if model == UNTRAINED else _title(model).lower()
+            verdict = "ahead of" if row["lead_lower"] > 0 else "behind"
+            if row["lead_lower"] <= 0 <= row["lead_upper"]:
+                verdict = "not clearly different from"
+            limits = f"{row['lead_lower']:+.3f} to {row['lead_upper']:+.3f}"
+            found.append(f"{leader} is {verdict} {rival}: {row['lead']:+.3f} ({limits}).")
+        return found
+
+    def _as_meds(self, model: str) -> pd.DataFrame:
+        rows = self.predictions
+        return pd.DataFrame(
+            {
+                "subject_id": rows["patient_id"],
+                "prediction_time": rows["index_time"],
+                "boolean_value": rows["outcome"] == 1,
+                "predicted_boolean_value": rows[model] >= 0.5,
+                "predicted_boolean_probability": rows[model].astype(np.float32),
+            }
+        )
+
+    def _page(self) -> str:
+        import jinja2
+
+        from ...study import picture
+
+        source = files(__package__).joinpath("report.html").read_text("utf-8")
+        template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined)
+        figure = base64.b64encode(picture(self.plot, "svg")).decode()
+        return template.render(result=self, figure=figure, title=_title, version=version("skgraph"))
+
+    def __repr__(self) -> str:
+        sizes = f"{len(self.scores)} models, {len(self.predictions)} rows"
+        return f"<Evaluation of {self.outcome}: {sizes}>"
+
+
+def _title(model: Any) -> str:
+    return _TITLES.get(model, str(model))
+
+
+def require_folder(folder: Path) -> Path:
+    """Return a folder that is new, empty or an earlier evaluation's."""
+    if folder.is_file() or (holds_files(folder) and not (folder / _RECORD).is_file()):
+        raise ValueError(f"{folder} exists, and is not an earlier evaluation. Name a new folder.")
+    return folder
