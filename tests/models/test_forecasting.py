@@ -77,7 +77,7 @@ def test_states_and_the_forecast_loss_equal_a_plain_loop(ragged):
     assert_allclose(found, torch.cat([states for states, _ in plain]), atol=1e-6)
 
     expected, codes = 0, list(fitted.targets.occurring)
-    for head, ahead in zip(network.forecast_heads, (1, 3), strict=True):
+    for head, ahead in zip(network.forecast_heads, (1, 2, 4), strict=True):
         surprises, errors = [], []
         for states, moments in plain:
             for forecast, later in zip(

@@ -31,7 +31,7 @@ _CALIBRATION_NODES = 50_000
 # Graphs from which the output's moments are measured.
 _WHITENING_GRAPHS = 5_000
 _AUTO_BATCHES, _AUTO_EPOCHS = 260, 50
-_FORECAST_BATCHES, _FORECAST_WEIGHT = 600, 30.0
+_FORECAST_BATCHES, _FORECAST_WEIGHT = 900, 30.0
 # In the losses over nodes, a moment counts as this many.
 _NODES_PER_MOMENT = 8
 _MANY_CODES = 256
@@ -103,9 +103,9 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         nodes. A moment counts as eight. None takes every node.
     dropout : float, default=0.2
         On the nodes' inputs. Nodes of a batch whose inputs are equal share a mask. With
-        moments, it also hides all of a patient's events of a code.
+        moments, about twice this share of a patient's codes are hidden at each step.
     max_epochs : int or "auto", default="auto"
-        "auto" is enough epochs for 260 batches, or with moments 600, and at most 50. 0 gives the
+        "auto" is enough epochs for 260 batches, or with moments 900, and at most 50. 0 gives the
         untrained control.
     batch_size : int, default=128
         Graphs in a training step; fewer if they would have over 80,000 nodes.

@@ -51,7 +51,7 @@ class MomentInputs(nn.Module):
         rows = functional.embedding(batch.codes, table, padding_idx=0)[:, :size]
         rows = rows + self.context(batch.features)
         # With a whole stream hidden, its forecast has to come from the patient's state.
-        kept = self.dropout(rows.new_ones(batch.n_streams))
+        kept = self.dropout(self.dropout(rows.new_ones(batch.n_streams)))
         for (bags, streams), weights in ((batch.events, table), (batch.values, self.values)):
             if len(bags.columns):
                 rows = rows + bags._replace(values=bags.values * kept[streams]) @ weights.view(

@@ -12,7 +12,7 @@ from ...containers import GraphSet, offsets_of, owners
 from ._batch import Bags, Batch, Collator, Level, Sampler, normalize_symmetrically
 
 # How many moments ahead the forecasts look.
-HORIZONS = (1, 3)
+HORIZONS = (1, 2, 4)
 # The commonest codes are forecast, and the values of the most often measured.
 _TARGETS, _VALUE_TARGETS = 64, 64
 # A value enters as itself, its distance from the median, and its excess over each tail.
