@@ -21,6 +21,7 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Other tests run these, with the cluster, dataset or plugin that they need.
 ELSEWHERE = ("--scheduler", "mimic", "mdav:k=3,9,30")
+QUICKLY = ["--folds", "2", "--epochs", "1"]
 
 
 def commands(page):
@@ -63,6 +64,7 @@ def test_a_pages_commands_run_in_order(page, files, capsys):
         if not set(words) & set(ELSEWHERE):
             # Every model is fitted at every level that the page names, but on fewer folds.
             words += ["--folds", "2", "--jobs", "1"] * (words[0] == "study")
+            words += QUICKLY * (words[0] == "evaluate")
             assert main(words) == 0, (words, capsys.readouterr().err)
 
 
@@ -77,6 +79,7 @@ def test_the_readme_leads_to_a_curve_and_a_model_like_the_real_ones(fewer, files
     Path("dictionary.csv").unlink()
     for words in commands(ROOT / "README.md"):
         words += [*fewer.split(), "--jobs", "1"] * (words[0] == "study")
+        words += QUICKLY * (words[0] == "evaluate")
         assert main(words) == 0, (words, capsys.readouterr().err)
         if words[0] == "dictionary":
             pd.read_csv("dictionary.csv").drop(columns="source").to_csv(
