@@ -27,7 +27,7 @@ from ._dictionary_draft import labelled_entry
 from ._dictionary_entry import CATEGORIES, FEATURES, Entry, relabelling
 from ._encoder import TableEncoder, learnt_columns, rarely_shared
 from ._graph_set import GraphSet, as_graph_set, joined_graphs
-from ._histories import RESULT, Histories, distinct, patient_rows
+from ._histories import FIRST_READ, RESULT, Histories, distinct, patient_rows
 from ._history_tables import INDEX_NAMES
 from ._label_rows import in_pieces, latest_rows, n_known
 from ._neighbors import GRID, as_sparse, distinct_rows, row_blocks, top_products, without_own

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 
-from ..utils import listing
+from ..utils import Note, listing, tell
 from ._ages import ages_at, tell_not_alive
 from ._history_tables import (
     as_ages,
@@ -25,6 +25,8 @@ from ._table import as_pandas
 _OWNER = "source_patient_id"
 # The column that marks the events from a dataset's table of results.
 RESULT = "is_result"
+# The columns with the times that version 0.1 gave, where a reader now gives later ones.
+FIRST_READ = {"time": "time_in_0_1", "end": "end_in_0_1"}
 _MEDS_NAMES = {"subject_id": "patient_id", "prediction_time": "index_time"}
 
 
@@ -145,6 +147,8 @@ class Histories:
             labels["age"] = as_ages(labels["age"])
         elif "age" in people:
             labels["age"] = ages_at(labels["index_time"], people, self._births)
+        if count := int(labels.duplicated(["patient_id", "index_time"]).sum()):
+            tell(Note("repeats", f"{count} labels repeat a patient and a time.", count=count))
         tell_not_alive(people.get("death_time"), labels["index_time"])
         rows = copy.copy(self)
         rows.patients, rows.events, rows._is_labelled = labels, once.events, True

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
-from ..containers import Histories
+from ..containers import FIRST_READ, RESULT, Histories
 from ..utils import Seed, check_option
 from ._screening import screened
 from ._shapley import by_size, shapley
@@ -78,7 +78,8 @@ def explain_events(
             "toward compares vectors. Pass the steps up to the embedder, as model[:2]."
         )
     events = known.events.drop(columns="patient_id")
-    table, part = events, np.arange(len(events))
+    table = events.drop(columns=[RESULT, *FIRST_READ.values()], errors="ignore")
+    part = np.arange(len(events))
     if by == "code":
         keys = [name for name in ("kind", "code") if name in events]
         groups = events.groupby(keys, observed=True, dropna=False, sort=False)

@@ -3,6 +3,7 @@ from ._cosine import CosineGraphBuilder as CosineGraphBuilder
 from ._counts import HistoryCounts as HistoryCounts
 from ._ehr import EHRGraphBuilder as EHRGraphBuilder
 from ._ehr import fit_in_parts as fit_in_parts
+from ._ehr import reads_results as reads_results
 from ._knowledge import KnowledgeGraphBuilder as KnowledgeGraphBuilder
 from ._nearest import Nearest as Nearest
 from ._nearest import build_index as build_index

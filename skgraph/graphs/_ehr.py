@@ -10,6 +10,7 @@ from scipy.special import ndtri
 from sklearn.utils.validation import check_is_fitted
 
 from ..containers import (
+    FIRST_READ,
     GRAPH_SET,
     HISTORIES,
     RESULT,
@@ -252,6 +253,11 @@ class EHRGraphBuilder(BaseGraphBuilder):
             tell(Note("leak corrected", fact, "Train the model again.", count=count))
         if RESULT in known.events:
             known.events = known.events[~known.events[RESULT].eq(True)]
+        if FIRST_READ["time"] in known.events:
+            known.events = known.events.assign(
+                **{n: known.events[FIRST_READ[n]] for n in FIRST_READ}
+            )
+            known = known.known()
         # It read all of Synthea's conditions and procedures as SNOMED's.
         known.events = known.events.assign(code=as_snomed(known.events["code"], self.vocabulary_))
         return known
@@ -326,6 +332,11 @@ def _checked(X: Any) -> Histories:
     if not len(X):
         raise ValueError("The histories hold no patient.")
     return X
+
+
+def reads_results(builder: Any) -> bool:
+    """Tell whether a fitted builder heeds the tables of results, which version 0.1 did not read."""
+    return getattr(builder, "_codebook", True) is not None
 
 
 def fit_in_parts(builder: EHRGraphBuilder, parts: Iterable[Histories]) -> EHRGraphBuilder:

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from ..containers import Histories
+from ..containers import FIRST_READ, Histories
 from ..files import FilePath, Folder, id_text, parse_dates, recode
-from ..utils import Note, tell
+from ..utils import Note, listening, tell
 from ._assembly import (
     constant,
     event_table,
@@ -15,11 +14,11 @@ from ._assembly import (
     numbers_in,
     patient_table,
     results_in,
+    stack,
     with_results,
 )
 from ._visits import (
     LAST_VISIT,
-    SECOND,
     IndexTime,
     birth_dates,
     by_then,
@@ -126,7 +125,7 @@ def read_omop(
         optional = [_VISIT, *_sources(code), "condition_type_concept_id"]
         for cells in folder.read_if_there(table, needed, optional + _time_columns(start, end)):
             began, ended = _times(cells, dayfirst, start, end)
-            written = began
+            written, written_end = began, ended
             if kind == "procedure":
                 began = by_then(began)
                 ended = ended.mask(ended < began)
@@ -134,10 +133,11 @@ def read_omop(
                 coded, is_linked = _time_of_coding(cells, began, visits)
                 began, ended = began.mask(coded > began, coded), ended.mask(coded > began)
                 written = written.mask(is_linked, began)
+                written_end = written_end.mask(is_linked, ended)
             labels = {"kind": constant(kind, cells.index), "code": _codes(cells, code, names)}
             events = event_table(cells, "person_id", time=began, end=ended, **labels)
             tables.append(_in_visit(events, cells, visits))
-            dated.append(_in_visit(events.assign(time=written), cells, visits)["time"])
+            dated.append(_in_visit(events.assign(time=written, end=written_end), cells, visits))
     found = []
     if results and folder.has("measurement"):
         found.append(_measurements(folder, visits, names, dayfirst))
@@ -145,13 +145,23 @@ def read_omop(
         raise ValueError(f"{path} has no table of conditions, procedures or drugs.")
     folder.tell_unread("observation")
     histories = with_visits(people, visits, with_results(tables, found), index_time)
-    if dated and "index_time" in histories.patients:
-        # Version 0.1 took these events at the time that the table gives.
-        events = histories.events.iloc[: sum(map(len, dated))]
-        limit = events["patient_id"].map(histories.patients.set_index("patient_id")["index_time"])
-        is_withheld = (np.concatenate(dated) < limit) & (limit < events["time"] - SECOND)
-        histories._corrected = frozenset(events["patient_id"][is_withheld])
+    if any(not old["time"].equals(new["time"]) for old, new in zip(dated, tables, strict=True)):
+        with listening(lambda note: None):
+            _keep_first_read(
+                histories, with_visits(people, visits, stack(dated), index_time).events
+            )
     return histories
+
+
+def _keep_first_read(histories: Histories, old: pd.DataFrame) -> None:
+    """Keep the times that version 0.1 gave, so that its models change only where they leaked."""
+    histories.events = histories.events.assign(
+        **{FIRST_READ[name]: old[name] for name in FIRST_READ}
+    )
+    if "index_time" in histories.patients:
+        limit = old["patient_id"].map(histories.patients.set_index("patient_id")["index_time"])
+        is_withheld = (old["time"] <= limit) & (limit < histories.events["time"][: len(old)])
+        histories._corrected = frozenset(old["patient_id"][is_withheld])
 
 
 def _in_visit(events: pd.DataFrame, cells: pd.DataFrame, visits: pd.DataFrame) -> pd.DataFrame:

@@ -28,20 +28,19 @@ def shard_groups(path: Path, apart: bool = False) -> list[list[Path]]:
         groups = [
             files[rows] for rows in blocks(sizes, 1 if apart else _PART_EVENTS) if sizes[rows].any()
         ]
-        if len(groups) < 2:
+        if len(files) < 2:
             return [files]
-        ids = np.concatenate([_patients(group) for group in groups])
+        ids = np.concatenate([_patients(name) for name in files])
     except (pa.ArrowException, KeyError):
         # The reader says what is wrong.
         return [files]
     if len(np.unique(ids)) < len(ids):
-        tell(Note("shards", "Some patients are in two shards, so the dataset is read whole."))
+        fact = "Some patients are in two shards, so the dataset is read whole."
+        tell(Note("shards", fact, "If a shard was copied, its events count twice."))
         return [files]
     return groups
 
 
-def _patients(files: list[Path]) -> np.ndarray:
-    columns = (parquet.ParquetFile(name).read(["subject_id"])["subject_id"] for name in files)
-    return np.unique(
-        np.concatenate([own.unique().drop_null().cast(pa.string()).to_pylist() for own in columns])
-    )
+def _patients(name: Path) -> np.ndarray:
+    ids = parquet.ParquetFile(name).read(["subject_id"])["subject_id"].unique().drop_null()
+    return np.array(ids.cast(pa.string()).to_pylist(), str)

@@ -11,13 +11,14 @@ from sklearn.pipeline import Pipeline, make_pipeline
 
 from ..containers import HISTORIES, NUMBERS, Histories, as_ontologies, gives, takes
 from ..files import FilePath, is_path, require_own, whole_file, whole_folder
+from ..graphs import reads_results
 from ..registry import parse_spec
 from ..storage import save, takes_histories
 from ..study import cluster, name_of
 from ..utils import argument, check_count, worded
 from ._histories import Parts, Tally, tell_coverage
 from ._in_parts import embedded, train, trains_in_parts
-from ._named import component, require_file
+from ._named import component, leaves_open, require_file
 from ._vectors import NO_EVENTS, SUFFIXES, holds_vectors, no_events_file, vector_file
 
 _GENERATED_EPOCHS = 10
@@ -135,6 +136,12 @@ def embed(
         steps = untrained(builder or "ehr", embedder or "gki", shortcuts, verbose, source is None)
     else:
         steps = _trained(model, [n for n in training if training[n] is not None], device, verbose)
+        if (
+            not reads_results(steps[0])
+            and is_path(source)
+            and leaves_open(parse_spec(reading.get("format", "events")), "results")
+        ):
+            reading["results"] = False
     # Opened first, to find out before training if the results have nowhere to go.
     with contextlib.ExitStack() as stack:
         saved = save_model and stack.enter_context(whole_file(save_model))

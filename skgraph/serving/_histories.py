@@ -12,7 +12,7 @@ import pandas as pd
 
 from ..containers import Histories, as_pandas, latest_rows, n_known, offsets_of
 from ..datasets import make_histories
-from ..files import is_path
+from ..files import column_key, is_path
 from ..graphs import GROUP, OTHER
 from ..readers import read_labels, read_shards, shard_groups
 from ..registry import parse_spec
@@ -157,6 +157,7 @@ def tally_of(histories: Histories) -> Tally:
         known=int(n_known(latest).sum()),
         empty=int((n_known(histories) == 0).sum()),
         held=len(latest) - len(training_part(latest)),
+        unsplit=int((~splits_of(latest).dropna().isin(["train", *_HELD_OUT])).sum()),
         **dict.fromkeys(present, 1),
     )
 
@@ -188,11 +189,15 @@ def tell_known(tally: Tally) -> None:
         raise ValueError("No patient has an event by their index_time: nothing to embed.")
 
 
+def splits_of(histories: Histories) -> pd.Series:
+    """Return each row's split as MEDS spells it, or NaN."""
+    given = histories.patients.get("split", pd.Series(index=histories.patients.index))
+    return given.astype(object).map(column_key, na_action="ignore")
+
+
 def training_part(histories: Histories) -> Histories:
     """Return the patients whom the dataset does not hold out."""
-    if "split" not in histories.patients:
-        return histories
-    is_held = histories.patients["split"].isin(_HELD_OUT).to_numpy()
+    is_held = splits_of(histories).isin(_HELD_OUT).to_numpy()
     return histories[~is_held] if is_held.any() else histories
 
 
@@ -200,6 +205,9 @@ def tell_held_out(tally: Tally) -> None:
     """Say who was not trained on."""
     if tally["held"] == tally["patients"]:
         raise ValueError("Every patient is held out from training. Give a trained model.")
+    if count := tally["unsplit"]:
+        fact = f"The split of {count} patients is not train, tuning or held_out, so they train too."
+        tell(Note("unknown split", fact, count=count, grave=True))
     if count := tally["held"]:
         fact = (
             f"{count} patients of the splits tuning and held_out are embedded, but not trained on."

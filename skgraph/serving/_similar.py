@@ -77,6 +77,9 @@ def similar(
             )
     if why is None and (ontology is not None or "patients" in reading):
         raise ValueError(worded("{ontology} and {patients} go with {why}. Give that too."))
+    if model is not None and model is not getattr(vectors, "model", None):
+        fact = "Vectors do not record their model. If this one did not make them, the list is void."
+        tell(Note("model unchecked", fact))
     if isinstance(vectors, Embedding):
         vectors, model = vectors.vectors, vectors.model if model is None else model
     vectors = read_vectors(Path(vectors)) if is_path(vectors) else given_vectors(vectors)
@@ -151,6 +154,11 @@ def _shared(source: Any, reading: Any, own: Any, others: pd.Series, ontology: An
     # What reading them has to say was said when they were embedded.
     with listening(lambda note: None):
         parts = Parts(source, reading, None, apart=False)
-        return shared_events(
+        shared = shared_events(
             parts, own, list(others.astype(str)), described, as_ontologies(ontology)
         )
+    if not parts.tally["index_time"]:
+        tell(
+            Note("whole histories", "There is no index_time, so later events count as shared too.")
+        )
+    return shared

@@ -113,3 +113,18 @@ def test_a_meds_task_gives_what_a_spreadsheet_does(tmp_path):
     (tmp_path / "labels.csv").write_text("patient_id,index_time\n1,2020-01-01\n2,")
     with pytest.raises(ValueError, match=r"Line 3 of labels\.csv lacks"):
         sg.read_labels(tmp_path / "labels.csv")
+
+
+def test_a_released_model_keeps_its_times_where_they_did_not_leak(tmp_path):
+    header = "person_id,procedure_concept_id,procedure_date,procedure_datetime\n"
+    files = OMOP | {
+        "procedure_occurrence": header + "1,1,2020-02-01,\n1,2,2020-02-01,2020-02-01 08:00"
+    }
+    histories = read(sg.read_omop, files, tmp_path, results=False)
+    assert histories.events["time"].dt.hour.tolist() == [23, 23, 8]
+    as_written = histories.events[["patient_id", "time", "end", "kind", "code"]].copy()
+    as_written.loc[1, "time"] = pd.Timestamp("2020-02-01")
+    as_written.loc[0, "time"] = pd.Timestamp("2020-01-02 00:00:01")
+    builder = sg.load(OLD_MODEL)[0]
+    expected = builder.transform(sg.Histories(histories.patients, as_written))
+    np.testing.assert_array_equal(builder.transform(histories).weights, expected.weights)

@@ -1,5 +1,7 @@
 """evaluate: who is scored, with what, and what it writes."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -55,6 +57,8 @@ def test_an_outcome_that_only_names_a_patient_cannot_be_predicted():
     result = evaluate(histories, labels, outcome="LOT")
     assert (result.predictions.groupby("patient_id")["fold"].nunique() == 1).all()
     assert (result.scores["auroc"] < 0.68).all()
+    often = pd.concat([result.predictions] * 2).assign(patient_id=range(480))
+    assert "not clearly different from boosting" in replace(result, predictions=often).verdicts()[2]
 
 
 @pytest.mark.slow
@@ -74,7 +78,7 @@ def test_the_command_scores_the_held_out_split_and_writes_meds_predictions(tmp_p
         f"--out={tmp_path / 'out'}",
     ]
     assert main([*command, "--embedder", SMALL, "--epochs=1", "--n-labels=20"]) == 0
-    assert "GKI is " in capsys.readouterr().out
+    assert "Too few patients" in capsys.readouterr().out
     written = parquet.read_table(tmp_path / "out" / "predictions-gki.parquet")
     assert dict(zip(written.schema.names, map(str, written.schema.types), strict=True)) == {
         "subject_id": "int64",
@@ -113,7 +117,7 @@ def test_the_command_scores_the_held_out_split_and_writes_meds_predictions(tmp_p
         (lambda table: table.assign(died=range(20)), "must be 1 or 0"),
         (lambda table: table.assign(died="no"), "0 patients have the outcome"),
         (lambda table: table.rename(columns={"died": "dead"}), "no column 'died'"),
-        (lambda table: table.assign(split="tuning"), "none is held_out"),
+        (lambda table: table.assign(split="Tuning "), "none is held_out"),
     ],
 )
 def test_what_cannot_be_scored_is_refused_before_training(change, message):

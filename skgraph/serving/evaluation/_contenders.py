@@ -31,7 +31,7 @@ def features(
 ) -> dict[str, tuple[Learner, Any, Any]]:
     """Return each model's learner, and its features of both sets. No label is used."""
     embedders = {name: clone(steps)}
-    if "max_epochs" in steps[-1].get_params():
+    if steps[-1].get_params().get("max_epochs"):
         embedders[UNTRAINED] = clone(steps)
         embedders[UNTRAINED][-1].set_params(max_epochs=0)
     found: dict[str, tuple[Learner, Any, Any]] = {}

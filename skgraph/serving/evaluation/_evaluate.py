@@ -16,16 +16,16 @@ from ...files import NO, YES, FilePath, bare, column_key, is_path, whole_folder
 from ...study import name_of
 from ...utils import Note, argument, check_count, listening, listing, suggestion, tell, worded
 from .._embed import untrained
-from .._histories import read_histories, tally_of, tell_known
+from .._histories import read_histories, splits_of, tally_of, tell_known
 from .._named import require_file
 from ._contenders import features
-from ._result import Evaluation, require_folder
+from ._result import FEW, Evaluation, require_folder
 from ._scores import aurocs
 
 _MEDS_OUTCOME = "boolean_value"
 _FIRST_SIZE, _SIZE_FACTOR, _DRAWS = 100, 4, 5
-# With fewer patients of either outcome, an AUROC is refused, or says little.
-_LEAST, _FEW = 5, 50
+# With fewer patients of either outcome, an AUROC is refused.
+_LEAST = 5
 _SUSPECT_AUROC = 0.98
 
 
@@ -119,7 +119,9 @@ def evaluate(
         with _kept(notes):
             result = _result(rows, y, splits, found, name, seed)
     result.notes.extend(note.sentence for note in notes)
-    result.cautions.extend(note.sentence for note in notes if note.grave)
+    result.cautions.extend(
+        note.sentence for note in notes if note.grave or note.kind == "not at risk"
+    )
     if out is not None:
         result.write(out)
     return result
@@ -152,14 +154,15 @@ def _outcomes(rows: Histories, outcome: str | None) -> tuple[Histories, pd.Serie
         raise ValueError(
             worded(
                 "Each patient needs an index_time, or the models would see the outcome in the "
-                "history. Add that column, or give {labels}."
+                "history. Give the patients one, or give {labels}."
             )
         )
     names = {column_key(name): name for name in table}
     if (column := names.get(column_key(outcome or _MEDS_OUTCOME))) is None:
         own = [name for name in table if name not in ("patient_id", "index_time", "sex", "age")]
-        problem = f"There is no column {outcome!r}." if outcome else "Name the outcome's column."
-        raise ValueError(f"{problem} Give {argument('outcome')}. {suggestion(outcome or '', own)}")
+        problem = f"There is no column {outcome!r}." if outcome else worded("Give the {outcome}.")
+        where = " With labels, the outcome must be among them." * rows._is_labelled
+        raise ValueError(f"{problem}{where} {suggestion(outcome or '', own) if own else ''}")
     given = table[column].astype(object)
     y = given.map(bare, na_action="ignore").map(dict.fromkeys(YES, 1) | dict.fromkeys(NO, 0))
     if len(wrong := given[given.notna() & y.isna()]):
@@ -178,7 +181,7 @@ def _outcomes(rows: Histories, outcome: str | None) -> tuple[Histories, pd.Serie
 
 def _splits(rows: Histories, y: np.ndarray, folds: int, seed: int) -> list[tuple[Any, Any]]:
     """Return the training and the scored rows of each fold."""
-    split = rows.patients.get("split", pd.Series(dtype=object)).astype(object)
+    split = splits_of(rows)
     is_scored, is_held = (split == "held_out").to_numpy(), split.isin(["held_out", "tuning"])
     if is_scored.any():
         if parted := {*rows.groups[is_scored]} & {*rows.groups[~is_scored]}:
@@ -191,7 +194,7 @@ def _splits(rows: Histories, y: np.ndarray, folds: int, seed: int) -> list[tuple
     elif is_held.any():
         raise ValueError("Some rows are of the split tuning, but none is held_out to be scored.")
     else:
-        if len(split):
+        if split.notna().any():
             tell(
                 Note("no split", "No row's split is held_out, so the patients are cut into folds.")
             )
@@ -201,7 +204,7 @@ def _splits(rows: Histories, y: np.ndarray, folds: int, seed: int) -> list[tuple
     for train, _ in splits:
         _require_both(rows, y, train, 2, "training rows")
     scored = np.concatenate([test for _, test in splits])
-    if (n_rarer := _require_both(rows, y, scored, _LEAST, "scored rows")) < _FEW:
+    if (n_rarer := _require_both(rows, y, scored, _LEAST, "scored rows")) < FEW:
         fact = (
             f"Only {n_rarer} scored patients have the rarer outcome, so these figures say little."
         )

@@ -16,6 +16,8 @@ from ...files import FilePath, holds_files, whole_folder
 from ._contenders import BOOSTING, COUNTS, UNTRAINED
 
 _FORMAT_VERSION, _RECORD = 1, "evaluation.json"
+# With fewer patients of either outcome, the luck of the folds can outweigh any lead.
+FEW = 50
 _TITLES = {
     "gki": "GKI",
     UNTRAINED: "The same, untrained",
@@ -50,7 +52,7 @@ class Evaluation:
     >>> histories, _ = sg.make_histories(120, n_events=8, random_state=0)
     >>> with sg.collect_notes():
     ...     sg.evaluate(histories, outcome="died", folds=2, epochs=0)
-    <Evaluation of died: 4 models, 120 rows>
+    <Evaluation of died: 3 models, 120 rows>
     """
 
     outcome: str
@@ -97,6 +99,8 @@ class Evaluation:
 
     def verdicts(self) -> list[str]:
         """Say how the vectors compare with each rival, when every label is used."""
+        if self.predictions.groupby("outcome")["patient_id"].nunique().min() < FEW:
+            return ["Too few patients have the rarer outcome to say which model is ahead."]
         leader, found = _title(self.scores.index[0]), []
         for model, row in self.scores.iloc[1:].iterrows():
             rival = "its untrained control" if model == UNTRAINED else _title(model).lower()
