@@ -23,11 +23,13 @@ from skgraph.serving.evaluation._evaluate import _risks
 SIZES = [100, 400]
 ABLATIONS = {
     "the default": {},
+    "untrained": {"max_epochs": 0},
     "no forecasts: the paper's loss alone": {"forecast_weight": 0},
     "no messages along time": {"n_layers": 0},
     "no values: moments of codes": {"builder": {"values": False}, "forecast_weight": 30},
     "the paper's graph and loss": {"builder": {"values": False}},
 }
+PARTS = {"the default": ("values", "kernels", "state"), "untrained": ("values",)}
 
 
 def read_physionet():
@@ -72,11 +74,11 @@ def ablations():
     for name, params in ABLATIONS.items():
         rows[name] = aurocs(model := gki(**params).fit(train))
         # The blend is made after training, so its parts can be left out of the same network.
-        for part in () if params else ("values", "kernels", "state"):
+        for part in PARTS.get(name, ()):
             left_out = {key: 0 for key in _fitted._OF_MOMENTS if part in key}
             with mock.patch.dict(_fitted._OF_MOMENTS, left_out):
                 model[1].set_params(warm_start=True, max_epochs=0).fit(model[0].transform(train))
-            rows[f"no {part} in the vector"] = aurocs(model)
+            rows[f"{name}, no {part} in the vector"] = aurocs(model)
         print(markdown(pd.DataFrame(rows, index=[*SIZES, len(y)]).T), flush=True)
 
 
