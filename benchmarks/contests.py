@@ -14,7 +14,7 @@ from cohorts import data, load, table
 from common import information_loss
 
 import skgraph as sg
-from skgraph.survival._horizon_risk import survival_risk
+from skgraph.survival import survival_risks
 from skgraph.survival._metrics import concordance, horizon_auc
 from skgraph.survival._outcome import Outcome, make_outcome
 
@@ -55,7 +55,7 @@ def forest(side, n, n_trees):
     kind = sg.SurvivalForest if side == "skgraph" else RandomSurvivalForest
     model = kind(n_trees, min_samples_leaf=15, random_state=0)
     seconds, _ = timed(lambda: model.fit(X, y), 3 if side == "skgraph" else 1)
-    return seconds, concordance(truth, survival_risk(model, new, 1.0))
+    return seconds, concordance(truth, survival_risks(model, new, [1.0])[:, 0])
 
 
 def mondrian(side):

@@ -16,9 +16,11 @@ from ._flags import (
     cohort_flags,
     file_flags,
     model_list,
+    outcome_flags,
     privacy_spec,
     share,
     spec,
+    times,
 )
 from ._history_arguments import embed, evaluate, similar
 
@@ -56,6 +58,8 @@ def parser() -> argparse.ArgumentParser:
         _study,
         _fit,
         _predict,
+        _validate,
+        _curve,
         _release,
         _audit,
         _ledger,
@@ -131,7 +135,7 @@ def _study(add_parser: AddParser) -> None:
         type=model_list,
         metavar="NAMES",
         help="such as logistic:C=1,knowledge:relations=[stage,sex]+hinsage (default: "
-        "logistic, survival-forest, knowledge+hinsage; or the paper's six)",
+        "logistic, cox, survival-forest, knowledge+hinsage; or the paper's six)",
     )
     add(
         "--privacy",
@@ -210,6 +214,55 @@ def _predict(add_parser: AddParser) -> None:
     add("--na-values", **VALUES, default=[], help="beside those that skgraph fit was given")
     file_flags(add)
     add("--trust", **TRUST)
+
+
+def _validate(add_parser: AddParser) -> None:
+    validate = add_parser(
+        "validate",
+        help="score a saved model on another cohort",
+        description="Measure a saved model's discrimination, calibration and net benefit on other "
+        "patients, overall and by subgroup. Their outcome must mean what it did in training.",
+    )
+    add = validate.add_argument
+    add("model", type=Path, metavar="MODEL", help="from skgraph fit, or skgraph.save")
+    add("file", type=Path, metavar="FILE", help="a table of patients, with their outcome")
+    add(
+        "--out",
+        type=Path,
+        default=Path("skgraph-validation"),
+        metavar="DIR",
+        help="folder for report.html and the tables (default: %(default)s)",
+    )
+    add("--horizon", type=times, metavar="T", help="default: every time that the model predicts")
+    add("--subgroups", **COLUMNS, help="columns to score apart by (default: up to six features)")
+    add("--trust", **TRUST)
+    outcome_flags(validate)
+
+
+def _curve(add_parser: AddParser) -> None:
+    curve = add_parser(
+        "curve",
+        help="draw the risk over time, by group",
+        description="Draw Kaplan-Meier curves or, with competing events, the cumulative incidence, "
+        "with 95% bands and the numbers at risk. With --epsilon they are private.",
+    )
+    add = curve.add_argument
+    add("file", nargs="?", type=Path, metavar="FILE", help="a table of patients (default: GBSG2)")
+    add("--by", metavar="COL", help="a curve for each of this column's values")
+    add("--times", type=times, metavar="T,T", help="for the table (default: a few round ones)")
+    add("--survival", action="store_true", help="draw survival, which falls, in place of the risk")
+    add(
+        "--out",
+        type=Path,
+        default="skgraph-curve.png",
+        metavar="FILE",
+        help=".png, .svg or .pdf; the table goes beside it as .csv (default: %(default)s)",
+    )
+    outcome_flags(curve)
+    add = curve.add_argument_group("private curves").add_argument
+    add("--epsilon", type=float, metavar="E", help="needs --times, and with --by a --dictionary")
+    add("--ledger", type=Path, metavar="FILE", help="charge this ledger before writing")
+    add("--cohort", metavar="NAME", help="whose budget in that ledger; skgraph ledger sets one")
 
 
 def _release(add_parser: AddParser) -> None:

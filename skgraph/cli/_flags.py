@@ -77,8 +77,17 @@ def share(text: str) -> float:
     return value
 
 
+def times(text: str) -> float | list[float]:
+    """Read one time, or several in any order."""
+    try:
+        found = sorted({float(item) for item in text.split(",")})
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"write times such as 365,1096, not {text!r}") from None
+    return found if len(found) > 1 else found[0]
+
+
 def cohort_flags(command: argparse.ArgumentParser) -> None:
-    """Add the flags that describe a table of patients with their outcomes."""
+    """Add the flags that describe a table of patients to learn from."""
     add = command.add_argument
     add(
         "file",
@@ -88,28 +97,17 @@ def cohort_flags(command: argparse.ArgumentParser) -> None:
         help="text, Excel, Parquet, Stata, SAS, SPSS or R; or from GDC, cBioPortal or CDISC "
         "(default: GBSG2)",
     )
-    add("--time", metavar="COL", help="time to the event or to the end of follow-up")
-    add("--event", metavar="COL", help="status: 1/0, yes/no or dead/alive")
-    add("--start", metavar="COL", help="in place of --time, the date on which follow-up starts")
-    add("--end", **COLUMNS, help="the date on which it ends; of several, a patient's first")
     add(
         "--horizon",
-        type=float,
+        type=times,
         metavar="T",
-        help="predict the event by this time, in days for dates (GDC and GBSG2: 1096 unless given)",
+        help="predict the event by this time, or by several; in days for dates (GDC and GBSG2: "
+        "1096 unless given)",
     )
-
-    add = command.add_argument_group("reading the file").add_argument
-    add("--format", type=spec, metavar="READER", help="a reader's name (default: by its columns)")
-    add("--dictionary", **DICTIONARY, help="says what each column means; see skgraph dictionary")
-    add("--endpoint", metavar="NAME", help="of an ADTTE or cBioPortal file, such as OS or PFS")
+    add = outcome_flags(command)
     add("--features", **COLUMNS, help="the columns known at baseline (default: all the rest)")
-    add("--event-values", **VALUES, help="the statuses that count as the event")
-    add("--id", **ID, help="identifies patients (default: a name such as patient_id)")
     add("--categorical", **COLUMNS, help="codes that look like numbers")
     add("--numeric", **COLUMNS, help="numbers that look like codes, or have leading zeros")
-    add("--na-values", **VALUES, help="more markers of a missing value, as --na-values=-9,999")
-    file_flags(add, dates=True)
 
     add = command.add_argument_group("the checks before fitting").add_argument
     add("--keep", **COLUMNS, help="features to keep, although a check would leave them out")
@@ -118,3 +116,24 @@ def cohort_flags(command: argparse.ArgumentParser) -> None:
         action="store_true",
         help="keep columns that predict censoring, although they flatter the scores",
     )
+
+
+def outcome_flags(command: argparse.ArgumentParser) -> Callable[..., Any]:
+    """Add the flags that find each patient's outcome in a file. Return what adds more of them."""
+    add = command.add_argument
+    add("--time", metavar="COL", help="time to the event or to the end of follow-up")
+    add("--event", metavar="COL", help="status: 1/0, yes/no or dead/alive")
+    add("--start", metavar="COL", help="in place of --time, the date on which follow-up starts")
+    add("--end", **COLUMNS, help="the date on which it ends; of several, a patient's first")
+
+    add = command.add_argument_group("reading the file").add_argument
+    add("--format", type=spec, metavar="READER", help="a reader's name (default: by its columns)")
+    add("--dictionary", **DICTIONARY, help="says what each column means; see skgraph dictionary")
+    add("--endpoint", metavar="NAME", help="of an ADTTE or cBioPortal file, such as OS or PFS")
+    add("--event-values", **VALUES, help="the statuses that count as the event")
+    add("--competing-values", **VALUES, help="those that rule it out, as death does a relapse")
+    add("--entry", metavar="COL", help="for late entry: when each patient came under observation")
+    add("--id", **ID, help="identifies patients (default: a name such as patient_id)")
+    add("--na-values", **VALUES, help="more markers of a missing value, as --na-values=-9,999")
+    file_flags(add, dates=True)
+    return add

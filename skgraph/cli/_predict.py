@@ -4,9 +4,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ..serving import predict, risks_csv
+from ..serving import guarantee_text, predict, risks_csv
 from ..storage import load
-from ..survival import final_step
+from ..survival import horizons_of, time_list
 
 
 def run(
@@ -15,10 +15,11 @@ def run(
     """Write or print each row's risk."""
     risks = predict(fitted := load(model, trusted=trusted), file, out=out, **options)
     unit = getattr(fitted, "reading_", {}).get("time_unit", "")
-    summary = f"each row's risk of the event by {final_step(fitted).horizon:g} {unit}".rstrip()
+    summary = f"each row's risk of the event by {time_list(horizons_of(fitted))} {unit}".rstrip()
     if out:
         print(f"Wrote {summary} to {out}")
     else:
         print(risks_csv(risks), end="")
         print(f"This is {summary}.", file=sys.stderr)
+    print(guarantee_text(fitted), file=sys.stdout if out else sys.stderr)
     return 0

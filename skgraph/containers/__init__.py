@@ -25,7 +25,7 @@ from ._dictionary import (
 )
 from ._dictionary_draft import labelled_entry
 from ._dictionary_entry import CATEGORIES, FEATURES, Entry, relabelling
-from ._encoder import TableEncoder, learnt_columns, rarely_shared
+from ._encoder import TableEncoder, encoded_terms, learnt_columns, rarely_shared
 from ._graph_set import GraphSet, as_graph_set, joined_graphs
 from ._histories import FIRST_READ, RESULT, Histories, distinct, patient_rows
 from ._history_tables import INDEX_NAMES

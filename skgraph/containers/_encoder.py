@@ -141,6 +141,15 @@ def learnt_columns(encoder: TableEncoder) -> dict[Hashable, Any]:
     return {name: c.scaler if isinstance(c, _Numbers) else list(c.positions) for name, c in pairs}
 
 
+def encoded_terms(encoder: TableEncoder) -> list[tuple[Hashable, str | None, float]]:
+    """Return each output's column; its category, or None for a number; and its unit's size."""
+    terms: list[tuple[Hashable, str | None, float]] = []
+    for name, coder in zip(encoder._columns, encoder._coders, strict=True):
+        scale = coder.scaler.scale_[0] if isinstance(coder, _Numbers) else 1
+        terms += [(name, end[1:], 1) if end else (name, None, scale) for end in coder.endings]
+    return terms
+
+
 def rarely_shared(encoder: TableEncoder) -> list[Hashable]:
     """Return the columns of which a fitted encoder lists many values that few patients share."""
     pairs = zip(encoder._columns, encoder._coders, strict=True)

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 
-from ..utils import check_option, suggestion
+from ..utils import as_list, check_option, suggestion
 
 TABLE = "table"
 NUMBERS = "numbers"
@@ -30,6 +30,7 @@ class ComponentTags(Tags):
     level: str | None = None
     needs_domains: bool = False
     release_params: Mapping[str, Any] | None = None
+    follow_up: tuple[str, ...] = ()
 
 
 def _extended(tags: Tags, **changes: Any) -> ComponentTags:
@@ -99,6 +100,7 @@ def with_traits(
     level: str | None = None,
     needs_domains: bool | None = None,
     release_params: Mapping[str, Any] | None = None,
+    follow_up: Iterable[str] | None = None,
 ) -> ComponentTags:
     """Add to an estimator's tags what a study, a fit or a release must know of it.
 
@@ -116,6 +118,9 @@ def with_traits(
         "from_data", and a parameter ``columns`` to the numeric columns, unless they are given.
     release_params : dict, optional
         The parameters that a release uses, unless its configuration gives others.
+    follow_up : list of str, optional
+        Of "competing" and "entry", those that a survival model, a private model or a synthesizer
+        allows for. It is refused an outcome with any other.
 
     Returns
     -------
@@ -131,7 +136,13 @@ def with_traits(
     >>> get_tags(Forest()).grid
     {'max_depth': [None, 3]}
     """
-    given = dict(grid=grid, level=level, needs_domains=needs_domains, release_params=release_params)
+    given: dict[str, Any] = dict(
+        grid=grid, level=level, needs_domains=needs_domains, release_params=release_params
+    )
+    if follow_up is not None:
+        given["follow_up"] = tuple(as_list(follow_up))
+        for name in given["follow_up"]:
+            check_option("follow_up", name, ["competing", "entry"])
     return _extended(tags, **{name: value for name, value in given.items() if value is not None})
 
 

@@ -10,7 +10,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from ..containers import is_search
-from ..survival import HorizonRisk
+from ..survival import HorizonRisk, RiskCurve
 
 
 def fitted_steps(model: Any) -> list[Any]:
@@ -36,7 +36,8 @@ def _flat(model: Any) -> list[Any]:
     if isinstance(model, Pipeline):
         steps = [step for _, step in model.steps if step not in (None, "passthrough")]
         return [inner for step in steps for inner in _flat(step)]
-    if not isinstance(model, HorizonRisk):
+    # Around a classifier, a RiskCurve has a pipeline for each time.
+    if not isinstance(model, HorizonRisk) or isinstance(model, RiskCurve):
         return [model]
     *before, last = _flat(model.estimator_)
     risk = copy.copy(model)

@@ -4,6 +4,7 @@ from ._baselines import random_forest as random_forest
 from ._custom import restore_module as restore_module
 from ._custom import train_module as train_module
 from ._search import PatientSearch as PatientSearch
+from .cox import CoxModel as CoxModel
 from .forest import SurvivalForest as SurvivalForest
 from .gki import GKIEmbedder as GKIEmbedder
 from .gki import restored_embedder as restored_embedder

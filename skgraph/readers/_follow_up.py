@@ -28,6 +28,7 @@ class FollowUp(NamedTuple):
     time: str | None
     start: str | None
     ends: list[str]
+    entry: str | None = None
 
     @property
     def timing(self) -> list[str]:
@@ -37,7 +38,7 @@ class FollowUp(NamedTuple):
     @property
     def columns(self) -> list[str]:
         """All of them, each once."""
-        return list(dict.fromkeys([*self.timing, self.event]))
+        return list(dict.fromkeys([*self.timing, *filter(None, [self.entry]), self.event]))
 
     def check(self) -> None:
         """Raise unless the columns give one time."""
@@ -50,49 +51,83 @@ class FollowUp(NamedTuple):
             raise ValueError(f"time and event must be two columns, but both are {self.time!r}.")
         if len(set(map(plain, self.timing))) < len(self.timing):
             raise ValueError(f"start and end must be different columns: {listing(self.timing)}.")
+        if self.entry is not None and plain(self.entry) in map(plain, [*self.timing, self.event]):
+            raise ValueError(f"entry must be a column of its own, but is {self.entry!r}.")
 
     def spelt_as(self, cells: Cells) -> "FollowUp":
         """Return the names as the file has them."""
         own = dict(zip(self.columns, find_columns(cells, self.columns, cells.file), strict=True))
-        time, start = (name and own[name] for name in (self.time, self.start))
-        return FollowUp(own[self.event], time, start, [own[name] for name in self.ends])
+        time, start, entry = (name and own[name] for name in (self.time, self.start, self.entry))
+        return FollowUp(own[self.event], time, start, [own[name] for name in self.ends], entry)
 
     def read(
         self,
         cells: pd.DataFrame,
         file_name: str,
         event_values: list[Any] | None,
+        competing_values: list[Any] | None,
         dayfirst: bool | None,
         decimal: str | None,
-    ) -> tuple[pd.Series, pd.Series]:
-        """Return the events, as 1, 0 or NaN, and the times."""
+    ) -> tuple[pd.Series, pd.Series, pd.Series | None]:
+        """Return the statuses, as `parse_events` does; the times; and any times of entry."""
         if self.time is not None:
-            times, unparsed = parse_numbers(cells[self.time], decimal)
-            require_parsed(
-                unparsed,
-                "A time is a duration, such as days since diagnosis, not a date. Name dates in "
-                + worded("{start} and {end}, and markers in {na_values}."),
+            time, entry = (
+                name and _durations(cells[name], decimal) for name in (self.time, self.entry)
             )
-            return parse_events(cells[self.event], event_values), times
-        texts = [name for name in self.timing if cells[name].dtype.kind != "M"]
-        written = cells[self.timing].astype(dict.fromkeys(texts, "category"))
+            return parse_events(cells[self.event], event_values, competing_values), time, entry
+        names = [*self.timing, *filter(None, [self.entry])]
+        texts = [name for name in names if cells[name].dtype.kind != "M"]
+        written = cells[names].astype(dict.fromkeys(texts, "category"))
         written.attrs["file"] = file_name
-        dates = parse_times(written, self.timing, dayfirst=dayfirst, decimal=decimal)
+        dates = parse_times(written, names, dayfirst=dayfirst, decimal=decimal)
         _check_believable(written, dates)
-        spans = pd.DataFrame({end: _span(dates[self.timing[0]], dates[end]) for end in self.ends})
+        spans = pd.DataFrame({end: _span(dates[names[0]], dates[end]) for end in self.ends})
         times = spans.bfill(axis=1).iloc[:, 0]
+        entry = None if self.entry is None else _span(dates[names[0]], dates[self.entry])
         if self.event in self.ends:
-            if len(self.ends) == 1 or self.event != self.ends[0] or event_values is not None:
-                raise ValueError(
-                    f"To take a date in {self.event!r} for the event, list it first in "
-                    f"{argument('end')}, then the date of last contact, and give no event_values."
-                )
-            is_unknown = bare_cells(cells[self.event]).isin(_UNKNOWN)
-            return dates[self.event].notna().astype(float).mask(is_unknown), times
-        events = parse_events(cells[self.event], event_values)
+            return (
+                self._dated(cells, pd.DataFrame(dates), event_values, competing_values),
+                times,
+                entry,
+            )
+        events = parse_events(cells[self.event], event_values, competing_values)
         if len(self.ends) > 1:
             _check_first_end(events, spans, file_name)
-        return events, times
+        return events, times, entry
+
+    def _dated(
+        self, cells: pd.DataFrame, dates: pd.DataFrame, event_values: Any, competing: Any
+    ) -> pd.Series:
+        """Return the statuses, if a date in the first end is the event. `competing` names ends."""
+        if len(self.ends) == 1 or self.event != self.ends[0] or event_values is not None:
+            raise ValueError(
+                f"To take a date in {self.event!r} for the event, list it first in "
+                f"{argument('end')}, then the date of last contact, and give no event_values."
+            )
+        named = {plain(name) for name in competing or ()}
+        if (
+            named != set(map(plain, others := self.ends[1 : 1 + len(named)]))
+            or len(named) > len(self.ends) - 2
+        ):
+            raise ValueError(
+                worded(
+                    "With a date for the event, {competing_values} names the dates of competing "
+                    "events. In {end}, list those after the event's and before the last contact."
+                )
+            )
+        has_event = dates[self.event].notna()
+        status = has_event + 2.0 * (~has_event & dates[others].notna().any(axis=1))
+        return status.mask(bare_cells(cells[self.event]).isin(_UNKNOWN))
+
+
+def _durations(cells: pd.Series, decimal: str | None) -> pd.Series:
+    times, unparsed = parse_numbers(cells, decimal)
+    require_parsed(
+        unparsed,
+        "A time is a duration, such as days since diagnosis, not a date. Name dates in "
+        + worded("{start} and {end}, and markers in {na_values}."),
+    )
+    return times
 
 
 def _span(start: pd.Series, end: pd.Series) -> pd.Series:

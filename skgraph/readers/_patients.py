@@ -11,30 +11,45 @@ import pandas as pd
 from ..containers import CATEGORIES, Entry, record_provenance
 from ..files import GAPS, NO, YES, bare, blank_missing, plain, surely_distinct
 from ..survival import make_outcome
-from ..utils import Note, argument, listing, tell
+from ..utils import Note, argument, listing, tell, worded
 
 _DEAD = {"dead", "died", "death", "deceased", "expired"}
 _EVENT_WORDS = YES | _DEAD | {"event"}
 _CENSORED_WORDS = NO | {"alive", "living", "censored"}
 _NO_EVENT = re.compile(r"^(no|not|none|without|alive|living|censored)\b|\bfree\b")
 _OPPOSITE, _DEATH = re.compile("censor|cnsr|alive|living|survived"), re.compile("dead|died|death")
+_NOT_COMPETING = re.compile(rf"{_NO_EVENT.pattern}|lost|ltf|withdr|migrat|moved|remission")
 _FEW = 5
 
 
-def parse_events(cells: pd.Series, event_values: Iterable[Any] | None) -> pd.Series:
-    """Return 1 for an event, 0 for censored and NaN for unknown."""
+def parse_events(
+    cells: pd.Series,
+    event_values: Iterable[Any] | None,
+    competing_values: Iterable[Any] | None = (),
+) -> pd.Series:
+    """Return 1 for an event, 2 for a competing one, 0 for censored and NaN for unknown.
+
+    If `competing_values` is None, nobody has said whether there are any.
+    """
     codes, written = pd.factorize(cells)
     status = pd.Series(
         [None if bare(text) in GAPS else bare(text) for text in written], dtype=object
     )
     found = sorted(status.dropna().unique())
+    competing = {bare(value) for value in competing_values or ()}
+    if absent := competing - set(found):
+        raise ValueError(
+            f"{argument('competing_values')} lists {listing(sorted(absent))}, but column "
+            f"{cells.name!r} has {listing(found)}. List only values that occur."
+        )
     if event_values is None:
+        found = [text for text in found if text not in competing]
         events, censored = ({text for text in found if _meaning(text) == one} for one in "10")
         if not set(found) <= events | censored:
             raise ValueError(
                 f"Column {cells.name!r} has the values {listing(found)}, so it is unclear which "
-                f"mean an event. List those in {argument('event_values')}; the rest then "
-                "count as censored."
+                f"mean an event. List those in {argument('event_values')}, and any that rule the "
+                f"event out in {argument('competing_values')}; the rest then count as censored."
             )
         taken = YES & set(found)
         if taken and _OPPOSITE.search(plain(cells.name)):
@@ -47,11 +62,28 @@ def parse_events(cells: pd.Series, event_values: Iterable[Any] | None) -> pd.Ser
                 f"event_values lists {listing(sorted(events))}, but column {cells.name!r} has "
                 f"{listing(found)}. List only values that occur."
             )
-        if events & _DEAD and (others := _DEAD & set(found) - events):
+        if events & competing:
+            raise ValueError(
+                f"{listing(sorted(events & competing))} cannot be the event and compete with it."
+            )
+        rest = set(found) - events - competing
+        if events & _DEAD and (others := _DEAD & rest):
             taken_for = f"Took {listing(sorted(others))} in column {cells.name!r} for censored."
             _doubt_status(taken_for, cells)
-    values = status.isin(events).astype(float).mask(status.isna())
+        elif competing_values is None and len(rest) > 1:
+            _doubt_censoring(rest, cells)
+    values = (status.isin(events) + 2.0 * status.isin(competing)).mask(status.isna())
     return pd.Series(np.r_[values, np.nan][codes], cells.index, name=cells.name)
+
+
+def _doubt_censoring(statuses: set[str], cells: pd.Series) -> None:
+    if others := sorted(s for s in statuses if _meaning(s) != "0" and not _NOT_COMPETING.search(s)):
+        fact = (
+            f"Took {listing(others)} in column {cells.name!r} for censored. If that is a competing "
+            "event, such as death before relapse, this overstates the risk."
+        )
+        advice = "List such values in {competing_values}, or give it an empty list."
+        tell(Note("competing events", fact, advice, columns=(cells.name,), grave=True))
 
 
 def _meaning(status: str) -> str | None:
@@ -63,9 +95,21 @@ def _meaning(status: str) -> str | None:
 
 
 def statuses(
+    cells: pd.Series, entry: Entry | None, event_values: Any, competing_values: Any, strict: bool
+) -> tuple[pd.Series, Any, Any]:
+    """Return a coded status in terms that `parse_events` understands, or ask for the event's."""
+    if entry is not None and competing_values:
+        if event_values is None:
+            raise ValueError(
+                worded("With {dictionary} and {competing_values}, list the {event_values}.")
+            )
+        competing_values = _statuses(cells, entry, competing_values, strict)[1]
+    return *_statuses(cells, entry, event_values, strict), competing_values
+
+
+def _statuses(
     cells: pd.Series, entry: Entry | None, event_values: Any, strict: bool
 ) -> tuple[pd.Series, Any]:
-    """Return a coded status in terms that `parse_events` understands, or ask for the event's."""
     if entry is None:
         return cells, event_values
     labels, is_category = cells, entry.type in CATEGORIES
@@ -108,16 +152,30 @@ def _doubt_status(fact: str, cells: pd.Series) -> None:
 
 
 def with_usable_outcome(
-    X: pd.DataFrame, event: pd.Series, time: pd.Series, file_name: str, n_rows: int
+    X: pd.DataFrame,
+    event: pd.Series,
+    time: pd.Series,
+    file_name: str,
+    n_rows: int,
+    has_competing: bool = False,
+    entry: pd.Series | None = None,
 ) -> tuple[pd.DataFrame, np.ndarray]:
-    """Return ``(X, y)`` for the patients with a status and a positive time; count the rest."""
+    """Return ``(X, y)`` for the patients with a status and some follow-up; count the rest.
+
+    An event on day zero counts. A patient who is censored on day zero was never followed.
+    """
+    is_timed = (time > 0) | ((time == 0) & (event > 0))
     faults = {
         "with no time": time.isna(),
-        "with a time of zero": time == 0,
+        "with a time of zero": (time == 0) & ~is_timed,
         "with a negative time": time < 0,
-        "with no status": (time > 0) & event.isna(),
+        "with no status": is_timed & event.isna(),
     }
-    usable = ((time > 0) & event.notna()).to_numpy()
+    if entry is not None:
+        is_known = is_timed & event.notna()
+        faults["with no entry time"] = is_known & entry.isna()
+        faults["who left no later than they entered"] = is_known & (entry > 0) & (entry >= time)
+    usable = ~np.any(list(faults.values()), axis=0)
     counts = ", ".join(f"{rows.sum()} {fault}" for fault, rows in faults.items() if rows.any())
     if not usable.any():
         raise ValueError(f"No patient in {file_name} has a usable outcome: {counts}.")
@@ -130,13 +188,17 @@ def with_usable_outcome(
     if n_out := int((~usable).sum()):
         fact = (
             f"Left out {n_out} of {len(X)} patients in {file_name} without a usable time or "
-            f"status: {counts}. {event[~usable].sum():.0f} of them had the event."
+            f"status: {counts}. {(event[~usable] == 1).sum()} of them had the event."
         )
         tell(Note("no outcome", fact, count=n_out))
     kept = X if usable.all() else X[usable]
     left_out = {fault: int(rows.sum()) for fault, rows in faults.items() if rows.any()}
     record_provenance(kept, rows=n_rows, patients=len(X), left_out=left_out)
-    return kept, make_outcome(event.to_numpy()[usable] == 1, time.to_numpy()[usable])
+    status = event[usable]
+    # Whoever was under observation before the clock started is at risk from its start.
+    more = {} if entry is None else {"entry": entry[usable].clip(lower=0)}
+    more |= {"competing": status == 2} if has_competing else {}
+    return kept, make_outcome(status == 1, time[usable], **more)
 
 
 def one_row_each(

@@ -156,10 +156,16 @@ class Rules:
         self.tell_doubts(table)
         return table
 
-    def statuses(self, cells: pd.Series, event_values: Any) -> tuple[pd.Series, Any]:
-        """Return a status and the values that mean the event, in the terms of its labels."""
+    def statuses(
+        self, cells: pd.Series, event_values: Any, competing: Any
+    ) -> tuple[pd.Series, Any, Any]:
+        """Return a status, and the values of the event and of competing ones, as it is labelled."""
         return statuses(
-            cells, self.entries.get(cells.name), event_values, cells.name in self.declared
+            cells,
+            self.entries.get(cells.name),
+            event_values,
+            competing,
+            cells.name in self.declared,
         )
 
     def tell_doubts(self, table: pd.DataFrame) -> None:

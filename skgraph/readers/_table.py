@@ -22,10 +22,13 @@ from ..utils import Note, as_list, listing, suggestion, tell, worded
 from ._by_cell import require_single_rows
 from ._follow_up import FollowUp
 from ._identifiers import copies, identifier_columns, identifiers_by_name
+from ._intervals import chained, opening_column, tell_chained, tell_of_entry
 from ._patients import one_row_each, tell_merged, with_usable_outcome
 from ._rules import Rules
 
 ADTTE = ("USUBJID", "PARAMCD", "AVAL", "CNSR")
+# The first columns of a file, among which one that names the patient of an interval is sought.
+_ID_COLUMNS = 50
 
 
 def read_table(
@@ -47,12 +50,15 @@ def read_table(
     domains: Mapping[str, Any] | DataDictionary | None = None,
     dictionary: DataDictionary | FilePath | None = None,
     numeric: Iterable[str] = (),
+    competing_values: Iterable[Any] | None = None,
+    entry: str | None = None,
 ) -> tuple[pd.DataFrame, np.ndarray]:
     r"""Read a file with one row for each patient.
 
     The header is the first line that names the outcome's columns, in any letter case; it also
-    shows the separator. Patients without a status or a positive time are left out, and counted
-    in a warning.
+    shows the separator. Patients without a status or any follow-up are left out, and counted
+    in a warning. Rows of start and stop, of which a patient has several, become one row with the
+    features of the first.
 
     Parameters
     ----------
@@ -101,13 +107,19 @@ def read_table(
         and the index is its first identifier.
     numeric : list of str, optional
         Columns that are numbers, although they have leading zeros or look like codes.
+    competing_values : list, optional
+        The statuses of events that rule the event out, as death does a relapse. If a date is the
+        event, the `end` columns that date those. An empty list says that there are none.
+    entry : str, optional
+        For late entry, the column with the time at which each patient came under observation. It
+        is a duration beside `time`, and a date beside `start`.
 
     Returns
     -------
     X : DataFrame
         Floats, text and a dictionary's ordered categories, with NaN for missing.
     y : structured array
-        ``event`` and ``time``.
+        ``event`` and ``time``; and if they were asked for, ``competing`` and ``entry``.
 
     Examples
     --------
@@ -120,14 +132,15 @@ def read_table(
     >>> X["Age"].to_dict(), y.tolist()
     ({'A': 61.5, 'B': 48.0}, [(True, 420.0), (False, 900.0)])
     """
-    outcome = FollowUp(event, time, start, [] if end is None else as_list(end))
+    outcome = FollowUp(event, time, start, [] if end is None else as_list(end), entry)
     outcome.check()
     cells = _cells_with(path, outcome.columns, sheet=sheet, encoding=encoding, decimal=decimal)
     # In that standard, 1 means censored.
     is_adtte = plain(event) == "cnsr" and set(map(plain, ADTTE)) <= set(map(plain, cells))
     rules = Rules(cells, dictionary, domains, categorical, numeric, na_values, decimal)
     event_values = [0] if is_adtte and event_values is None else event_values
-    return cohort_of(rules, outcome, features, event_values, patient_id, dayfirst)
+    competing = [] if is_adtte and competing_values is None else competing_values
+    return cohort_of(rules, outcome, features, event_values, patient_id, dayfirst, competing)
 
 
 def _cells_with(path: FilePath, names: list[str], **reading: Any) -> Cells:
@@ -147,28 +160,69 @@ def cohort_of(
     event_values: Iterable[Any] | None = None,
     patient_id: str | None = "auto",
     dayfirst: bool | None = None,
+    competing_values: Iterable[Any] | None = (),
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """Return ``(X, y)`` from a file's cells, as `read_table` describes."""
     cells, outcome = rules.cells, outcome.spelt_as(rules.cells)
     listed = None if features is None else find_columns(cells, as_list(features), cells.file)
     ids = _identifiers(rules, outcome, listed or [])
     key = _key(rules, patient_id, ids)
+    chain = None
+    # With a named entry and no id, each interval stays a row, as for a feature that changes.
+    if (opening := opening_column(cells, outcome)) and (patient_id or not outcome.entry):
+        others = [] if rules.by_cell or patient_id not in ("auto", None) else [*cells][:_ID_COLUMNS]
+        keys = [
+            name
+            for name in [key, *ids, *others]
+            if name and name not in [opening, *outcome.columns]
+        ]
+        if chain := chained(cells, opening, outcome, list(dict.fromkeys(keys)), rules.mark):
+            key, outcome = (
+                chain[0],
+                outcome._replace(entry=opening if outcome.time else outcome.entry),
+            )
     columns = _feature_columns(rules, listed, outcome.columns, key, ids)
-    dates = outcome.timing if outcome.ends else []
+    dates = [
+        name
+        for name in outcome.columns
+        if name in (*outcome.timing, outcome.entry) and outcome.ends
+    ]
     used = rules.frame([*columns, *outcome.columns], codes=[outcome.event], dates=dates)
     rules.require_certain([*used, *filter(None, [key])])
     if rules.by_cell and dayfirst is None:
         require_own_order(used[dates], cells.file)
-    used = _merged(used, rules, key)
-    if rules.by_cell and patient_id == "auto" and (others := [n for n in ids if n != key]):
+    used = used if chain else _merged(used, rules, key)
+    if (
+        rules.by_cell
+        and patient_id == "auto"
+        and not chain
+        and (others := [n for n in ids if n != key])
+    ):
         require_single_rows(cells.on(used.index), outcome.timing, others)
 
-    ends, chosen = (
-        used[outcome.columns].copy(),
-        None if event_values is None else as_list(event_values),
+    ends = used[outcome.columns].copy()
+    chosen, competing = (
+        None if own is None else as_list(own) for own in (event_values, competing_values)
     )
-    ends[outcome.event], chosen = rules.statuses(ends[outcome.event], chosen)
-    events, times = outcome.read(ends, cells.file, chosen, dayfirst, rules.mark)
+    if outcome.event not in outcome.ends:
+        ends[outcome.event], chosen, competing = rules.statuses(
+            ends[outcome.event], chosen, competing
+        )
+    events, times, entry = outcome.read(ends, cells.file, chosen, competing, dayfirst, rules.mark)
+    if chain:
+        first, last = chain[1].index, chain[1].to_numpy()
+        tell_chained(cells, chain[0], len(first), int((events.drop(last) > 0).sum()))
+        whole = (
+            times.groupby(cells[chain[0]].to_numpy()).transform("sum") if outcome.ends else times
+        )
+        used, events, times = (
+            used.loc[first],
+            events[last].set_axis(first),
+            whole[last].set_axis(first),
+        )
+        entry = entry[first] if entry is not None and (entry[first] > 0).any() else None
+    elif outcome.time is not None and not rules.by_cell:
+        tell_of_entry(cells, outcome, opening, times, rules.mark)
     if outcome.time in rules.declared and rules.declared[outcome.time].type == "number":
         rules.typed(times.rename(outcome.time))  # It tells of any outside their range.
     X = rules.table(used, columns).rename(columns=rules.names)
@@ -183,7 +237,7 @@ def cohort_of(
     record_entries(X, described)
     unit = _time_unit(rules, outcome)
     record_provenance(X, by_cell=rules.by_cell and not is_drafted, time_unit=unit)
-    return with_usable_outcome(X, events, times, cells.file, len(cells))
+    return with_usable_outcome(X, events, times, cells.file, len(cells), bool(competing), entry)
 
 
 def _time_unit(rules: Rules, outcome: FollowUp) -> str:

@@ -37,6 +37,7 @@ def skgraph_models() -> Factories:
         "private-hinsage": "skgraph:PrivateHinSAGEClassifier",
         "gki": "skgraph:GKIEmbedder",
         "counts": "skgraph:HistoryCounts",
+        "cox": "skgraph:CoxModel",
         "survival-forest": "skgraph:SurvivalForest",
         "random-forest": "skgraph.models:random_forest",
         "mlp": "skgraph.models:mlp",

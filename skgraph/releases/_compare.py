@@ -1,6 +1,7 @@
 """The effects and the accuracy that a researcher would find, in the real and the released rows."""
 
 from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,18 +15,32 @@ _LEAST_PATIENTS = 20
 Rows = tuple[pd.DataFrame, Outcome]
 
 
+def compared_effects(real: Rows, released: Rows) -> pd.DataFrame:
+    """Return each term's log hazard ratio and its error in both tables, given enough events."""
+    return _fitted(_sample(*real), _sample(*released))[0]
+
+
+def _fitted(real: Rows, released: Rows) -> tuple[pd.DataFrame, list[Any]]:
+    """Return the effects of the named terms; and for each table its terms, outcome and effects."""
+    names, tables = _terms(real[0], released[0])
+    columns = ["term", "real", "real_se", "released", "released_se"]
+    if not any(names) or min(y.event.sum() for y in (real[1], released[1])) < _LEAST_PATIENTS:
+        return pd.DataFrame(columns=columns), []
+    ys = real[1], released[1]
+    fits = [cox_effects(terms, y) for terms, y in zip(tables, ys, strict=True)]
+    table = pd.DataFrame(dict(zip(columns, [names, *fits[0], *fits[1]], strict=True)))
+    return table[table["term"] != ""], list(zip(tables, ys, (fit[0] for fit in fits), strict=True))
+
+
 def comparison(real: Rows, released: Rows) -> dict[str, list[str]]:
     """Return two sections of the steward's report."""
     is_sample = max(len(real[0]), len(released[0])) > _MOST_ROWS
-    real, released = _sample(*real), _sample(*released)
-    names, (old, new) = _terms(real[0], released[0])
-    if not any(names) or min(y.event.sum() for y in (real[1], released[1])) < _LEAST_PATIENTS:
+    effects, fits = _fitted(_sample(*real), _sample(*released))
+    if not fits:
         return {"Effects and accuracy": ["None, since there are too few events or features."]}
-    fits = cox_effects(old, real[1]), cox_effects(new, released[1])
     rows = {
-        name: [_ratio(*before), _ratio(*after), _verdict(before, after)]
-        for name, before, after in zip(names, *map(np.transpose, fits), strict=True)
-        if name
+        name: [_ratio(*own[:2]), _ratio(*own[2:]), _verdict(own[:2], own[2:])]
+        for name, *own in effects.to_numpy().tolist()
     }
     table = pd.DataFrame.from_dict(rows, "index", columns=["real", "released", "conclusion"])
     if changed := list(table.index[table["conclusion"] != "same"]):
@@ -36,11 +51,12 @@ def comparison(real: Rows, released: Rows) -> dict[str, list[str]]:
         "standard deviation, and a category's against the commonest. They are the same if "
         "their intervals overlap, and agree on whether there is an effect."
         + f" Each table is a sample of {_MOST_ROWS:,} rows." * is_sample
-        + f" Only the first {_MOST_TERMS} terms are fitted." * (len(names) == _MOST_TERMS)
+        + f" Only the first {_MOST_TERMS} terms are fitted." * (len(fits[0][2]) == _MOST_TERMS)
+        + " The ratios are cause-specific." * (real[1].competing is not None)
     )
     return {
         "Effects": [method, table.to_string()],
-        "Accuracy": _accuracy((old, real[1], fits[0][0]), (new, released[1], fits[1][0])),
+        "Accuracy": _accuracy(*fits),
     }
 
 
@@ -53,6 +69,8 @@ def _terms(real: pd.DataFrame, released: pd.DataFrame) -> tuple[list[str], list[
     """Return each term's name, or "" if it is only adjusted for, and both tables' terms."""
     names, tables = list[str](), list[list[np.ndarray]]([[], []])
     for name, column in real.items():
+        if name not in released:
+            continue
         both = column, released[name]
         if is_numeric(column) and column.std() > 0 and is_numeric(released[name]):
             names.append(str(name))
@@ -61,7 +79,7 @@ def _terms(real: pd.DataFrame, released: pd.DataFrame) -> tuple[list[str], list[
             ]
         elif not is_numeric(column):
             counts = category_counts(column)
-            usual, *others = [*counts][:_MOST_CATEGORIES]
+            usual, *others = [*counts][:_MOST_CATEGORIES] or [None]
             others = [key for key in others if counts[key] >= _LEAST_PATIENTS]
             names += [f"{name}: {label(key)} against {label(usual)}" for key in others] + [""]
             positions: dict[Hashable, int] = {key: i for i, key in enumerate([*others, usual])}
@@ -83,7 +101,7 @@ def _ratio(effect: float, error: float) -> str:
     return "{:.2f} ({:.2f} to {:.2f})".format(*np.exp(effect + 1.96 * error * np.array([0, -1, 1])))
 
 
-def _verdict(before: np.ndarray, after: np.ndarray) -> str:
+def _verdict(before: list[float], after: list[float]) -> str:
     old, new = (np.sign(effect) * (abs(effect) > 1.96 * error) for effect, error in (before, after))
     if old == new:
         is_apart = abs(before[0] - after[0]) > 1.96 * (before[1] + after[1])

@@ -40,6 +40,8 @@ _Text = Annotated[
 
 _Positive = Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]
 
+_ENDS = ("time", "event", "entry")
+
 
 class _Section(BaseModel, extra="forbid", coerce_numbers_to_str=True, validate_default=True):
     pass
@@ -53,6 +55,8 @@ class _Outcome(_Section):
     time: str
     event: str
     event_values: _List | None = None
+    competing_values: _List | None = None
+    entry: str | None = None
     time_step: _Positive | None = None
     max_time: _Positive | None = None
 
@@ -103,7 +107,12 @@ class Config(NamedTuple):
     @property
     def ends(self) -> list[str]:
         """The columns of the time and the event, if they are named."""
-        return [self.outcome[key] for key in ("time", "event") if self.outcome]
+        return [self.outcome[key] for key in _ENDS if key in self.outcome]
+
+    @property
+    def has_competing(self) -> bool:
+        """Whether some statuses are competing events."""
+        return bool(self.outcome.get("competing_values"))
 
 
 def read_config(source: FilePath | Mapping[str, Any], dictionary: Any = None) -> Config:
@@ -136,11 +145,17 @@ def read_config(source: FilePath | Mapping[str, Any], dictionary: Any = None) ->
         raise ValueError(_explained(fault)) from None
     roles, reading = _roles(file.roles), dict(file.reading)
     outcome = {k: v for k, v in file.outcome or () if v is not None or k == "event_values"}
-    outcome |= {
-        key: _column(outcome[key], roles, "[outcome]") for key in ("time", "event") if outcome
-    }
+    outcome |= {key: _column(outcome[key], roles, "[outcome]") for key in _ENDS if key in outcome}
     if outcome and outcome["time"] == outcome["event"]:
         raise ValueError("[outcome] needs two columns for time and event.")
+    if "entry" in outcome and (
+        outcome.keys() & {"time_step", "max_time"}
+        or "protected" in (roles[outcome[key]] for key in ("time", "entry"))
+    ):
+        raise ValueError(
+            "A release cannot handle late entry if it changes the times, as a synthetic cohort, "
+            "time_step and max_time do. Leave the time and the entry unprotected."
+        )
     for key in ("categorical", "numeric"):
         reading[key] = [_column(name, roles, key) for name in reading[key]]
     if dictionary is None and (dictionary := file.dictionary) is not None:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Collection, Hashable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklearn.base import clone
 
 from ..containers import is_synthesizer, traits
 from ..privacy import class_summaries, regions
-from ..survival import Outcome
+from ..survival import Outcome, is_outcome
 from ._times import possible_times, time_limits
 
 
@@ -38,6 +39,8 @@ def hand_over(protector: Any, X: pd.DataFrame, y: Any, *, class_means: bool = Tr
     """Fit a privatizer or a synthesizer, and return all that its recipient would hold."""
     name = type(protector).__name__
     if is_synthesizer(protector):
+        if is_outcome(y):
+            Outcome.of(y).require_handled_by(protector)
         table, outcome = protector.fit(X.copy(), y).sample()
         if list(getattr(table, "columns", ())) != list(X) or len(table) != len(outcome):
             raise ValueError(f"{name} did not return a table of the same columns, and its outcome.")
@@ -83,12 +86,33 @@ def coarsened(outcome: Outcome, step: float | None, end: float | None) -> Outcom
 
     Events go up and censorings to the nearest step, which makes Kaplan-Meier the life table.
     """
-    event, time = outcome.event, outcome.time
-    if end is not None:
-        event = event & (time <= end)
+    if outcome.entry is not None and (step or end):
+        raise ValueError("time_step and max_time cannot handle late entry. Leave them out.")
+    ended, time = outcome if end is None else outcome.until(end), outcome.time
     if step is not None:
         steps = (time / step).round(9)
-        time = (step * np.where(event, np.ceil(steps).clip(1), np.floor(steps + 0.5))).round(9)
-    return Outcome(
-        event, time if end is None else np.where(outcome.time > end, end, time.clip(max=end))
+        rounded = np.where(ended.ended, np.ceil(steps).clip(1), np.floor(steps + 0.5))
+        time = (step * rounded).round(9)
+    return replace(
+        ended, time=time if end is None else np.where(outcome.time > end, end, time.clip(max=end))
     )
+
+
+def outcome_of(table: pd.DataFrame, has_competing: bool) -> Outcome:
+    """Return the follow-up in a table of ``time``, ``status`` (0, 1 or 2) and perhaps ``entry``.
+
+    Censored at time zero, a patient without an outcome informs nothing.
+    """
+    known = table.fillna(0)
+    status, entry = (
+        known["status"].to_numpy(),
+        known["entry"].to_numpy() if "entry" in known else None,
+    )
+    return Outcome(
+        status == 1, known["time"].to_numpy(float), status == 2 if has_competing else None, entry
+    )
+
+
+def as_statuses(outcome: Outcome) -> pd.DataFrame:
+    """Undo `outcome_of`, but for any entry."""
+    return pd.DataFrame({"time": outcome.time, "status": outcome.event + 2.0 * outcome.other})

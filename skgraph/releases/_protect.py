@@ -22,10 +22,10 @@ from ..guarantees import (
     warn_if_inferred,
 )
 from ..privacy import MISSING, category_text, number_text
-from ..survival import Outcome, make_outcome
+from ..survival import Outcome
 from ..utils import Note, listing, tell
 from ._config import Config
-from ._handover import coarsened, hand_over
+from ._handover import as_statuses, coarsened, hand_over, outcome_of
 from ._method import is_noise, takes_sensitive
 from ._source import Source
 from ._times import with_possible_times
@@ -102,9 +102,10 @@ def protect(source: Source, config: Config, privatizer: Any) -> Protected:
             outcome, config, "time_step" in config.outcome, "max_time" in config.outcome
         )
         table, written = table.assign(**own), written | own
-        # Censored at time zero, a patient without an outcome informs nothing.
-        y = make_outcome(outcome["event"].fillna(0), outcome["time"].fillna(0))
-    if (status := config.outcome.get("event", "")) in written and table[status].nunique() > 2:
+        y = outcome_of(outcome, config.has_competing).y
+    if (status := config.outcome.get("event", "")) in written and table[
+        status
+    ].nunique() > 2 + config.has_competing:
         fact = f"{status!r} has over two values, such as causes of death, and all are published."
         tell(Note("statuses", fact, "With max_time under [outcome], it is written as 1 and 0."))
     given = table[names + config.columns("sensitive") * takes_sensitive(privatizer)]
@@ -137,8 +138,8 @@ def _synthesize(source: Source, config: Config, synthesizer: Any) -> Protected:
     if (real := source.outcome.dropna()).empty:  # type: ignore[union-attr]
         raise ValueError("No patient has a usable time and status.")
     require_fitting(table := source.table.loc[real.index, names], config.params.get("domains", {}))
-    X, y, _ = hand_over(synthesizer, table, make_outcome(real["event"], real["time"]))
-    outcome = _coarsened(pd.DataFrame({"time": y["time"], "event": y["event"] * 1.0}), config)
+    X, y, _ = hand_over(synthesizer, table, outcome_of(real, config.has_competing).y)
+    outcome = _coarsened(as_statuses(Outcome.of(y)), config)
     values = X.assign(**_outcome_columns(outcome, config, True, True))[list(source.table)]
     guarantee = _guarantee(synthesizer, names, source, config, [])
     if not guarantee.covers_outcome or guarantee.epsilon is None:
@@ -153,7 +154,7 @@ def _synthesize(source: Source, config: Config, synthesizer: Any) -> Protected:
         True,
         {n for n, c in values.items() if is_numeric(c) or isinstance(domains.get(n), tuple)},
         [],
-        {"0": 0, "1": 1},
+        {str(status): status for status in range(2 + config.has_competing)},
     )
 
 
@@ -166,7 +167,7 @@ def _statuses(
         # A hierarchy may hide the statuses behind its groups.
         if name in (config.params.get("hierarchies") or ()):
             return None
-        known = pd.DataFrame({"text": as_texts(table[name]), "event": outcome["event"]}).dropna()
+        known = pd.DataFrame({"text": as_texts(table[name]), "event": outcome["status"]}).dropna()
         return (
             known.drop_duplicates()
             .astype({"event": int})
@@ -179,14 +180,17 @@ def _statuses(
     if not isinstance(listed, list) or events is None:
         return None
     entry = entries_for([name], config.dictionary).get(name)
-    events = {bare((entry and entry.finder()(str(value))) or value) for value in events}
-    return {category_text(value): int(bare(value) in events) for value in listed}
+    events, competing = (
+        {bare((entry and entry.finder()(str(value))) or value) for value in own}
+        for own in (events, config.outcome.get("competing_values", ()))
+    )
+    return {category_text(v): (bare(v) in events) + 2 * (bare(v) in competing) for v in listed}
 
 
 def _require_events(outcome: Any, *ends: Any) -> None:
     """Stop before a budget is spent on an end of follow-up in the wrong unit."""
     for end in [end for end in ends if isinstance(end, Real) and outcome is not None]:
-        times = outcome["time"][outcome["event"] == 1]
+        times = outcome["time"][outcome["status"] == 1]
         if float(end) > 0 and (times <= end).mean() < 0.05:
             raise ValueError(
                 f"Under 5% of the events fall within max_time = {end:g}. Give it in the unit of "
@@ -204,9 +208,9 @@ def _tell_unusable(source: Source, fate: str) -> None:
 
 
 def _coarsened(outcome: pd.DataFrame, config: Config) -> pd.DataFrame:
-    exact = Outcome(outcome["event"].eq(1).to_numpy(), outcome["time"].to_numpy(float))
-    new = coarsened(exact, config.outcome.get("time_step"), config.outcome.get("max_time"))
-    return outcome.assign(time=new.time, event=new.event * 1.0).where(outcome["time"].notna())
+    limits = config.outcome.get("time_step"), config.outcome.get("max_time")
+    new = as_statuses(coarsened(outcome_of(outcome, config.has_competing), *limits))
+    return outcome.assign(**new.set_axis(outcome.index)).where(outcome["time"].notna())
 
 
 def _outcome_columns(
@@ -215,7 +219,7 @@ def _outcome_columns(
     """Return the columns that the release writes itself. An end changes some statuses too."""
     columns = {config.outcome["time"]: outcome["time"]} if is_rounded or is_ended else {}
     if is_ended:
-        columns[config.outcome["event"]] = outcome["event"].map({0: "0", 1: "1"})
+        columns[config.outcome["event"]] = outcome["status"].map({0: "0", 1: "1", 2: "2"})
     return columns
 
 

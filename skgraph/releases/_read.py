@@ -160,13 +160,25 @@ def _with_outcome(X: pd.DataFrame, cells: pd.DataFrame, record: Any) -> tuple[pd
     outcome = record["outcome"]
     time, status = pd.to_numeric(X[outcome["time"]], errors="coerce"), X[outcome["event"]]
     if status.dtype.kind == "f" and not status.dropna().mod(1).eq(0).all():
-        chance = status.clip(0, 1)
+        if outcome.get("competing_values"):
+            raise ValueError(
+                "The status has noise as a number, so competing events cannot be told."
+            )
+        chances = [status.clip(0, 1), 0 * status]
     else:
         status = status if status.dtype.kind != "f" else status.map("{:g}".format, "ignore")
-        chance = _chance(status, record["table"].get("statuses"), outcome["event_values"])
-    # A class that mixes statuses has as many events as its share says.
-    turn = cells.groupby(record["columns"]["protected"], sort=False).cumcount()
-    event = np.floor((turn + 1) * chance + 0.5) > np.floor(turn * chance + 0.5)
+        chances = [_chance(status, record["table"].get("statuses"), outcome, n) for n in (1, 2)]
+    # A class that mixes statuses has as many of each as its share says.
+    classes = [cells[name] for name in record["columns"]["protected"]]
+    event = _dealt(chance := chances[0], pd.Series(1, X.index).groupby(classes).cumsum())
+    left = (chances[1] / (1 - chance).clip(lower=1e-9)).clip(upper=1)
+    competing = ~event & _dealt(left, (~event).groupby(classes).cumsum())
+    more = {"competing": competing} if outcome.get("competing_values") else {}
+    if "entry" in outcome:
+        more["entry"] = entry = pd.to_numeric(X.pop(outcome["entry"]), errors="coerce").clip(
+            lower=0
+        )
+        time = time.where((entry == 0) | (entry < time))
     if n_unusable := int((~(usable := (time >= 0) & chance.notna())).sum()):
         fact = f"Left out {n_unusable} rows that have no usable time or status."
         tell(Note("no outcome", fact, count=n_unusable))
@@ -174,18 +186,26 @@ def _with_outcome(X: pd.DataFrame, cells: pd.DataFrame, record: Any) -> tuple[pd
         fact = f"The release has noise in {listing(sorted(noised))}, so survival from it is wrong."
         tell(Note("noised outcome", fact, grave=True))
     X = X.drop(columns=[outcome["time"], outcome["event"]])[usable].reset_index(drop=True)
-    return X, make_outcome(event[usable], time[usable])
+    more = {name: values[usable] for name, values in more.items()}
+    return X, make_outcome(event[usable], time[usable], **more)
 
 
-def _chance(status: pd.Series, meanings: Any, event_values: Any) -> pd.Series:
-    """Return how much of each cell means the event, or NaN if none of it is known."""
+def _dealt(chance: pd.Series, turn: pd.Series) -> pd.Series:
+    return np.floor(turn * chance + 0.5) > np.floor((turn - 1) * chance + 0.5)
+
+
+def _chance(status: pd.Series, meanings: Any, outcome: Any, meant: int) -> pd.Series:
+    """Return how much of each cell has the status `meant`, or NaN if none of it is known."""
     if meanings is None:
         seen = {key for value in factorize(status)[1] for key in shares_of(value)} - {None}
         texts = pd.Series(sorted(seen), dtype=object, name=status.name)
-        meanings = dict(zip(texts, parse_events(texts, event_values), strict=True))
+        listed = outcome["event_values"], outcome.get("competing_values", ())
+        meanings = dict(zip(texts, parse_events(texts, *listed), strict=True))
 
     def chance(value: Any) -> float:
         known = {key: x for key, x in shares_of(value).items() if pd.notna(meanings.get(key))}
-        return sum(meanings[key] * x for key, x in known.items()) / (sum(known.values()) or np.nan)
+        return sum(x for key, x in known.items() if meanings[key] == meant) / (
+            sum(known.values()) or np.nan
+        )
 
     return pd.Series(each_once(status, chance), dtype=float)

@@ -133,8 +133,16 @@ def _outcome(record: Mapping[str, Any]) -> Iterator[str]:
     if not outcome or not {outcome["time"], outcome["event"]} <= set(released):
         return
     text = f"The time is {outcome['time']!r}, and the status {outcome['event']!r}"
-    events = [status for status, means in (record["table"]["statuses"] or {}).items() if means]
+    statuses = record["table"]["statuses"] or {}
+    events, others = ([own for own, means in statuses.items() if means == n] for n in (1, 2))
     yield text + f", in which the event is {listing(events)}" * bool(events) + "."
+    if others:
+        yield (
+            f"{listing(others)} is a competing event. Estimate the cumulative incidence: taking it "
+            "for censored, as Kaplan-Meier does, overstates the risk."
+        )
+    if entry := outcome.get("entry"):
+        yield f"Each patient is at risk only after {entry!r}, so allow for late entry."
     if step := outcome.get("time_step"):
         yield (
             f"Times are multiples of {step:g}: an event's is rounded up, and any other to the "

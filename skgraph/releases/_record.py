@@ -84,6 +84,10 @@ def public_record(
         parameters["hierarchies"] = {
             name: tree if isinstance(tree, Path) else "inline" for name, tree in trees.items()
         }
+    # A release that writes the statuses itself has 1 for the event, and 2 for a competing one.
+    own_statuses = {"event_values": None} | (
+        {"competing_values": [2]} if config.has_competing else {}
+    )
     return {
         "format_version": FORMAT_VERSION,
         "cohort": config.cohort,
@@ -104,7 +108,7 @@ def public_record(
             "sensitive": config.columns("sensitive"),
             "removed": config.columns("identifier", "drop"),
         },
-        "outcome": config.outcome | ({"event_values": None} if protected.has_own_outcome else {}),
+        "outcome": config.outcome | (own_statuses if protected.has_own_outcome else {}),
         "method": {"name": config.method, "parameters": _plain(parameters)},
         "audit": found.as_dict() if guarantee.k else None,
         "ledger": {"entry": charge.number, **charge.totals},

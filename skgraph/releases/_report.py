@@ -8,11 +8,10 @@ import pandas as pd
 
 from ..containers import category_counts, factorize, is_numeric, label, shares_of
 from ..privacy import measure
-from ..survival import Outcome
 from ..utils import Note, listing, tell
 from ._compare import comparison
 from ._config import Config
-from ._handover import coarsened
+from ._handover import coarsened, outcome_of
 from ._protect import Protected
 from ._source import Source
 
@@ -127,34 +126,40 @@ def _groups(before: pd.Series, after: pd.Series) -> Iterator[tuple[str, Any, Any
 
 
 def _released_outcome(source: Source, protected: Protected, config: Config) -> pd.DataFrame:
-    """Return each released row's time and its chance of being an event, as a reader has them."""
+    """Return each released row's time and its chances of each status, as a reader has them."""
     raw: pd.DataFrame = source.outcome
     time, event = config.outcome["time"], config.outcome["event"]
-    found, guesses = cast(pd.DataFrame, protected.outcome).copy(), protected.values
+    found, guesses = _with_chances(protected.outcome), protected.values
     if protected.kind == "synthetic":
         return found
     if config.roles[time] == "protected":
         found["time"] = pd.to_numeric(guesses[time].astype(object), errors="coerce").clip(lower=0)
-    if config.roles[event] == "protected":
-        events = {"1"} if protected.has_own_outcome else set(source.table[event][raw["event"] == 1])
-        is_number = is_numeric(guesses[event])
-        found["event"] = (
-            guesses[event].clip(0, 1) if is_number else _shares(guesses[event], events)[0]
-        )
+    if config.roles[event] == "protected" and is_numeric(guesses[event]):
+        found["event"] = guesses[event].clip(0, 1)
+    elif config.roles[event] == "protected":
+        for status, name in ((1, "event"), (2, "competing")):
+            own = (
+                {str(status)}
+                if protected.has_own_outcome
+                else {*source.table[event][raw["status"] == status]}
+            )
+            found[name] = _shares(guesses[event], own)[0]
     return found
 
 
+def _with_chances(outcome: Any) -> pd.DataFrame:
+    status = outcome["status"]
+    return outcome.assign(event=(status == 1) * 1.0, competing=(status == 2) * 1.0)
+
+
 def _curve(outcome: pd.DataFrame, weight: Any, times: np.ndarray) -> np.ndarray:
-    time, chance = outcome["time"].to_numpy(float), outcome["event"].to_numpy(float)
-    weights = np.asarray(weight, dtype=float)
-    rows = (weights > 0) & ~np.isnan(time + chance)
-    time, chance, weights = time[rows], chance[rows], weights[rows]
-    # Each row is an event with its chance, and else censored.
-    weights = np.r_[weights * chance, weights * (1 - chance)]
-    if not (kept := weights > 0).any():
+    # Each row has each status with its chance.
+    chances = outcome[["event", "competing"]].to_numpy(float).T
+    weights = (np.vstack([1 - chances.sum(axis=0), chances]) * np.asarray(weight, float)).ravel()
+    rows = pd.concat([outcome.assign(status=status) for status in range(3)])
+    if not (kept := (weights > 1e-12) & rows["time"].notna().to_numpy()).any():
         return np.full(len(times), np.nan)
-    event, time = np.repeat([True, False], len(time)), np.tile(time, 2)
-    return Outcome(event, time)[kept].risk_table(weights[kept]).kaplan_meier().at(times)
+    return outcome_of(rows[kept], True).risk_table(weights[kept]).spared().at(times)
 
 
 def _conclusions(source: Source, protected: Protected, config: Config) -> dict[str, list[str]]:
@@ -167,10 +172,14 @@ def _conclusions(source: Source, protected: Protected, config: Config) -> dict[s
     # A synthesizer's own end of follow-up is no fault of its rows.
     end = config.outcome.get("max_time") or getattr(protected.privatizer, "max_time", None)
     tables = []
-    for table, outcome in ((source.table, source.outcome), (protected.values, released)):
+    for table, outcome in (
+        (source.table, _with_chances(source.outcome)),
+        (protected.values, released),
+    ):
         outcome = outcome.astype(float).dropna()
-        event = np.random.default_rng(0).random(len(outcome)) < outcome["event"].to_numpy()
-        y = coarsened(Outcome(event, outcome["time"].to_numpy()), None, end)
+        luck = np.random.default_rng(0).random(len(outcome)) - outcome["event"]
+        status = np.select([luck < 0, luck < outcome["competing"]], [1, 2])
+        y = coarsened(outcome_of(outcome.assign(status=status), config.has_competing), None, end)
         tables.append((table.loc[outcome.index].drop(columns=config.ends), y))
     curves = _survival(source, protected, config, released, end)
     return {"Survival curves": [curves], **comparison(*tables)}
@@ -187,18 +196,19 @@ def _survival(
     for name in config.columns("protected"):
         if name not in config.ends:
             groups += _groups(source.table[name], protected.values[name])
-    rows = {}
+    rows, real = {}, _with_chances(source.outcome)
     for name, *weights in groups:
-        old, new = _curve(source.outcome, weights[0], times), _curve(released, weights[1], times)
+        old, new = _curve(real, weights[0], times), _curve(released, weights[1], times)
         rows[name] = int(weights[0].sum()), old[0], new[0], np.abs(new - old).max()
     table = pd.DataFrame.from_dict(
         rows, "index", columns=["patients", "before", "after", "largest gap"]
     )
+    what = "One less the cumulative incidence" if config.has_competing else "Kaplan-Meier survival"
     is_large = table["patients"] >= len(source.table) / 10
     if far := list(table.index[is_large & (table["largest gap"] > _FAR)]):
         fact = f"The survival curve is over {_FAR} from the real one for {listing(far, 5)}."
         tell(Note("curves differ", fact, "See the steward's report."))
     return (
-        f"Kaplan-Meier survival at {times[0]:g}, and the largest gap between "
+        f"{what} at {times[0]:g}, and the largest gap between "
         f"the curves up to {times[-1]:g}.\n{_text(table)}"
     )

@@ -191,8 +191,11 @@ def _outcome(used: pd.DataFrame, rules: Rules, config: Config) -> Any:
         return None
     time, unparsed = parse_numbers(used[config.outcome["time"]], rules.mark)
     require_parsed(unparsed)
-    event = parse_events(
-        *rules.statuses(used[config.outcome["event"]], config.outcome["event_values"])
-    )
-    usable = (time >= 0) & event.notna()
-    return pd.DataFrame({"time": time, "event": event}).where(usable)
+    listed = config.outcome["event_values"], config.outcome.get("competing_values")
+    status = parse_events(*rules.statuses(used[config.outcome["event"]], *listed))
+    table, usable = pd.DataFrame({"time": time, "status": status}), (time >= 0) & status.notna()
+    if "entry" in config.outcome:
+        entry, unparsed = parse_numbers(used[config.outcome["entry"]], rules.mark)
+        require_parsed(unparsed)
+        table["entry"], usable = entry.clip(lower=0), usable & ((entry <= 0) | (entry < time))
+    return table.where(usable)

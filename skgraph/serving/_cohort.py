@@ -38,7 +38,7 @@ class Reading(NamedTuple):
 
     X: pd.DataFrame
     y: Any
-    horizon: float
+    horizon: Any
     groups: pd.Series | None
     notes: list[Note]
 
@@ -46,7 +46,7 @@ class Reading(NamedTuple):
 def read_cohort(
     file: Path | None,
     *,
-    horizon: float | None = None,
+    horizon: Any = None,
     format: str | None = None,
     features: Iterable[str] | None = None,
     groups: str | None = None,
@@ -60,6 +60,8 @@ def read_cohort(
     components()
     notes, reader = list[Note](), None if format is None else parse_spec(format)
     wanted = [*as_list(features), *filter(None, [groups])] if features else None
+    # A curve has no feature.
+    wanted = [] if features == [] and domains is not None else wanted
     with listening(notes.append):
         given: dict[str, Any] = {
             "features": wanted,
@@ -79,14 +81,18 @@ def read_cohort(
             facts += [f"the endpoint is {options.get('endpoint')}"] * ("endpoint" in options)
             facts += [f"times are in {unit}" for unit in [provenance(X).time_unit] if unit]
             source = "; ".join(facts) + "."
-            tell(*[_UNLISTED] * (not wanted and reader.name != "adtte"))
+            tell(*[_UNLISTED] * (wanted is None and reader.name != "adtte"))
         elif reader.name == "gdc":
+            if options.get("competing_values") or "entry" in options:
+                raise ValueError(
+                    "A GDC file is read for death, with no competing events or late entry."
+                )
             if ignored := ", ".join(map(argument, options)):
                 tell(Note("ignored", f"Ignored {ignored}: a GDC file needs none."))
             X, y, source = _read_gdc(file, groups, keep_censoring_predictors, given)
             wanted = None
         else:
-            tell(*[_UNLISTED] * (not wanted))
+            tell(*[_UNLISTED] * (wanted is None))
             X, y = _read_table(file, horizon, groups, **given, **options)
             source = f"{file.name}; the event is given by {options['event']!r}."
             source += worded(" Times run from {start} to {end}, in days for dates.") * (

@@ -36,9 +36,10 @@ def describe_file(
     how = {key: options[key] for key in ("sheet", "encoding") if key in options}
     if not options.keys() >= {"time", "event"} or "format" in options or is_gdc(file, **how):
         return found
-    ends = [options["time"], options["event"]]
+    roles = [key for key in ("time", "event", "entry") if key in options]
+    ends = [options[key] for key in roles]
     names = open_table(file, ends, whole=False, **how).header(ends).names
-    outcome = dict(zip(("time", "event"), find_columns(names, ends, file.name), strict=True))
+    outcome = dict(zip(roles, find_columns(names, ends, file.name), strict=True))
     declared = [e.name for e in entries_of(as_dictionary(dictionary)) if e.type == "identifier"]
     keys = [X.index.name, options.get("patient_id"), *declared, *identifiers_by_name(names)]
     return found | {
@@ -46,7 +47,8 @@ def describe_file(
         "identifiers": [
             key for key in keys if key in names and key not in X and key not in outcome.values()
         ][:1],
-        "outcome": outcome | {key: options[key] for key in ("event_values",) if key in options},
+        "outcome": outcome
+        | {key: options[key] for key in ("event_values", "competing_values") if key in options},
         "reading": {key: options[key] for key in _READING if key in options},
     }
 

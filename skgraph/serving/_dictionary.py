@@ -9,13 +9,18 @@ import pandas as pd
 from ..containers import (
     DataDictionary,
     Entry,
+    category_counts,
     dictionary_of,
     holds_dictionary,
+    is_categorical,
+    label,
     provenance,
     recorded_entries,
 )
 from ..readers import cbioportal_cells, gdc_cases, is_gdc
 from ._expected import expected_columns
+
+_LEAST_COUNTED = 10
 
 
 def draft_dictionary(file: Path, **options: Any) -> DataDictionary:
@@ -34,10 +39,26 @@ def how_read(model: Any, X: pd.DataFrame, is_protected: bool) -> dict[str, Any]:
     if is_protected and any(entry.is_from_data for entry in entries):
         known = {name: own.categories or [] for name, own in expected_columns(model).items()}
         entries = [_without_patients(entry, known.get(entry.name, [])) for entry in entries]
+    # For a validation to compare with. A protected model holds nothing beyond its own fit.
+    shares = (
+        {}
+        if is_protected
+        else {str(name): _shares(X[name]) for name in X if is_categorical(X[name])}
+    )
     return {
+        "shares": shares,
         "patient_id": X.index.name if isinstance(X.index.name, str) else None,
         "dictionary": dictionary_of(entries) if entries else None,
         "time_unit": provenance(X).time_unit,
+    }
+
+
+def _shares(column: pd.Series) -> dict[str, float]:
+    counts = category_counts(column).items()
+    return {
+        str(label(key)): round(float(n) / len(column), 3)
+        for key, n in counts
+        if n >= _LEAST_COUNTED
     }
 
 

@@ -23,6 +23,9 @@ class Expected(NamedTuple):
     low: float = -np.inf
     high: float = np.inf
     is_used: bool = True
+    # Of the training values, if the model holds them.
+    mean: float = np.nan
+    spread: float = np.nan
 
 
 def expected_columns(model: Any) -> dict[str, Expected]:
@@ -90,4 +93,6 @@ def _around(scaler: StandardScaler, i: int, reach: float) -> Expected:
     centre, spread = scaler.mean_[i], scaler.scale_[i]
     # Of a quantity that stays well above zero, a tiny value is likely in another unit.
     floor = centre / 20 if centre > 2.5 * spread else -np.inf
-    return Expected(None, max(centre - reach * spread, floor), centre + reach * spread)
+    return Expected(
+        None, max(centre - reach * spread, floor), centre + reach * spread, True, centre, spread
+    )

@@ -2,7 +2,7 @@
 
 import textwrap
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,7 @@ from ..privacy import BasePrivatizer
 from ..releases import Ledger, spent_text, write_charged
 from ..storage import dumps, takes_histories
 from ..study import Cohort, by_dictionary, inner_model, name_of, plan_models, screen, seeded
-from ..survival import final_step
+from ..survival import final_step, time_list
 from ..utils import argument, as_list, check_count, listing, worded
 from ._cohort import THREE_YEARS, features_named, read_cohort
 from ._dictionary import how_read
@@ -68,7 +68,7 @@ def fit(
     X: Any,
     y: Any = None,
     *,
-    horizon: float | None = None,
+    horizon: float | Sequence[float] | None = None,
     model: Any = "logistic",
     privacy: Any = None,
     keep: Any = None,
@@ -90,9 +90,10 @@ def fit(
     X : DataFrame or path
         The features; or a file that also has the outcome.
     y : structured array, optional
-        Event and time, beside a DataFrame.
-    horizon : float
-        The time by which the event is predicted. For a GDC file, 1096 days unless given.
+        The outcome, beside a DataFrame; see :func:`make_outcome`.
+    horizon : float or list of float
+        The time by which the event is predicted. For a GDC file, 1096 days unless given. Several
+        give a :class:`RiskCurve`, which spends a private model's budget once.
     model : str or estimator, default="logistic"
         One of the `models` of :func:`privacy_study`.
     privacy : str or estimator, optional
@@ -132,7 +133,9 @@ def fit(
         raise ValueError("Give a table with y and a horizon, or a file without y.")
     privacy = None if privacy == "none" else privacy
     name, pipeline, protector = _planned(model, privacy, horizon, random_state)
-    book = _ledger(ledger, cohort, protector, path)
+    book = ledger_of(
+        ledger, cohort, protector is not None, path, worded("{privacy}, or a private {model}")
+    )
     is_noised = protector is not None and "epsilon" in protector.get_params()
     domains = _public_domains(protector) if is_noised else None
     params = protector.get_params() if is_noised else {}
@@ -162,9 +165,12 @@ def fit(
     guarantee = _guarantee(pipeline.fit(X, y), X, is_noised)
     pipeline.reading_ = {"na_values": as_list(reading.get("na_values", []))}
     pipeline.reading_ |= how_read(pipeline, X, protector is not None)
-    when = f"{given.horizon:g} {provenance(X).time_unit}".rstrip()
+    when = f"{time_list(given.horizons)} {provenance(X).time_unit}".rstrip()
     lines = [
         f"Fitted {name} to {len(X)} patients, for the risk of the event by {when}.",
+        *["That is its cumulative incidence, allowing for competing events."]
+        * (given.outcome.competing is not None),
+        *_hazard_ratios(pipeline),
         textwrap.fill(f"It needs the columns {listing(X, X.shape[1])}.", 100),
         str(guarantee or "It has no privacy guarantee."),
     ]
@@ -176,6 +182,22 @@ def fit(
             "It protects the patients whom it scores too, so read a study's auc, not auc_true."
         ]
     return FitResult(pipeline, guarantee, "\n".join(lines))
+
+
+def _hazard_ratios(pipeline: Pipeline) -> list[str]:
+    """Return the hazard ratios of a model that has them, and whether they stay the same."""
+    if not hasattr(model := final_step(pipeline[-1].estimator_), "check_proportional_hazards"):
+        return []
+    table, checks = model.summary().iloc[:, 2:], model.check_proportional_hazards()
+    lines = ["", table.rename_axis(None).to_string(float_format="%.4g"), ""]
+    if checks["p"].iloc[-1] < 0.05 and (terms := list(checks.index[:-1][checks["p"][:-1] < 0.05])):
+        lines += [
+            textwrap.fill(
+                f"The hazard ratios of {listing(terms)} change over time, so each is an average.",
+                100,
+            )
+        ]
+    return lines
 
 
 def _planned(model: Any, privacy: Any, horizon: Any, seed: int) -> tuple[str, Pipeline, Any]:
@@ -198,16 +220,18 @@ def _planned(model: Any, privacy: Any, horizon: Any, seed: int) -> tuple[str, Pi
     return name, Pipeline([("privacy", privatizer), *pipeline.steps]), privatizer
 
 
-def _ledger(given: Any, cohort: str | None, protector: Any, out: Path | None) -> Ledger | None:
+def ledger_of(
+    given: Any, cohort: str | None, is_protected: bool, out: Path | None, remedy: str
+) -> Ledger | None:
     """Return the ledger to charge, once it is known to open."""
     if given is None and cohort is None:
         return None
     if None in (given, cohort, out):
         raise ValueError(worded("To charge a ledger, give both {ledger} and {cohort}, with {out}."))
-    if protector is None:
+    if not is_protected:
         raise ValueError(
-            "A model with no privacy spends more than any budget, so it cannot be entered in a "
-            + worded("ledger. Give {privacy}, or a private {model}.")
+            "What has no privacy spends more than any budget, so it cannot be entered in a "
+            f"ledger. Give {remedy}."
         )
     (ledger := given if isinstance(given, Ledger) else Ledger(given)).budgets()
     return ledger
@@ -260,14 +284,19 @@ def _write(
     else:
         source = file_hash(file) if file and file.is_file() else None
         charge = write_charged(out, content, ledger, cohort, guarantee, what, source)
-        for flag in [*charge.news, *charge.flags]:
-            warnings.warn(flag, PrivacyWarning, stacklevel=3)
-        text = f"It is entry {charge.number} in the ledger {ledger.path}."
-        if has_epsilon:
-            text += f" With it the cohort has spent {spent_text(charge.totals)}"
-        lines = [textwrap.fill(text, 100)]
+        lines = [charge_text(charge, ledger, has_epsilon)]
     if foreign:
         lines += [
             f"It holds a plugin's types, so skgraph predict needs --trust {','.join(foreign)}"
         ]
     return [*lines, f"Wrote {out}. Its accuracy was not measured: skgraph study does that."]
+
+
+def charge_text(charge: Any, ledger: Ledger, has_epsilon: bool) -> str:
+    """Warn of what a ledger flags, and return what to say of its new entry."""
+    for flag in [*charge.news, *charge.flags]:
+        warnings.warn(flag, PrivacyWarning, stacklevel=4)
+    text = f"It is entry {charge.number} in the ledger {ledger.path}."
+    if has_epsilon:
+        text += f" With it the cohort has spent {spent_text(charge.totals)}"
+    return textwrap.fill(text, 100)

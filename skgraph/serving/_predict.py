@@ -1,5 +1,6 @@
 """Risks for new patients, whose rows are read as the training rows were."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from sklearn.utils import get_tags
 from ..containers import DataDictionary, Entry, as_dictionary, entries_for
 from ..files import FilePath, inert_labels, is_path, require_own, whole_file
 from ..storage import parts
-from ..survival import HorizonRisk, final_step
+from ..survival import HorizonRisk, final_step, horizons_of, risks_of
 from ..utils import Note, argument, as_list, listing, tell
 from ._expected import Expected, expected_columns
 from ._fit import FitResult
@@ -40,7 +41,8 @@ def predict(
     Parameters
     ----------
     model : FitResult or estimator
-        From :func:`fit` or :func:`load`. It is fitted, and ends in :class:`HorizonRisk`.
+        From :func:`fit` or :func:`load`. It is fitted, and ends in :class:`HorizonRisk` or
+        :class:`RiskCurve`.
     X : DataFrame or path
         The new patients. They need no outcome.
     patient_id : str, optional
@@ -59,7 +61,8 @@ def predict(
     Returns
     -------
     DataFrame
-        ``risk`` and ``note``, in the order of the rows.
+        ``risk`` and ``note``, in the order of the rows. A model of several times has a column for
+        each, such as ``risk_365``, in place of ``risk``.
 
     Examples
     --------
@@ -74,11 +77,48 @@ def predict(
     require_own(path := None if out is None else Path(out), _holds_risks)
     if path and path.suffix.lower() != ".csv":
         raise ValueError(f"{argument('out')} must end in .csv, got {path.name!r}.")
-    if is_path(model):
-        raise TypeError("predict takes a fitted model. Open its file with skgraph.load.")
-    model = model.model if isinstance(model, FitResult) else model
-    if not isinstance(final_step(model), HorizonRisk):
+    if not isinstance(final_step(model := fitted_model(model, "predict")), HorizonRisk):
         raise ValueError("The model does not end in HorizonRisk, so it gives no risk.")
+    how = {"decimal": decimal, "sheet": sheet, "encoding": encoding}
+    rows, ids, notes = patients_for(model, X, patient_id, na_values, dictionary, **how)
+    if is_path(X) and (n_repeats := int(ids[ids != ""].duplicated().sum())):
+        fact = f"{n_repeats} rows repeat a {ids.name}. Each row gets its own risk."
+        tell(Note("repeats", fact, count=n_repeats))
+    # With nothing known of a patient, a risk would only be the cohort's.
+    risks = np.where(
+        rows.isna().all(axis=1).to_numpy()[:, None], np.nan, risks_of(model, rows).round(6)
+    )
+    names = [f"risk_{time:.12g}" for time in horizons_of(model)]
+    table = pd.DataFrame(risks, ids, names if names[1:] else ["risk"]).assign(note=notes)
+    if path:
+        with whole_file(path) as file:
+            file.write_bytes(risks_csv(table).encode())
+    return table
+
+
+def fitted_model(model: Any, caller: str) -> Any:
+    """Return the estimator that a user means."""
+    if is_path(model):
+        raise TypeError(f"{caller} takes a fitted model. Open its file with skgraph.load.")
+    return model.model if isinstance(model, FitResult) else model
+
+
+def guarantee_text(model: Any) -> str:
+    """Say what protects the patients that a model learnt from."""
+    found = (getattr(part, "__dict__", {}).get("guarantee_") for part in parts(model))
+    texts = dict.fromkeys(str(own) for own in found if own is not None)
+    return "\n".join(texts) or "The model has no privacy guarantee."
+
+
+def patients_for(
+    model: Any,
+    source: Any,
+    patient_id: str | None = None,
+    na_values: Iterable[Any] = (),
+    dictionary: Any = None,
+    **given: Any,
+) -> tuple[pd.DataFrame, pd.Index, list[str]]:
+    """Return new patients' columns as the model takes them, their labels, and a note on each."""
     expected = expected_columns(model)
     kept = getattr(model, "reading_", {})
     # A private method may hold one as its domains.
@@ -86,23 +126,13 @@ def predict(
     entries = entries_for(expected, kept.get("dictionary") or next(own, None))
     entries |= entries_for(expected, as_dictionary(dictionary))
     markers = [*kept.get("na_values", []), *as_list(na_values)]
-    given = {"decimal": decimal, "sheet": sheet, "encoding": encoding}
     reading = {name: value for name, value in given.items() if value is not None}
     keys = patient_id, kept.get("patient_id")
-    X, ids = read_patients(source := X, expected, entries, markers, keys, reading)
+    X, ids = read_patients(source, expected, entries, markers, keys, reading)
     notes = _notes(X, expected, entries)
-    if is_path(source) and (n_repeats := int(ids[ids != ""].duplicated().sum())):
-        fact = f"{n_repeats} rows repeat a {ids.name}. Each row gets its own risk."
-        tell(Note("repeats", fact, count=n_repeats))
     if any(_is_noisy(part) for part in parts(model)):
         tell(Note("noise", "The model noises each row anew, so every run gives other risks."))
-    # With nothing known of a patient, a risk would only be the cohort's.
-    risks = np.where(X.isna().all(axis=1), np.nan, np.round(model.predict(X), 6))
-    table = pd.DataFrame({"risk": risks, "note": notes}, ids)
-    if path:
-        with whole_file(path) as file:
-            file.write_bytes(risks_csv(table).encode())
-    return table
+    return X, ids, notes
 
 
 def risks_csv(risks: pd.DataFrame) -> str:
@@ -114,7 +144,7 @@ def risks_csv(risks: pd.DataFrame) -> str:
 
 def _holds_risks(path: Path) -> bool:
     with path.open(errors="replace") as file:
-        return file.readline().rstrip().endswith(",risk,note")
+        return bool(re.search(r",risk(_[^,]+)?,note$", file.readline().rstrip()))
 
 
 def _is_noisy(part: Any) -> bool:
@@ -124,7 +154,7 @@ def _is_noisy(part: Any) -> bool:
 def _notes(X: pd.DataFrame, expected: dict[str, Expected], entries: dict[str, Entry]) -> list[str]:
     """Say for each row which of its values the model could not use as they are."""
     unknown, far = {}, {}
-    for name, (categories, low, high, _) in expected.items():
+    for name, (categories, low, high, *_) in expected.items():
         if categories is None:
             far[name] = (X[name] < low) | (X[name] > high)
         else:

@@ -31,6 +31,9 @@ _CLASSES: dict[str, tuple[str, str | None]] = {
     "Guarantee": ("guarantees._guarantee", "protection._guarantee"),
     "Noise": ("guarantees._noise", "protection._noise"),
     "PatientSearch": ("models._search", "models._search"),
+    "CoxModel": ("models.cox._model", None),
+    "CoxCause": ("models.cox._model:Cause", None),
+    "CoxTerms": ("models.cox._terms:Terms", None),
     "SurvivalForest": ("models.forest._forest", "models._forest"),
     "HistogramTrees": ("models.forest._histogram_trees", "models._histogram_trees"),
     "Tree": ("models.forest._histogram_trees", "models._histogram_trees"),
@@ -78,6 +81,8 @@ _CLASSES: dict[str, tuple[str, str | None]] = {
     "TrainOnRelease": ("releases._train", None),
     "Packed": ("storage._packing", "storage._packing"),
     "HorizonRisk": ("survival._horizon_risk", "survival._horizon_risk"),
+    "CoxFit": ("survival._cox", None),
+    "RiskCurve": ("survival._risk_curve", None),
     "Scorer": ("survival._scorers", "survival._scorers"),
     "SurvivalKFold": ("survival._split", "survival._split"),
 }

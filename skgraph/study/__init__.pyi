@@ -1,5 +1,6 @@
 from ._study import privacy_study as privacy_study
 from .checks import Cohort as Cohort
+from .checks import as_horizons as as_horizons
 from .checks import by_dictionary as by_dictionary
 from .checks import check_cohort as check_cohort
 from .checks import screen as screen
@@ -9,6 +10,7 @@ from .plan import name_of as name_of
 from .plan import plan_models as plan_models
 from .plan import seeded as seeded
 from .plan import stream as stream
+from .plan import subgroup_members as subgroup_members
 from .report import CONFIG as CONFIG
 from .report import StudyResult as StudyResult
 from .report import axes as axes

@@ -1,6 +1,7 @@
 """The study of what privacy costs each model."""
 
 import os
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
@@ -16,7 +17,7 @@ def privacy_study(
     X: Any,
     y: Any,
     *,
-    horizon: float,
+    horizon: float | Sequence[float],
     models: Any = None,
     privacy: dict[str, dict[str, Any]] | None = None,
     cv: Any = 5,
@@ -45,9 +46,10 @@ def privacy_study(
     X : DataFrame
         Features known at baseline, a row a patient.
     y : structured array
-        Event and time.
-    horizon : float
-        The time by which the event is predicted, in the unit of `y`.
+        Event and time, and any competing events and late entry; see :func:`make_outcome`.
+    horizon : float or list of float
+        The time by which the event is predicted, in the unit of `y`. With several, each model is a
+        :class:`RiskCurve` and is scored at each. The recommendation is for the last.
     models : list or dict, optional
         Each is ``"model"``, ``"builder+model"``, an estimator or a pipeline; a dict also names
         them. A name may carry parameters, as in ``"cosine:threshold=0.5+graphsage"``. By default
@@ -97,7 +99,7 @@ def privacy_study(
         "paper" has the defaults above. "decision" compares like with like: every method covers
         every feature, and is scored as :class:`TrainOnRelease` scores it. Its default `privacy` has
         k-anonymity, local noise, the synthetic cohort and the private model, and its default
-        `models` are logistic regression, the survival forest and HinSAGE.
+        `models` are logistic regression, Cox's model, the survival forest and HinSAGE.
     max_loss : float, default=0.03
         The share of the best AUC without privacy that the recommendation may give up.
 

@@ -13,9 +13,19 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, _safe_indexing, gen_batches, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from ..containers import NUMBERS, is_private, is_search, require_numbers, takes, with_flow
+from ..containers import (
+    NUMBERS,
+    is_private,
+    is_search,
+    require_numbers,
+    takes,
+    traits,
+    with_flow,
+    with_traits,
+)
 from ..utils import check_number
 from ._curves import Steps
+from ._fields import MEANINGS
 from ._metrics import horizon_auc
 from ._outcome import Outcome
 
@@ -30,6 +40,11 @@ class HorizonRisk(MetaEstimatorMixin, BaseEstimator):
     by the horizon", weighted by the inverse probability of staying uncensored, so that its mean
     risk matches the Kaplan-Meier estimate. Patients censored earlier carry no weight, but stay
     in the graph. This assumes that censoring does not depend on the features.
+
+    With competing events the risk is the cumulative incidence, and a patient who had one counts
+    as spared. With late entry the weights also allow for who had not yet come under observation,
+    which must not depend on the features either. Any classifier can learn both. A survival model
+    that cannot is refused.
 
     If the classifier has a ``class_weight``, its log odds are shifted back to the observed
     event rate, by an amount found in five more fits.
@@ -50,8 +65,8 @@ class HorizonRisk(MetaEstimatorMixin, BaseEstimator):
     estimator_ : estimator
         The fitted clone.
     event_rate_ : float
-        The Kaplan-Meier risk by the horizon in the training rows. It is NaN around a private
-        model, whose guarantee it would break.
+        The risk by the horizon in the training rows, as from :func:`incidence`. It is NaN around a
+        private model, whose guarantee it would break.
 
     Examples
     --------
@@ -65,6 +80,9 @@ class HorizonRisk(MetaEstimatorMixin, BaseEstimator):
     True
     """
 
+    # A model of version 0.1 knew of no competing events.
+    _has_competing = False
+
     def __init__(self, estimator: Any, *, horizon: float) -> None:
         self.estimator = estimator
         self.horizon = horizon
@@ -74,7 +92,10 @@ class HorizonRisk(MetaEstimatorMixin, BaseEstimator):
         outcome = Outcome.of(y)
         X, y = indexable(X, outcome.y)
         self._shift = 0.0
-        if is_private(final_step(self.estimator)):
+        self._has_competing = outcome.competing is not None
+        if is_private(last := final_step(self.estimator)) or not is_classifier(self.estimator):
+            outcome.require_handled_by(last)
+        if is_private(last):
             return self._fit_private(X, y)
         outcome.check_horizon(self.horizon)
         if takes(self.estimator) == (NUMBERS,) and not get_tags(self).input_tags.categorical:
@@ -98,9 +119,12 @@ class HorizonRisk(MetaEstimatorMixin, BaseEstimator):
                 "Leave the model's unset."
             )
         check_number("horizon", self.horizon)
-        last.set_params(horizon=self.horizon)
+        last.set_params(horizon=self._private_horizon())
         self.estimator_, self.event_rate_ = model.fit(X, y), np.nan
         return self
+
+    def _private_horizon(self) -> Any:
+        return self.horizon
 
     def _fit_classifier(self, model: Any, X: Any, case: np.ndarray, weight: np.ndarray) -> None:
         # A pipeline may build its graph from these rows. Other models are spared the weightless
@@ -117,7 +141,7 @@ class HorizonRisk(MetaEstimatorMixin, BaseEstimator):
         """Return each patient's probability of the event by the horizon."""
         check_is_fitted(self, "estimator_")
         if not is_classifier(self.estimator_):
-            return survival_risk(self.estimator_, X, self.horizon)
+            return survival_risks(self.estimator_, X, [self.horizon])[:, 0]
         risk = self.estimator_.predict_proba(X)[:, 1]
         return expit(logit(risk) + self._shift) if self._shift else risk
 
@@ -144,7 +168,9 @@ class HorizonRisk(MetaEstimatorMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         tags.input_tags = get_tags(self.estimator).input_tags
-        return with_flow(tags, takes=takes(self.estimator))
+        return with_traits(
+            with_flow(tags, takes=takes(self.estimator)), follow_up=_follow_up(self.estimator)
+        )
 
 
 def check_gives_risk(model: Any) -> None:
@@ -183,17 +209,26 @@ def final_step(estimator: Any) -> Any:
     return estimator
 
 
-def survival_risk(model: Any, X: Any, horizon: float) -> np.ndarray:
-    """Return ``1 - S(horizon)`` of a fitted survival model, in memory linear in the rows."""
+def _follow_up(model: Any) -> tuple[str, ...]:
+    is_weighted = is_classifier(model) and not is_private(final_step(model))
+    return tuple(MEANINGS) if is_weighted else traits(final_step(model)).follow_up
+
+
+def through(model: Any, X: Any) -> tuple[Any, Any]:
+    """Return the last step of a fitted model, and `X` as that step gets it."""
     if isinstance(model, Pipeline):
-        return survival_risk(model[-1], model[:-1].transform(X) if len(model) > 1 else X, horizon)
-    if is_search(model):
-        return survival_risk(model.best_estimator_, X, horizon)
+        return through(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
+    return through(model.best_estimator_, X) if is_search(model) else (model, X)
+
+
+def survival_risks(model: Any, X: Any, times: Any) -> np.ndarray:
+    """Return ``1 - S`` of a fitted survival model at each time, in memory linear in the rows."""
+    model, X = through(model, X)
     if "times" in inspect.signature(model.predict_survival_function).parameters:
-        return 1 - model.predict_survival_function(X, return_array=True, times=[horizon])[:, 0]
+        return 1 - model.predict_survival_function(X, return_array=True, times=list(times))
     (X,) = indexable(X)
     survival = [
-        Steps(curve.x, np.r_[1.0, curve.a * curve.y + curve.b]).at(horizon)
+        Steps(curve.x, np.r_[1.0, curve.a * curve.y + curve.b]).at(times)
         for rows in gen_batches(np.shape(X)[0], _CURVE_ROWS)
         for curve in model.predict_survival_function(_safe_indexing(X, rows))
     ]

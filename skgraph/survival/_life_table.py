@@ -6,27 +6,61 @@ from ._outcome import Outcome
 
 
 def life_cells(outcome: Outcome, ends: np.ndarray) -> np.ndarray:
-    """Return each patient's one cell: ``2 * interval + event``, or the last for those past the end.
+    """Return each patient's one cell: ``2 * interval + event``, or the next for those past the end.
 
-    An interval includes its end for an event, and a patient censored at its end has survived it.
+    After those comes a cell for each interval's competing events. An interval includes its end for
+    an event, and a patient censored at its end has survived it.
     """
-    event, time = outcome.event, outcome.time
-    interval = np.where(event, ends.searchsorted(time), ends.searchsorted(time, side="right"))
-    return np.minimum(2 * interval + event, 2 * len(ends))
+    time, last = outcome.time, 2 * len(ends)
+    interval = np.where(outcome.ended, ends.searchsorted(time), ends.searchsorted(time, "right"))
+    cells = np.where(outcome.other, last + 1 + interval, 2 * interval + outcome.event)
+    return np.where(interval < len(ends), cells, last)
 
 
-def life_table(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """From the count of each cell, return each interval's events and its patients at risk.
+def n_life_cells(outcome: Outcome, ends: np.ndarray) -> int:
+    """Return the number of cells, which depends on the fields of `y` and not on its values."""
+    return (2 + (outcome.competing is not None)) * len(ends) + 1
+
+
+def by_way(counts: np.ndarray, n_intervals: int) -> np.ndarray:
+    """Return, from the cells, those of the censored, of the events, and of any competing ones."""
+    last = 2 * n_intervals
+    ways = [counts[..., :last:2], counts[..., 1:last:2], counts[..., last + 1 :]]
+    return np.stack(ways[: 2 + (counts.shape[-1] > last + 1)])
+
+
+def entering(counts: np.ndarray, n_intervals: int) -> np.ndarray:
+    """Return the patients who start each interval."""
+    leaving = by_way(counts, n_intervals).sum(axis=0)
+    return leaving[..., ::-1].cumsum(axis=-1)[..., ::-1] + counts[..., 2 * n_intervals, None]
+
+
+def life_table(counts: np.ndarray, n_intervals: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """From the count of each cell, return each interval's events, competing ones and those at risk.
 
     Those censored in an interval count for half of it.
     """
-    entering = counts[::-1].cumsum()[::-1][:-1:2]
-    return counts[1::2], entering - counts[:-1:2] / 2
+    censored, events, *competing = by_way(counts, n_intervals)
+    return events, sum(competing, 0 * events), entering(counts, n_intervals) - censored / 2
 
 
 def hazard_targets(outcome: Outcome, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return, by patient and interval, whether the event fell in it and how much of it counts."""
-    happened = life_cells(outcome, ends)[:, None] == 2 * np.arange(len(ends)) + 1
+    """Return, by patient and interval, whether the event fell in it and how much of it counts.
+
+    With competing events, as many columns follow for those, among the patients without the event.
+    """
+    cells, intervals = life_cells(outcome, ends)[:, None], np.arange(len(ends))
+    happened, other = cells == 2 * intervals + 1, cells == 2 * len(ends) + 1 + intervals
     starts = np.r_[0, ends[:-1]]
     followed = np.clip((outcome.time[:, None] - starts) / (ends - starts), 0, 1)
-    return happened, np.where(happened, 1, followed)
+    exposure = np.where(happened | other, 1, followed)
+    if outcome.competing is None:
+        return happened, exposure
+    return np.c_[happened, other], np.c_[exposure, exposure * ~happened]
+
+
+def incidence_of(event: np.ndarray, competing: np.ndarray) -> np.ndarray:
+    """Return the cumulative incidence, from each interval's chances for those who start it."""
+    free = np.cumprod(1 - event - competing, axis=-1)
+    before = np.concatenate([np.ones_like(free[..., :1]), free[..., :-1]], axis=-1)
+    return np.cumsum(before * event, axis=-1)

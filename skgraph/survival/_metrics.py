@@ -78,49 +78,66 @@ def precision_recall(y: Any, risk: Any, horizon: float, rate: float) -> tuple[fl
 
 
 def concordance(y: Any, risk: Any, horizon: float | None = None) -> float:
-    """Return Harrell's concordance, or Uno's over the events before a horizon."""
+    """Return Harrell's concordance, or Uno's over the events before a horizon.
+
+    An event is compared with those at risk then and, as by Wolbers, with earlier competing events.
+    """
     outcome, risk = _checked(y, risk)
     event, time = outcome.event, outcome.time
+    cases = np.flatnonzero(event & (horizon is None or time < horizon))
+    observed = np.ones(len(time))
+    if horizon is not None:
+        observed = outcome.observed(time, "right" if outcome.is_plain else "left")
     # An event is compared with all who left later, and with those censored at its own time.
     leaving = 2 * np.unique(time, return_inverse=True)[1] + ~event
-    n_later = len(time) - np.searchsorted(np.sort(leaving), leaving, side="right")
-    cases = np.flatnonzero(event & (n_later > 0) & (horizon is None or time < horizon))
-    if not len(cases):
+    later = _beaten(risk[cases], -leaving[cases], risk, -leaving, None)
+    if (late := outcome.start > 0).any():
+        waiting = -np.nextafter(outcome.start[late], np.inf)
+        later -= _beaten(risk[cases], -time[cases], risk[late], waiting, None)
+    if not observed[cases[later[1] > 0]].all():
+        raise ValueError(
+            f"Follow-up ends at {time.max():g}, before the horizon {horizon:g}. Choose an "
+            "earlier horizon."
+        )
+    weight = 1 / np.where(observed > 0, observed, np.inf)
+    pairs = later * weight[cases] ** 2
+    if (other := outcome.other).any():
+        earlier = _beaten(risk[cases], time[cases], risk[other], time[other], weight[other])
+        pairs += earlier * weight[cases]
+    if not pairs[1].any():
         limit = "" if horizon is None else f" before the horizon {horizon:g}"
         raise ValueError(
             f"These {len(time)} patients have no comparable pair: nobody has an event{limit} "
             "while another is still followed. Split with SurvivalKFold, or use fewer folds."
         )
-    weight = np.ones(len(cases))
-    if horizon is not None:
-        uncensored = outcome.uncensored().at(time[cases])
-        if not uncensored.all():
-            raise ValueError(
-                f"Follow-up ends at {time.max():g}, before the horizon {horizon:g}. Choose an "
-                "earlier horizon."
-            )
-        weight = uncensored**-2.0
-
-    ranked = np.sort(risk)
-    ranks = np.searchsorted(ranked, risk[np.argsort(-leaving)])
-    bounds = np.r_[
-        np.searchsorted(ranked, risk[cases] - _TIED),
-        np.searchsorted(ranked, risk[cases] + _TIED, side="right"),
-    ]
-    lower, not_higher = _count_below(ranks, np.tile(n_later[cases], 2), bounds).reshape(2, -1)
-    return float(weight @ (lower + not_higher) / 2 / (weight @ n_later[cases]))
+    return float(pairs[0].sum() / pairs[1].sum())
 
 
-def _count_below(ranks: np.ndarray, lengths: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    """Count ``ranks[:length] < bound`` for each pair, without forming all pairs.
+def _beaten(
+    risk: np.ndarray, key: np.ndarray, risks: np.ndarray, keys: np.ndarray, weights: Any
+) -> np.ndarray:
+    """Weigh, for each case, the others with a lower key and risk; and all with a lower key."""
+    order, ranked = np.argsort(keys), np.sort(risks)
+    lengths = keys[order].searchsorted(key)
+    weights = np.ones(len(keys)) if weights is None else weights[order]
+    bounds = np.r_[ranked.searchsorted(risk - _TIED), ranked.searchsorted(risk + _TIED, "right")]
+    below = _count_below(ranked.searchsorted(risks[order]), weights, np.tile(lengths, 2), bounds)
+    return np.array([below.reshape(2, -1).mean(axis=0), np.r_[0, weights.cumsum()][lengths]])
+
+
+def _count_below(
+    ranks: np.ndarray, weights: np.ndarray, lengths: np.ndarray, bounds: np.ndarray
+) -> np.ndarray:
+    """Sum the weights of ``ranks[:length] < bound`` for each pair, without forming all pairs.
 
     A prefix is a union of aligned blocks, one for each set bit of its length.
     """
-    n = len(ranks)
-    counts = np.zeros(len(lengths), dtype=int)
+    n, sums = len(ranks), np.zeros(len(lengths))
     for bit in range(n.bit_length()):
-        sorted_blocks = np.sort((np.arange(n) >> bit) * n + ranks)
-        uses = (lengths >> bit) & 1 == 1
+        order = np.argsort(keys := (np.arange(n) >> bit) * n + ranks)
+        totals, uses = np.r_[0, weights[order].cumsum()], (lengths >> bit) & 1 == 1
         block = (lengths[uses] >> bit) - 1
-        counts[uses] += np.searchsorted(sorted_blocks, block * n + bounds[uses]) - (block << bit)
-    return counts
+        sums[uses] += (
+            totals[keys[order].searchsorted(block * n + bounds[uses])] - totals[block << bit]
+        )
+    return sums

@@ -1,126 +1,131 @@
-"""The survival outcome ``y``: its validation, and what it says of a horizon."""
+"""What each patient's follow-up says of a horizon."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..utils import check_number, listing
+from ..containers import traits
+from ..utils import check_number
 from ._curves import RiskTable, Steps
+from ._fields import MEANINGS, check_follow_up, make_outcome
 
-
-def make_outcome(event: Any, time: Any) -> np.ndarray:
-    """Pack events and times as scikit-survival's structured array."""
-    y = np.empty(len(time), dtype=[("event", bool), ("time", float)])
-    y["event"], y["time"] = event, time
-    return y
-
-
-def is_outcome(y: Any) -> bool:
-    """Tell a structured array, such as (event, time), from labels."""
-    return bool(getattr(getattr(y, "dtype", None), "names", None))
-
-
-def check_outcome(y: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Validate a survival outcome, and return its events and times.
-
-    Parameters
-    ----------
-    y : structured array
-        Read by position: event, then time.
-
-    Returns
-    -------
-    event : ndarray of bool
-    time : ndarray of float
-        Finite, and not negative.
-
-    Examples
-    --------
-    >>> import skgraph as sg
-    >>> event, time = sg.check_outcome(sg.load_gbsg2()[1])
-    >>> int(event.sum()), float(time.max())
-    (299, 2659.0)
-    """
-    if y is None:
-        raise ValueError("This requires y to be passed, but the target y is None.")
-    names = getattr(getattr(y, "dtype", None), "names", None)
-    if not names or len(names) < 2 or y.ndim != 1:
-        raise ValueError(
-            "y must be a structured array of (event, time), as the readers return. Build one "
-            "with sksurv.util.Surv.from_arrays(event, time)."
-        )
-    if len(names) > 2:
-        raise ValueError(
-            f"y has the fields {listing(names)}, but must have two: event, then time. Entry "
-            "times (left truncation) are not supported."
-        )
-    event, time = (np.asarray(y[name]) for name in names)
-    if time.dtype.kind not in "iuf":
-        raise ValueError(
-            f"The second field of y, {names[1]!r}, must be a numeric time, but has type "
-            f"{time.dtype}. The order is event, then time."
-        )
-    if event.dtype.kind not in "biuf" or not np.isin(event, (0, 1)).all():
-        raise ValueError(
-            f"The first field of y, {names[0]!r}, must be true or false (or 1 or 0), but holds "
-            f"{listing(dict.fromkeys(event.tolist()), 5)}. Competing risks are not supported: "
-            "choose the codes that count as the event."
-        )
-    if n_bad := np.count_nonzero(~np.isfinite(time) | (time < 0)):
-        raise ValueError(
-            f"The field {names[1]!r} of y has {n_bad} missing, infinite or negative times. "
-            "Correct them or remove those patients."
-        )
-    return event.astype(bool), time.astype(float)
+# Follow-up that ends at the horizon is by design if this many end there, and most who reach it.
+_BY_DESIGN = 10
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """Checked follow-up, which says what became of each patient by a horizon.
-
-    Another kind of follow-up, such as a competing event or a late entry, is one more field. Beside
-    this class, the concordance and the life table compare times, and would have to heed it.
-    """
+    """Checked follow-up, which says what became of each patient by a horizon."""
 
     event: np.ndarray
     time: np.ndarray
+    competing: np.ndarray | None = None
+    entry: np.ndarray | None = None
 
     @classmethod
     def of(cls, y: Any) -> "Outcome":
         """Check a user's `y`."""
-        return y if isinstance(y, cls) else cls(*check_outcome(y))
+        return y if isinstance(y, cls) else cls(*check_follow_up(y))
+
+    @property
+    def other(self) -> np.ndarray:
+        """Marks those whose follow-up a competing event ended."""
+        return np.zeros(len(self), bool) if self.competing is None else self.competing
+
+    @property
+    def ended(self) -> np.ndarray:
+        """Marks those who are not censored."""
+        return self.event | self.other
+
+    @property
+    def start(self) -> np.ndarray:
+        """The time after which each patient is at risk. Whoever enters at 0 is at risk at 0 too."""
+        entry = np.zeros(len(self)) if self.entry is None else self.entry
+        return np.where(entry > 0, entry, -np.inf)
+
+    def beyond(self, estimator: Any) -> str:
+        """Name what this follow-up has that an estimator does not declare it can handle."""
+        own = (name for name in MEANINGS if getattr(self, name) is not None)
+        return " or ".join(MEANINGS[n] for n in own if n not in traits(estimator).follow_up)
+
+    def require_handled_by(self, estimator: Any, name: str = "") -> None:
+        """Refuse an estimator that would ignore competing events or late entry."""
+        if found := self.beyond(estimator):
+            raise ValueError(
+                f"{name or type(estimator).__name__} cannot handle {found}, which this outcome "
+                "has. Ignoring that would give wrong risks."
+            )
 
     @property
     def y(self) -> np.ndarray:
         """The structured array that estimators take."""
-        return make_outcome(self.event, self.time)
+        return make_outcome(self.event, self.time, competing=self.competing, entry=self.entry)
 
     def __len__(self) -> int:
         return len(self.time)
 
     def __getitem__(self, rows: Any) -> "Outcome":
-        return Outcome(**{name: values[rows] for name, values in vars(self).items()})
+        fields = {name: own for name, own in vars(self).items() if own is not None}
+        return Outcome(**{name: own[rows] for name, own in fields.items()})
 
     def event_by(self, horizon: float) -> np.ndarray:
         """Mark the patients who had the event by the horizon, or at it."""
         return self.event & (self.time <= horizon)
 
+    def competing_by(self, horizon: float) -> np.ndarray:
+        """Mark the patients who had a competing event by the horizon, or at it."""
+        return self.other & (self.time <= horizon)
+
+    def entered_after(self, horizon: float) -> np.ndarray:
+        """Mark the patients who came too late to say anything of the risk by the horizon."""
+        return self.start >= horizon
+
     def censored_before(self, horizon: float) -> np.ndarray:
         """Mark the patients of whom it is unknown whether they had the event by the horizon."""
-        return ~self.event & (self.time < horizon)
+        return ~self.ended & (self.time < horizon)
 
     def reached(self, horizon: float) -> np.ndarray:
-        """Mark the patients who are known to be free of the event at the horizon."""
-        return ~self.event_by(horizon) & ~self.censored_before(horizon)
+        """Mark the patients who were seen to be free of any event at the horizon."""
+        is_past = np.where(self.ended, self.time > horizon, self.time >= horizon)
+        return is_past & ~self.entered_after(horizon)
 
     def followed_past(self, horizon: float) -> np.ndarray:
-        """Mark the patients with whom scores compare the events, as scikit-survival's do."""
-        return self.time > horizon
+        """Mark those followed beyond the horizon; or to it, if follow-up was meant to end there."""
+        return self.reached(horizon) & ((self.time > horizon) | self._ends_at(horizon))
+
+    def controls(self, horizon: float) -> np.ndarray:
+        """Mark the patients with whom scores compare the events."""
+        return self.followed_past(horizon) | self.competing_by(horizon)
+
+    def _ends_at(self, horizon: float) -> bool:
+        # Otherwise the few who are censored at the horizon are left out, as in scikit-survival.
+        times = self.time[self.reached(horizon)]
+        n_at, n_past = np.sum(times == horizon), np.sum(times > horizon)
+        return bool(not n_past or n_at >= max(n_past, _BY_DESIGN))
+
+    def until(self, end: float) -> "Outcome":
+        """Return follow-up that is censored at `end`."""
+        competing = None if self.competing is None else self.competing_by(end)
+        return Outcome(self.event_by(end), np.minimum(self.time, end), competing, self.entry)
 
     def censoring(self, horizon: float) -> "Outcome":
         """Return follow-up in which being censored before the horizon is the event."""
-        return Outcome(self.censored_before(horizon), np.minimum(self.time, horizon))
+        time = np.minimum(self.time, horizon)
+        return Outcome(self.censored_before(horizon), time, entry=self.entry)
+
+    def check_unbroken(self, horizon: float) -> None:
+        """Refuse late entry that leaves nobody free of events before others have entered."""
+        if self.entry is None:
+            return
+        table = self.risk_table()
+        emptied = table.times[table.events + table.competing >= table.at_risk]
+        if len(emptied) and emptied[0] < min(horizon, table.times[-1]):
+            raise ValueError(
+                f"Everyone who had entered by {emptied[0]:g} had an event by then, so the curve "
+                "would end there, although others enter later. Start the clock at a later time, "
+                "when more patients are under observation."
+            )
 
     def check_horizon(self, horizon: float) -> None:
         """Require an event by the horizon, and a patient known to reach it without one."""
@@ -135,6 +140,7 @@ class Outcome:
                 f"({first}). Choose a later horizon, in the unit of the times. In "
                 "cross-validation, use fewer folds."
             )
+        self.check_unbroken(horizon)
         if not self.reached(horizon).any():
             raise ValueError(
                 f"None of these {len(self)} patients reaches the horizon {horizon:g} without the "
@@ -146,37 +152,77 @@ class Outcome:
         """Return "event by the horizon" and its inverse-probability-of-censoring weight.
 
         Patients censored before the horizon weigh zero. The weighted mean of the labels is the
-        Kaplan-Meier risk exactly, tied times included.
+        Kaplan-Meier or Aalen-Johansen risk exactly, tied times included.
         """
-        uncensored = self.uncensored().at(np.minimum(self.time, horizon), side="left")
-        return self.event_by(horizon), ~self.censored_before(horizon) / uncensored
+        is_known = ~self.censored_before(horizon) & ~self.entered_after(horizon)
+        return self.event_by(horizon), self._weights(
+            is_known, np.minimum(self.time, horizon), "left"
+        )
 
     def scoring_labels(self, horizon: float) -> tuple[np.ndarray, np.ndarray]:
-        """Return "event by the horizon" and its weight, zero unless a case or followed past it."""
+        """Return "event by the horizon" and its weight, zero unless a case or a control."""
         self.check_horizon(horizon)
-        case, control = self.event_by(horizon), self.followed_past(horizon)
-        if not control.any():
-            raise ValueError(
-                f"None of these {len(self)} patients is followed beyond the horizon {horizon:g}, "
-                "so there is nobody to compare the events with. Choose a slightly earlier horizon."
-            )
-        return case, (case | control) / self.uncensored().at(np.minimum(self.time, horizon))
+        if not self.is_plain or self._ends_at(horizon):
+            return self.training_labels(horizon)
+        # scikit-survival reads the censoring curve after a tied time.
+        case, until = self.event_by(horizon), np.minimum(self.time, horizon)
+        return case, self._weights(case | self.controls(horizon), until, "right")
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether no patient has a competing event or enters late."""
+        return not (self.other.any() or (self.start > 0).any())
+
+    def _weights(self, is_known: np.ndarray, until: np.ndarray, side: Any) -> np.ndarray:
+        observed = self.observed(until, side)
+        return np.divide(1, observed, out=np.zeros(len(self)), where=is_known & (observed > 0))
+
+    def observed(self, times: np.ndarray, side: Any = "left") -> np.ndarray:
+        """Estimate the chance of being under observation at each time, in proportion."""
+        if self.entry is None:
+            return self.risk_table().uncensored().at(times, side)
+        # Those at risk, over those who would be if all had been followed from the start.
+        free = self.risk_table().kaplan_meier().at(times, "left")
+        return self.at_risk(times) / len(self) / np.where(free > 0, free, np.inf)
+
+    def at_risk(self, times: np.ndarray) -> np.ndarray:
+        """Count the patients who have entered before each time, and not left before it."""
+        return np.sort(self.start).searchsorted(times) - np.sort(self.time).searchsorted(times)
 
     def risk_table(self, weight: Any = None) -> RiskTable:
-        """Count who has the event, who is censored and who is at risk, at each distinct time."""
+        """Count who leaves in each way, and who is at risk, at each distinct time."""
         times, index = np.unique(self.time, return_inverse=True)
         leaving = np.bincount(index, weight)
-        events = np.bincount(index, self.event if weight is None else self.event * weight)
-        return RiskTable(times, events, leaving - events, leaving[::-1].cumsum()[::-1])
+        events, competing = (
+            np.bincount(index, own if weight is None else own * weight)
+            for own in (self.event, self.other)
+        )
+        # Whoever enters at or after a time is not yet at risk then.
+        waiting = np.bincount(times.searchsorted(self.start, "right"), weight, len(times) + 1)[1:]
+        at_risk = (leaving - waiting)[::-1].cumsum()[::-1]
+        return RiskTable(times, events, competing, leaving - events - competing, at_risk)
 
     def risk_by(self, horizon: float) -> float:
         """Estimate the probability of the event by the horizon."""
-        return 1 - float(self.risk_table().kaplan_meier().at(horizon))
-
-    def uncensored(self) -> Steps:
-        """Estimate the probability of staying uncensored."""
-        return self.risk_table().uncensored()
+        return 1 - float(self.risk_table().spared().at(horizon))
 
     def log_rank_scores(self) -> np.ndarray:
-        """Return each patient's observed less expected events."""
-        return self.event - self.risk_table().nelson_aalen().at(self.time)
+        """Return each patient's observed less expected events.
+
+        As in Gray's test, a patient with a competing event stays at risk, for as long as they
+        would have been observed. So the scores show whatever moves the incidence.
+        """
+        table = self.risk_table()
+        if not self.other.any():
+            hazard = table.nelson_aalen()
+            return self.event - hazard.at(self.time) + hazard.at(self.start)
+        spared = table.spared().values
+        jumps = -np.diff(spared) / np.maximum(spared[:-1], 1e-12)
+        hazard, later = (
+            Steps(table.times, np.r_[0, np.cumsum(own)])
+            for own in (jumps, jumps * self.observed(table.times))
+        )
+        afterwards = (later.values[-1] - later.at(self.time)) * self._weights(
+            self.other, self.time, "left"
+        )
+        return self.event - hazard.at(self.time) + hazard.at(self.start) - afterwards

@@ -6,8 +6,11 @@ from typing import Any
 from sklearn.base import is_classifier
 
 from ..utils import check_number
-from ._horizon_risk import HorizonRisk, final_step, survival_risk
+from ._horizon_risk import HorizonRisk, final_step, survival_risks
+from ._incidence import time_list
 from ._metrics import concordance, horizon_auc, horizon_brier
+from ._outcome import Outcome
+from ._risk_curve import RiskCurve, horizons_of, risks_of
 
 
 @dataclass(frozen=True)
@@ -25,21 +28,32 @@ class Scorer:
         if is_classifier(estimator):
             raise TypeError("A classifier predicts labels, not risks. Wrap it in HorizonRisk.")
         if self.metric == "concordance" or self.horizon is None:
-            return concordance(y, estimator.predict(X), self.horizon)
+            return concordance(y, _ranking(estimator, X, y, self.horizon), self.horizon)
         if self.metric == "auc":
-            return horizon_auc(y, estimator.predict(X), self.horizon)
+            return horizon_auc(y, _ranking(estimator, X, y, self.horizon), self.horizon)
         return -horizon_brier(y, _probability(estimator, X, self.horizon), self.horizon)
+
+
+def _ranking(estimator: Any, X: Any, y: Any, horizon: float | None) -> Any:
+    model = final_step(estimator)
+    # With competing events, a higher hazard need not mean a higher incidence.
+    by_curve = hasattr(model, "predict_survival_function") and Outcome.of(y).other.any()
+    if horizon and (by_curve or (isinstance(model, RiskCurve) and horizon in horizons_of(model))):
+        return _probability(estimator, X, horizon)
+    return estimator.predict(X)
 
 
 def _probability(estimator: Any, X: Any, horizon: float) -> Any:
     model = final_step(estimator)
-    if isinstance(model, HorizonRisk) and model.horizon != horizon:
-        raise ValueError(
-            f"The model predicts the risk by {model.horizon:g}, but the Brier scorer's horizon is "
-            f"{horizon:g}. Give both the same horizon."
-        )
+    if isinstance(model, HorizonRisk):
+        if horizon not in (times := horizons_of(model)):
+            raise ValueError(
+                f"The model predicts the risk by {time_list(times)}, but "
+                f"the Brier scorer's horizon is {horizon:g}. Give both the same horizon."
+            )
+        return risks_of(estimator, X)[:, times.index(horizon)]
     if hasattr(model, "predict_survival_function"):
-        return survival_risk(estimator, X, horizon)
+        return survival_risks(estimator, X, [horizon])[:, 0]
     return estimator.predict(X)
 
 
@@ -48,7 +62,8 @@ def horizon_auc_scorer(horizon: float) -> Scorer:
 
     It measures how well ``predict`` ranks the patients with an event by the horizon above those
     followed beyond it, as :func:`sksurv.metrics.cumulative_dynamic_auc` does. Censoring is
-    estimated from the rows that are scored.
+    estimated from the rows that are scored. A patient with a competing event counts among those
+    without the event. So does one censored at the horizon, if most follow-up ends there.
 
     Parameters
     ----------

@@ -88,7 +88,7 @@ class SurvivalKFold(BaseCrossValidator):
         # first fold the earliest patient of every run.
         rng = check_random_state(self.random_state if shuffle else 0)
         for _ in range(self.n_repeats):
-            order = np.lexsort((rng.random_sample(len(time)), time, ~event))
+            order = np.lexsort((rng.random_sample(len(time)), time, outcome.other, ~event))
             if groups is None:
                 folds = _deal_patients(order, self.n_splits, rng)
             else:

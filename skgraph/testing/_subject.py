@@ -11,7 +11,7 @@ from sklearn.utils import get_tags
 from ..containers import GRAPH_SET, HISTORIES, KNOWLEDGE_GRAPH, NUMBERS, PATIENT_GRAPH, TableEncoder
 from ..datasets import make_cohort, make_histories
 from ..graphs import CosineGraphBuilder, EHRGraphBuilder, KnowledgeGraphBuilder
-from ..survival import HorizonRisk, is_outcome, survival_risk
+from ..survival import HorizonRisk, is_outcome, survival_risks
 
 _ROWS = 120
 
@@ -70,7 +70,7 @@ class Subject:
             return fitted.predict_proba(X)
         if not hasattr(fitted, "predict_survival_function"):
             return fitted.predict(X)
-        return survival_risk(fitted, X, self.horizon)
+        return survival_risks(fitted, X, [self.horizon])[:, 0]
 
     @property
     def horizon(self) -> float:

@@ -4,6 +4,7 @@ import io
 import re
 import runpy
 import shlex
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -37,6 +38,7 @@ def files(tmp_path, monkeypatch, blank_pictures):
     X, y = sg.make_cohort(300, random_state=0)
     X, days = X[["age", "sex", "stage"]].rename_axis("patient_id"), np.ceil(y["time"])
     X.assign(days=days, status=y["event"], notes="").to_csv("registry.csv")
+    shutil.copy("registry.csv", "other-hospital.csv")
     end = pd.Timestamp("2015-01-01") + pd.to_timedelta(days, "D")
     dates = {"diagnosed": "2015-01-01", "died": end.where(y["event"]), "last_seen": end}
     X.assign(**dates, days=days, status=y["event"]).to_excel("registry.xlsx")

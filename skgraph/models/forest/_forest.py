@@ -10,7 +10,7 @@ from sksurv.ensemble import RandomSurvivalForest
 from sksurv.functions import StepFunction
 
 from ...containers import require_numbers, with_traits
-from ...survival import Outcome, concordance
+from ...survival import COMPETING, ENTRY, Outcome, concordance
 from ...utils import Seed, check_option, check_size
 from ._histogram_trees import HistogramTrees
 from ._score_forest import RegressionTrees, ScoreForest
@@ -23,6 +23,9 @@ _MOST_CELLS = 500_000_000
 
 class SurvivalForest(BaseEstimator):
     """A random forest for a censored outcome, with scikit-survival's methods.
+
+    It allows for late entry. With competing events, "survival" is one less the cumulative
+    incidence of the event, and the trees split on whatever moves that incidence.
 
     Parameters
     ----------
@@ -41,7 +44,7 @@ class SurvivalForest(BaseEstimator):
         and expected events. "auto" takes it above 20,000 rows, and else "scores".
         "logrank" is :class:`sksurv.ensemble.RandomSurvivalForest`, which runs the log-rank test
         in every node; its time and size grow with the rows times the distinct times, which may
-        be 500 million at most.
+        be 500 million at most. It takes neither competing events nor late entry.
     linear_index : bool, default=True
         Except with "logrank", let the trees also split on a ridge regression of the scores, which
         adds up effects too small or rare for a split of their own.
@@ -103,6 +106,7 @@ class SurvivalForest(BaseEstimator):
         check_consistent_length(X, time)
         if not outcome.event.any():
             raise ValueError("Every patient is censored, so there is no event to learn from.")
+        outcome.require_handled_by(self, "SurvivalForest(split='logrank')")
         settings = self.get_params()
         del settings["split"], settings["linear_index"]
         if self.split == "logrank":
@@ -207,4 +211,5 @@ class SurvivalForest(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         tags.input_tags.allow_nan = True
-        return with_traits(tags, grid={"min_samples_leaf": [15, 5, 50]})
+        follow_up = [COMPETING, ENTRY] * (self.split != "logrank")
+        return with_traits(tags, grid={"min_samples_leaf": [15, 5, 50]}, follow_up=follow_up)

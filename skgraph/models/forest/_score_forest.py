@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import RidgeCV
 
-from ...survival import Outcome, life_cells
+from ...survival import Outcome, by_way, entering, incidence_of, life_cells, n_life_cells
 from ._histogram_trees import HistogramTrees, Leaves
 
 MAX_TIMES = 256
@@ -65,8 +65,11 @@ class RegressionTrees:
 class ScoreForest:
     """Trees, and for each leaf a sparse histogram of when its patients had the event or left.
 
-    A patient's curve is the Kaplan-Meier estimate over the leaves they fall in, pooled.
+    A patient's curve is Kaplan-Meier's or Aalen-Johansen's over the leaves they fall in, pooled.
     """
+
+    # What a forest of version 0.1 lacks: cells for competing events, and for late entries.
+    has_competing = has_entry = False
 
     def __init__(
         self,
@@ -79,16 +82,28 @@ class ScoreForest:
         self.index = LinearIndex(X, scores) if linear_index else None
         X = self._features(X)
         self.trees = trees
-        self.times = np.unique(time[event])
+        self.times = np.unique(time[outcome.ended])
         if len(self.times) > MAX_TIMES:
             shares = np.linspace(0, 1, MAX_TIMES)
-            self.times = np.unique(np.quantile(time[event], shares, method="inverted_cdf"))
+            self.times = np.unique(np.quantile(time[outcome.ended], shares, method="inverted_cdf"))
         slot = life_cells(outcome, self.times).astype(np.int32)
-        histograms = []
+        self.has_competing, self.has_entry = (
+            outcome.competing is not None,
+            outcome.entry is not None,
+        )
+        n_cells, histograms = n_life_cells(outcome, self.times), []
+        # A late entry's cell is that of the first time at which the patient is at risk.
+        entered = n_cells + self.times.searchsorted(outcome.start, side="right")
+        width = n_cells + (len(self.times) + 1) * self.has_entry
         for drawn, leaf, n_nodes in trees.grow(X, event, scores):
-            share = (1 / np.bincount(leaf)[leaf]).astype(np.float32)
-            shape = (n_nodes, 2 * len(self.times) + 1)
-            histograms.append(sparse.csr_array((share, (leaf, slot[drawn])), shape=shape))
+            share, cells = (1 / np.bincount(leaf)[leaf]).astype(np.float32), slot[drawn]
+            if self.has_entry:
+                share, leaf, cells = (
+                    np.tile(share, 2),
+                    np.tile(leaf, 2),
+                    np.r_[cells, entered[drawn]],
+                )
+            histograms.append(sparse.csr_array((share, (leaf, cells)), shape=(n_nodes, width)))
         self.first_node = np.cumsum([0] + [part.shape[0] for part in histograms[:-1]])
         self.histograms = sparse.vstack(histograms, format="csr")
 
@@ -108,6 +123,17 @@ class ScoreForest:
             (np.ones(leaves.size, np.float32), leaves.ravel(), n_trees * np.arange(n_rows + 1)),
             shape=(n_rows, self.histograms.shape[0]),
         )
-        leaving = (member @ self.histograms).toarray().astype(float)
-        at_risk = leaving[:, ::-1].cumsum(axis=1)[:, ::-1][:, 1::2]
-        return leaving[:, 1::2] / np.where(at_risk > 0, at_risk, 1)
+        counts, n_times = (member @ self.histograms).toarray().astype(float), len(self.times)
+        counts, entered = np.split(counts, [(2 + self.has_competing) * n_times + 1], axis=1)
+        censored, events, *competing = by_way(counts, n_times)
+        at_risk = entering(counts, n_times) - censored
+        if self.has_entry:
+            at_risk -= entered[:, :0:-1].cumsum(axis=1)[:, ::-1]
+        at_risk = np.maximum(at_risk, sum(competing, events))
+        hazards, *others = (own / np.where(at_risk > 0, at_risk, 1) for own in (events, *competing))
+        if not others:
+            return hazards
+        # The hazard of the incidence, among all who have not had the event.
+        risk = incidence_of(hazards, others[0])
+        jumps = np.diff(risk, prepend=0)
+        return (jumps / np.maximum(1 - risk + jumps, 1e-12)).clip(0, 1)

@@ -29,7 +29,7 @@ from ...guarantees import (
     read_domains,
     warn_if_inferred,
 )
-from ...survival import is_outcome
+from ...survival import COMPETING, Outcome, incidence_of, is_outcome
 from ...utils import Seed, check_count, check_number, listing
 from ..training import predicting_device, resolve_device, restore
 from ._encoding import Census, Encoding, cells_of
@@ -57,7 +57,8 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
 
     Under :class:`HorizonRisk` it learns discrete-time hazards from the times and events. The fewer
     events there are by the horizon, the more it learns from later ones too. It takes no sample
-    weights, since censoring weights depend on other patients.
+    weights, since censoring weights depend on other patients. It learns the hazards of any
+    competing events too, and its risk is then the cumulative incidence. It refuses late entry.
 
     Parameters
     ----------
@@ -72,8 +73,9 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
         is missing. "from_data" reads them off the table, which voids the guarantee.
     relations : list of column names, optional
         The columns whose categories are concept nodes; by default all that list categories.
-    horizon : float, optional
-        For (event, time), the time by which the event is predicted. :class:`HorizonRisk` sets it.
+    horizon : float or list of float, optional
+        For (event, time), the time by which the event is predicted. :class:`HorizonRisk` sets it,
+        and :class:`RiskCurve` sets several.
     n_intervals : int, default=4
         Even intervals up to the horizon, each with its own baseline hazard.
     classes : list, optional
@@ -123,6 +125,8 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
     _named: bool
     # The intervals up to the horizon. A model from version 0.1 has no others.
     _n_scored: int | None = None
+    # The intervals at whose ends the horizons lie.
+    _asked: Sequence[int] = (-1,)
 
     def __init__(
         self,
@@ -131,7 +135,7 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
         *,
         domains: Mapping[Hashable, Any] | DataDictionary | str | None = None,
         relations: Sequence[Hashable] | None = None,
-        horizon: float | None = None,
+        horizon: float | Sequence[float] | None = None,
         n_intervals: int = 4,
         classes: Sequence[Any] | None = None,
         hidden_size: int = 8,
@@ -187,12 +191,14 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
                 tuple(torch.tensor(x, dtype=torch.float64, device=device) for x in parts)
             )
         self.classes_, self._is_survival = targets.classes, targets.is_survival
-        self._n_scored = self.n_intervals
+        self._n_scored = len(targets.ends) - 1 if targets.is_survival else None
+        if targets.is_survival:
+            self._asked = targets.ends.searchsorted(np.array(self.horizon, ndmin=1)).tolist()
         self._architecture: dict[str, Any] = {
             "n_features": features.shape[1],
             "n_links": n_links,
             "hidden_size": self.hidden_size,
-            "n_scores": 1 if targets.is_survival else targets.happened.shape[1],
+            "n_scores": targets.happened.shape[1] // max(len(targets.ends), 1),
             "prior": targets.prior(census.counts[-1], census.spread),
         }
         size = census.total + _SMALL_COHORT / mu + self.learning_rate * self.alpha
@@ -214,6 +220,18 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each patient's probability of each class, in the order of `classes_`."""
+        if len(getattr(self, "classes_", ())) > 2:
+            return softmax(log_expit(self._logits(X)), axis=1)
+        risk = self.predict_risk(X)[:, -1]
+        return np.c_[1 - risk, risk]
+
+    def predict_risk(self, X: Any) -> np.ndarray:
+        """Return each patient's risk of the event, with a column for each time in `horizon`."""
+        chances, n_ways = expit(self._logits(X)), self._architecture["n_scores"]
+        event, *other = (own[:, : self._n_scored] for own in np.split(chances, n_ways, axis=1))
+        return incidence_of(event, (1 - event) * sum(other))[:, list(self._asked)]
+
+    def _logits(self, X: Any) -> np.ndarray:
         places = self._places(table := check_table(self, X, reset=False))
         device = predicting_device(self.device)
         network = restore(self._module(), self.weights_, device)
@@ -222,11 +240,7 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
                 network(torch.tensor(self._encoding.encode(places, rows)[0], device=device))
                 for rows in gen_batches(len(table), _BATCH_ROWS)
             ]
-        logits = torch.cat(parts).cpu().numpy()
-        if len(self.classes_) > 2:
-            return softmax(log_expit(logits), axis=1)
-        spared = expit(-logits[:, : self._n_scored]).prod(axis=1)
-        return np.c_[spared, 1 - spared]
+        return torch.cat(parts).cpu().numpy()
 
     def predict(self, X: Any) -> np.ndarray:
         """Return each patient's most probable class."""
@@ -238,6 +252,7 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
 
     def _targets(self, y: Any) -> Targets:
         if is_outcome(y):
+            Outcome.of(y).require_handled_by(self)
             return survival_targets(y, self.horizon, self.n_intervals)
         return label_targets(y, self.classes, is_from_data(self.domains))
 
@@ -280,4 +295,4 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = with_flow(super().__sklearn_tags__(), takes=(TABLE,), private=True)
         tags.classifier_tags.poor_score = True
-        return with_traits(tags, level="epsilon", needs_domains=True)
+        return with_traits(tags, level="epsilon", needs_domains=True, follow_up=[COMPETING])

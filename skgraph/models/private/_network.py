@@ -44,6 +44,8 @@ class PrivateNetwork(nn.Module):
             heard = [self.graph[name](x) for name, x in inputs.items() if name in self.graph]
             scores = scores + self.graph["output"](_GRAPH_PATH * torch.stack(heard).sum(0).relu())
         baseline = self.baseline(features.new_full((len(features), 1), _BASELINE))
+        # The event's intervals share a score, as do those of any competing event.
+        scores = scores.repeat_interleave(len(self.prior) // scores.shape[1], dim=1)
         return scores + baseline + features.new_tensor(self.prior)
 
 

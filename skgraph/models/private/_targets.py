@@ -7,7 +7,7 @@ from scipy.special import logit
 from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from ...survival import Outcome, hazard_targets, life_cells, life_table
+from ...survival import Outcome, check_times, hazard_targets, life_cells, life_table, n_life_cells
 from ...utils import check_number, listing
 from ._encoding import Cells
 
@@ -25,25 +25,32 @@ class Targets(NamedTuple):
     cells: Cells
     classes: np.ndarray
     is_survival: bool
+    # For survival: where the intervals end.
+    ends: np.ndarray = np.empty(0)
 
     def weighing_later(self, counts: np.ndarray, mu: float) -> Self:
         """Trust the time after the horizon, whose effects may differ, only if events are few."""
         if not self.is_survival:
             return self
-        weight = 1 / (1 + max(counts[1:-3:2].sum(), 0) * mu / _FEW_EVENTS)
-        return self._replace(exposure=np.c_[self.exposure[:, :-1], weight * self.exposure[:, -1]])
+        n_events = life_table(counts, len(self.ends))[0][:-1].sum()
+        weights = np.r_[np.ones(len(self.ends) - 1), 1 / (1 + max(n_events, 0) * mu / _FEW_EVENTS)]
+        return self._replace(exposure=self.exposure * np.resize(weights, self.exposure.shape[1]))
 
     def prior(self, counts: np.ndarray, spread: float) -> list[float]:
         """Return the log odds of each output, from the noisy counts of `cells`."""
-        if self.is_survival:
-            events, at_risk = life_table(counts)
-        else:
+        if not self.is_survival:
             events = counts[-self.happened.shape[1] :]
-            at_risk = np.full(len(events), counts.sum())
-        # Where noise swamps a count, the pooled rate takes over.
-        pooled = np.clip(events.sum() / max(at_risk.sum(), spread), 0.01, 0.99)
-        rates = (events + 5 * spread * pooled) / (np.maximum(at_risk, 0) + 5 * spread)
-        return logit(np.clip(rates, 0.005, 0.995)).tolist()
+            return _log_odds(events, np.full(len(events), counts.sum()), spread)
+        events, competing, at_risk = life_table(counts, len(self.ends))
+        odds = _log_odds(events, at_risk, spread) + _log_odds(competing, at_risk - events, spread)
+        return odds[: self.happened.shape[1]]
+
+
+def _log_odds(events: np.ndarray, at_risk: np.ndarray, spread: float) -> list[float]:
+    # Where noise swamps a count, the pooled rate takes over.
+    pooled = np.clip(events.sum() / max(at_risk.sum(), spread), 0.01, 0.99)
+    rates = (events + 5 * spread * pooled) / (np.maximum(at_risk, 0) + 5 * spread)
+    return logit(np.clip(rates, 0.005, 0.995)).tolist()
 
 
 def survival_targets(y: Any, horizon: Any, n_intervals: int) -> Targets:
@@ -51,10 +58,15 @@ def survival_targets(y: Any, horizon: Any, n_intervals: int) -> Targets:
     outcome = Outcome.of(y)
     if horizon is None:
         raise ValueError("For (event, time), give a horizon, or wrap the model in HorizonRisk.")
-    check_number("horizon", horizon)
-    ends = np.r_[np.linspace(0, horizon, n_intervals + 1)[1:], _LATER * horizon]
-    cells = life_cells(outcome, ends), 2 * len(ends) + 1
-    return Targets(*hazard_targets(outcome, ends), cells, np.array([0, 1]), True)
+    if np.ndim(horizon) == 0:
+        check_number("horizon", horizon)
+    times = check_times(np.atleast_1d(horizon), "horizon")
+    even = np.linspace(0, times[-1], n_intervals + 1)[1:]
+    # An end just beside one of the times would leave an interval too short to count in.
+    is_apart = abs(even[:, None] - times).min(axis=1) > even[0] / 2
+    ends = np.r_[np.sort(np.r_[times, even[is_apart]]), _LATER * times[-1]]
+    cells = life_cells(outcome, ends), n_life_cells(outcome, ends)
+    return Targets(*hazard_targets(outcome, ends), cells, np.array([0, 1]), True, ends)
 
 
 def label_targets(y: Any, classes: Any, from_data: bool) -> Targets:

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.utils import check_consistent_length, column_or_1d
 
 from ...containers import select_columns
-from ...survival import check_outcome, is_outcome
+from ...survival import Outcome, is_outcome
 from ...utils import check_count, check_number, listing
 from ._diversity import Sensitive
 
@@ -92,5 +92,9 @@ def _columns(name: Hashable, table: pd.DataFrame, y: Any) -> dict[str, pd.Series
     check_consistent_length(table, y)
     if not is_outcome(y):
         return {"the outcome": pd.Series(column_or_1d(y))}
-    event, time = check_outcome(y)
-    return {"the outcome's status": pd.Series(event), "the outcome's time": pd.Series(time)}
+    outcome = Outcome.of(y)
+    status = outcome.event if outcome.competing is None else outcome.event + 2 * outcome.other
+    return {
+        "the outcome's status": pd.Series(status),
+        "the outcome's time": pd.Series(outcome.time),
+    }

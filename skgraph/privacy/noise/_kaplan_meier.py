@@ -6,12 +6,25 @@ from typing import Any, Self
 import numpy as np
 from scipy.optimize import isotonic_regression
 from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from ...containers import with_traits
 from ...guarantees import ADD_REMOVE, AS_GIVEN, Guarantee, Noise, exposures, void_reasons
-from ...survival import Outcome, life_cells, life_table
+from ...survival import (
+    COMPETING,
+    Outcome,
+    check_times,
+    entering,
+    incidence_of,
+    life_cells,
+    life_table,
+    n_life_cells,
+)
 from ...utils import Seed, check_number
 from ._budget import LEAST_SHARE
+
+_DRAWS = 500
 
 
 class PrivateKaplanMeier(BaseEstimator):
@@ -19,7 +32,8 @@ class PrivateKaplanMeier(BaseEstimator):
 
     Each patient is counted once: as an event or as censored in one interval, or as followed to the
     end. Every count gets discrete Laplace noise, and the curve is the life-table estimate from
-    those counts. Curves of groups that share no patient cost `epsilon` once between them.
+    those counts. Curves of groups that share no patient cost `epsilon` once between them. With
+    competing events, the curve is one less the cumulative incidence. It refuses late entry.
 
     Parameters
     ----------
@@ -35,6 +49,10 @@ class PrivateKaplanMeier(BaseEstimator):
     ----------
     times_, survival_ : ndarray
         The curve, which starts at 1 at time 0 and never rises.
+    lower_, upper_ : ndarray
+        Its 95% band, which allows for the noise and for the sample's size.
+    followed_ : ndarray
+        The patients still followed at each of `times_`, with noise.
     events_, at_risk_ : ndarray
         The noisy life table, which is private too. Trust the curve only while the number at risk
         is many times ``1 / epsilon``. A noisy count can be negative.
@@ -67,16 +85,16 @@ class PrivateKaplanMeier(BaseEstimator):
         if self.epsilon < LEAST_SHARE:
             raise ValueError(f"epsilon must be at least {LEAST_SHARE:g}.")
         ends = self._ends()
-        counts = np.bincount(life_cells(Outcome.of(y), ends), minlength=2 * len(ends) + 1)
-        noise = Noise(self.random_state).discrete_laplace(self.epsilon, len(counts))
-        self.events_, self.at_risk_ = life_table(counts + noise)
-        # Negative counts offset positive ones. Cutting each off at zero would bias the curve down.
-        hazards = np.minimum(self.events_ / np.maximum(self.at_risk_, 1), 1)
-        rough = np.cumprod(1 - hazards)
-        smooth = isotonic_regression(
-            rough, weights=np.maximum(self.at_risk_, 1) ** 2, increasing=False
-        ).x
-        self.times_, self.survival_ = np.r_[0, ends], np.r_[1, np.clip(smooth, 0, 1)]
+        (outcome := Outcome.of(y)).require_handled_by(self)
+        counts = np.bincount(life_cells(outcome, ends), minlength=n_life_cells(outcome, ends))
+        counts += Noise(self.random_state).discrete_laplace(self.epsilon, len(counts)).astype(int)
+        self.events_, _, self.at_risk_ = life_table(counts, len(ends))
+        self.times_, self.survival_ = np.r_[0, ends], _curve(counts, len(ends))
+        followed = isotonic_regression(
+            np.r_[entering(counts, len(ends)), counts[2 * len(ends)]], increasing=False
+        )
+        self.followed_ = followed.x.clip(0).round().astype(int)
+        self._counts, self._epsilon = counts, self.epsilon
         self.guarantee_ = Guarantee(
             claim=f"The curve and its life table are {self.epsilon:g}-differentially private "
             "against adding or removing one row.",
@@ -96,13 +114,43 @@ class PrivateKaplanMeier(BaseEstimator):
         check_is_fitted(self)
         return np.interp(times, self.times_, self.survival_, left=np.nan, right=np.nan)
 
+    @property
+    def lower_(self) -> np.ndarray:
+        """The band's lower edge."""
+        return self._band(0.025)
+
+    @property
+    def upper_(self) -> np.ndarray:
+        """The band's upper edge."""
+        return self._band(0.975)
+
+    def _band(self, quantile: float) -> np.ndarray:
+        # These draws start from the noisy counts alone, so they cost no budget.
+        rng, size = np.random.default_rng(0), (_DRAWS, len(self._counts))
+        noise = np.subtract(*rng.geometric(-np.expm1(-self._epsilon), (2, *size)))
+        drawn = rng.poisson(self._counts.clip(0) + 0.5, size) + noise
+        curves = np.array([_curve(own, len(self.times_) - 1) for own in drawn])
+        move = np.quantile(curves, quantile, axis=0) - np.median(curves, axis=0)
+        return (self.survival_ + move).clip(0, 1)
+
     def _ends(self) -> np.ndarray:
         ends = np.asarray([] if self.times is None else self.times)
-        if ends.ndim == 1 and ends.dtype.kind in "iuf" and np.isfinite(ends).all():
-            ends = ends[1:] if ends[:1].tolist() == [0] else ends
-            if len(ends) and (np.diff(ends.astype(float), prepend=0) > 0).all():
-                return ends.astype(float)
-        raise ValueError(
-            "times must list rising positive times from public knowledge, such as [365, 730, "
-            f"1096], got {self.times!r}."
-        )
+        try:
+            return check_times(ends[1:] if ends.ndim == 1 and ends[:1].tolist() == [0] else ends)
+        except ValueError:
+            raise ValueError(
+                "times must list rising positive times from public knowledge, such as [365, 730, "
+                f"1096], got {self.times!r}."
+            ) from None
+
+    def __sklearn_tags__(self) -> Tags:
+        return with_traits(super().__sklearn_tags__(), follow_up=[COMPETING])
+
+
+def _curve(counts: np.ndarray, n_intervals: int) -> np.ndarray:
+    events, competing, at_risk = life_table(counts, n_intervals)
+    # Negative counts offset positive ones. Cutting each off at zero would bias the curve down.
+    hazards = np.minimum(events / (at_risk := np.maximum(at_risk, 1)), 1)
+    rough = 1 - incidence_of(hazards, np.minimum(competing / at_risk, 1 - hazards))
+    smooth = isotonic_regression(rough, weights=at_risk**2, increasing=False).x
+    return np.r_[1, np.clip(smooth, 0, 1)]

@@ -27,7 +27,10 @@ def draw_balanced(
     by_interval = by_interval.cumsum(axis=2)
     by_interval /= by_interval.std(axis=(0, 3), keepdims=True) + 0.05
     by_interval *= np.sqrt((terms**2).sum(axis=1).mean() / len(follow_up.ends) + 1)
-    effect_error, curve_error = np.zeros((terms.shape[1], 3)), np.zeros(hazards.shape[:2])
+    effect_error, curve_error = (
+        np.zeros((terms.shape[1], follow_up.n_scores)),
+        np.zeros(hazards.shape[:2]),
+    )
     chosen = np.zeros(len(terms), dtype=int)
     for block in gen_batches(len(terms), len(terms) // _N_BLOCKS + 1):
         rows = np.arange(block.start, block.stop)
@@ -36,7 +39,4 @@ def draw_balanced(
         chosen[block] = best = worsens.argmin(axis=0)
         effect_error += terms[block].T @ slopes[best, rows]
         curve_error += by_interval[best, :, :, rows].sum(axis=0)
-    return Outcome(
-        np.choose(chosen, [draw.event for draw in draws]),
-        np.choose(chosen, [draw.time for draw in draws]),
-    )
+    return Outcome.of(np.stack([draw.y for draw in draws])[chosen, np.arange(len(chosen))])

@@ -1,4 +1,4 @@
-"""The columns' effects on both hazards, from a few noisy sums over the patients.
+"""The columns' effects on each hazard, from a few noisy sums over the patients.
 
 Each round sums every patient's slope of the likelihood, cut to a length of one. Cutting biases the
 sum, so it is compared with the same sum over simulated patients. Those also show how the sum moves
@@ -14,7 +14,7 @@ from sklearn.utils import gen_batches
 
 from ...guarantees import Allowance
 from ...survival import Outcome
-from ._follow_up import N_SCORES, FollowUp
+from ._follow_up import FollowUp
 from ._network import ColumnNetwork, simulated_size
 from ._terms import Terms
 
@@ -22,8 +22,8 @@ _BATCH_ROWS = 8192
 # The standard deviations that a group's effects may have, in log hazard, and how likely each is.
 _SCALES = np.array([0.02, 0.06, 0.15, 0.35, 0.8])
 _PRIOR = np.array([3, 3, 2, 1.5, 0.7]) / 10.2
-# For the event, its drift and censoring: how large effects tend to be, and how much they matter.
-_USUAL, _WORTH = np.array([1, 0.5, 0.6]), np.array([1, 0.6, 0.3])
+# For each of a patient's scores: how large effects tend to be, and how much they matter.
+_USUAL, _WORTH = np.array([1, 0.5, 0.6, 1]), np.array([1, 0.6, 0.3, 0.7])
 # Later rounds start nearer to the answer, so they get more of the budget.
 _ROUNDS = np.sqrt(np.arange(1, 9))
 # The patients who are not cut hold this share of the squared lengths.
@@ -63,10 +63,11 @@ def learn_effects(
 ) -> tuple[np.ndarray, FollowUp]:
     """Spend what is left of the budget. Return each term's effects, and the matching baselines."""
     simulated = terms.of(network.draw(simulated_size(size), rng))
-    effects, rounds = np.zeros((len(terms.sizes), N_SCORES)), []
+    n_scores = follow_up.n_scores
+    effects, rounds = np.zeros((len(terms.sizes), n_scores)), []
     if not effects.size:
         return effects, follow_up.matched(simulated @ effects)
-    groups = N_SCORES * terms.groups[:, None] + np.arange(N_SCORES)
+    groups = n_scores * terms.groups[:, None] + np.arange(n_scores)
     chances, least_spread = np.tile(_PRIOR, (groups.max() + 1, 1)), allowance.spread(allowance.left)
     for share in _ROUNDS * allowance.left / _ROUNDS.sum():
         follow_up = follow_up.matched(simulated @ effects)
@@ -75,7 +76,7 @@ def learn_effects(
         slopes = follow_up.by_score(residuals)
         information = size * (slopes**2).mean(axis=0) + 1
         # The cohort's own chance effects are kept, as a researcher's intervals expect them.
-        variances = (np.outer(terms.sizes, _USUAL)[:, :, None] * _SCALES) ** 2
+        variances = (np.outer(terms.sizes, _USUAL[:n_scores])[:, :, None] * _SCALES) ** 2
         variances += 1 / information[:, None]
 
         weights = _weights(variances, chances[groups], least_spread / information)
@@ -108,7 +109,7 @@ def _weights(variances: np.ndarray, chances: np.ndarray, errors: np.ndarray) -> 
     for _ in range(4):
         blur = 2 * (weights[:, 0] ** 2).sum() * errors**2
         shown = (variances / (variances + blur[:, None]) * chances).sum(axis=2)
-        weights = np.sqrt(shown / shown[:, 0].max()) * _WORTH
+        weights = np.sqrt(shown / shown[:, 0].max()) * _WORTH[: len(errors)]
     return weights
 
 

@@ -1,6 +1,7 @@
 """A synthetic survival cohort with patient-level differential privacy."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -19,7 +20,7 @@ from ...guarantees import (
     read_domains,
     warn_if_inferred,
 )
-from ...survival import Outcome, make_outcome
+from ...survival import COMPETING, Outcome
 from ...utils import Seed, check_count, check_number
 from ._balance import draw_balanced
 from ._effects import learn_effects
@@ -52,7 +53,8 @@ class PrivateSynthesizer(BaseEstimator):
     It counts each column and the most dependent pairs, and fits hazards of the event and of
     censoring whose effects may drift over time. Every look at the rows has Gaussian noise and is
     charged, the cohort's size and the choice of bins and pairs included. The fitted object holds no
-    row, and any number of samples from it costs nothing more.
+    row, and any number of samples from it costs nothing more. Competing events get a hazard of
+    their own. It refuses late entry.
 
     Parameters
     ----------
@@ -111,6 +113,7 @@ class PrivateSynthesizer(BaseEstimator):
         max_time = self._checked_max_time()
         table, outcome = check_table(self, X, reset=True), Outcome.of(y)
         check_consistent_length(table, outcome.time)
+        outcome.require_handled_by(self)
         if table.shape[1] > MOST_COLUMNS:
             raise ValueError(
                 f"A synthetic cohort takes at most {MOST_COLUMNS} columns, but X has "
@@ -138,8 +141,8 @@ class PrivateSynthesizer(BaseEstimator):
         }
         if whole_times := whole_times and max_time >= 1:
             # An event in year 3 fell before that year's end, and a censoring at 3 after it.
-            time = np.maximum(outcome.time + np.where(outcome.event, -0.5, 0.5), 0)
-            outcome = Outcome(outcome.event & (outcome.time <= max_time), time)
+            time = np.maximum(outcome.time + np.where(outcome.ended, -0.5, 0.5), 0)
+            outcome = replace(outcome.until(max_time), time=time)
         # A small cohort shows little of its columns' detail, and needs the budget for the effects.
         lean = float(np.clip(size * allowance.mu / 1000, 0.6, 1))
         margins, points = learn_margins(
@@ -170,15 +173,15 @@ class PrivateSynthesizer(BaseEstimator):
         for rows in gen_batches(n, _BATCH_ROWS):
             terms = self._terms.of(points[rows])
             parts.append(draw_balanced(self._follow_up, terms, terms @ self._effects, rng).y)
-        y, scale = np.concatenate(parts), 10.0**self._digits
+        drawn, scale = Outcome.of(np.concatenate(parts)), 10.0**self._digits
         ends = self._follow_up.ends
-        steps = np.where(y["event"], np.ceil(y["time"] * scale), np.floor(y["time"] * scale))
+        steps = np.where(drawn.ended, np.ceil(drawn.time * scale), np.floor(drawn.time * scale))
         # Some software drops a time of zero.
-        time = np.maximum(steps, y["event"] | (ends[0] * scale > 1)) / scale
-        time = np.where(y["time"] < ends[-1], np.minimum(time, ends[-1]), ends[-1])
+        time = np.maximum(steps, drawn.ended | (ends[0] * scale > 1)) / scale
+        time = np.where(drawn.time < ends[-1], np.minimum(time, ends[-1]), ends[-1])
         columns = zip(self._domains, self._network.margins, points.T, strict=True)
         X = pd.DataFrame({name: margin.values(own, rng) for name, margin, own in columns})
-        return X, make_outcome(y["event"], time)
+        return X, replace(drawn, time=time).y
 
     def _checked_max_time(self) -> float:
         check_number("epsilon", self.epsilon)
@@ -202,4 +205,4 @@ class PrivateSynthesizer(BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = with_flow(super().__sklearn_tags__(), takes=TABLE)
         tags.target_tags.required = True
-        return with_traits(tags, level="epsilon", needs_domains=True)
+        return with_traits(tags, level="epsilon", needs_domains=True, follow_up=[COMPETING])

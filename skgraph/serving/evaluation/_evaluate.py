@@ -1,8 +1,7 @@
 """From histories and labels to each model's risks for patients that it has not seen."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,12 +13,13 @@ from tqdm.auto import tqdm
 from ...containers import Histories, as_ontologies
 from ...files import NO, YES, FilePath, bare, column_key, is_path, whole_folder
 from ...study import name_of
-from ...utils import Note, argument, check_count, listening, listing, suggestion, tell, worded
+from ...utils import Note, argument, check_count, listing, suggestion, tell, worded
 from .._embed import untrained
 from .._histories import read_histories, splits_of, tally_of, tell_known
 from .._named import require_file
+from .._reports import kept, require_folder
 from ._contenders import features
-from ._result import FEW, Evaluation, require_folder
+from ._result import FEW, Evaluation
 from ._scores import aurocs
 
 _MEDS_OUTCOME = "boolean_value"
@@ -105,18 +105,18 @@ def evaluate(
     with contextlib.ExitStack() as stack:
         if out is not None:
             # Opened first, to find out before training if the results have nowhere to go.
-            stack.enter_context(whole_folder(require_folder(Path(out))))
-        with _kept(notes):
+            stack.enter_context(whole_folder(require_folder(out, "evaluation")))
+        with kept(notes):
             rows, y = _outcomes(read_histories(source, reading, labels), outcome)
             splits = _splits(rows, y.to_numpy(), folds, seed)
         most = min(len(train) for train, _ in splits)
         sizes = _sizes(n_labels, most)
         found = []
         for train, test in tqdm(splits, "Folds", disable=not verbose or len(splits) == 1):
-            with _kept(notes):
+            with kept(notes, by_kind=True):
                 models = features(name, steps, rows[train], rows[test])
             found.append(_risks(models, y.to_numpy()[train], rows.groups[train], sizes, seed))
-        with _kept(notes):
+        with kept(notes):
             result = _result(rows, y, splits, found, name, seed)
     result.notes.extend(note.sentence for note in notes)
     result.cautions.extend(
@@ -125,23 +125,6 @@ def evaluate(
     if out is not None:
         result.write(out)
     return result
-
-
-@contextlib.contextmanager
-def _kept(notes: list[Note]) -> Iterator[None]:
-    """Pass on each kind of note once, and keep it for the report."""
-    heard: list[Note] = []
-    try:
-        with listening(heard.append):
-            yield
-    finally:
-        for note in heard:
-            if (
-                note.kind not in {own.kind for own in notes if own.kind != "warning"}
-                and note not in notes
-            ):
-                notes.append(note)
-                tell(note)
 
 
 def _outcomes(rows: Histories, outcome: str | None) -> tuple[Histories, pd.Series]:

@@ -1,21 +1,16 @@
 """What an evaluation found, and its folder."""
 
-import base64
-import json
 import re
 from dataclasses import dataclass
-from importlib.metadata import version
-from importlib.resources import files
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ...files import FilePath, holds_files, whole_folder
+from ...files import FilePath
+from .._reports import render, report_folder
 from ._contenders import BOOSTING, COUNTS, UNTRAINED
 
-_FORMAT_VERSION, _RECORD = 1, "evaluation.json"
 # With fewer patients of either outcome, the luck of the folds can outweigh any lead.
 FEW = 50
 _TITLES = {
@@ -84,13 +79,10 @@ class Evaluation:
 
         The predictions have the columns that MEDS's evaluation tools read. They name patients.
         """
-        folder = require_folder(Path(folder))
-        earlier = [path.name for path in folder.glob("predictions-*.parquet")]
-        with whole_folder(folder, retiring=earlier) as new:
-            record = {"format_version": _FORMAT_VERSION, "skgraph": version("skgraph")}
-            record |= {"outcome": self.outcome, "notes": self.notes}
-            (new / _RECORD).write_text(json.dumps(record, indent=2), "utf-8")
-            (new / "report.html").write_text(self._page(), "utf-8")
+        page = render("evaluation", result=self, title=_title)
+        with report_folder(
+            folder, "evaluation", page, outcome=self.outcome, notes=self.notes
+        ) as new:
             self.scores.to_csv(new / "scores.csv", lineterminator="\n")
             self.curve.to_csv(new / "curve.csv", index=False, lineterminator="\n")
             for model in self.scores.index:
@@ -123,16 +115,6 @@ class Evaluation:
             }
         )
 
-    def _page(self) -> str:
-        import jinja2
-
-        from ...study import picture
-
-        source = files(__package__).joinpath("report.html").read_text("utf-8")
-        template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined)
-        figure = base64.b64encode(picture(self.plot, "svg")).decode()
-        return template.render(result=self, figure=figure, title=_title, version=version("skgraph"))
-
     def __repr__(self) -> str:
         sizes = f"{len(self.scores)} models, {len(self.predictions)} rows"
         return f"<Evaluation of {self.outcome}: {sizes}>"
@@ -140,10 +122,3 @@ class Evaluation:
 
 def _title(model: Any) -> str:
     return _TITLES.get(model, str(model))
-
-
-def require_folder(folder: Path) -> Path:
-    """Return a folder that is new, empty or an earlier evaluation's."""
-    if folder.is_file() or (holds_files(folder) and not (folder / _RECORD).is_file()):
-        raise ValueError(f"{folder} exists, and is not an earlier evaluation. Name a new folder.")
-    return folder

@@ -14,7 +14,7 @@ from ...containers import (
     entries_for,
     is_frame,
 )
-from ...survival import Outcome
+from ...survival import Outcome, check_times
 from ...utils import Note, listing, tell
 
 
@@ -26,6 +26,8 @@ class Cohort(NamedTuple):
     horizon: float
     groups: Any
     units: np.ndarray
+    # Any earlier times for which risks are wanted too.
+    earlier: tuple[float, ...] = ()
 
     @classmethod
     def of(cls, X: Any, y: Any, horizon: Any, groups: Any = None) -> "Cohort":
@@ -36,14 +38,30 @@ class Cohort(NamedTuple):
                 f"groups takes a value for each row, such as X[{groups!r}], not a name."
             )
         check_consistent_length(X, outcome.time, groups)
-        outcome.check_horizon(horizon)
+        *earlier, horizon = as_horizons(horizon)
+        for time in (horizon, *earlier):
+            outcome.check_horizon(time)
         units = pd.Series(range(len(X)) if groups is None else groups)
-        return cls(X, outcome, horizon, groups, pd.factorize(units, use_na_sentinel=False)[0])
+        return cls(
+            X, outcome, horizon, groups, pd.factorize(units, use_na_sentinel=False)[0], (*earlier,)
+        )
+
+    @property
+    def horizons(self) -> list[float]:
+        """Every time for which risks are wanted."""
+        return [*self.earlier, self.horizon]
 
     @property
     def grouping(self) -> np.ndarray | None:
         """Each row's group as a number, if rows are grouped."""
         return None if self.groups is None else self.units
+
+
+def as_horizons(horizon: Any) -> list[Any]:
+    """Return one horizon, or several, as a rising list."""
+    return (
+        [horizon] if np.ndim(horizon) == 0 else check_times(np.unique(horizon), "horizon").tolist()
+    )
 
 
 def by_dictionary(X: Any, dictionary: DataDictionary | None) -> Any:

@@ -27,7 +27,8 @@ def censoring_concordance(
     X: pd.DataFrame, outcome: Outcome, horizon: float
 ) -> dict[Hashable, float]:
     """Return how well each column alone ranks who is censored before the horizon."""
-    y = outcome.censoring(horizon)
+    in_time = ~outcome.entered_after(horizon)
+    X, y = X[in_time], outcome[in_time].censoring(horizon)
     predictions = _out_of_fold(X, y.log_rank_scores())
     return {name: concordance(y, predicted) for name, predicted in predictions.items()}
 
@@ -51,11 +52,13 @@ def outcome_auc(X: pd.DataFrame, outcome: Outcome, horizon: float) -> dict[Hasha
     The first finds a cause of death, and the second a copy of the time.
     """
     found, event = dict.fromkeys(X, 0.5), outcome.event
-    if min(event.sum(), (~event).sum()) >= _LEAST_PATIENTS:
-        for name, predicted in _out_of_fold(X, event.astype(float)).items():
-            found[name] = roc_auc_score(event, predicted)
+    for status in [event, *[outcome.other, outcome.ended] * bool(outcome.other.any())]:
+        if min(status.sum(), (~status).sum()) >= _LEAST_PATIENTS:
+            for name, predicted in _out_of_fold(X, status.astype(float)).items():
+                auc = roc_auc_score(status, predicted)
+                found[name] = auc if status is event else max(found[name], auc)
     case = outcome.event_by(horizon)
-    if min(case.sum(), outcome.followed_past(horizon).sum()) >= _LEAST_PATIENTS:
+    if min(case.sum(), outcome.controls(horizon).sum()) >= _LEAST_PATIENTS:
         for name, predicted in _out_of_fold(X, case.astype(float)).items():
             found[name] = max(found[name], horizon_auc(outcome, predicted, horizon))
     return found

@@ -1,5 +1,6 @@
 """The folds that every model and privacy level share."""
 
+import itertools
 from numbers import Integral
 from typing import Any
 
@@ -28,8 +29,8 @@ def plan_folds(cohort: Cohort, cv: Any, seed: int) -> list[Split]:
                 f"Fold {fold} has a patient or group on both sides. Split with SurvivalKFold."
             )
         try:
-            for rows in (train, test):
-                cohort.outcome[rows].scoring_labels(cohort.horizon)
+            for rows, horizon in itertools.product((train, test), cohort.horizons):
+                cohort.outcome[rows].scoring_labels(horizon)
         except ValueError as error:
             raise ValueError(f"Fold {fold} of {len(splits)} cannot be scored. {error}") from None
     return splits

@@ -50,7 +50,7 @@ class Setting(NamedTuple):
 
 
 def plan_privacy(
-    privacy: Any, X: pd.DataFrame, horizon: float, entries: Entries, preset: Preset
+    privacy: Any, X: pd.DataFrame, horizons: list[float], entries: Entries, preset: Preset
 ) -> list[Setting]:
     """Return no privacy, then each method at each of its levels."""
     privacy = preset.privacy if privacy is None else privacy
@@ -63,7 +63,7 @@ def plan_privacy(
         name, written = parse_spec(method)
         params = {**written, **given}
         if _is_private_model(name):
-            pipeline = risk_pipeline(make(Spec(name, params), "model"), horizon)
+            pipeline = risk_pipeline(make(Spec(name, params), "model"), horizons)
             settings += private_settings(method, pipeline, X, entries)
             continue
         privatizer = make_protector(Spec(name, {}))
@@ -81,7 +81,7 @@ def plan_privacy(
             privatizer.set_params(**{key: own[key] for key in own.keys() & privatizer.get_params()})
         if is_synthesizer(privatizer) and privatizer.get_params().get("max_time", ...) is None:
             # From the question that was asked, so that a release can state it in public.
-            privatizer.set_params(max_time=FOLLOW_UP * horizon)
+            privatizer.set_params(max_time=FOLLOW_UP * horizons[-1])
         if is_release := preset.as_released or is_synthesizer(privatizer):
             privatizer = for_release(privatizer, params)
         parameter, levels = _levels(method, params, privatizer)

@@ -7,14 +7,15 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from ...containers import is_search
-from ...survival import HorizonRisk, final_step
+from ...survival import HorizonRisk, RiskCurve, final_step, horizons_of, time_list
 from ...utils import listing
+from ..checks import as_horizons
 from ._chain import connect, resolve
 
 BASELINE = "logistic"
 
 
-def plan_models(models: Any, horizon: float) -> dict[str, Pipeline]:
+def plan_models(models: Any, horizon: Any) -> dict[str, Pipeline]:
     """Return each model's name and its pipeline from a table to a risk."""
     if not isinstance(models, Mapping):
         models = [models] if isinstance(models, str) or hasattr(models, "fit") else list(models)
@@ -39,7 +40,7 @@ def name_of(model: Any) -> str:
     return model if isinstance(model, str) else type(model).__name__
 
 
-def risk_pipeline(given: Any, horizon: float) -> Pipeline:
+def risk_pipeline(given: Any, horizon: Any) -> Pipeline:
     """Return the unfitted steps from a table to a risk, for a name, an estimator or a pipeline."""
     if isinstance(given, Pipeline):
         *steps, (_, model) = clone(given).steps
@@ -47,19 +48,18 @@ def risk_pipeline(given: Any, horizon: float) -> Pipeline:
         *steps, (_, model) = resolve(given)
     else:
         *steps, (_, model) = connect([(name_of(given), clone(given))], name_of(given))
-    if not isinstance(inner := final_step(model), HorizonRisk):
-        model = HorizonRisk(model, horizon=horizon)
-    elif inner.horizon != horizon:
+    times = as_horizons(horizon)
+    if not isinstance(final_step(model), HorizonRisk):
+        model = RiskCurve(model, times=times) if times[1:] else HorizonRisk(model, horizon=times[0])
+    elif (own := horizons_of(model)) != times:
         raise ValueError(
-            f"The model {name_of(given)} predicts the risk by {inner.horizon:g}, but the study's "
-            f"horizon is {horizon:g}. Give both the same horizon."
+            f"The model {name_of(given)} predicts the risk by {time_list(own)}, but the study's "
+            f"horizon is {time_list(times)}. Give both the same horizon."
         )
     return Pipeline([*steps, ("horizon risk", model)])
 
 
-def plan_baseline(
-    pipelines: dict[str, Pipeline], horizon: float
-) -> tuple[str, dict[str, Pipeline]]:
+def plan_baseline(pipelines: dict[str, Pipeline], horizon: Any) -> tuple[str, dict[str, Pipeline]]:
     """Return the name of the simplest baseline, and its pipeline unless the study lists it."""
     name, (pipeline,) = BASELINE, plan_models(BASELINE, horizon).values()
     if name in pipelines and type(inner_model(pipelines[name])) is type(inner_model(pipeline)):

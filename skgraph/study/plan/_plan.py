@@ -6,13 +6,14 @@ from sklearn.pipeline import Pipeline
 
 from ...containers import TableEncoder, is_private, is_synthesizer, recorded_entries
 from ...privacy import MOST_COLUMNS
+from ...survival import final_step
 from ..checks import Cohort
 from ._folds import Split
 from ._grids import Grid, plan_grids, tuning_note
 from ._levels import Setting, plan_privacy, private_settings
 from ._models import BASELINE, inner_model, plan_baseline, plan_models
 from ._presets import Preset
-from ._size import feasible
+from ._size import able, feasible
 from ._trials import Trial, privacy_notes, try_settings
 
 
@@ -47,8 +48,8 @@ def plan_study(
     (X := cohort.X.copy(deep=False)).attrs, horizon = {}, cohort.horizon
     # A cell that no model can take is the user's to fix, not hundreds of failed fits.
     TableEncoder().fit(X)
-    pipelines = plan_models(preset.models if models is None else models, horizon)
-    settings = plan_privacy(privacy, X, horizon, entries, preset)
+    pipelines = plan_models(preset.models if models is None else models, cohort.horizons)
+    settings = plan_privacy(privacy, X, cohort.horizons, entries, preset)
     if privacy is None:
         # A private model that the user lists takes the place of the preset's.
         settings = [
@@ -63,11 +64,15 @@ def plan_study(
             raise ValueError(f"{name} is in both models and privacy. List it once.")
         settings += private_settings(name, pipelines.pop(name), X, entries)
     # A private model's cost shows only beside a model that is not.
-    pipelines = pipelines or plan_models(BASELINE, horizon)
-    baseline, added = plan_baseline(pipelines, horizon)
+    pipelines = pipelines or plan_models(BASELINE, cohort.horizons)
+    baseline, added = plan_baseline(pipelines, cohort.horizons)
     grids = plan_grids(tune, pipelines := pipelines | added)
+    for name, pipeline in pipelines.items():
+        cohort.outcome.require_handled_by(final_step(pipeline), f"The model {name}")
     smallest = min((train for train, _ in folds), key=len)
     settings, skipped = feasible(settings, cohort.outcome[smallest], horizon, preset.as_released)
+    settings, unable = able(settings, cohort.outcome, must=privacy is not None)
+    skipped += unable
     if privacy is None and X.shape[1] > MOST_COLUMNS and preset.as_released:
         settings = [at for at in settings if not is_synthesizer(at.privatizer)]
         skipped.append(

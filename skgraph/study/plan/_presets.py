@@ -25,7 +25,7 @@ PRESETS = {
         False,
     ),
     "decision": Preset(
-        ("logistic", "survival-forest", "knowledge+hinsage"),
+        ("logistic", "cox", "survival-forest", "knowledge+hinsage"),
         {
             "k-anonymity": {"k": [5, 20, 50]},
             "laplace": {"epsilon": [4, 1]},

@@ -1,4 +1,4 @@
-"""The levels of privacy that a cohort is too small for."""
+"""The levels of privacy that a cohort is too small for, or whose method cannot take its outcome."""
 
 from ...containers import is_synthesizer
 from ...guarantees import gaussian_mu
@@ -24,6 +24,21 @@ def feasible(
             kept.append(setting)
     tell(*(Note("too small", note) for note in notes))
     return kept, notes
+
+
+def able(settings: list[Setting], outcome: Outcome, must: bool) -> tuple[list[Setting], list[str]]:
+    """Return the settings that can take the outcome, and a note on the others; or refuse those."""
+    kept, notes = [], dict[str, None]()
+    for setting in settings:
+        learner = setting.protector if setting.model or is_synthesizer(setting.privatizer) else None
+        if learner is None or not (found := outcome.beyond(learner)):
+            kept.append(setting)
+        elif must:
+            outcome.require_handled_by(learner, setting.privacy)
+        else:
+            notes[f"Left out {setting.privacy}, which cannot handle {found}."] = None
+    tell(*(Note("cannot handle", note) for note in notes))
+    return kept, list(notes)
 
 
 def _too_small(setting: Setting, n_patients: int, n_events: int, as_released: bool) -> str:

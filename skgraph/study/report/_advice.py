@@ -21,6 +21,7 @@ from ._decision import (
     WEAK,
     recommend,
 )
+from ._effects import effects_kept
 from ._figures import Figures
 from ._labels import leading
 from ._steps import CONFIG, Steps
@@ -123,6 +124,15 @@ def _advice(study: Figures, row: Any, steps: Steps, released: list[Any]) -> Advi
     if row.high > settings.get("max_loss", MAX_LOSS):
         cost += " This cohort cannot rule out a loss over your limit."
     reasons = [cost + _calibration(study, row), _BARE[row.kind]]
+    kept = effects_kept(study.tables.get("effects"))
+    if row.purpose == ROWS and row.setting in kept.index and kept["real"][row.setting] >= 1:
+        own = kept.loc[row.setting]
+        reasons.append(
+            f"Of {own['real']:.0f} significant hazard ratios, it keeps about {own['kept']:.0f}"
+            + f", and shows about {own['false']:.0f} that the real rows do not"
+            * bool(round(own["false"]))
+            + "."
+        )
     if _borrows_domains(study, row):
         reasons.append("It had no public dictionary, whose wider ranges can cost more.")
     if row.purpose == ROWS and row.kind == "synthetic":

@@ -68,7 +68,7 @@ class OutOfFold(NamedTuple):
         for name, is_member in members.items():
             y = self.y[is_member := is_member & is_scored]
             n_cases = y.event_by(self.horizon).sum()
-            if min(n_cases, y.followed_past(self.horizon).sum()) >= LEAST_EVENTS:
+            if min(n_cases, y.controls(self.horizon).sum()) >= LEAST_EVENTS:
                 case, weight = np.zeros(len(self.y), bool), np.zeros(len(self.y))
                 case[is_member], weight[is_member] = y.scoring_labels(self.horizon)
                 # Exact counts, taken from the totals, would tell of the few who are in no subgroup.

@@ -14,6 +14,7 @@ from ..plan import GENERALISED, NO_PRIVACY
 from ._advice import NOT_COVERED, advise, limit_text
 from ._answer import by_level
 from ._canvas import picture
+from ._effects import effects_kept
 from ._figures import Figures
 from ._labels import column_title, differ, horizon_text, leading, level_labels, protocol
 from ._out_of_fold import LEAST_EVENTS
@@ -60,6 +61,8 @@ def render(study: Figures) -> str:
         is_decision=study.settings.get("preset") == "decision",
         headlines=headlines(answer, study._baseline, rows["model"].nunique()),
         controls=controls,
+        effects=effects_kept(tables.get("effects")),
+        has_competing="competing" in study.settings.get("follow_up", ()),
         uncontrolled=[m for m in rows["model"].unique() if m not in set(controls.get("model", ()))],
         links=links_line(answer.loc[NO_PRIVACY, "model"], controls),
         cautions=[*_cautions(study), *checks["message"][~checks["left_out"].astype(bool)].unique()],

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ...files import whole_file
 from ._advice import advice_text, recommended_configuration
+from ._effects import effects_text
 from ._figures import Figures
 from ._folder import as_csv, as_record, read_folder, write_study
 from ._labels import differ, horizon_text, leading, protocol
@@ -47,8 +48,9 @@ class StudyResult(Figures):
         ``risk_groups``, ``subgroups``, ``tuning``, the ``covariance`` of the AUCs, the graph
         models' ``controls`` without links, and the results of the ``baseline`` if it was not among
         the models. As with the scores, those on true records are ``calibration_true``,
-        ``risk_groups_true``, ``subgroups_true`` and ``covariance_true``. None has a row for a
-        patient.
+        ``risk_groups_true``, ``subgroups_true`` and ``covariance_true``. ``effects`` has the hazard
+        ratios in the real and the protected rows, and ``horizons`` the scores at each of several.
+        None has a row for a patient.
     versions : dict
         Of the packages and plugins that ran the study.
 
@@ -126,6 +128,16 @@ class StudyResult(Figures):
         tables = [heading, "", self._text(auc), ""]
         if "covariance" in self.tables:
             tables += [answer_text(self.answer(), self._baseline), ""]
+        if "horizons" in self.tables:
+            keys = {"index": ["setting", "model"], "columns": "horizon", "values": "auc"}
+            wide = (
+                self.tables["horizons"]
+                .pivot_table(**keys, sort=False)
+                .rename(columns="{:g}".format)
+            )
+            tables += ["AUC at each horizon", "", wide.to_string(float_format="%.3f"), ""]
+        if "effects" in self.tables:
+            tables += [effects_text(self.tables["effects"]), ""]
         if differ(self.results):
             tables += [textwrap.fill(PAPERS_PROTOCOL, 100), "", self._text("auc"), ""]
         if "membership_auc" in self.results:

@@ -49,11 +49,12 @@ class Steps:
         commands = [[*release, "--dry-run"], [*release, "--out", "release", "--new-ledger"]]
         if row.purpose != ROWS:
             ends = [f"--{key}={self.file['outcome'][key]}" for key in ("time", "event")]
+            ends += self._statuses(row)
             fit = [
                 "fit",
                 "release/public/table.csv",
                 *ends,
-                f"--horizon={self.settings['horizon']:g}",
+                self._horizon(),
             ]
             fit += ["--dictionary", "release/public/dictionary.csv", "--model", row.model]
             fit += [flag for flag in self.file.get("flags", ()) if flag.startswith("--keep")]
@@ -63,7 +64,8 @@ class Steps:
     def configuration(self, row: Any) -> str:
         """Return the release's configuration, with paths from the study's folder."""
         outcome, features = self.file["outcome"], self.settings["features"]
-        ends, back = [outcome["time"], outcome["event"]], self.file.get("back", "..")
+        ends = [outcome[key] for key in ("time", "event", "entry") if key in outcome]
+        back = self.file.get("back", "..")
         identifiers = self.file.get("identifiers", [])
         top: dict[str, Any] = {
             "cohort": self.cohort,
@@ -90,7 +92,7 @@ class Steps:
             "[method]\n": {"name": row.privacy.partition(":")[0], **self._params(row)},
         }
         remarks, horizon = {}, self.settings["horizon"]
-        if row.kind != "synthetic":
+        if row.kind != "synthetic" and "entry" not in outcome:
             remarks["[outcome]\n"] = (
                 "# An exact time can identify a patient. These round and cap the times:\n"
                 f"# time_step = {horizon / 8:g}\n# max_time = {2 * horizon:g}\n"
@@ -119,11 +121,22 @@ class Steps:
             return given
         return {parameter: int(row.level) if row.level % 1 == 0 else row.level, **given}
 
+    def _statuses(self, row: Any) -> list[str]:
+        """Return the flags that read the released outcome. A synthetic one is 0, 1 or 2."""
+        if row.kind == "synthetic":
+            return ["--competing-values=2"] * bool(self.file["outcome"].get("competing_values"))
+        names = ("--event-values=", "--competing-values=", "--entry=")
+        return [flag for flag in self.file.get("flags", ()) if flag.startswith(names)]
+
+    def _horizon(self) -> str:
+        times = self.settings.get("horizons", [self.settings["horizon"]])
+        return "--horizon=" + ",".join(f"{time:g}" for time in times)
+
     def _flags(self) -> list[str]:
         names = (f'"{name}"' if "," in name else name for name in self.settings["features"])
         return [
             *self.file.get("flags", ["--time=time", "--event=event"]),
-            f"--horizon={self.settings['horizon']:g}",
+            self._horizon(),
             f"--features={','.join(names)}",
             f"--dictionary={self.dictionary}",
         ]

@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 
 from ...containers import Provenance
+from ...survival import COMPETING, ENTRY
 from ...utils import Note, listing, tell
 from ..checks import Cohort
 from ..plan import NO_PRIVACY, Plan, guarantees, privacy_record
 from ..run import TRUE, Fit
 from ._answer import fold_aucs, leaders
 from ._controls import control_table
+from ._effects import effect_table
 from ._figures import COLUMNS
 from ._labels import horizon_text, level_labels
 from ._out_of_fold import OutOfFold
@@ -43,6 +45,9 @@ def result_of(
         "skipped": plan.skipped,
         "n_groups": None if cohort.groups is None else int(cohort.units.max()) + 1,
     }
+    settings |= {"horizons": [*map(float, cohort.horizons)]} if cohort.earlier else {}
+    fields = [name for name in (COMPETING, ENTRY) if getattr(cohort.outcome, name) is not None]
+    settings |= {"follow_up": fields} if fields else {}
     settings |= {"time_unit": read.time_unit} if read.time_unit else {}
     results, tables = _gather(plan, fits, settings["parameters"], members)
     tables["checks"] = checks.assign(column=checks["column"].map(str, na_action="ignore"))
@@ -61,10 +66,21 @@ def result_of(
 
 def _cohort_notes(cohort: Cohort, checks: pd.DataFrame, when: str) -> list[str]:
     X, outcome, horizon = cohort[:3]
+    name = "Kaplan-Meier risk" if outcome.competing is None else "cumulative incidence"
     return [
         f"{len(X)} patients, {outcome.event_by(horizon).sum()} with the event by {when} "
-        f"(Kaplan-Meier risk {outcome.risk_by(horizon):.1%}) and "
+        f"({name} {outcome.risk_by(horizon):.1%}) and "
         f"{outcome.censored_before(horizon).sum()} censored before it.",
+        *[
+            f"{outcome.competing_by(horizon).sum()} had a competing event by then. They count as "
+            "spared the event, so a risk is its cumulative incidence."
+        ]
+        * (outcome.competing is not None),
+        *[
+            f"{(outcome.start > 0).sum()} came under observation late, and count only from then. "
+            "The scores assume that when they came does not depend on their risk."
+        ]
+        * (outcome.entry is not None),
         f"Features, which must all be known at baseline: {listing(X, X.shape[1])}.",
         *["No feature was found to predict censoring."] * ("censoring" not in set(checks["check"])),
         *checks["message"].unique(),
@@ -89,6 +105,11 @@ def _flow(cohort: Cohort, read: Provenance, when: str) -> pd.DataFrame:
         ("outcome", "were censored before then", outcome.censored_before(horizon).sum()),
         ("outcome", "reached it without the event", outcome.reached(horizon).sum()),
     ]
+    more = {
+        "had a competing event": outcome.competing_by,
+        "entered after then": outcome.entered_after,
+    }
+    rows += [("outcome", step, n) for step, marked in more.items() if (n := marked(horizon).sum())]
     return pd.DataFrame(rows, columns=["stage", "step", "patients"])
 
 
@@ -128,4 +149,19 @@ def _gather(
         **evidence,
         "tuning": tuned[["model", "setting", "fold", "chosen"]].reset_index(drop=True),
     }
+    tables |= {name: table for name, table in _beside(rows, fits).items() if len(table)}
     return rows.loc[~is_added, COLUMNS].reset_index(drop=True), tables
+
+
+def _beside(rows: pd.DataFrame, fits: list[Fit]) -> dict[str, pd.DataFrame]:
+    """Return the mean scores at each horizon, and what each level does to the hazard ratios."""
+    scores, effects = [], {}
+    for model, setting, fit in zip(rows["model"], rows["setting"], fits, strict=True):
+        scores += [(model, setting, *own) for own in fit.row.get("by_horizon", ())]
+        if fit.row.get("effects"):
+            effects[setting, fit.row["fold"]] = pd.DataFrame(fit.row["effects"]).assign(
+                setting=setting
+            )
+    table = pd.DataFrame(scores, columns=["model", "setting", "horizon", "auc", "brier"])
+    by_horizon = table.groupby(["model", "setting", "horizon"], sort=False).mean().reset_index()
+    return {"horizons": by_horizon, "effects": effect_table(list(effects.values()))}

@@ -13,7 +13,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 
 from ...containers import CohortGraph, is_synthesizer
-from ...releases import as_a_recipient_would, for_training
+from ...releases import as_a_recipient_would, compared_effects, for_training
 from ...survival import (
     Outcome,
     SurvivalKFold,
@@ -22,7 +22,9 @@ from ...survival import (
     horizon_auc,
     horizon_auc_scorer,
     horizon_brier,
+    horizons_of,
     precision_recall,
+    risks_of,
 )
 from ..plan import INNER_FOLDS, NO_PRIVACY, Grid, Setting, aligned, seeded, stream
 from ._control import unlinked_risk
@@ -90,6 +92,10 @@ class Fold:
             X_test = aligned(privatizer.transform(X_test), X_test, setting)
             if not X.iloc[test].equals(X_test):
                 true = as_a_recipient_would(X.iloc[test], X_train)
+        self.effects = None
+        if setting.privatizer is not None and isinstance(X_train, pd.DataFrame):
+            real, given = (X.iloc[train], Outcome.of(y[train])), (X_train, Outcome.of(self.y_train))
+            self.effects = compared_effects(real, given).to_dict("list")
         self.attack = Attack(X, y, split, privatizer, stream(self.seed, "attack"))
         self.tables = _Prepared(X_train, X_test, true, self.attack.X, 0)
         self.made: dict[str, _Prepared] = {}
@@ -100,7 +106,7 @@ class Fold:
         """Tune and fit a model. Return its scores, and its risks for the test patients."""
         model = seeded(model, stream(self.seed, name), override=self.is_private)
         horizon, chosen = final_step(model).horizon, {}
-        if self.is_made_up and not _informs(self.y_train, horizon):
+        if self.is_made_up and not all(_informs(self.y_train, at) for at in horizons_of(model)):
             # Its recipient can fit nothing, and gives everyone one risk.
             risk = np.full(len(self.y_test), Outcome.of(self.y_train).risk_by(horizon))
             scores: dict[str, Any] = self._scores(risk, horizon)
@@ -129,6 +135,12 @@ class Fold:
             "membership_auc": self.attack.auc(fitted, _own(given.attack), horizon),
             "chosen": ", ".join(f"{key.rpartition('__')[2]}={chosen[key]}" for key in chosen),
         }
+        if len(times := horizons_of(fitted)) > 1 and true_risk is not None:
+            risks = risks_of(fitted, _own(given.test if given.true is None else given.true))
+            scores["by_horizon"] = [
+                [at, horizon_auc(self.y_test, own, at), horizon_brier(self.y_test, own, at)]
+                for at, own in zip(times, risks.T, strict=True)
+            ]
         control = None
         if self.is_raw and isinstance(given.train, CohortGraph):
             control = unlinked_risk(name, fitted, given.train, self.y_train, given.test)

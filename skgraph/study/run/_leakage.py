@@ -52,7 +52,7 @@ class Attack:
             return np.nan
         groups = (
             (self.outcome.event_by(horizon), risk),
-            (self.outcome.followed_past(horizon), -risk),
+            (self.outcome.controls(horizon), -risk),
         )
         # Rounding keeps the last bits of equal risks from ordering them.
         found = [

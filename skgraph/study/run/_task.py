@@ -74,7 +74,7 @@ def run_task(task: Task) -> list[Fit]:
             except Exception as error:  # One failed fit must not lose the others.
                 found, risks = _failure(error), Risks()
             warned = [(str(warning.message), warning.category) for warning in caught]
-            fits.append(Fit(task.row(name) | found, warned, risks))
+            fits.append(Fit(task.row(name) | found | {"effects": fold.effects}, warned, risks))
     return fits
 
 

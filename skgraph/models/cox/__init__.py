@@ -1,0 +1,3 @@
+"""Cox's proportional hazards model."""
+
+from ._model import CoxModel

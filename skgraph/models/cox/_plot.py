@@ -1,0 +1,46 @@
+"""The forest plot of hazard ratios."""
+
+import textwrap
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+_MOST_TERMS = 80
+_WIDEST = 100.0
+
+
+def forest_plot(summary: pd.DataFrame, ax: Any) -> Figure:
+    """Draw each term's ratio and interval, with their figures beside them."""
+    if len(summary) > _MOST_TERMS:
+        raise ValueError(
+            f"A forest plot holds {_MOST_TERMS} terms, and this model has {len(summary)}."
+        )
+    if ax is None:
+        ax = Figure(figsize=(7.5, 1 + 0.3 * len(summary)), layout="constrained").subplots()
+    rows, limits = np.arange(len(summary)), summary[["hazard_ratio", "lower", "upper"]]
+    ratio, lower, upper = limits.clip(1 / _WIDEST, _WIDEST).to_numpy().T
+    ax.axvline(1, color="#666666", linewidth=0.8, linestyle=":")
+    ax.hlines(rows, lower, upper, color="#1f5fa8")
+    ax.plot(ratio, rows, "s", color="#1f5fa8", markersize=4)
+    ax.set(xscale="log", xlabel="Hazard ratio, with its 95% interval", ylim=(len(rows) - 0.5, -0.5))
+    span = np.log10(upper.max(initial=1) / lower.min(initial=1))
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 3, 5, 7) if span < 1.2 else (1, 3)))
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    ax.xaxis.set_minor_formatter(NullFormatter())
+    ax.set_yticks(rows, [textwrap.shorten(name, 44) for name in summary.index], parse_math=False)
+    beside = ax.secondary_yaxis("right")
+    beside.set_yticks(rows, [_text(*row) for row in limits.to_numpy()])
+    for side in (ax, beside):
+        side.tick_params(axis="y", length=0)
+    ax.spines[["top", "left", "right"]].set_visible(False)
+    beside.spines["right"].set_visible(False)
+    return ax.figure.figure
+
+
+def _text(ratio: float, lower: float, upper: float) -> str:
+    # A ratio for one unit of a large number is near 1, and needs more digits.
+    digits = int(np.clip(1 - np.log10(max(upper - lower, 1e-9)), 2, 6))
+    return f"{ratio:.{digits}f} ({lower:.{digits}f} to {upper:.{digits}f})"

@@ -1,0 +1,337 @@
+"""The risk over time by group, as a table and as the figure of an annual report."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..containers import (
+    DataDictionary,
+    as_dictionary,
+    as_frame,
+    entries_for,
+    in_order,
+    label,
+    provenance,
+)
+from ..files import (
+    FilePath,
+    file_hash,
+    find_columns,
+    inert_labels,
+    is_path,
+    require_own,
+    whole_file,
+)
+from ..guarantees import AS_GIVEN, Guarantee
+from ..privacy import PrivateKaplanMeier
+from ..releases import Ledger, write_charged
+from ..study import by_dictionary
+from ..survival import Outcome, check_times, incidence
+from ..utils import Note, argument, listing, tell, worded
+from ._cohort import read_cohort
+from ._fit import charge_text, ledger_of
+from ._named import require_file
+
+_PICTURES = (".png", ".svg", ".pdf")
+_MOST_GROUPS, _EVERYONE, _MISSING = 8, "all", "missing"
+_COLUMNS = ["group", "time", "risk", "lower", "upper", "at_risk"]
+_MOST_STEPS = 1000
+# Fewer patients at risk than this make a curve unreliable, and can single one out.
+_FEW = 10
+
+
+@dataclass(frozen=True, repr=False)
+class Curves:
+    """What :func:`curve` found. It prints as text.
+
+    Attributes
+    ----------
+    table : DataFrame
+        For each ``group`` and ``time``, the columns of :func:`incidence`.
+    steps : DataFrame
+        The same at every time at which the plot's lines step or bend.
+    guarantee : Guarantee or None
+    about : dict
+        The plot's words, and the ``summary`` of what was written and charged.
+
+    Examples
+    --------
+    >>> import skgraph as sg
+    >>> sg.curve(*sg.load_gbsg2(), by="horTh", times=[1096]).table.round(2)
+      group    time  risk  lower  upper  at_risk
+    0    no  1096.0  0.39   0.35   0.44      195
+    1   yes  1096.0  0.29   0.24   0.36      136
+    """
+
+    table: pd.DataFrame
+    steps: pd.DataFrame
+    guarantee: Guarantee | None
+    about: dict[str, Any]
+
+    def plot(self, survival: bool = False) -> Any:
+        """Return a figure of the risk, or of `survival`, with the numbers at risk beneath."""
+        from ._curve_plot import plot_curves
+
+        if survival and self.about["has_competing"]:
+            raise ValueError(
+                "With competing events, one less the risk is not survival. Plot the risk."
+            )
+        return plot_curves(self, survival)
+
+    def __repr__(self) -> str:
+        formats = dict.fromkeys(["risk", "lower", "upper"], "{:.1%}".format) | {
+            "time": "{:g}".format
+        }
+        table = self.table.to_string(index=False, formatters=formats, na_rep="-")
+        promise = str(self.guarantee or "These figures have no privacy guarantee.")
+        return "\n".join([self.about["title"], table, "", promise, *self.about["summary"]])
+
+
+def curve(
+    X: Any,
+    y: Any = None,
+    *,
+    by: str | None = None,
+    times: Any = None,
+    epsilon: float | None = None,
+    survival: bool = False,
+    dictionary: DataDictionary | FilePath | None = None,
+    out: FilePath | None = None,
+    ledger: FilePath | Ledger | None = None,
+    cohort: str | None = None,
+    **reading: Any,
+) -> Curves:
+    """Estimate the risk over time in each group, as ``skgraph curve`` does.
+
+    Parameters
+    ----------
+    X : DataFrame or path
+        The patients; or a file that also has the outcome.
+    y : structured array, optional
+        The outcome, beside a DataFrame.
+    by : str, optional
+        A column of up to eight categories. Patients without one form a group of their own.
+    times : list of float, optional
+        Where the table and the numbers at risk are given. By default a few round ones.
+    epsilon : float, optional
+        Make the curves private, by :class:`PrivateKaplanMeier`. That needs `times`, and with `by` a
+        `dictionary` that lists the groups, both from public knowledge. The groups share one budget.
+    survival : bool, default=False
+        Draw falling curves of survival in `out`, in place of the risk.
+    dictionary : DataDictionary or path, optional
+        Gives the groups' labels and order, and the unit of time.
+    out : path, optional
+        A ``.png``, ``.svg`` or ``.pdf`` file. The table goes beside it, as ``.csv``.
+    ledger, cohort
+        As in :func:`fit`, for private curves.
+    **reading
+        For a file: the arguments of :func:`read_table` that find the outcome.
+
+    Returns
+    -------
+    Curves
+
+    Examples
+    --------
+    >>> import skgraph as sg
+    >>> X, y = sg.make_cohort(3000, random_state=0)
+    >>> sg.curve(X, y, times=[365, 730, 1096], epsilon=1).guarantee.epsilon
+    1.0
+    """
+    path, is_private = None if out is None else _checked(Path(out)), epsilon is not None
+    book = ledger_of(ledger, cohort, is_private, path, worded("{epsilon}"))
+    if is_private and times is None:
+        raise ValueError(worded("Private curves need {times}, chosen without looking at the data."))
+    dictionary, file = as_dictionary(dictionary), Path(X) if is_path(X) else None
+    if (X is None or file is not None) != (y is None):
+        raise ValueError("Give a table with y, or a file without y.")
+    if y is None:
+        # With no feature to predict from, each cell can be read by itself.
+        domains: Any = {} if is_private or not by else None
+        X, y, *_ = read_cohort(
+            file,
+            horizon=1,
+            features=[by] if by else [],
+            domains=domains,
+            dictionary=dictionary,
+            **reading,
+        )
+    else:
+        require_file(reading, curve)
+        X = as_frame(X)
+        X = by_dictionary(X[find_columns(X, [by], "The table")], dictionary) if by else X
+    outcome = Outcome.of(y)
+    if len(X) != len(outcome):
+        raise ValueError(f"X has {len(X)} rows, and y {len(outcome)}.")
+    times = (
+        _round_times(outcome)
+        if times is None
+        else check_times(np.unique(times)[np.unique(times) != 0], argument("times"))
+    )
+    title, groups = _groups(X, by, dictionary, is_private)
+    guarantee = None
+    if epsilon is None:
+        table, steps = _exact(outcome, groups, times)
+    else:
+        table, steps, guarantee = _private(outcome, groups, times, epsilon, provenance(X).by_cell)
+    what = "Risk of the event" if outcome.competing is None else "Cumulative incidence of the event"
+    about = {
+        "title": f"{what}, with 95% intervals",
+        "by": title,
+        "time_unit": provenance(X).time_unit,
+    }
+    curves = Curves(
+        table,
+        steps,
+        guarantee,
+        about | {"has_competing": outcome.competing is not None, "summary": []},
+    )
+    if path:
+        curves.about["summary"] += _write(curves, path, survival, book, cohort, file)
+    return curves
+
+
+def _checked(path: Path) -> Path:
+    if path.suffix.lower() not in _PICTURES:
+        raise ValueError(f"{argument('out')} must end in {listing(_PICTURES)}, got {path.name!r}.")
+    require_own(table := path.with_suffix(".csv"), _holds_curves)
+    require_own(path, lambda _: table.is_file())
+    return path
+
+
+def _holds_curves(path: Path) -> bool:
+    with path.open(errors="replace") as file:
+        return file.readline().rstrip() == ",".join(_COLUMNS)
+
+
+def _round_times(outcome: Outcome) -> np.ndarray:
+    from matplotlib.ticker import MaxNLocator
+
+    end = np.sort(outcome.time)[-min(_FEW, len(outcome))] or outcome.time.max() or 1
+    # A follow-up of years in days is read by the year.
+    unit = 365.25 if end > 730 else 1
+    ticks = unit * np.array(MaxNLocator(6, integer=unit > 1).tick_values(0, end / unit))
+    return (ticks.round() if unit > 1 else ticks)[(ticks > 0) & (ticks <= end)]
+
+
+def _groups(
+    X: pd.DataFrame, by: str | None, dictionary: Any, is_private: bool
+) -> tuple[str, dict[str, np.ndarray]]:
+    """Return the column's title, and each group's rows."""
+    if by is None:
+        return "", {_EVERYONE: np.ones(len(X), bool)}
+    (name,) = find_columns(X, [by], "The table")
+    column, entry = X[name], entries_for([name], dictionary).get(name)
+    if not is_private:
+        is_ordered = getattr(column.dtype, "ordered", False)
+        levels = (
+            [v for v in column.cat.categories if (column == v).any()]
+            if is_ordered
+            else in_order(column.dropna().unique())
+        )
+    elif (
+        entry is None
+        or entry.is_from_data
+        or not isinstance(levels := dictionary.domains.get(entry.name), list)
+    ):
+        raise ValueError(
+            f"Which values {name!r} has is private too. List them in a {argument('dictionary')}, "
+            "from public knowledge."
+        )
+    if len(levels) > _MOST_GROUPS:
+        raise ValueError(
+            f"{name!r} has {len(levels)} values, and a figure holds {_MOST_GROUPS}. Band them."
+        )
+    groups = {
+        str(label(level)): (column == level).to_numpy(bool, na_value=False) for level in levels
+    }
+    rest = ~np.any([*groups.values(), np.zeros(len(X), bool)], axis=0)
+    if rest.any() and is_private:
+        tell(Note("no group", f"{rest.sum()} patients have no listed {name}, and are in no curve."))
+    elif rest.any():
+        groups[_MISSING if _MISSING not in groups else f"({_MISSING})"] = rest
+    return entry.title if entry else str(name), groups
+
+
+def _stacked(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(
+        [own.assign(group=name)[_COLUMNS] for name, own in tables.items()], ignore_index=True
+    )
+
+
+def _exact(
+    outcome: Outcome, groups: dict[str, np.ndarray], times: np.ndarray
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    tables, steps = {}, {}
+    for name, rows in groups.items():
+        own = outcome[rows]
+        end = min(times[-1], own.time.max())
+        knots = np.unique(own.time[own.event_by(end)])
+        tables[name] = incidence(own, times)
+        steps[name] = incidence(
+            own, np.unique(np.r_[0, knots[:: len(knots) // _MOST_STEPS + 1], end])
+        )
+    if few := [
+        name for name, table in tables.items() if table["at_risk"].between(1, _FEW - 1).any()
+    ]:
+        fact = f"Under {_FEW} patients are at risk at some times in {listing(few)}."
+        tell(
+            Note(
+                "few at risk",
+                fact,
+                "Before you publish, choose earlier {times}, or give {epsilon}.",
+            )
+        )
+    return _stacked(tables), _stacked(steps)
+
+
+def _private(
+    outcome: Outcome,
+    groups: dict[str, np.ndarray],
+    times: np.ndarray,
+    epsilon: float,
+    by_cell: bool | None,
+) -> tuple[pd.DataFrame, pd.DataFrame, Guarantee]:
+    steps = {}
+    for name, rows in groups.items():
+        own = PrivateKaplanMeier(epsilon, times=times.tolist()).fit(outcome[rows].y)
+        risks = {"risk": 1 - own.survival_, "lower": 1 - own.upper_, "upper": 1 - own.lower_}
+        steps[name] = pd.DataFrame({"time": own.times_, **risks, "at_risk": own.followed_})
+    guarantee = own.guarantee_
+    if by_cell is not None:
+        reasons = ("the file was not read cell by cell",) * (not by_cell)
+        caveats = tuple(caveat for caveat in guarantee.caveats if caveat != AS_GIVEN)
+        guarantee = replace(guarantee, void_reasons=reasons, caveats=caveats)
+    table = _stacked(steps)
+    return table[table["time"] > 0].reset_index(drop=True), table, guarantee
+
+
+def _write(
+    curves: Curves, path: Path, survival: bool, ledger: Any, cohort: Any, file: Any
+) -> list[str]:
+    from ..study import picture
+
+    figure = picture(lambda: curves.plot(survival), path.suffix.lower()[1:])
+    table = curves.table.assign(group=inert_labels(pd.Index(curves.table["group"])))
+    content, beside = (
+        table.to_csv(index=False, lineterminator="\n").encode(),
+        path.with_suffix(".csv"),
+    )
+    lines = [worded("No ledger was charged. {ledger} and {cohort} charge one.")] * bool(
+        curves.guarantee
+    )
+    with whole_file(path) as picture_file:
+        if ledger is None:
+            with whole_file(beside) as table_file:
+                table_file.write_bytes(content)
+        else:
+            source = file_hash(file) if file and file.is_file() else None
+            charge = write_charged(
+                beside, content, ledger, cohort, curves.guarantee, "curves", source
+            )
+            lines = [charge_text(charge, ledger, has_epsilon=True)]
+        picture_file.write_bytes(figure)
+    return [*lines, f"Wrote {path} and {beside}."]

@@ -1,0 +1,94 @@
+"""Each patient's risk at several times."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.utils.validation import check_is_fitted
+
+from ..containers import is_private
+from ._horizon_risk import HorizonRisk, final_step, survival_risks, through
+from ._incidence import check_times
+
+
+class RiskCurve(HorizonRisk):
+    """Predict the probability of the event by each of several times, never falling with time.
+
+    A survival model is fitted once, and its curves are read off. So is a private model, which
+    spends its budget once. A classifier learns each time as under :class:`HorizonRisk`, and each
+    patient's risks are then put in order. `predict` and `score` are for the last time.
+
+    Parameters
+    ----------
+    estimator : estimator
+        As for :class:`HorizonRisk`.
+    times : list of float
+        Rising, in the unit of the times in ``y``.
+
+    Attributes
+    ----------
+    estimator_, event_rate_
+        As in :class:`HorizonRisk`, for the last time.
+
+    Examples
+    --------
+    >>> import skgraph as sg
+    >>> X, y = sg.load_gbsg2()
+    >>> model = sg.RiskCurve(sg.CoxModel(), times=[365, 1096, 1826]).fit(X, y)
+    >>> model.predict_risk(X[:1]).round(2)
+    array([[0.08, 0.37, 0.54]])
+    """
+
+    def __init__(self, estimator: Any, *, times: Sequence[float]) -> None:
+        self.estimator = estimator
+        self.times = times
+
+    @property
+    def horizon(self) -> float:  # type: ignore[override]
+        """The last time."""
+        return float(check_times(self.times)[-1])
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit to `X` and the structured array `y`."""
+        *earlier, _ = check_times(self.times)
+        last, self._earlier = final_step(self.estimator), list[HorizonRisk]()
+        if is_private(last):
+            if not hasattr(last, "predict_risk"):
+                raise TypeError(f"{type(last).__name__} gives a risk at one time only.")
+        elif is_classifier(self.estimator):
+            self._earlier = [HorizonRisk(self.estimator, horizon=t).fit(X, y) for t in earlier]
+        return super().fit(X, y)
+
+    def predict_risk(self, X: Any) -> np.ndarray:
+        """Return a row for each patient, with their risk by each of `times`."""
+        check_is_fitted(self, "estimator_")
+        if is_private(final_step(self.estimator_)):
+            model, X = through(self.estimator_, X)
+            return model.predict_risk(X)
+        if not is_classifier(self.estimator_):
+            return survival_risks(self.estimator_, X, check_times(self.times))
+        # Sorting estimates of a rising curve never moves them further from it.
+        risks = [*(model.predict(X) for model in self._earlier), super().predict(X)]
+        return np.sort(np.column_stack(risks), axis=1)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return each patient's probability of the event by the last time."""
+        return self.predict_risk(X)[:, -1]
+
+    def _private_horizon(self) -> Any:
+        return check_times(self.times).tolist()
+
+
+def horizons_of(model: Any) -> list[float]:
+    """Return the times for which a model that ends in HorizonRisk or RiskCurve predicts."""
+    last = final_step(model)
+    return check_times(last.times).tolist() if isinstance(last, RiskCurve) else [last.horizon]
+
+
+def risks_of(model: Any, X: Any) -> np.ndarray:
+    """Return such a model's risks, with a column for each of its times."""
+    if not isinstance(final_step(model), RiskCurve):
+        return np.asarray(model.predict(X), float)[:, None]
+    last, X = through(model, X)
+    return last.predict_risk(X)
