@@ -94,7 +94,8 @@ DEVELOPMENT = {
 
 
 def load(name: str) -> Cohort:
-    """Read a cohort, without the warning that counts its unusable rows."""
+    """Read a cohort, without a warning, and without deaths on day zero."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Left out")
-        return (EVALUATION | DEVELOPMENT)[name]()
+        X, y, horizon = (EVALUATION | DEVELOPMENT)[name]()
+    return Cohort(X[y["time"] > 0], y[y["time"] > 0], horizon)

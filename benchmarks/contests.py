@@ -88,6 +88,20 @@ def laplace(side):
     return seconds, float((X["x"] - noised).abs().mean())
 
 
+def snfpy(views, **options):
+    """Return snfpy's fused network after five rounds, without the diagonal."""
+    from snf import compute
+
+    # snfpy passes a keyword that scikit-learn has since renamed.
+    compute.check_array = lambda x, force_all_finite=True, copy=False: np.array(
+        x, copy=copy or None
+    )
+    with warnings.catch_warnings(action="ignore"):
+        fused = compute.snf(compute.make_affinity(views, K=20, **options), K=20, t=5)
+    np.fill_diagonal(fused, 0)
+    return fused
+
+
 def fusion(side, n=5000):
     """Fuse three noisy views in five rounds, and count the links within the planted groups."""
     rng = np.random.default_rng(0)
@@ -99,17 +113,7 @@ def fusion(side, n=5000):
         (links,) = graph.links.values()
         rows, columns = links.nonzero()
     else:
-        from snf import compute
-
-        # snfpy passes a keyword that scikit-learn has since renamed.
-        compute.check_array = lambda x, force_all_finite=True, copy=False: np.array(
-            x, copy=copy or None
-        )
-        with warnings.catch_warnings(action="ignore"):
-            seconds, fused = timed(
-                lambda: compute.snf(compute.make_affinity(views, K=20), K=20, t=5)
-            )
-        np.fill_diagonal(fused, 0)
+        seconds, fused = timed(lambda: snfpy(views))
         rows, columns = np.arange(n)[:, None], np.argpartition(-fused, 20, axis=1)[:, :20]
     return seconds, float(np.mean(group[rows] == group[columns]))
 

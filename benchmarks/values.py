@@ -17,8 +17,8 @@ from vectors import gki, read_eicu
 
 import skgraph as sg
 from skgraph.models.gki import _fitted
-from skgraph.serving.evaluation._contenders import logistic
-from skgraph.serving.evaluation._evaluate import _risks
+from skgraph.reports.evaluation._contenders import logistic
+from skgraph.reports.evaluation._evaluate import _risks
 
 SIZES = [100, 400]
 ABLATIONS = {
@@ -83,11 +83,11 @@ def ablations():
 
 
 def fit_set_a():
-    """Read both sets, and return the seconds of a default fit to set a."""
+    """Read both sets, and return the processor seconds of a default fit to set a."""
     histories = read_physionet()
-    start = time.perf_counter()
+    start = time.process_time()
     gki().fit(histories[(histories.patients["set"] == "a").to_numpy()])
-    return time.perf_counter() - start
+    return time.process_time() - start
 
 
 def cost():

@@ -28,6 +28,7 @@ LAYERS = [
     "releases",
     "study",
     "serving",
+    "reports",
     "cli",
     "__main__",
 ]
@@ -158,7 +159,7 @@ def test_public_names_have_an_example_and_describe_their_parameters(name):
 
 def test_the_papers_estimators_cite_them():
     names = sg.components().query("distribution == 'skgraph' and kind != 'reader'")["name"]
-    made = map(sg.create, set(names) - {"private-hinsage", "synthetic", "counts"})
+    made = map(sg.create, set(names) - {"private-hinsage", "synthetic", "counts", "cox"})
     own = [estimator for estimator in made if estimator.__module__.startswith("skgraph")]
     assert len(own) == 10
     assert [made for made in own if "References\n---" not in inspect.getdoc(made)] == []
@@ -170,8 +171,8 @@ def test_every_built_in_estimator_can_be_created():
         "privatizer": "k-anonymity laplace",
         "synthesizer": "synthetic",
         "graph_builder": "knowledge snf cosine ehr",
-        "model": "graphsage hinsage private-hinsage gki counts survival-forest random-forest mlp "
-        "logistic",
+        "model": "graphsage hinsage private-hinsage gki counts cox survival-forest random-forest "
+        "mlp logistic",
         "reader": "table gdc cbioportal adtte events mimic meds omop synthea",
     }
     assert all(hasattr(sg.create(name), "fit") for name in table.query("kind != 'reader'")["name"])

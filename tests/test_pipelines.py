@@ -10,7 +10,7 @@ from sklearn import config_context
 from sklearn.base import clone
 from sklearn.inspection import permutation_importance
 from sklearn.model_selection import GridSearchCV, cross_val_predict
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sksurv.nonparametric import kaplan_meier_estimator
 from sksurv.util import Surv
 
@@ -199,3 +199,20 @@ def test_a_model_of_numbers_refuses_a_graph(cohort):
 def test_a_missing_encoder_is_named(name, cohort):
     with pytest.raises(ValueError, match=r"'sex', 'stage', 'diagnosis'.*TableEncoder"):
         pipeline(name).set_params(graph="passthrough").fit(*cohort)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [sg.TableEncoder(), sg.HorizonRisk(sg.create("logistic"), horizon=1096)],
+        [sg.HorizonRisk(make_pipeline(sg.TableEncoder(), sg.create("logistic")), horizon=1096)],
+        [sg.TableEncoder(), sg.SurvivalForest(5, random_state=0)],
+        [sg.KAnonymizer(3), sg.CoxModel()],
+        [sg.TrainOnRelease(sg.KAnonymizer(3), sg.CoxModel())],
+    ],
+)
+def test_a_search_scores_the_same_with_metadata_routing(steps, cohort):
+    search = GridSearchCV(make_pipeline(*steps), {}, cv=sg.SurvivalKFold(2, random_state=0))
+    expected = search.fit(*cohort).best_score_
+    with config_context(enable_metadata_routing=True):
+        assert search.fit(*cohort).best_score_ == expected

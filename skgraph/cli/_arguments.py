@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ._flags import (
+    CODES,
     COLUMNS,
     DICTIONARY,
     ID,
@@ -150,6 +151,20 @@ def _study(add_parser: AddParser) -> None:
         **COLUMNS,
         help="the columns that get noise, or all (the paper preset takes the numeric ones)",
     )
+    add(
+        "--view",
+        dest="views",
+        action="append",
+        metavar="COLS|FILE",
+        help="a view for snf: features, or a file of more columns, or of vectors from embed; "
+        "may be repeated",
+    )
+    add(
+        "--labels",
+        type=Path,
+        metavar="FILE",
+        help="with histories as FILE: each patient_id, their index_time and the outcome's columns",
+    )
     add("--noise", choices=["both", "fit"], help="both (default) also scores noised test rows")
     add("--tune", action="store_true", help="search a small grid inside each fold; much slower")
     add("--subgroups", **COLUMNS, help="features to score apart by (default: up to six)")
@@ -212,6 +227,7 @@ def _predict(add_parser: AddParser) -> None:
     add("--id", **ID, help="identifies patients (default: the column that did so in the fit)")
     add("--dictionary", **DICTIONARY, help="if they are coded otherwise (default: the model's)")
     add("--na-values", **VALUES, default=[], help="beside those that skgraph fit was given")
+    add("--codes", **CODES)
     file_flags(add)
     add("--trust", **TRUST)
 
@@ -236,7 +252,7 @@ def _validate(add_parser: AddParser) -> None:
     add("--horizon", type=times, metavar="T", help="default: every time that the model predicts")
     add("--subgroups", **COLUMNS, help="columns to score apart by (default: up to six features)")
     add("--trust", **TRUST)
-    outcome_flags(validate)
+    outcome_flags(validate)("--codes", **CODES)
 
 
 def _curve(add_parser: AddParser) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..serving import evaluate
+from ..reports import evaluate
 
 
 def run(quiet: bool, **options: Any) -> int:

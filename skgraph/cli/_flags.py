@@ -39,6 +39,16 @@ def privacy_spec(text: str) -> dict[str, dict[str, Any]]:
     return {} if text == "none" else dict([_explained(parse_spec, text)])
 
 
+class _NamedFiles(argparse.Action):
+    """Gather NAME=FILE into a dict."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, flag: Any = None) -> None:
+        name, _, path = value.partition("=")
+        if not (name and path) or name in (found := getattr(namespace, self.dest, None) or {}):
+            parser.error(f"write {flag} COL=FILE, once for each column, not {value!r}")
+        setattr(namespace, self.dest, found | {name: Path(path)})
+
+
 AddParser = Callable[..., argparse.ArgumentParser]
 TRUST: dict[str, Any] = {
     "dest": "trusted",
@@ -48,6 +58,11 @@ TRUST: dict[str, Any] = {
     "help": "a plugin's types in the model, whose code you accept to run",
 }
 COLUMNS: dict[str, Any] = {"type": comma_list, "metavar": "COLS"}
+CODES: dict[str, Any] = {
+    "action": _NamedFiles,
+    "metavar": "COL=FILE",
+    "help": "a column of lists, from a file with a row for each patient and code; may be repeated",
+}
 DICTIONARY: dict[str, Any] = {"type": Path, "metavar": "FILE"}
 ID: dict[str, Any] = {"dest": "patient_id", "metavar": "COL"}
 VALUES: dict[str, Any] = {"type": comma_list, "metavar": "VALUES"}
@@ -108,6 +123,10 @@ def cohort_flags(command: argparse.ArgumentParser) -> None:
     add("--features", **COLUMNS, help="the columns known at baseline (default: all the rest)")
     add("--categorical", **COLUMNS, help="codes that look like numbers")
     add("--numeric", **COLUMNS, help="numbers that look like codes, or have leading zeros")
+    add("--lists", **COLUMNS, help="columns whose cells hold several codes, as TP53;KRAS")
+    add("--codes", **CODES)
+    meaning = "that column's hierarchy, with the columns code and parent; may be repeated"
+    add("--ontology", dest="parents", **CODES | {"help": meaning})
 
     add = command.add_argument_group("the checks before fitting").add_argument
     add("--keep", **COLUMNS, help="features to keep, although a check would leave them out")

@@ -11,10 +11,11 @@ import pandas as pd
 from ..containers import traits
 from ..files import file_hash, find_columns, whole_folder
 from ..registry import create
-from ..serving import describe_file, features_named, read_cohort
+from ..serving import describe_file, features_named, read_cohort, view_name
 from ..study import CONFIG, PRESETS, cluster, discard, privacy_study, stream
 from ..survival import SurvivalKFold
 from ..utils import check_count
+from ._flags import comma_list
 
 # Each worker holds its own copy of torch.
 _MOST_WORKERS = 8
@@ -47,9 +48,14 @@ def run(
     if jobs == 0:
         raise ValueError("--jobs must be a number of processes, or -1 for every core.")
     models, keep, subgroups, *asked = (options.pop(name, None) for name in _NOT_FOR_READING)
-    X, y, horizon, groups, notes = read_cohort(file, **options)
+    views, parents = options.pop("views", None), options.pop("parents", None) or {}
+    files = [Path(view) for view in views or () if Path(view).is_file()]
+    X, y, horizon, groups, notes = read_cohort(file, views=files, **options)
+    parents = dict(zip(features_named(X, list(parents)) or (), parents.values(), strict=True))
     # Whoever sets the privacy by hand gets it as the paper does, unless they say otherwise.
     preset = preset or ("paper" if any(flag is not None for flag in asked) else "decision")
+    if views:
+        models = _with_views(models or [*PRESETS[preset].models, "snf+graphsage"], views, X)
     privacy = _privacy(X, PRESETS[preset].privacy, *asked) if any(asked) else None
     # Find out now, not after the fits, if the results have nowhere to go.
     with whole_folder(out):
@@ -73,16 +79,17 @@ def run(
             verbose=not quiet,
             preset=preset,
             max_loss=max_loss,
+            parents=parents or None,
         )
     study.notes[1:1] = [note.sentence for note in notes]
     cautions = [note.sentence for note in notes if note.grave]
     study.settings |= {"source": notes[0].sentence, "cautions": cautions, "command": command}
     if file and file.is_file():
         study.settings["sha256"] = file_hash(file)
-    if file:
-        study.settings["file"] = describe_file(
-            file, out, X, options | ({"keep": keep} if keep else {})
-        )
+    # skgraph fit and release take neither, so no command can repeat such a study's choice.
+    if file and not (files or "labels" in options):
+        more = {name: own for name, own in {"keep": keep, "parents": parents}.items() if own}
+        study.settings["file"] = describe_file(file, out, X, options | more)
     # A full disk must not cost the table, nor a closed pipe the files.
     try:
         study.write(out)
@@ -96,6 +103,24 @@ def run(
         return 1
     discard(out / _CHECKPOINT, started)
     return 0
+
+
+def _with_views(models: list[str], views: list[str], X: pd.DataFrame) -> dict[str, str]:
+    """Give each SNF graph the views of ``--view``, unless it names its own."""
+    named = [
+        [f"{view_name(Path(view))}.*"]
+        if Path(view).is_file()
+        else [n if "*" in n else find_columns(X, [n], "The cohort")[0] for n in comma_list(view)]
+        for view in views
+    ]
+    fused = {
+        model: f"snf:views={named!r}{model[3:]}"
+        for model in models
+        if model.startswith(("snf+", "snf:")) and "views=" not in model
+    }
+    if not fused:
+        raise ValueError("--view is for the SNF graph. Add snf+graphsage to --models.")
+    return {model: fused.get(model, model) for model in models}
 
 
 def _privacy(

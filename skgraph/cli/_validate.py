@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from ..serving import validate
+from ..reports import validate
 from ..storage import load
 
 

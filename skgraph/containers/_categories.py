@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ._lists import code_text, is_many
+
 
 @functools.total_ordering
 class CategorySet:
@@ -70,6 +72,8 @@ def in_order(categories: Iterable[Any]) -> list[Any]:
 
 def factorize(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
     """Return each row's code and the value of each code, with None for missing."""
+    if is_many(column):
+        column = column.astype(object).map(lambda cell: (*sorted(map(code_text, cell)),), "ignore")
     if (
         column.dtype == object
         and len(column) > 1000

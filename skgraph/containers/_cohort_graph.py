@@ -26,15 +26,18 @@ SIMILAR = Relation(PATIENT, "similar", PATIENT)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Reference:
-    """The fitted graph: features by node type, and (target, source) weights by relation."""
+    """The fitted graph: features by node type, and (target, source) weights by relation.
 
-    features: dict[str, np.ndarray]
+    Nodes with sparse features are codes. They hear from nobody, and a patient hears their sum.
+    """
+
+    features: dict[str, Any]
     edges: dict[Relation, sparse.csr_array]
 
     def __post_init__(self) -> None:
         # Every graph that a builder returns shares these arrays.
-        for array in (*self.features.values(), *(edges.data for edges in self.edges.values())):
-            array.flags.writeable = False
+        for array in (*self.features.values(), *self.edges.values()):
+            (array.data if sparse.issparse(array) else array).flags.writeable = False
 
     def graph(self) -> "CohortGraph":
         """Return the graph of its own patients."""
@@ -60,7 +63,8 @@ class CohortGraph:
         (n_patients, n_source_nodes) that holds the weights of the links.
     reference : object
         Shared and read-only. Its ``features`` maps each node type to an array, and its
-        ``edges`` holds the links among its own nodes, in the form of `links`.
+        ``edges`` holds the links among its own nodes, in the form of `links`. The features of
+        codes, from a column of lists or one with an ontology, are a sparse array.
 
     Examples
     --------
@@ -145,7 +149,7 @@ class CohortGraph:
                 f"links must hold the relations {[tuple(key) for key in self.links]}, got "
                 f"{[tuple(key) for key in given]}."
             )
-        sizes = {kind: len(values) for kind, values in self.reference.features.items()}
+        sizes = {kind: values.shape[0] for kind, values in self.reference.features.items()}
         matrices = _matrices(given, {PATIENT: len(array)}, sizes)
         return CohortGraph(array, {key: matrices[key] for key in self.links}, self.reference)
 

@@ -30,6 +30,7 @@ from ..utils import Note, as_list, listing, tell
 from ._dictionary_draft import draft_entries
 from ._dictionary_entry import FEATURES, Entry
 from ._dictionary_sheet import COLUMNS, as_table, read_entries
+from ._lists import is_many
 from ._provenance import provenance, record_provenance
 from ._redcap import HEADERS, is_redcap, redcap_entries
 from ._table import as_pandas
@@ -197,7 +198,7 @@ def _with_types(table: Any) -> Cells:
         kind, values = pd.api.types.infer_dtype(column), {}
         if getattr(column.dtype, "ordered", False):
             kind, values = "ordered", {str(c): str(c) for c in column.cat.categories}
-        elif kind == "mixed" and any(isinstance(cell, list) for cell in column):
+        elif is_many(column):
             kind = "list"
         elif kind in ("date", "datetime", "datetime64"):
             kind = "date"
@@ -212,7 +213,10 @@ def _with_types(table: Any) -> Cells:
 
 def _read(table: pd.DataFrame, entries: Mapping[Any, Entry], strict: bool) -> pd.DataFrame:
     chosen = {name: entry for name, entry in entries.items() if entry.type in FEATURES}
-    cells, typed = Cells.of_frame(table[list(chosen)]), table.copy(deep=False)
+    typed = table.copy(deep=False)
+    for name in [name for name in chosen if chosen[name].type == "list" and is_many(table[name])]:
+        typed[name] = chosen.pop(name).read(table[name], None).where(table[name].notna()).array
+    cells = Cells.of_frame(table[list(chosen)])
     own = dict(zip(cells, chosen.values(), strict=True))
     codes = {name for name, entry in own.items() if entry.type != "number"}
     used = cells.frame(

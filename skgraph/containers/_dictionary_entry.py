@@ -19,10 +19,11 @@ from ..files import (
     require_parsed,
 )
 from ..utils import Note, listing, tell
+from ._lists import as_lists
 
 CATEGORIES = ("category", "ordered")
-FEATURES = ("number", *CATEGORIES)
-TYPES = (*FEATURES, "date", "identifier", "list")
+FEATURES = ("number", *CATEGORIES, "list")
+TYPES = (*FEATURES, "date", "identifier")
 
 # Labels that stand for no number.
 NO_AMOUNT = MISSING | GAPS - {"-"} | {"don't know", "refused", "declined"}
@@ -90,7 +91,7 @@ class Entry:
     @property
     def domain(self) -> tuple[float, float] | list[str] | None:
         """Its bounds or its categories, if it has them."""
-        if self.type in CATEGORIES:
+        if self.type in (*CATEGORIES, "list"):
             return self.categories or None
         if self.type == "number" and self.low is not None and self.high is not None:
             return self.low, self.high
@@ -111,7 +112,7 @@ class Entry:
                 self._tell_outside(numbers)
             return numbers
         if self.type == "list":
-            return cells.astype(object).map(_items, "ignore")
+            return as_lists(cells, self.finder() if self.values else None)
         if self.type not in CATEGORIES or not self.values:
             return cells
         (rows, written), find = pd.factorize(cells), self.finder()
@@ -137,6 +138,8 @@ class Entry:
             low, high = -np.inf if self.low is None else self.low, self.high
             numbers = values.to_numpy(float)
             return (numbers < low) | (numbers > (np.inf if high is None else high))
+        if self.type == "list":
+            return np.zeros(len(values), bool)
         is_listed = values.isin(self.categories) | values.isna()
         return ~is_listed.to_numpy() & (self.type in CATEGORIES and bool(self.values))
 
@@ -148,10 +151,6 @@ class Entry:
             advice = "They are used as they are. Correct them, or list a placeholder under missing."
             where: Any = {"columns": (self.name,), "count": len(found), "grave": True}
             tell(Note("outside the range", fact, advice, cells=which, **where))
-
-
-def _items(cell: str) -> list[str]:
-    return [item.strip() for item in re.split("[|;]", cell) if item.strip()]
 
 
 def has_other_numbers(labels: Mapping[str, str]) -> bool:

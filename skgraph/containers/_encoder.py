@@ -1,12 +1,13 @@
 """From a mixed patient table to numbers."""
 
 import warnings
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import StandardScaler
@@ -14,22 +15,34 @@ from sklearn.utils import Tags
 
 from ..utils import check_count, listing
 from ._categories import category_counts, category_weights, in_order, label
+from ._codes import MOST_CODES, Codes, ontologies_by_column
+from ._lists import is_many
 from ._table import as_numbers, check_table, is_categorical, is_numeric
-from ._tags import NUMBERS, TABLE, with_flow
+from ._tags import NUMBERS, TABLE, with_flow, with_traits
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
-    """Encode a table of numbers, categories and missing cells as numbers.
+    """Encode a table of numbers, categories, lists of codes and missing cells as numbers.
 
     A numeric column is filled with its median and standardised, and gains an indicator if it
     had missing cells in `fit`. Any other column is one-hot encoded, with missing as a category;
     a :class:`CategorySet` gives each of its categories its share, and a category not seen in
     `fit` gives zeros. A column with no value in `fit` is always zero.
 
+    A column of lists, such as ``["TP53", "KRAS"]``, has an output for each code, commonest first,
+    and makes the result sparse. An empty list has no code; a missing cell is marked as unknown.
+
     Parameters
     ----------
     max_categories : int, default=200
         The most outputs for one column. Past it, the rarest categories share one output.
+    max_codes : int, default=50_000
+        The most codes and ancestors for one column. Only the commonest are kept.
+    parents : dict, optional
+        Column to its :class:`Ontology`. Each ancestor then has an output too, which a code sets
+        even if it was not seen in `fit`.
+    sparse_output : bool, default=True
+        False gives an array even for lists, as ``set_output`` and some models need.
 
     Attributes
     ----------
@@ -47,25 +60,51 @@ class TableEncoder(TransformerMixin, BaseEstimator):
        age  stage_I  stage_missing
     0 -1.0      1.0            0.0
     1  1.0      0.0            1.0
+    >>> X = pd.DataFrame({"dx": [["E11", "I10"], ["I10"], []]})
+    >>> encoder = TableEncoder().fit(X)
+    >>> encoder.get_feature_names_out().tolist(), encoder.transform(X).toarray().tolist()
+    (['dx_I10', 'dx_E11'], [[1.0, 1.0], [1.0, 0.0], [0.0, 0.0]])
     """
 
     _columns: list[Hashable]
 
-    def __init__(self, *, max_categories: int = 200) -> None:
+    # A model from version 0.1 has none of these.
+    max_codes, sparse_output = MOST_CODES, True
+    parents: Mapping[Hashable, Any] | None = None
+
+    def __init__(
+        self,
+        *,
+        max_categories: int = 200,
+        max_codes: int = MOST_CODES,
+        parents: Mapping[Hashable, Any] | None = None,
+        sparse_output: bool = True,
+    ) -> None:
         self.max_categories = max_categories
+        self.max_codes = max_codes
+        self.parents = parents
+        self.sparse_output = sparse_output
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the medians, scales and categories of `X`. `y` is ignored."""
+        """Learn the medians, scales, categories and codes of `X`. `y` is ignored."""
         check_count("max_categories", self.max_categories, 2)
+        check_count("max_codes", self.max_codes)
         frame = check_table(self, X, reset=True)
-        self._coders = [self._coder(column) for _, column in frame.items()]
+        ontologies = ontologies_by_column(self.parents, frame)
+        self._coders = [self._coder(column, ontologies.get(name)) for name, column in frame.items()]
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Any) -> Any:
         """Return one row of floats for each row of `X`."""
-        frame = check_table(self, X, reset=False)
-        pairs = zip(self._coders, frame.items(), strict=True)
-        return np.hstack([coder.encode(column) for coder, (_, column) in pairs])
+        frame, parts, has_lists = check_table(self, X, reset=False), list[Any](), False
+        for coder, (name, column) in zip(self._coders, frame.items(), strict=True):
+            has_lists |= (is_list := isinstance(coder, _Codes) and coder.codes.is_list)
+            if not (is_list or isinstance(coder, _Empty)) and is_many(column):
+                raise TypeError(f"Column {name!r} holds lists, but it held single values in fit.")
+            parts.append(coder.encode(column))
+        if has_lists and self.sparse_output:
+            return sparse.hstack(list(map(sparse.csr_array, parts)), "csr", float)
+        return np.hstack([x.toarray() if sparse.issparse(x) else x for x in parts], dtype=float)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Name each output after the column it came from."""
@@ -73,13 +112,18 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         pairs = zip(names, self._coders, strict=True)
         return np.array([f"{name}{end}" for name, coder in pairs for end in coder.endings], object)
 
-    def _coder(self, column: pd.Series) -> "_Numbers | _Categories | _Empty":
+    def _coder(
+        self, column: pd.Series, ontology: Any
+    ) -> "_Numbers | _Categories | _Codes | _Empty":
+        if ontology is not None or is_many(column):
+            return _Codes(column, self.max_codes, ontology)
         if is_numeric(column):
             return _Numbers(column)
         return _Categories(column, self.max_categories) if is_categorical(column) else _Empty()
 
     def __sklearn_tags__(self) -> Tags:
-        return with_flow(super().__sklearn_tags__(), takes=(TABLE,), gives=NUMBERS)
+        tags = with_flow(super().__sklearn_tags__(), takes=(TABLE,), gives=NUMBERS)
+        return with_traits(tags, lists=True)
 
 
 class _Numbers:
@@ -128,6 +172,21 @@ class _Categories:
         return encoded
 
 
+class _Codes:
+    def __init__(self, column: pd.Series, limit: int, ontology: Any) -> None:
+        self.codes = Codes(column, limit, ontology)
+        self.marks_missing = column.hasnans or not len(self.codes.names)
+
+    @property
+    def endings(self) -> list[str]:
+        return [f"_{name}" for name in self.codes.names] + ["_missing"] * self.marks_missing
+
+    def encode(self, column: pd.Series) -> sparse.csr_array:
+        marks = self.codes.indicators(column)
+        is_missing = sparse.csr_array(column.isna().to_numpy(np.float32)[:, None])
+        return sparse.hstack([marks, is_missing], "csr") if self.marks_missing else marks
+
+
 class _Empty:
     endings, positions = ("",), ()
 
@@ -136,9 +195,16 @@ class _Empty:
 
 
 def learnt_columns(encoder: TableEncoder) -> dict[Hashable, Any]:
-    """Return the scaler of each numeric column of a fitted encoder, and each other's categories."""
-    pairs = zip(encoder._columns, encoder._coders, strict=True)
-    return {name: c.scaler if isinstance(c, _Numbers) else list(c.positions) for name, c in pairs}
+    """Return the scaler or the Codes of each column of a fitted encoder, or its categories."""
+    learnt = [
+        c.scaler
+        if isinstance(c, _Numbers)
+        else c.codes
+        if isinstance(c, _Codes)
+        else [*c.positions]
+        for c in encoder._coders
+    ]
+    return dict(zip(encoder._columns, learnt, strict=True))
 
 
 def encoded_terms(encoder: TableEncoder) -> list[tuple[Hashable, str | None, float]]:
@@ -152,6 +218,9 @@ def encoded_terms(encoder: TableEncoder) -> list[tuple[Hashable, str | None, flo
 
 def rarely_shared(encoder: TableEncoder) -> list[Hashable]:
     """Return the columns of which a fitted encoder lists many values that few patients share."""
-    pairs = zip(encoder._columns, encoder._coders, strict=True)
-    coders = {name: coder for name, coder in pairs if isinstance(coder, _Categories)}
-    return [name for name, c in coders.items() if len(c.positions) > 20 and not c.expects_known]
+    return [
+        name
+        for name, c in zip(encoder._columns, encoder._coders, strict=True)
+        if (isinstance(c, _Codes) and c.codes.has_lone)
+        or (isinstance(c, _Categories) and len(c.positions) > 20 and not c.expects_known)
+    ]

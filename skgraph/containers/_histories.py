@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..utils import Note, listing, tell
 from ._ages import ages_at, tell_not_alive
+from ._history_frame import code_lists
 from ._history_tables import (
     as_ages,
     as_labels,
@@ -180,6 +181,35 @@ class Histories:
             )
         known.patients = known.patients.iloc[rows].reset_index(drop=True)
         return known
+
+    def to_table(self) -> pd.DataFrame:
+        """Return each row's age and sex, and for each kind of event the codes known by its time.
+
+        The table suits :func:`privacy_study` and every model of a table. It leaves out the order
+        of events, their values, and the patients' other columns.
+
+        Examples
+        --------
+        >>> import pandas as pd, skgraph as sg
+        >>> patients = pd.DataFrame({"patient_id": [1], "age": [70], "index_time": [400]})
+        >>> events = pd.DataFrame({"patient_id": 1, "time": [0, 900], "code": ["E78", "I21"]})
+        >>> sg.Histories(patients, events.assign(kind="diagnosis")).to_table()
+                     age diagnosis
+        patient_id
+        1           70.0     [E78]
+        """
+        if not self._is_labelled:
+            once, rows = distinct(self)
+            order, *own = known_spans(once)
+            events, first, counts = once.events.iloc[order], own[0][rows], own[1][rows]
+        else:
+            order, first, counts = known_spans(self)
+            events = self.events.iloc[order]
+        people = self.patients[self.patients.columns.intersection(["age", "sex"])]
+        table = people.set_axis(pd.Index(self.groups, name="patient_id"))
+        for kind, lists in code_lists(events, first, counts).items():
+            table[f"{kind} codes" if kind in people else kind] = lists
+        return table
 
     def __len__(self) -> int:
         return len(self.patients)

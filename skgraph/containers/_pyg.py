@@ -96,7 +96,7 @@ def as_hetero_data(graph: Any, patient: str) -> HeteroData:
     data, reference = HeteroData(), graph.reference
     known = reference.features.get(patient, graph.features[:0])
     for kind, x in (reference.features | {patient: np.vstack([known, graph.features])}).items():
-        data[kind].x = torch.tensor(x)
+        data[kind].x = _sparse(x.tocoo()) if sparse.issparse(x) else torch.tensor(x)
     data[patient].own = torch.arange(len(known) + len(graph)) >= len(known)
     for relation, weights in reference.edges.items():
         if relation.target == patient:
@@ -105,3 +105,8 @@ def as_hetero_data(graph: Any, patient: str) -> HeteroData:
         store.edge_index = torch.tensor(np.array([entries.col, entries.row]), dtype=torch.long)
         store.edge_weight = torch.tensor(entries.data, dtype=torch.float32)
     return data
+
+
+def _sparse(x: sparse.coo_array) -> torch.Tensor:
+    places = torch.tensor(np.array(x.coords), dtype=torch.long)
+    return torch.sparse_coo_tensor(places, x.data.copy(), x.shape, check_invariants=True).coalesce()

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..files import name_suggests, plain
+from ._lists import is_many
 from ._table import as_numbers, is_categorical
 
 ID_NAME = re.compile(
@@ -49,7 +50,7 @@ def identifier_sign(column: pd.Series, holds_codes: bool) -> str | None:
 def feature_sign(column: pd.Series) -> str | None:
     """Say why a feature seems to tell who a patient is, or when they came, and not how they are."""
     values = column.dropna()
-    if values.nunique() <= _FEW_VALUES:
+    if is_many(column) or values.nunique() <= _FEW_VALUES:
         return None
     if is_categorical(column):
         if holds_dates(values):

@@ -9,6 +9,8 @@ from pandas.api import types
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from ..utils import listing, suggestion
+from ._lists import is_many, list_columns
+from ._tags import traits
 
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal"}
 # Beyond this a variance overflows, so a value is as good as infinite.
@@ -29,7 +31,7 @@ def as_pandas(X: Any) -> Any:
 
 
 def as_frame(X: Any) -> pd.DataFrame:
-    """Return `X` as a DataFrame of numbers and categories, or say which column is neither."""
+    """Return `X` as a DataFrame of numbers, categories and lists, or say which column is not."""
     if not isinstance(X := as_pandas(X), pd.DataFrame):
         # Left to NumPy, a list that holds any text would turn its numbers into text too.
         dtype = object if isinstance(X, list) else None
@@ -40,7 +42,7 @@ def as_frame(X: Any) -> pd.DataFrame:
         repeated = listing(X.columns[X.columns.duplicated()].unique())
         raise ValueError(f"X has more than one column named {repeated}. Rename or drop one.")
     for name, column in X.items():
-        kind = types.infer_dtype(column)
+        kind = "" if is_many(column) else types.infer_dtype(column)
         if kind in _DATE_KINDS or kind == "complex":
             raise ValueError(
                 f"Column {name!r} holds {kind} values. Convert it to a number, such as an age or "
@@ -48,8 +50,8 @@ def as_frame(X: Any) -> pd.DataFrame:
             )
         if kind.startswith("mixed") and not all(map(types.is_hashable, column)):
             raise TypeError(
-                f"Column {name!r} holds lists or other containers, but each cell of the argument "
-                "must be a string or a number. Split the column or drop it."
+                f"Column {name!r} holds containers, but each cell of the argument must be a "
+                "string or a number, unless every one is a list of codes. Correct it or drop it."
             )
     return X
 
@@ -62,7 +64,8 @@ def check_table(estimator: Any, X: Any, *, reset: bool) -> pd.DataFrame:
     estimator : estimator
         Gains ``n_features_in_`` and ``feature_names_in_``.
     X : DataFrame or array-like
-        Numbers, categories and missing cells. A polars frame is converted to pandas.
+        Numbers, categories and missing cells; and lists, if the estimator's traits allow. A polars
+        frame is converted to pandas.
     reset : bool
         True in ``fit``, to record the columns. False afterwards, to require a fitted estimator and
         the same columns.
@@ -83,6 +86,10 @@ def check_table(estimator: Any, X: Any, *, reset: bool) -> pd.DataFrame:
     if not reset:
         check_is_fitted(estimator)
     frame = as_frame(X)
+    if (lists := list_columns(frame)) and not traits(estimator).lists:
+        raise TypeError(
+            f"{type(estimator).__name__} takes no column of lists, so leave out {listing(lists)}."
+        )
     validate_data(estimator, frame, reset=reset, skip_check_array=True)
     named = is_frame(X)
     if reset:
@@ -118,7 +125,7 @@ def is_numeric(column: pd.Series) -> bool:
 
 def is_categorical(column: pd.Series) -> bool:
     """Tell whether a column holds text, booleans or a pandas category."""
-    return not is_numeric(column) and bool(column.notna().any())
+    return not (is_many(column) or is_numeric(column)) and bool(column.notna().any())
 
 
 def as_numbers(column: pd.Series) -> np.ndarray:
@@ -140,7 +147,8 @@ def require_numbers(X: Any) -> None:
         text = [
             name
             for name, column in as_pandas(X).items()
-            if is_categorical(column) and not types.is_numeric_dtype(np.asarray(column))
+            if is_many(column)
+            or (is_categorical(column) and not types.is_numeric_dtype(np.asarray(column)))
         ]
         if text:
             raise ValueError(

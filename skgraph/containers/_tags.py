@@ -31,6 +31,7 @@ class ComponentTags(Tags):
     needs_domains: bool = False
     release_params: Mapping[str, Any] | None = None
     follow_up: tuple[str, ...] = ()
+    lists: bool = False
 
 
 def _extended(tags: Tags, **changes: Any) -> ComponentTags:
@@ -101,6 +102,7 @@ def with_traits(
     needs_domains: bool | None = None,
     release_params: Mapping[str, Any] | None = None,
     follow_up: Iterable[str] | None = None,
+    lists: bool | None = None,
 ) -> ComponentTags:
     """Add to an estimator's tags what a study, a fit or a release must know of it.
 
@@ -121,6 +123,8 @@ def with_traits(
     follow_up : list of str, optional
         Of "competing" and "entry", those that a survival model, a private model or a synthesizer
         allows for. It is refused an outcome with any other.
+    lists : bool, optional
+        Whether it takes a column of lists. If not, :func:`check_table` refuses one in its name.
 
     Returns
     -------
@@ -137,7 +141,11 @@ def with_traits(
     {'max_depth': [None, 3]}
     """
     given: dict[str, Any] = dict(
-        grid=grid, level=level, needs_domains=needs_domains, release_params=release_params
+        grid=grid,
+        level=level,
+        needs_domains=needs_domains,
+        release_params=release_params,
+        lists=lists,
     )
     if follow_up is not None:
         given["follow_up"] = tuple(as_list(follow_up))

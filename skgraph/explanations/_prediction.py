@@ -1,6 +1,6 @@
 """The features, relations and neighbours behind one prediction."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from ..containers import (
     recorded_entries,
 )
 from ..utils import Seed, listing
+from ._codes import code_effects, codes_of
 from ._shapley import by_size, shapley
 from ._steps import fitted_steps, prediction
 
@@ -48,6 +49,9 @@ class Explanation:
         `prediction` less `without_links`.
     relations : DataFrame
         By relation: the number of ``links``, and the sum of their ``effect``.
+    codes : DataFrame
+        A row for each ``code`` in a ``column`` of lists, with its ``effect``. The effects add up to
+        `prediction` less the risk that the patient would have with no codes.
 
     Examples
     --------
@@ -67,10 +71,13 @@ class Explanation:
     without_links: float
     neighbors: pd.DataFrame
     relations: pd.DataFrame
+    codes: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def __repr__(self) -> str:
         opening = f"Predicted {self.prediction:.3f}; the background's mean is {self.reference:.3f}."
         parts = {opening: self.features}
+        if len(self.codes):
+            parts["The codes that matter most:"] = self.codes
         if len(self.neighbors):
             parts[f"With no links it would be {self.without_links:.3f}."] = self.relations
             parts["The links that matter most:"] = self.neighbors
@@ -132,6 +139,7 @@ def explain(
             f"patient has the columns {listing(own)}, and background {listing(others)}."
         )
     _check_size(own.shape[1], "features")
+    _check_size(len(codes_of(own)), "codes")
 
     def given(table: pd.DataFrame) -> Any:
         return table.reset_index(drop=True) if is_frame(patient) else table.to_numpy()
@@ -165,6 +173,7 @@ def explain(
         alone,
         by_size(links).reset_index(drop=True),
         by_size(relations),
+        code_effects(lambda table: prediction(steps, given(table)), own, n_samples, rng),
     )
 
 
@@ -176,7 +185,10 @@ def _links(steps: list[Any], X: Any, n_samples: int, seed: Seed) -> tuple[float,
         X = builder.transform(X)
     if not isinstance(X, CohortGraph):
         return np.nan, pd.DataFrame(columns=columns).assign(effect=np.zeros(0))
-    concepts = {str(name): named for name, named in getattr(builder, "concepts_", {}).items()}
+    concepts = {
+        str(name): pd.Index(named, tupleize_cols=False, dtype=object)
+        for name, named in getattr(builder, "concepts_", {}).items()
+    }
     links = [
         (name, concepts[name][i] if name in concepts and source != PATIENT else int(i), weight)
         for (_, name, source), row in X.links.items()

@@ -9,7 +9,16 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags
 
-from ..containers import PATIENT_GRAPH, TABLE, CohortGraph, TableEncoder, check_table, with_flow
+from ..containers import (
+    DENSE_CODES,
+    PATIENT_GRAPH,
+    TABLE,
+    CohortGraph,
+    TableEncoder,
+    check_table,
+    with_flow,
+    with_traits,
+)
 
 
 class BaseGraphBuilder(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -67,27 +76,35 @@ class BaseGraphBuilder(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_ke
         This is not ``fit(X).transform(X)``: here no patient is their own neighbour.
         """
         table, self.encoder_ = check_table(self, X, reset=True), new_encoder(self)
-        graph = self.learn(table, as_features(self.encoder_.fit_transform(table, y)), y)
+        encoded = self.encoder_.fit_transform(self._own_columns(table), y)
+        graph = self.learn(table, as_features(encoded), y)
         self.reference_ = graph.reference
         return graph
 
     def transform(self, X: Any) -> Any:
         """Return the graph of new patients, each of whom is unaffected by the others."""
         table = check_table(self, X, reset=False)
-        features = as_features(self.encoder_.transform(table))
+        features = as_features(self.encoder_.transform(self._own_columns(table)))
         return self.reference_.graph().link(features, self.link(table, features))
+
+    def _own_columns(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Return what is encoded as the patients' own features."""
+        return table
 
     def set_output(self, *, transform: Any = None) -> Self:
         """Do nothing: the output is always a graph."""
         return self
 
     def __sklearn_tags__(self) -> Tags:
-        return with_flow(super().__sklearn_tags__(), takes=self.takes, gives=self.gives)
+        tags = with_flow(super().__sklearn_tags__(), takes=self.takes, gives=self.gives)
+        return with_traits(tags, lists=self.takes == TABLE)
 
 
 def new_encoder(builder: Any) -> Any:
     """Return an unfitted copy of a builder's ``encoder``, by default a TableEncoder."""
-    return TableEncoder() if getattr(builder, "encoder", None) is None else clone(builder.encoder)
+    if getattr(builder, "encoder", None) is None:
+        return TableEncoder(max_codes=DENSE_CODES, sparse_output=False)
+    return clone(builder.encoder)
 
 
 def as_features(encoded: Any) -> np.ndarray:

@@ -1,6 +1,7 @@
 """G2: patients linked by similarity network fusion."""
 
 from collections.abc import Hashable, Sequence
+from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,9 @@ class SNFGraphBuilder(BaseGraphBuilder):
     Parameters
     ----------
     views : list of lists of column names, optional
-        By default one view of all columns. Columns in no view are still node features.
+        By default one view of all columns. Columns in no view are still node features. A name may
+        be a pattern, such as ``"mirna.*"``. For principal components, which must not be
+        standardised, give ``encoder=FunctionTransformer()``.
     n_neighbors : int, default=20
         Size of a neighbourhood within a view, and the most links of a patient after fusion.
     mu : float, default=0.5
@@ -134,7 +137,14 @@ class SNFGraphBuilder(BaseGraphBuilder):
                 "views must be a list of lists of columns, such as [['age', 'sex'], ['stage']], "
                 f"got {self.views!r}."
             )
-        return [select_columns(table, view, "views") for view in views]
+
+        def meant(name: Hashable) -> list[Hashable]:
+            is_pattern = isinstance(name, str) and name not in table
+            found = [own for own in table if fnmatchcase(str(own), str(name))] if is_pattern else []
+            return found or [name]
+
+        named = ([own for name in view for own in meant(name)] for view in views)
+        return [select_columns(table, view, "views") for view in named]
 
     def _fuse(self) -> list[sparse.csr_array]:
         """Run all rounds but the last, and return what each view hears from the others."""

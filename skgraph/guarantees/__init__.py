@@ -6,6 +6,7 @@ from ._domains import (
     Choices,
     Domain,
     Interval,
+    Items,
     central_guarantee,
     declared,
     exposures,

@@ -9,14 +9,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from ..containers import (
     DataDictionary,
     as_numbers,
+    code_matrix,
     entries_for,
     entries_of,
     factorize,
     in_order,
+    is_many,
     is_numeric,
     provenance,
 )
@@ -92,6 +95,42 @@ class Choices:
         return np.maximum(codes, 0), int((codes < 0).sum())
 
 
+@dataclass(frozen=True)
+class Items:
+    """Any `most` of a list of codes. Of more, a patient keeps those that it lists first."""
+
+    categories: tuple[Any, ...]
+    most: int
+    nullable: bool = True
+
+    @property
+    def rule(self) -> str:
+        """How values outside the domain are mapped into it."""
+        return f"cut to at most {self.most} listed codes"
+
+    @property
+    def written(self) -> list[Any]:
+        """The domain as a user gives it."""
+        return list(self.categories)
+
+    def locate(self, column: pd.Series) -> tuple[Any, int]:
+        """Return a sparse row of each patient's codes, and how many patients lost one."""
+        held, codes = code_matrix(column)
+        find, place = (
+            category_finder(self.categories),
+            {c: i for i, c in enumerate(self.categories)},
+        )
+        places = np.array([place.get(find(code), -1) for code in codes], np.int32)
+        listed = np.flatnonzero(places >= 0)
+        shape = len(codes), len(self.categories)
+        own = held @ sparse.csr_array((np.ones(len(listed)), (listed, places[listed])), shape)
+        own.sort_indices()
+        sizes = np.diff(own.indptr)
+        own.data = 1.0 * (np.arange(own.nnz) - np.repeat(own.indptr[:-1], sizes) < self.most)
+        own.eliminate_zeros()
+        return own, int(((held @ (places < 0) > 0) | (sizes > self.most)).sum())
+
+
 Domain = Interval | Choices
 
 
@@ -150,7 +189,7 @@ def read_domains(
     return {name: declared(name, given[name], name in nullable) for name in table}
 
 
-def locate(table: pd.DataFrame, domains: Mapping[Hashable, Domain]) -> dict[Hashable, np.ndarray]:
+def locate(table: pd.DataFrame, domains: Mapping[Hashable, Domain | Items]) -> dict[Hashable, Any]:
     """Place each column in its domain, and tell the holder of the values that lay outside."""
     places, mapped = {}, []
     for name, domain in domains.items():
@@ -173,6 +212,7 @@ def require_fitting(table: pd.DataFrame, domains: Mapping[Any, Any]) -> None:
     """Stop before a budget is spent on a misspelt domain."""
     for name in [name for name in domains if name in table]:
         known, domain = table[name].dropna(), domains[name]
+        known = known.explode().dropna() if is_many(known) else known
         # Clipping a tail may be meant. Turning a common category into another is not.
         allowed = 0.1 if isinstance(domain, list) else 0.5
         if len(known) and declared(name, domain, True).locate(known)[1] > allowed * len(known):
@@ -270,5 +310,7 @@ def _observed(column: pd.Series, nullable: bool) -> Domain:
     if is_numeric(column):
         values = as_numbers(column)
         return Interval(float(np.nanmin(values)), float(np.nanmax(values)), nullable)
+    if is_many(column):
+        return Choices(tuple(sorted(code_matrix(column)[1])), nullable)
     categories = tuple(in_order(factorize(column.dropna())[1]))
     return Choices(categories, nullable or not categories)

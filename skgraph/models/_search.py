@@ -9,10 +9,10 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..containers import GRID, top_products
-from ..utils import check_count, check_option
+from ..utils import UnweightedScore, check_count, check_option
 
 
-class PatientSearch(BaseEstimator):
+class PatientSearch(UnweightedScore, BaseEstimator):
     """Find the patients whose vectors have the largest inner product with a query's.
 
     The search is exact, to about seven digits, and works in blocks, so memory is linear in the

@@ -2,6 +2,7 @@
 
 from ._adtte import read_adtte
 from ._cbioportal import cbioportal_cells, read_cbioportal
+from ._codes import id_column, patient_ids, read_codes, tell_unmatched
 from ._descriptions import code_descriptions
 from ._events import read_events
 from ._gdc import CALENDAR, TREATMENT, gdc_cases, read_gdc
@@ -15,5 +16,5 @@ from ._rules import Rules
 from ._shards import shard_groups
 from ._standards import is_gdc, standard_of
 from ._synthea import read_synthea
-from ._table import read_table
+from ._table import NoFeatureError, read_table
 from ._tu import read_tu

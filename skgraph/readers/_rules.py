@@ -12,8 +12,10 @@ from ..containers import (
     DataDictionary,
     Entry,
     as_dictionary,
+    as_lists,
     entries_for,
     entries_of,
+    in_one_case,
     labelled_entry,
     looks_coded,
     placeholders,
@@ -48,6 +50,7 @@ class Rules:
         numeric: Iterable[str] = (),
         na_values: Iterable[Any] = (),
         decimal: str | None = None,
+        lists: Iterable[str] = (),
     ) -> None:
         if isinstance(domains, DataDictionary):
             # Its ranges and values are applied by the mechanism, if another one reads the file.
@@ -55,13 +58,16 @@ class Rules:
         self.cells, self.decimal, self.dictionary = cells, decimal, as_dictionary(dictionary)
         self.by_cell = domains is not None or dictionary is not None
         self.as_text = set(find_columns(cells, as_list(categorical), cells.file))
+        self.as_lists = set(find_columns(cells, as_list(lists), cells.file))
+        self.as_text |= self.as_lists
         self.as_numbers = set(find_columns(cells, as_list(numeric), cells.file))
         if both := self.as_text & self.as_numbers:
             raise ValueError(listing(both) + worded(" is in both {categorical} and {numeric}."))
         self.markers = frozenset(map(bare, as_list(na_values)))
         self.declared = entries_for(filter(None, cells), self.dictionary)
         for name, entry in self.declared.items():
-            if name in (self.as_text if entry.type == "number" else self.as_numbers):
+            others = self.as_text if entry.type == "number" else self.as_numbers
+            if name in others or (name in self.as_lists and entry.type != "list"):
                 raise ValueError(
                     f"The dictionary gives {name!r} the type {entry.type}. Change it there."
                 )
@@ -130,6 +136,8 @@ class Rules:
         name = cells.name
         if name in self.declared:
             return self.declared[name].read(cells, self.decimal)
+        if name in self.as_lists:
+            return as_lists(cells) if self.by_cell else in_one_case(as_lists(cells))
         if name in self.domains:
             return parse_by_cell(cells, self.domains[name], self.decimal)
         if (entry := self.entries.get(name)) and entry.type in CATEGORIES:
@@ -173,6 +181,12 @@ class Rules:
         if len(empty := table.columns[table.isna().all()]):
             fact = f"These columns are empty, so they tell nothing: {listing(empty)}."
             tell(Note("empty", fact, columns=(*empty,)))
+        texts = table.select_dtypes(exclude=[float, "category"]).iloc[:1000]
+        known = {*self.declared, *self.as_text, *self.domains}
+        if found := [n for n in texts if n not in known and _looks_listed(texts[n])]:
+            fact = f"These columns are used as categories, but look like lists: {listing(found)}."
+            advice = "If each cell holds several codes, name them in {lists}."
+            tell(Note("lists", fact, advice, columns=(*found,)))
         numbers, coded, gaps = table.select_dtypes(float), [], {}
         for name, values in zip(numbers, numbers.to_numpy().T, strict=True):
             entry = self.declared.get(name)
@@ -225,3 +239,8 @@ class Rules:
 
 def _is_numeral(code: str) -> bool:
     return code.lstrip("-").replace(".", "").replace(",", "").isdigit()
+
+
+def _looks_listed(cells: pd.Series) -> bool:
+    texts = [cell for cell in pd.unique(cells.to_numpy(object)) if isinstance(cell, str)]
+    return len(texts) > 10 and sum("|" in text or ";" in text for text in texts) > len(texts) / 2

@@ -31,6 +31,10 @@ ADTTE = ("USUBJID", "PARAMCD", "AVAL", "CNSR")
 _ID_COLUMNS = 50
 
 
+class NoFeatureError(ValueError):
+    """A file has only the outcome."""
+
+
 def read_table(
     path: FilePath,
     *,
@@ -52,6 +56,7 @@ def read_table(
     numeric: Iterable[str] = (),
     competing_values: Iterable[Any] | None = None,
     entry: str | None = None,
+    lists: Iterable[str] = (),
 ) -> tuple[pd.DataFrame, np.ndarray]:
     r"""Read a file with one row for each patient.
 
@@ -113,11 +118,14 @@ def read_table(
     entry : str, optional
         For late entry, the column with the time at which each patient came under observation. It
         is a duration beside `time`, and a date beside `start`.
+    lists : list of str, optional
+        Columns in which a cell holds several codes, separated by bars, semicolons or commas. A cell
+        that is empty or marked as missing has none. For a file of codes, see :func:`read_codes`.
 
     Returns
     -------
     X : DataFrame
-        Floats, text and a dictionary's ordered categories, with NaN for missing.
+        Floats, text, lists and a dictionary's ordered categories, with NaN for missing.
     y : structured array
         ``event`` and ``time``; and if they were asked for, ``competing`` and ``entry``.
 
@@ -137,7 +145,7 @@ def read_table(
     cells = _cells_with(path, outcome.columns, sheet=sheet, encoding=encoding, decimal=decimal)
     # In that standard, 1 means censored.
     is_adtte = plain(event) == "cnsr" and set(map(plain, ADTTE)) <= set(map(plain, cells))
-    rules = Rules(cells, dictionary, domains, categorical, numeric, na_values, decimal)
+    rules = Rules(cells, dictionary, domains, categorical, numeric, na_values, decimal, lists)
     event_values = [0] if is_adtte and event_values is None else event_values
     competing = [] if is_adtte and competing_values is None else competing_values
     return cohort_of(rules, outcome, features, event_values, patient_id, dayfirst, competing)
@@ -311,7 +319,7 @@ def _feature_columns(
         raise ValueError(f"{listing(leaked)} is the outcome, so it cannot be a feature too.")
     # A private curve needs no feature.
     if not listed and not rules.by_cell:
-        raise ValueError(f"{name} has no column to predict from, beside {listing(outcome)}.")
+        raise NoFeatureError(f"{name} has no column to predict from, beside {listing(outcome)}.")
     return list(dict.fromkeys(listed))
 
 

@@ -10,7 +10,7 @@ from sklearn.utils.metaestimators import available_if
 
 from ..containers import TABLE, as_declared, check_table, is_synthesizer, with_flow
 from ..survival import Outcome
-from ..utils import check_flag, check_number
+from ..utils import UnweightedScore, check_flag, check_number
 from ._handover import as_a_recipient_would, coarsened, for_release, for_training
 
 
@@ -18,7 +18,7 @@ def _has(method: str) -> Any:
     return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
 
 
-class TrainOnRelease(MetaEstimatorMixin, BaseEstimator):
+class TrainOnRelease(UnweightedScore, MetaEstimatorMixin, BaseEstimator):
     """Fit a model to just what a release would hand over, and use it on true records.
 
     So its score is the one that the release's recipient would get on their own patients. In a

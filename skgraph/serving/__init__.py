@@ -4,10 +4,12 @@ from ._cohort import features_named, read_cohort
 from ._curve import Curves, curve
 from ._described import describe_file
 from ._dictionary import draft_dictionary
-from ._embed import Embedding, embed
+from ._embed import Embedding, embed, untrained
+from ._expected import Expected, expected_columns
 from ._fit import FitResult, fit
-from ._histories import generated
-from ._predict import guarantee_text, predict, risks_csv
+from ._histories import Parts, Tally, generated, read_histories, splits_of, tally_of, tell_known
+from ._in_parts import train, vectors_of
+from ._joined import view_name
+from ._named import require_file
+from ._predict import fitted_model, guarantee_text, is_blank, patients_for, predict, risks_csv
 from ._similar import similar
-from .evaluation import Evaluation, evaluate
-from .validation import Validation, validate

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from ..containers import (
+    Histories,
     as_dictionary,
     entries_for,
     provenance,
@@ -16,11 +16,12 @@ from ..containers import (
     recorded_entries,
 )
 from ..datasets import load_gbsg2
-from ..files import find_columns, open_table, plain
-from ..readers import CALENDAR, TREATMENT, is_gdc, read_gdc, read_table, standard_of
+from ..files import column_key, find_columns, open_table, plain
+from ..readers import CALENDAR, TREATMENT, NoFeatureError, is_gdc, read_gdc, read_table, standard_of
 from ..registry import Spec, components, parse_spec
 from ..study import by_dictionary
 from ..utils import Note, argument, as_list, listening, listing, tell, worded
+from ._joined import labelled_cohort, with_codes, with_views
 from ._named import leaves_open, read_with, require_file
 
 THREE_YEARS = 1096
@@ -53,6 +54,9 @@ def read_cohort(
     keep_censoring_predictors: bool = False,
     domains: dict[Any, Any] | None = None,
     dictionary: Any = None,
+    codes: Any = None,
+    labels: Path | None = None,
+    views: Iterable[Path] = (),
     **options: Any,
 ) -> Reading:
     """Read a file, or else the sample cohort. With `domains`, read cell by cell if possible."""
@@ -60,6 +64,9 @@ def read_cohort(
     components()
     notes, reader = list[Note](), None if format is None else parse_spec(format)
     wanted = [*as_list(features), *filter(None, [groups])] if features else None
+    joined = set(map(column_key, codes or ()))
+    wanted = wanted and [name for name in wanted if column_key(name) not in joined]
+    units = None
     # A curve has no feature.
     wanted = [] if features == [] and domains is not None else wanted
     with listening(notes.append):
@@ -68,13 +75,21 @@ def read_cohort(
             "domains": domains,
             "dictionary": as_dictionary(dictionary),
         }
-        reader = reader or Spec("" if file is None else _standard(file, options), {})
+        reader = reader or Spec("" if file is None or labels else _standard(file, options), {})
         if file is None:
             require_file([*options, *["format"] * bool(format)], read_cohort)
             X, y = load_gbsg2()
             record_provenance(X, by_cell=True)
             X = by_dictionary(X, given["dictionary"])
             source = "the GBSG2 breast-cancer trial; the event is recurrence or death, in days."
+        elif labels is not None:
+            if horizon is None or groups or dictionary is not None:
+                raise ValueError(
+                    worded("{labels} needs {horizon}, and no {groups} or {dictionary}.")
+                )
+            X, y, units = labelled_cohort(file, format, labels, options)
+            units = units if units.duplicated().any() else None
+            source = f"{file.name}, as it was known at each index_time of {labels.name}."
         elif reader.params or reader.name not in ("table", "gdc"):
             X, y = _read_format(reader, file, horizon, given, options)
             facts = [f"{file.name}, read as {reader.name}"]
@@ -93,20 +108,17 @@ def read_cohort(
             wanted = None
         else:
             tell(*[_UNLISTED] * (wanted is None))
-            X, y = _read_table(file, horizon, groups, **given, **options)
+            # The other files may hold every feature.
+            X, y = _read_table(file, horizon, groups, bool(codes or views), **given, **options)
             source = f"{file.name}; the event is given by {options['event']!r}."
             source += worded(" Times run from {start} to {end}, in days for dates.") * (
                 "end" in options
             )
             wanted = None
-    if lists := [
-        n for n in X.columns[X.dtypes == np.dtype(object)] if list in set(map(type, X[n]))
-    ]:
-        raise ValueError(f"No model takes a column of lists, so leave out {listing(lists)}.")
+        if wanted:
+            X = X[list(dict.fromkeys(find_columns(X, wanted, "The cohort")))]
+        X = with_views(with_codes(X, codes, given["dictionary"]), views)
     tell(*(notes := [Note("source", f"Data: {source}"), *notes]))
-    if wanted:
-        X = X[list(dict.fromkeys(find_columns(X, wanted, "The cohort")))]
-    units = None
     if groups:
         (name,) = find_columns(X, [groups], "The cohort")
         units, X = X[name], X.drop(columns=name)
@@ -141,6 +153,11 @@ def _read_format(
         raise ValueError(
             f"A study needs a table and an outcome, but the reader {reader.name} returned "
             f"{type(found).__name__}."
+            + worded(
+                " Give {labels}: a table with each patient_id, the index_time at which follow-up "
+                "starts, and the outcome."
+            )
+            * isinstance(found, Histories)
         )
     if provenance(found[0]).by_cell is None:
         record_provenance(found[0], by_cell="domains" in taken or "dictionary" in taken)
@@ -170,7 +187,9 @@ def _read_gdc(
     return X, y, source
 
 
-def _read_table(file: Path, horizon: Any, groups: Any, **options: Any) -> tuple[pd.DataFrame, Any]:
+def _read_table(
+    file: Path, horizon: Any, groups: Any, may_be_bare: bool, **options: Any
+) -> tuple[pd.DataFrame, Any]:
     if "endpoint" in options:
         raise ValueError(
             worded("{endpoint} is for an ADTTE or cBioPortal file, in place of {time} and {event}.")
@@ -193,4 +212,11 @@ def _read_table(file: Path, horizon: Any, groups: Any, **options: Any) -> tuple[
             options["categorical"] = [*options.get("categorical", ()), groups]
         elif not options["features"]:
             raise ValueError(worded("With {dictionary} and {groups}, list the {features}."))
-    return read_table(file, **options)
+    try:
+        return read_table(file, **options)
+    except NoFeatureError:
+        if not may_be_bare:
+            raise
+        # Read cell by cell, a table may have no feature.
+        options["domains"] = {}
+        return read_table(file, **options)

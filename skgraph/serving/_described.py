@@ -62,6 +62,9 @@ def _from(folder: Path, path: Path) -> str:
 
 def _flags(key: str, value: Any) -> list[str]:
     flag = "--id" if key == "patient_id" else "--" + key.replace("_", "-")
+    if isinstance(value, dict):
+        flag = "--ontology" if key == "parents" else flag
+        return [f"{flag}={name}={path.as_posix()}" for name, path in value.items()]
     if isinstance(value, bool):
         return [flag] if value else ["--no-dayfirst"] * (key == "dayfirst")
     if isinstance(value, list):

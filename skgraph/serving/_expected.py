@@ -4,12 +4,15 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
-from ..containers import TableEncoder, learnt_columns
+from ..containers import Codes, TableEncoder, code_matrix, code_text, learnt_columns
+from ..graphs import KnowledgeGraphBuilder
+from ..guarantees import Items
 from ..storage import parts
 
 # Standard deviations from the training mean. Class means spread less than patients do.
@@ -26,6 +29,17 @@ class Expected(NamedTuple):
     # Of the training values, if the model holds them.
     mean: float = np.nan
     spread: float = np.nan
+    is_list: bool = False
+    codes: Codes | None = None
+
+    def is_unknown(self, column: pd.Series) -> np.ndarray:
+        """Mark the rows with a category or a code of which the model knows nothing."""
+        if self.codes is not None:
+            return self.codes.is_unknown(column)
+        if self.is_list:
+            held, codes = code_matrix(column)
+            return held @ ~pd.Index(codes).isin(list(map(code_text, self.categories or ()))) > 0
+        return (column.notna() & ~column.isin(self.categories)).to_numpy()
 
 
 def expected_columns(model: Any) -> dict[str, Expected]:
@@ -70,9 +84,12 @@ def _declared(step: Any, names: Any, reach: float) -> dict[Any, Expected]:
     if isinstance(step, TableEncoder) and "n_features_in_" in state:
         learnt = learnt_columns(step)
         found = [
-            Expected(c) if isinstance(c, list) else _around(c, 0, reach) for c in learnt.values()
+            _around(c, 0, reach) if isinstance(c, StandardScaler) else _among(c)
+            for c in learnt.values()
         ]
         return dict(zip(learnt if names is None else names, found, strict=True))
+    if isinstance(step, KnowledgeGraphBuilder):
+        return {name: _among(codes) for name, codes in step._codes.items()}
     if "categories_" in state:
         if names is None or not isinstance(state["categories_"], list):
             raise ValueError(
@@ -83,10 +100,24 @@ def _declared(step: Any, names: Any, reach: float) -> dict[Any, Expected]:
     if isinstance(step, StandardScaler) and names is not None and state.get("scale_") is not None:
         return {name: _around(step, i, reach) for i, name in enumerate(names)}
     domains = getattr(step, "domains_", None) if "guarantee_" in state else None
+    held = state.get("_domains") if domains else None
+    lists = [
+        name
+        for name, own in (held if isinstance(held, Mapping) else {}).items()
+        if isinstance(own, Items)
+    ]
     return {
-        name: Expected(domain) if isinstance(domain, list) else Expected(None, *domain)
+        name: Expected(domain, is_list=name in lists)
+        if isinstance(domain, list)
+        else Expected(None, *domain)
         for name, domain in (domains if isinstance(domains, Mapping) else {}).items()
     }
+
+
+def _among(known: list[Any] | Codes) -> Expected:
+    if isinstance(known, list):
+        return Expected(known)
+    return Expected(known.names.tolist(), is_list=known.is_list, codes=known)
 
 
 def _around(scaler: StandardScaler, i: int, reach: float) -> Expected:

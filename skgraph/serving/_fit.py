@@ -15,6 +15,7 @@ from ..containers import (
     dictionary_of,
     is_private,
     level_names,
+    ontologies_by_column,
     provenance,
     recorded_entries,
 )
@@ -23,7 +24,7 @@ from ..guarantees import AS_GIVEN, REPLACE, Guarantee, PrivacyWarning, is_from_d
 from ..privacy import BasePrivatizer
 from ..releases import Ledger, spent_text, write_charged
 from ..storage import dumps, takes_histories
-from ..study import Cohort, by_dictionary, inner_model, name_of, plan_models, screen, seeded
+from ..study import Cohort, by_dictionary, inner_model, name_of, plan_models, screen, seeded, suited
 from ..survival import final_step, time_list
 from ..utils import argument, as_list, check_count, listing, worded
 from ._cohort import THREE_YEARS, features_named, read_cohort
@@ -78,6 +79,7 @@ def fit(
     ledger: FilePath | Ledger | None = None,
     cohort: str | None = None,
     dictionary: DataDictionary | FilePath | None = None,
+    parents: Mapping[str, Any] | None = None,
     **reading: Any,
 ) -> FitResult:
     """Fit a model of the risk by a horizon, with the safeguards of ``skgraph fit``.
@@ -111,8 +113,11 @@ def fit(
     dictionary : DataDictionary or path, optional
         Says what each column means, and gives a private method its domains unless it has some. The
         model keeps its rows for the features, so that :func:`predict` reads new patients alike.
+    parents : dict, optional
+        As in :func:`privacy_study`.
     **reading
-        For a file: the arguments of :func:`read_table`, or ``format`` and that reader's.
+        For a file: the arguments of :func:`read_table`, or ``format`` and that reader's. ``codes``
+        maps a name to a file for :func:`read_codes`.
 
     Returns
     -------
@@ -162,6 +167,16 @@ def fit(
             "Under differential privacy the data must not choose the features. List them"
             f"{worded(' in {features}') * is_read}, without those that the checks left out."
         )
+    named = dict(
+        zip(
+            features_named(given.X, list(parents or ())) or (),
+            (parents or {}).values(),
+            strict=True,
+        )
+    )
+    ontologies = {n: own for n, own in ontologies_by_column(named, given.X).items() if n in X}
+    first = pipeline.steps[: int(privacy is not None)]
+    pipeline.steps[len(first) :] = suited(pipeline[len(first) :], X, ontologies).steps
     guarantee = _guarantee(pipeline.fit(X, y), X, is_noised)
     pipeline.reading_ = {"na_values": as_list(reading.get("na_values", []))}
     pipeline.reading_ |= how_read(pipeline, X, protector is not None)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..containers import ID_NAME, Entry, as_pandas, relabelling
+from ..containers import ID_NAME, Entry, as_lists, as_pandas, is_many, relabelling
 from ..files import (
     MISSING,
     Cells,
@@ -24,6 +24,7 @@ from ..files import (
 from ..readers import cbioportal_cells, gdc_cases, identifiers_by_name, is_gdc
 from ..utils import argument
 from ._expected import Expected
+from ._joined import with_codes
 
 
 def read_patients(
@@ -33,10 +34,16 @@ def read_patients(
     na_values: Iterable[Any],
     keys: tuple[str | None, str | None],
     how: dict[str, Any],
+    codes: Any = None,
 ) -> tuple[pd.DataFrame, pd.Index]:
     """Return the model's columns, and each row's label. `keys` are the user's and the model's."""
-    cells, table = _cells(source, expected, how)
-    names = dict(zip(find_columns(cells, expected, cells.file), expected, strict=True))
+    lists = [name for name, own in expected.items() if own.is_list]
+    files = dict(
+        zip(find_columns(lists, codes or (), "The model"), (codes or {}).values(), strict=True)
+    )
+    wanted = [name for name in expected if name not in files]
+    cells, table = _cells(source, wanted, how)
+    names = dict(zip(find_columns(cells, wanted, cells.file), wanted, strict=True))
     finders, markers = {}, {}
     for own, name in names.items():
         markers[own] = entries[name].markers if name in entries else MISSING
@@ -53,8 +60,18 @@ def read_patients(
     X = {
         name: _typed(used[own], finders.get(own), decimal) if expected[name].is_used else np.nan
         for own, name in names.items()
+        if name not in lists
     }
-    return pd.DataFrame(X, used.index), _labels(cells, table, set(names), *keys)
+    labels = _labels(cells, table, set(names), *keys)
+    given = {name: used[own] for own, name in names.items() if name in lists}
+    for own, name in names.items() if table is not None else ():
+        if name in lists and is_many(column := table.iloc[:, cells.names.index(own)]):
+            given[name] = column
+    given |= dict(with_codes(pd.DataFrame(index=labels), files).items())
+    for name, column in given.items():
+        spelt = as_lists(column, _finder(expected[name].categories or [], entries.get(name)))
+        X[name] = (spelt.where(column.notna()) if is_many(column) else spelt).to_numpy()
+    return pd.DataFrame({name: X[name] for name in expected}, used.index), labels
 
 
 def _cells(source: Any, wanted: Iterable[str], how: dict[str, Any]) -> tuple[Cells, Any]:

@@ -1,7 +1,7 @@
 """Risks for new patients, whose rows are read as the training rows were."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import get_tags
 
-from ..containers import DataDictionary, Entry, as_dictionary, entries_for
+from ..containers import DataDictionary, Entry, as_dictionary, entries_for, list_columns
 from ..files import FilePath, inert_labels, is_path, require_own, whole_file
 from ..storage import parts
 from ..survival import HorizonRisk, final_step, horizons_of, risks_of
@@ -30,6 +30,7 @@ def predict(
     sheet: str | None = None,
     encoding: str | None = None,
     dictionary: DataDictionary | FilePath | None = None,
+    codes: Mapping[str, FilePath] | None = None,
 ) -> pd.DataFrame:
     """Return each patient's risk, with the safeguards of ``skgraph predict``.
 
@@ -57,6 +58,8 @@ def predict(
         For a file, as in :func:`read_table`.
     dictionary : DataDictionary or path, optional
         For patients who are coded in another way. Its rows replace those that the model keeps.
+    codes : dict, optional
+        A column of lists to its file of patient and code, as for :func:`read_codes`.
 
     Returns
     -------
@@ -80,20 +83,27 @@ def predict(
     if not isinstance(final_step(model := fitted_model(model, "predict")), HorizonRisk):
         raise ValueError("The model does not end in HorizonRisk, so it gives no risk.")
     how = {"decimal": decimal, "sheet": sheet, "encoding": encoding}
-    rows, ids, notes = patients_for(model, X, patient_id, na_values, dictionary, **how)
+    rows, ids, notes = patients_for(model, X, patient_id, na_values, dictionary, codes, **how)
     if is_path(X) and (n_repeats := int(ids[ids != ""].duplicated().sum())):
         fact = f"{n_repeats} rows repeat a {ids.name}. Each row gets its own risk."
         tell(Note("repeats", fact, count=n_repeats))
     # With nothing known of a patient, a risk would only be the cohort's.
-    risks = np.where(
-        rows.isna().all(axis=1).to_numpy()[:, None], np.nan, risks_of(model, rows).round(6)
-    )
+    risks = np.where(is_blank(rows)[:, None], np.nan, risks_of(model, rows).round(6))
     names = [f"risk_{time:.12g}" for time in horizons_of(model)]
     table = pd.DataFrame(risks, ids, names if names[1:] else ["risk"]).assign(note=notes)
     if path:
         with whole_file(path) as file:
             file.write_bytes(risks_csv(table).encode())
     return table
+
+
+def is_blank(rows: pd.DataFrame) -> np.ndarray:
+    """Mark the patients of whom nothing is known. An empty cell reads as an empty list."""
+    gaps = rows.isna()
+    # If there are only lists, having no code is all that can be known of a patient.
+    for name in (lists := list_columns(rows)) * (len(lists) < rows.shape[1]):
+        gaps[name] |= rows[name].map(len, "ignore") == 0
+    return gaps.all(axis=1).to_numpy()
 
 
 def fitted_model(model: Any, caller: str) -> Any:
@@ -116,6 +126,7 @@ def patients_for(
     patient_id: str | None = None,
     na_values: Iterable[Any] = (),
     dictionary: Any = None,
+    codes: Any = None,
     **given: Any,
 ) -> tuple[pd.DataFrame, pd.Index, list[str]]:
     """Return new patients' columns as the model takes them, their labels, and a note on each."""
@@ -128,7 +139,7 @@ def patients_for(
     markers = [*kept.get("na_values", []), *as_list(na_values)]
     reading = {name: value for name, value in given.items() if value is not None}
     keys = patient_id, kept.get("patient_id")
-    X, ids = read_patients(source, expected, entries, markers, keys, reading)
+    X, ids = read_patients(source, expected, entries, markers, keys, reading, codes)
     notes = _notes(X, expected, entries)
     if any(_is_noisy(part) for part in parts(model)):
         tell(Note("noise", "The model noises each row anew, so every run gives other risks."))
@@ -158,7 +169,7 @@ def _notes(X: pd.DataFrame, expected: dict[str, Expected], entries: dict[str, En
         if categories is None:
             far[name] = (X[name] < low) | (X[name] > high)
         else:
-            unknown[name] = X[name].notna() & ~X[name].isin(categories)
+            unknown[name] = expected[name].is_unknown(X[name])
     faults = {
         "missing": X[[name for name in X if expected[name].is_used]].isna(),
         "unknown to the model": pd.DataFrame(unknown, X.index),

@@ -9,6 +9,8 @@ from typing import Any
 # colon comes the class's own name, if that differs. A class that is new since then has None there.
 _CLASSES: dict[str, tuple[str, str | None]] = {
     "CategorySet": ("containers._categories", "containers._categories"),
+    "Codes": ("containers._codes", None),
+    "EncodedCodes": ("containers._encoder:_Codes", None),
     "CohortGraph": ("containers._cohort_graph", "containers._cohort_graph"),
     "Reference": ("containers._cohort_graph", "containers._cohort_graph"),
     "Relation": ("containers._cohort_graph", "containers._cohort_graph"),
@@ -28,6 +30,7 @@ _CLASSES: dict[str, tuple[str, str | None]] = {
     "SNFGraphBuilder": ("graphs._snf", "graphs._snf"),
     "Choices": ("guarantees._domains", "protection._domains"),
     "Interval": ("guarantees._domains", "protection._domains"),
+    "Items": ("guarantees._domains", None),
     "Guarantee": ("guarantees._guarantee", "protection._guarantee"),
     "Noise": ("guarantees._noise", "protection._noise"),
     "PatientSearch": ("models._search", "models._search"),
@@ -54,6 +57,7 @@ _CLASSES: dict[str, tuple[str, str | None]] = {
         "models.private._encoding:_Categories",
         "models._private._encoding:_Categories",
     ),
+    "DomainCodes": ("models.private._encoding:_Codes", None),
     "DomainNumbers": ("models.private._encoding:_Numbers", "models._private._encoding:_Numbers"),
     "Sample": ("models.sage._batches", "models._batches"),
     "Schema": ("models.sage._batches", "models._batches"),

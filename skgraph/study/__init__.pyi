@@ -11,6 +11,7 @@ from .plan import plan_models as plan_models
 from .plan import seeded as seeded
 from .plan import stream as stream
 from .plan import subgroup_members as subgroup_members
+from .plan import suited as suited
 from .report import CONFIG as CONFIG
 from .report import StudyResult as StudyResult
 from .report import axes as axes

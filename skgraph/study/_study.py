@@ -1,11 +1,17 @@
 """The study of what privacy costs each model."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
-from ..containers import DataDictionary, as_dictionary, provenance, recorded_entries
+from ..containers import (
+    DataDictionary,
+    as_dictionary,
+    ontologies_by_column,
+    provenance,
+    recorded_entries,
+)
 from ..utils import Seed, check_number, check_option
 from .checks import Cohort, by_dictionary, screen
 from .plan import PRESETS, plan_folds, plan_study, study_seed, subgroup_members
@@ -33,6 +39,7 @@ def privacy_study(
     dictionary: DataDictionary | str | os.PathLike[str] | None = None,
     preset: str = "paper",
     max_loss: float = MAX_LOSS,
+    parents: Mapping[Hashable, Any] | None = None,
 ) -> StudyResult:
     """Cross-validate each model at each level of privacy, on the same folds.
 
@@ -44,7 +51,8 @@ def privacy_study(
     Parameters
     ----------
     X : DataFrame
-        Features known at baseline, a row a patient.
+        Features known at baseline, a row a patient. With a column of lists, the default methods
+        that cannot protect one are left out, with a note.
     y : structured array
         Event and time, and any competing events and late entry; see :func:`make_outcome`.
     horizon : float or list of float
@@ -102,6 +110,9 @@ def privacy_study(
         `models` are logistic regression, Cox's model, the survival forest and HinSAGE.
     max_loss : float, default=0.03
         The share of the best AUC without privacy that the recommendation may give up.
+    parents : dict, optional
+        Column to its :class:`Ontology`, for each model that starts with :class:`TableEncoder` or
+        :class:`KnowledgeGraphBuilder`.
 
     Returns
     -------
@@ -124,10 +135,11 @@ def privacy_study(
     check_number("max_loss", max_loss, zero=True, below=1)
     X = by_dictionary(X, as_dictionary(dictionary))
     given, seed = Cohort.of(X, y, horizon, groups), study_seed(random_state)
+    ontologies = ontologies_by_column(parents, given.X)
     folds = plan_folds(given, cv, seed)
     cohort, checks = screen(given, keep, keep_censoring_predictors)
     members = subgroup_members(given.X, subgroups, list(cohort.X))
-    plan = plan_study(cohort, folds, seed, models, privacy, tune, PRESETS[preset])
+    plan = plan_study(cohort, folds, seed, models, privacy, tune, PRESETS[preset], ontologies)
     fits, n_reused = execute(plan, n_jobs, checkpoint, verbose)
     study = result_of(plan, fits, n_reused, checks, members, provenance(given.X))
     study.settings |= {"preset": preset, "max_loss": float(max_loss)}
@@ -148,6 +160,7 @@ def privacy_study(
         subgroups=subgroups,
         random_state=seed,
         dictionary=None if dictionary is None else ...,
+        parents=None if parents is None else ...,
         preset=None if preset == "paper" else preset,
         max_loss=None if max_loss == MAX_LOSS else max_loss,
     )

@@ -6,11 +6,12 @@ from typing import Any, Self
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, logit
-from sklearn import get_config
+from sklearn import config_context, get_config
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, _safe_indexing, gen_batches, get_tags, indexable
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from ..containers import (
@@ -23,7 +24,7 @@ from ..containers import (
     with_flow,
     with_traits,
 )
-from ..utils import check_number
+from ..utils import UnweightedScore, check_number
 from ._curves import Steps
 from ._fields import MEANINGS
 from ._metrics import horizon_auc
@@ -33,7 +34,7 @@ from ._outcome import Outcome
 _CURVE_ROWS = 256
 
 
-class HorizonRisk(MetaEstimatorMixin, BaseEstimator):
+class HorizonRisk(UnweightedScore, MetaEstimatorMixin, BaseEstimator):
     """Predict the probability of the event by a horizon from a censored outcome.
 
     Around a survival model the risk is ``1 - S(horizon)``. A classifier learns the label "event
@@ -105,7 +106,8 @@ class HorizonRisk(MetaEstimatorMixin, BaseEstimator):
         model = clone(self.estimator)
         check_gives_risk(model)
         if is_classifier(model):
-            self._fit_classifier(model, X, case.astype(int), weight)
+            with config_context(enable_metadata_routing=_asks_for_weights(model)):
+                self._fit_classifier(model, X, case.astype(int), weight)
         else:
             model.fit(X, y)
         self.estimator_ = model
@@ -246,6 +248,13 @@ def _prior_shift(model: Any, X: Any, case: np.ndarray, weight: np.ndarray) -> fl
         risk = model.predict_proba(X)
     odds = logit(np.clip(risk[:, 1], 1e-12, 1 - 1e-12))
     return brentq(lambda shift: weight @ (expit(odds + shift) - case), -60, 60)
+
+
+def _asks_for_weights(model: Any) -> bool:
+    """Tell whether the user has routed weights. If not, they reach the last step as usual."""
+    return get_config()["enable_metadata_routing"] and bool(
+        get_routing_for_object(model).consumes("fit", ["sample_weight"])
+    )
 
 
 def _weight_keyword(model: Any) -> str:

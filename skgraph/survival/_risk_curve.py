@@ -37,7 +37,7 @@ class RiskCurve(HorizonRisk):
     >>> X, y = sg.load_gbsg2()
     >>> model = sg.RiskCurve(sg.CoxModel(), times=[365, 1096, 1826]).fit(X, y)
     >>> model.predict_risk(X[:1]).round(2)
-    array([[0.08, 0.37, 0.54]])
+    array([[0.08, 0.35, 0.53]])
     """
 
     def __init__(self, estimator: Any, *, times: Sequence[float]) -> None:

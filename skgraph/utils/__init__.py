@@ -13,3 +13,4 @@ from ._parameters import (
     listing,
     suggestion,
 )
+from ._routing import UnweightedScore

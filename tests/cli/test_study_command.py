@@ -102,7 +102,7 @@ def test_a_gdc_file_needs_no_flags(run, tables):
     assert status == 0
     assert "'year_of_diagnosis', 'ajcc_staging_system_edition' are left out" in out
     with open("out/study.json") as file:
-        assert any("Left out 23 of 1098" in note for note in json.load(file)["notes"])
+        assert any("Left out 21 of 1098" in note for note in json.load(file)["notes"])
     _, out, _ = run("--privacy none --keep-censoring-predictors", str(tables / "gdc-brca-2025.tsv"))
     assert "flatter the scores: 'year_of_diagnosis'" in out
 

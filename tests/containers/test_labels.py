@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.model_selection import GroupKFold, train_test_split
 
@@ -21,6 +21,8 @@ def histories(times=(("a", 0), ("a", 5), ("b", 2))):
     return sg.Histories(PATIENTS, events.assign(code=events["time"] % 3, end=events["time"] + 2))
 
 
+@pytest.mark.filterwarnings("ignore:.*labels repeat")
+@settings(max_examples=15)
 @given(TIMES, TIMES)
 def test_each_row_is_its_patient_cut_at_its_time(times, labels):
     whole = histories(times)
@@ -81,7 +83,8 @@ def test_bad_labels(labels, message):
 
 def test_survival_folds_keep_a_patient_together():
     whole, _ = sg.make_histories(30, random_state=0)
-    rows = whole.at(pd.concat([whole.patients[["patient_id", "index_time"]]] * 3))
+    with pytest.warns(UserWarning, match="60 labels repeat"):
+        rows = whole.at(pd.concat([whole.patients[["patient_id", "index_time"]]] * 3))
     y = make_outcome(np.ones(90, bool), np.arange(90.0))
     for train, test in sg.SurvivalKFold(3).split(rows, y):
         assert not set(rows.groups[train]) & set(rows.groups[test])

@@ -220,7 +220,7 @@ def test_gdc_keeps_the_primary_disease_and_dates_no_death_by_follow_up(read):
 @pytest.mark.parametrize(
     ("name", "cases", "shape", "deaths"),
     [
-        ("gdc-brca-2025.tsv", 1098, (1075, 16), 149),
+        ("gdc-brca-2025.tsv", 1098, (1077, 16), 151),
         ("gdc-brca-2019.tsv", 1097, (1080, 9), 151),
         ("gdc-coad-prefixed.tsv", 458, (434, 16), 95),
     ],

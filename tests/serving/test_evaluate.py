@@ -12,7 +12,7 @@ from stays import SMALL, START, stays, write_shards
 
 import skgraph as sg
 from skgraph.cli import main
-from skgraph.serving.evaluation import _contenders, _scores
+from skgraph.reports.evaluation import _contenders, _scores
 
 
 @pytest.fixture(autouse=True)

@@ -105,7 +105,7 @@ def test_a_gdc_file_is_read_in_the_units_of_training(run, tables):
     Path("clinical.tsv").symlink_to(tables / "gdc-brca-2025.tsv")
     run("fit clinical.tsv --out model.skops")
     found = run("predict model.skops clinical.tsv").set_index("case_id")
-    with pytest.warns(UserWarning, match="Left out 23"):
+    with pytest.warns(UserWarning, match="Left out 21"):
         X, _ = sg.read_gdc("clinical.tsv")
     assert len(found) == 1098
     assert found["risk"][X.index].astype(float).tolist() == pytest.approx(

@@ -84,7 +84,7 @@ def test_a_saved_model_reads_and_checks_new_patients(truth, capsys):
         "site_id,code,age,sex,stage\n1,007,999,2,4\n2,008,101,Male,IV\n3,009,50,3,9"
     )
     assert main(["predict", "m", "new.csv", "--out", "risks.csv"]) == 0
-    assert "by 1096 days" in capsys.readouterr().out.splitlines()[-1]
+    assert "by 1096 days" in capsys.readouterr().out.splitlines()[-2]
     risks = pd.read_csv("risks.csv", dtype={"code": str}).set_index("code")
     assert risks["note"].to_dict() == {
         "007": "missing: age",

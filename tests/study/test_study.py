@@ -189,7 +189,7 @@ def test_prognostic_and_many_valued_columns_are_not_taken_for_censoring(seed):
     assert "No feature was found to predict censoring." in study(many, y).notes
 
 
-@pytest.mark.filterwarnings("ignore:Left out 23")
+@pytest.mark.filterwarnings("ignore:Left out 21")
 def test_the_calendar_is_found_in_brca(tables):
     X, y = sg.read_gdc(tables / "gdc-brca-2025.tsv", calendar=True)
     with pytest.warns(

@@ -28,6 +28,7 @@ NAMED = [
     "survival-forest:n_estimators=5:min_samples_leaf=2",
     "survival-forest:n_estimators=5:min_samples_leaf=2:split=logrank",
     "survival-forest:n_estimators=5:min_samples_leaf=2:split=histogram",
+    "cox",
     "logistic",
     "mlp",
 ]
@@ -49,6 +50,7 @@ TRANSFORMERS = [sg.TableEncoder(), sg.KAnonymizer(k=2), sg.LaplacePrivatizer(dom
         *NAMED,
         sg.TableEncoder(),
         sg.HorizonRisk(LogisticRegression(), horizon=1096),
+        sg.RiskCurve(LogisticRegression(), times=[730, 1096]),
         sg.HorizonRisk(sg.SurvivalForest(5, min_samples_leaf=2), horizon=1096),
     ]
 )

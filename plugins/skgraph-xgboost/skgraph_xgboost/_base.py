@@ -3,7 +3,7 @@
 import inspect
 from abc import ABC, abstractmethod
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import xgboost
@@ -151,6 +151,9 @@ class BoostedSurvival(BaseEstimator, ABC):
         # A StepFunction would extend its first value back to zero.
         knots = np.union1d(0, self.unique_times_)
         return np.array([StepFunction(knots, row) for row in self._survival(margin, knots)])
+
+    # A Pipeline that routes metadata always passes this, if only as None.
+    __metadata_request__score: ClassVar = {"sample_weight": None}
 
     def score(self, X: Any, y: Any) -> float:
         """Return Harrell's concordance."""

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ...containers import TABLE, check_table, with_flow, with_traits
 from ...survival import COMPETING, ENTRY, CoxFit, Outcome, RiskSets, Z, concordance, incidence_of
-from ...utils import Note, check_number, check_option, check_size, tell
+from ...utils import Note, UnweightedScore, check_number, check_option, check_size, tell
 from ._terms import Terms
 
 _MOST_TERMS = 2000
@@ -34,7 +34,7 @@ class Cause(NamedTuple):
         return np.outer(np.exp((terms @ self.fit.effects).clip(-50, 50)), baseline)
 
 
-class CoxModel(BaseEstimator):
+class CoxModel(UnweightedScore, BaseEstimator):
     """Cox's proportional hazards model, with Efron's method for tied times.
 
     It takes the raw table. A number enters as it is, and a category against its column's reference.
@@ -225,4 +225,6 @@ class CoxModel(BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = with_flow(super().__sklearn_tags__(), takes=TABLE)
         tags.target_tags.required = True
-        return with_traits(tags, grid={"alpha": ["auto", 10, 100]}, follow_up=[COMPETING, ENTRY])
+        return with_traits(
+            tags, grid={"alpha": ["auto", 10, 100]}, follow_up=[COMPETING, ENTRY], lists=True
+        )

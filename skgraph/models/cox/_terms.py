@@ -6,7 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...containers import TableEncoder, encoded_terms, is_numeric, label, select_columns
+from ...containers import (
+    DENSE_CODES,
+    TableEncoder,
+    encoded_terms,
+    is_many,
+    is_numeric,
+    label,
+    select_columns,
+)
 from ...files import bare
 from ...utils import listing
 
@@ -16,18 +24,21 @@ class Terms:
 
     def __init__(self, table: pd.DataFrame, reference: Mapping[Hashable, Any]) -> None:
         select_columns(table, list(reference), "reference")
-        if numbers := [name for name in reference if is_numeric(table[name])]:
+        if numbers := [
+            name for name in reference if is_numeric(table[name]) or is_many(table[name])
+        ]:
             raise ValueError(
-                f"{listing(numbers)} holds numbers, so it has no reference. Make it a category."
+                f"{listing(numbers)} holds no category, so it has no reference. Make it a category."
             )
-        self.encoder = TableEncoder().set_output(transform="default").fit(table)
+        encoder = TableEncoder(max_codes=DENSE_CODES, sparse_output=False)
+        self.encoder = encoder.set_output(transform="default").fit(table)
         encoded, terms = self.encoder.transform(table), encoded_terms(self.encoder)
         self.center, self.references = encoded.mean(axis=0), dict[Hashable, str]()
         self.categories = list[np.ndarray]()
         is_kept = np.ptp(encoded, axis=0) > 0
         for name, column in table.items():
             own = np.flatnonzero([owner == name for owner, *_ in terms])
-            if not is_numeric(column) and terms[own[0]][1] is not None:
+            if not (is_many(column) or is_numeric(column)) and terms[own[0]][1] is not None:
                 levels = [str(terms[i][1]) for i in own]
                 place = _reference(column, levels, self.center[own], reference.get(name))
                 is_kept[own[place]], self.references[name] = False, levels[place]

@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_array, check_consistent_length, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -11,7 +12,7 @@ from sksurv.functions import StepFunction
 
 from ...containers import require_numbers, with_traits
 from ...survival import COMPETING, ENTRY, Outcome, concordance
-from ...utils import Seed, check_option, check_size
+from ...utils import Seed, UnweightedScore, check_option, check_size
 from ._histogram_trees import HistogramTrees
 from ._score_forest import RegressionTrees, ScoreForest
 
@@ -19,13 +20,15 @@ from ._score_forest import RegressionTrees, ScoreForest
 _BLOCK_CELLS = 2**21
 _MOST_EXACT_ROWS = 20_000
 _MOST_CELLS = 500_000_000
+_MOST_SPARSE = 500
 
 
-class SurvivalForest(BaseEstimator):
+class SurvivalForest(UnweightedScore, BaseEstimator):
     """A random forest for a censored outcome, with scikit-survival's methods.
 
     It allows for late entry. With competing events, "survival" is one less the cumulative
-    incidence of the event, and the trees split on whatever moves that incidence.
+    incidence of the event, and the trees split on whatever moves that incidence. Of a sparse
+    matrix it uses the 500 columns with the fewest zeros.
 
     Parameters
     ----------
@@ -76,6 +79,8 @@ class SurvivalForest(BaseEstimator):
     >>> forest.predict_survival_function(X[:5], return_array=True, times=[365, 1096]).shape
     (5, 2)
     """
+
+    _used: np.ndarray | None = None
 
     def __init__(
         self,
@@ -205,11 +210,24 @@ class SurvivalForest(BaseEstimator):
         if not reset:
             check_is_fitted(self, "unique_times_")
         require_numbers(X)
-        return validate_data(self, X, reset=reset, dtype=np.float32, ensure_all_finite="allow-nan")
+        X = validate_data(
+            self,
+            X,
+            reset=reset,
+            dtype=np.float32,
+            accept_sparse="csr",
+            ensure_all_finite="allow-nan",
+        )
+        if reset:
+            counts = np.bincount(X.indices, minlength=X.shape[1]) if sparse.issparse(X) else None
+            order = None if counts is None else np.argsort(-counts, kind="stable")
+            self._used = None if order is None else np.sort(order[:_MOST_SPARSE])
+        X = X if self._used is None else X[:, self._used]
+        return X.toarray() if sparse.issparse(X) else X
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         follow_up = [COMPETING, ENTRY] * (self.split != "logrank")
         return with_traits(tags, grid={"min_samples_leaf": [15, 5, 50]}, follow_up=follow_up)

@@ -15,12 +15,15 @@ from ...containers import (
     DataDictionary,
     as_declared,
     check_table,
+    entries_for,
+    is_many,
     select_columns,
     with_flow,
     with_traits,
 )
 from ...guarantees import (
-    Choices,
+    Interval,
+    Items,
     Noise,
     central_guarantee,
     gaussian_mu,
@@ -70,9 +73,15 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
     domains : dict, DataDictionary or "from_data"
         For every column, a ``(low, high)`` tuple or a list of categories, from public knowledge.
         Any column may be missing. A number outside its bounds is clipped, and an unlisted category
-        is missing. "from_data" reads them off the table, which voids the guarantee.
+        is missing. A column of lists has the list of its codes, and others are dropped. Which
+        columns hold lists is taken to be public, as their names are. "from_data" reads them off the
+        table, which voids the guarantee.
     relations : list of column names, optional
         The columns whose categories are concept nodes; by default all that list categories.
+    max_items : int, default=10
+        A public bound on a patient's codes in one column of lists. One who has more keeps those
+        that the domain lists first. A higher bound needs more noise to count the codes, and the
+        model uses only those that stand clear of it, 200 at most.
     horizon : float or list of float, optional
         For (event, time), the time by which the event is predicted. :class:`HorizonRisk` sets it,
         and :class:`RiskCurve` sets several.
@@ -123,6 +132,7 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
     """
 
     _named: bool
+    max_items = 10
     # The intervals up to the horizon. A model from version 0.1 has no others.
     _n_scored: int | None = None
     # The intervals at whose ends the horizons lie.
@@ -135,6 +145,7 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
         *,
         domains: Mapping[Hashable, Any] | DataDictionary | str | None = None,
         relations: Sequence[Hashable] | None = None,
+        max_items: int = 10,
         horizon: float | Sequence[float] | None = None,
         n_intervals: int = 4,
         classes: Sequence[Any] | None = None,
@@ -151,6 +162,7 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
         self.delta = delta
         self.domains = domains
         self.relations = relations
+        self.max_items = max_items
         self.horizon = horizon
         self.n_intervals = n_intervals
         self.classes = classes
@@ -174,7 +186,7 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
         check_consistent_length(table, targets.happened)
         if not self._named and isinstance(self.domains, Mapping) and 0 not in self.domains:
             raise ValueError("A private model takes the raw table. Put no encoder before it.")
-        self._domains = read_domains(table, self.domains, nullable=table.columns)
+        self._domains = self._read_domains(table)
         relations, places = self._relations(), self._places(table)
 
         mu = gaussian_mu(self.epsilon, self.delta)
@@ -256,11 +268,23 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
             return survival_targets(y, self.horizon, self.n_intervals)
         return label_targets(y, self.classes, is_from_data(self.domains))
 
+    def _read_domains(self, table: Any) -> dict[Hashable, Any]:
+        domains: Any = read_domains(table, self.domains, nullable=table.columns)
+        own = entries_for(table, self.domains if isinstance(self.domains, DataDictionary) else None)
+        for name, column in table.items():
+            if is_many(column) or (name in own and own[name].type == "list"):
+                if isinstance(domains[name], Interval):
+                    raise ValueError(f"The domain of column {name!r} must be a list of its codes.")
+                domains[name] = Items(domains[name].categories, self.max_items)
+        return domains
+
     def _places(self, table: Any) -> dict[Hashable, np.ndarray]:
         return locate(as_declared(table, self.domains), self._domains)
 
     def _relations(self) -> list[Hashable]:
-        listed = [name for name, domain in self._domains.items() if isinstance(domain, Choices)]
+        listed = [
+            name for name, domain in self._domains.items() if not isinstance(domain, Interval)
+        ]
         if self.relations is None:
             return listed
         chosen = select_columns(self._domains, self.relations, "relations")
@@ -286,6 +310,7 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
         check_number("delta", self.delta, below=1)
         check_number("alpha", self.alpha, zero=True)
         check_count("n_intervals", self.n_intervals)
+        check_count("max_items", self.max_items)
         for name in ("hidden_size", "max_epochs"):
             check_count(name, getattr(self, name), 0)
 
@@ -295,4 +320,6 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = with_flow(super().__sklearn_tags__(), takes=(TABLE,), private=True)
         tags.classifier_tags.poor_score = True
-        return with_traits(tags, level="epsilon", needs_domains=True, follow_up=[COMPETING])
+        return with_traits(
+            tags, level="epsilon", needs_domains=True, follow_up=[COMPETING], lists=True
+        )

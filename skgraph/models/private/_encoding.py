@@ -1,24 +1,26 @@
 """Features from public domains and noisy counts, so that the encoding is private too."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
-from ...guarantees import Domain, Interval, Noise
+from ...guarantees import Domain, Interval, Items, Noise
 
 _BINS = 16
 _MOST_CONCEPTS = 200
-# Each patient's one cell of a histogram, and the number of cells.
-Cells = tuple[np.ndarray, int]
+# Each patient's one cell of a histogram, and the number of cells. Or their sparse row of codes, and
+# the most codes that a row has.
+Cells = tuple[Any, int]
 
 
-def cells_of(domain: Domain, places: np.ndarray) -> Cells:
+def cells_of(domain: Domain | Items, places: np.ndarray) -> Cells:
     """Return a column's histogram cells: its categories, or even bins and then missing."""
     if isinstance(domain, Interval):
         bins = np.minimum(places * _BINS, _BINS - 1)
         return np.nan_to_num(bins, nan=_BINS).astype(int), _BINS + 1
-    return places, len(domain.options)
+    return places, domain.most if isinstance(domain, Items) else len(domain.options)
 
 
 class Census(NamedTuple):
@@ -30,13 +32,18 @@ class Census(NamedTuple):
 
     @classmethod
     def take(cls, histograms: Sequence[Cells], mu: float, noise: Noise) -> Self:
-        """Count with Gaussian noise. A patient moves each histogram by one."""
-        spread = len(histograms) ** 0.5 / mu
-        counts = [
-            np.bincount(cells, minlength=size) + spread * noise.gaussian(size)
-            for cells, size in histograms
-        ]
-        total = np.average([c.sum() for c in counts], weights=[1 / len(c) for c in counts])
+        """Count with Gaussian noise. A patient moves each histogram by a length of one at most."""
+        spread, counts, whole = len(histograms) ** 0.5 / mu, [], []
+        for cells, size in histograms:
+            if sparse.issparse(cells):
+                # `size` codes have that root as their length, so the noise is that much wider.
+                counts.append(
+                    cells.sum(axis=0) + size**0.5 * spread * noise.gaussian(cells.shape[1])
+                )
+            else:
+                counts.append(np.bincount(cells, minlength=size) + spread * noise.gaussian(size))
+                whole.append(counts[-1])
+        total = np.average([c.sum() for c in whole], weights=[1 / len(c) for c in whole])
         return cls(counts, spread, max(float(total), spread))
 
 
@@ -72,18 +79,38 @@ class _Categories:
         return ((codes[:, None] == self.kept) - self.shares) * self.scales
 
 
+class _Codes:
+    """Centred indicators of the codes that stand clear of the noise, and the number of all."""
+
+    def __init__(self, counts: np.ndarray, spread: float, total: float, most: int) -> None:
+        commonest = np.argsort(-counts, kind="stable")[:_MOST_CONCEPTS]
+        self.kept = np.sort(commonest[counts[commonest] > 2 * most**0.5 * spread])
+        self.shares, self.most = np.clip(counts[self.kept] / total, 0, 1), most
+        self.variance = 0.1 + self.shares @ (1 - self.shares)
+
+    def encode(self, held: sparse.csr_array) -> np.ndarray:
+        number = (np.diff(held.indptr) - self.shares.sum()) / self.most
+        return np.c_[held[:, self.kept].toarray() - self.shares, number]
+
+
 class Encoding:
     """Every column's features, scaled so that a typical patient's have a length of one."""
 
     def __init__(
-        self, domains: Mapping[Hashable, Domain], relations: Sequence[Hashable], census: Census
+        self,
+        domains: Mapping[Hashable, Domain | Items],
+        relations: Sequence[Hashable],
+        census: Census,
     ) -> None:
-        self.coders = {
-            name: (_Numbers if isinstance(domain, Interval) else _Categories)(
-                counts, census.spread, census.total
-            )
-            for (name, domain), counts in zip(domains.items(), census.counts, strict=False)
-        }
+        self.coders: dict[Hashable, Any] = {}
+        for (name, domain), counts in zip(domains.items(), census.counts, strict=False):
+            given = counts, census.spread, census.total
+            if isinstance(domain, Items):
+                self.coders[name] = _Codes(*given, domain.most)
+            else:
+                self.coders[name] = (_Numbers if isinstance(domain, Interval) else _Categories)(
+                    *given
+                )
         self.relations = list(relations)
         self.length = sum(coder.variance for coder in self.coders.values()) ** 0.5
 

@@ -17,17 +17,24 @@ _SPARSE_SHARE = 0.15
 
 
 class Schema(NamedTuple):
-    """The feature width of each node type of a graph, and its relations."""
+    """The feature width of each node type of a graph, and its relations. Codes are kept apart."""
 
     widths: dict[str, int]
     relations: tuple[Relation, ...]
+    codes: tuple[tuple[Relation, int], ...] = ()
 
     @classmethod
     def of(cls, graph: CohortGraph) -> "Schema":
         """Read the schema off a graph."""
-        widths = {kind: x.shape[1] for kind, x in graph.reference.features.items()}
-        relations = tuple(dict.fromkeys([*graph.links, *graph.reference.edges]))
-        return cls(widths | {PATIENT: graph.shape[1]}, relations)
+        nodes = graph.reference.features
+        widths = {kind: x.shape[1] for kind, x in nodes.items() if not sparse.issparse(x)}
+        codes = {
+            r: nodes[r.source].shape[1] for r in graph.links if sparse.issparse(nodes.get(r.source))
+        }
+        relations = [
+            r for r in dict.fromkeys([*graph.links, *graph.reference.edges]) if r not in codes
+        ]
+        return cls(widths | {PATIENT: graph.shape[1]}, (*relations,), (*codes.items(),))
 
     def into(self, kind: str) -> list[Relation]:
         """Return the relations along which nodes of a type hear from others."""
@@ -57,6 +64,7 @@ class Batch:
     inputs: dict[str, tuple[Any, torch.Tensor | None]]  # a table and the rows in use; None for all
     hops: list[dict[str, Hop]]
     size: int
+    codes: torch.Tensor | SparseRows | None  # sparse; the sum of each patient's codes
 
     def __len__(self) -> int:
         return self.size
@@ -108,7 +116,9 @@ class Batcher:
         # The graph's own patients follow the reference's, with edges into them only.
         known = reference.features.get(PATIENT, graph.features[:0])
         self.first = len(known)
-        features = reference.features | {PATIENT: np.vstack([known, graph.features])}
+        features: Any = {kind: reference.features.get(kind) for kind in self.schema.widths}
+        features[PATIENT] = np.vstack([known, graph.features])
+        self.codes = [(graph.links[r], reference.features[r.source]) for r, _ in self.schema.codes]
         means = {}
         for relation in self.schema.relations:
             weights = reference.edges[relation]
@@ -145,13 +155,16 @@ class Batcher:
             for sources, targets in steps
         ]
         features = self.features[PATIENT][rows + self.first]
+        convert, codes = self._both_ways if self.is_reused else self._sparse, None
+        if self.codes:
+            codes = convert(sparse.hstack([links[rows] @ x for links, x in self.codes], "csr"))
         if not self.is_reused:
-            return Batch(features, inputs, hops, len(rows))
+            return Batch(features, inputs, hops, len(rows), codes)
         # With no other patient in it, a copy of a batch's rows keeps memory linear.
         table, used = inputs[PATIENT]
         if len(nodes[PATIENT]) == len(rows):
             inputs[PATIENT] = self._packed(table if used is None else table[used]), None
-        return Batch(self._packed(features), inputs, hops, len(rows))
+        return Batch(self._packed(features), inputs, hops, len(rows), codes)
 
     def _packed(self, x: torch.Tensor) -> torch.Tensor | SparseRows:
         """Return encoded categories as a sparse matrix."""

@@ -142,7 +142,7 @@ class _SageClassifier(ClassifierMixin, BaseEstimator):
         labels, weight = self._read_labels(X, y, sample_weight)
         prior = np.bincount(labels, weight, len(self.classes_)) / weight.sum()
         self.n_features_in_, self._schema = X.shape[1], Schema.of(X)
-        auto_layers = 2 if _has_concepts(X) else 1
+        auto_layers = 2 if any(r.source != PATIENT for r in self._schema.into(PATIENT)) else 1
         self._architecture: dict[str, Any] = {
             "log_prior": np.log(np.maximum(prior, 1e-12)).tolist(),
             "hidden_size": self.hidden_size,

@@ -6,11 +6,13 @@ from torch.nn import functional
 
 from ...containers import PATIENT
 from ._batches import Batch, Schema
-from ._layers import MemberLinear, RelationalSage
+from ._layers import MemberLinear, RelationalSage, product
 
 # Multiples of the L2 penalty, by parameter name; the first match counts. Most of it falls where
 # features enter. Spread evenly over a deep path, it would switch the graph off in a small cohort.
-PENALTIES = {"*bias": 0.0, "direct*": 1.0, "first*": 3.0, "*": 0.1}
+PENALTIES = {"*bias": 0.0, "direct*": 1.0, "first*": 3.0, "codes*": 3.0, "*": 0.1}
+# Codes are many and mostly rare. At half the scale, their weights bear four times the penalty.
+_CODE_SCALE = 0.5
 
 
 class SageNetwork(nn.Module):
@@ -18,7 +20,7 @@ class SageNetwork(nn.Module):
 
     GraphSAGE is the case of one type and one relation. A patient's own features also reach the
     output directly, so the network starts at the prior and bends away from a linear model only
-    as far as the data support.
+    as far as the data support. The sum of a patient's codes reaches both the head and the output.
     """
 
     def __init__(
@@ -53,6 +55,9 @@ class SageNetwork(nn.Module):
         self.output = MemberLinear(n_members, hidden_size, len(log_prior))
         self.direct = MemberLinear(n_members, schema.widths[PATIENT], len(log_prior), bias=False)
         nn.init.zeros_(self.direct.weight)
+        if n_codes := sum(width for _, width in schema.codes):
+            self.codes = nn.Parameter(torch.zeros(n_codes, n_members * hidden_size))
+            self.direct_codes = nn.Parameter(torch.zeros(n_codes, n_members * len(log_prior)))
         self.register_buffer("log_prior", torch.tensor(log_prior))
 
     def embed(self, batch: Batch) -> Tensor:
@@ -75,8 +80,15 @@ class SageNetwork(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         """Return logits of shape (members, patients, classes)."""
         embedding = functional.dropout(self.embed(batch), self.dropout, self.training)
-        head = self.output(self.dense(embedding).relu())
-        return head + self.direct(batch.features) + self.get_buffer("log_prior")
+        hidden, direct = self.dense(embedding), self.direct(batch.features)
+        if batch.codes is not None:
+            # A sum, since a mean would let each further diagnosis dilute the others.
+            hidden, direct = (
+                x
+                + _CODE_SCALE * product(batch.codes, own).unflatten(1, (len(x), -1)).transpose(0, 1)
+                for x, own in ((hidden, self.codes), (direct, self.direct_codes))
+            )
+        return self.output(hidden.relu()) + direct + self.get_buffer("log_prior")
 
 
 class MemberLoss(nn.Module):

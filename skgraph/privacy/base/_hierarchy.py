@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...containers import Ontology
 from ...files import bare, plain, read_text
 from ...utils import listing
 
@@ -24,8 +25,11 @@ _FORMS = (
 class Hierarchy:
     """The groups above each value of a column, from the widest down."""
 
+    _ontology: Ontology | None = None
+
     def __init__(self, name: Hashable, given: Any) -> None:
         self.name = name
+        self._ontology = given if isinstance(given, Ontology) else None
         self.lineages: dict[str, Lineage] = {}
         labels: dict[str, str] = {}
         for value, *groups in _rows(name, given):
@@ -39,6 +43,7 @@ class Hierarchy:
         """Return the groups above a value, or None if it is not listed. Missing has no group."""
         if value is None:
             return ()
+        value = (self._ontology and self._ontology.find(str(value))) or value
         key = str(value) if str(value) in self.lineages else self._spellings.get(bare(value))
         return None if key is None else self.lineages[key]
 
@@ -70,7 +75,13 @@ class Hierarchy:
 
 
 def _rows(name: Hashable, given: Any) -> list[list[Any]]:
-    if isinstance(given, str | os.PathLike):
+    if isinstance(given, Ontology):
+        # Groups must not overlap, so a code with several parents goes with the first.
+        first = {code: parents[0] for code, parents in given.parents.items() if parents}
+        rows = [
+            [code, *(_above(code, first) if code in first else [code])] for code in given.parents
+        ]
+    elif isinstance(given, str | os.PathLike):
         rows = _read(Path(given))
     elif isinstance(given, Mapping | pd.Series):
         given = dict(given)

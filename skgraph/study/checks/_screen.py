@@ -8,6 +8,7 @@ import pandas as pd
 from ...containers import feature_sign, select_columns
 from ...survival import Outcome
 from ...utils import Note, tell
+from ._code_signs import with_telling_codes
 from ._cohort import Cohort
 from ._repeats import repeats
 from ._signals import censoring_predictors, certain_events, outcome_auc, timing_pairs
@@ -81,7 +82,7 @@ def _findings(cohort: Cohort) -> pd.DataFrame:
     X, outcome, horizon = cohort[:3]
     signs = {name: sign for name, column in X.items() if (sign := feature_sign(column))}
     found = [("identifier", name, True, sign) for name, sign in signs.items()]
-    rest = X[[name for name in X if name not in signs]]
+    rest, codes = with_telling_codes(X[[name for name in X if name not in signs]], outcome, horizon)
     aucs, certain = outcome_auc(rest, outcome, horizon), certain_events(rest, outcome.event)
     for name, auc in aucs.items():
         size, is_flag = certain.get(name, (0, False))
@@ -94,6 +95,14 @@ def _findings(cohort: Cohort) -> pd.DataFrame:
         found.append(("outcome", second, False, f"with {first!r}, it gives the time"))
     for name, value in censoring_predictors(rest, outcome, horizon).items():
         found.append(("censoring", name, True, f"concordance {value:.2f}"))
+    found = [
+        (check, codes[name][0], out, f"{codes[name][1]}: {why}") if name in codes else row
+        for row in found
+        for check, name, out, why in [row]
+    ]
+    # Several codes of one column may show the same thing.
+    gone = {row[:2] for row in found if row[2]}
+    found = [row for row in found if row[2] or row[:2] not in gone]
     # With nothing else to predict from, a column that is too good is all that was asked about.
     if rest.columns.empty:
         found = [(check, name, out and check != "outcome", why) for check, name, out, why in found]

@@ -1,5 +1,6 @@
 """From what a user asks for to the folds, models, privacy levels and grids to fit."""
 
+from ._chain import suited
 from ._folds import plan_folds
 from ._grids import INNER_FOLDS, Grid
 from ._levels import NO_PRIVACY, Setting

@@ -3,7 +3,22 @@
 import itertools
 from typing import Any
 
-from ...containers import GRAPH_SET, HISTORIES, NUMBERS, TABLE, TableEncoder, gives, takes, traits
+import pandas as pd
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from ...containers import (
+    DENSE_CODES,
+    GRAPH_SET,
+    HISTORIES,
+    NUMBERS,
+    TABLE,
+    TableEncoder,
+    gives,
+    list_columns,
+    takes,
+    traits,
+)
 from ...registry import make, parse_chain
 from ...survival import HorizonRisk, check_gives_risk, final_step
 
@@ -62,3 +77,16 @@ def connect(parts: list[tuple[str, Any]], text: str) -> list[tuple[str, Any]]:
         # A step's name enters its seed.
         steps[0] = ("graph", parts[0][1])
     return steps if is_raw else [("encode", TableEncoder()), *steps]
+
+
+def suited(model: Pipeline, X: pd.DataFrame, parents: dict[Any, Any]) -> Pipeline:
+    """Return a copy whose first step knows the ontologies, and gives what the next can take."""
+    if not (parents or list_columns(X)):
+        return model
+    (name, first), own = (model := clone(model)).steps[0], model[0].get_params()
+    if parents and own.get("parents", ...) is None:
+        chosen = own.get("relations") or list(X)
+        first.set_params(parents={key: parents[key] for key in parents if key in chosen})
+    if name == "encode" and type(first) is TableEncoder and not traits(model[1]).input_tags.sparse:
+        first.set_params(max_codes=DENSE_CODES, sparse_output=False)
+    return model

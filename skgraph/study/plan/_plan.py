@@ -1,20 +1,30 @@
 """All that a study will fit, checked before any of it is."""
 
+import re
 from typing import Any, NamedTuple
 
 from sklearn.pipeline import Pipeline
 
-from ...containers import TableEncoder, is_private, is_synthesizer, recorded_entries
+from ...containers import TableEncoder, is_private, is_synthesizer, list_columns, recorded_entries
 from ...privacy import MOST_COLUMNS
 from ...survival import final_step
+from ...utils import Note, tell
 from ..checks import Cohort
+from ._chain import suited
 from ._folds import Split
 from ._grids import Grid, plan_grids, tuning_note
 from ._levels import Setting, plan_privacy, private_settings
 from ._models import BASELINE, inner_model, plan_baseline, plan_models
 from ._presets import Preset
-from ._size import able, feasible
+from ._size import able, feasible, taking_lists
 from ._trials import Trial, privacy_notes, try_settings
+
+_VECTOR = re.compile(r"(.*[._])?(gkiembedder|embedding)\d+")
+_VECTORS_ARE_RAW = (
+    "The features include vectors from histories. They give back a patient's age almost exactly, "
+    "and much of their record, so they are raw data here. No guarantee covers the model that made "
+    "them. They must hold nothing from after the start of follow-up."
+)
 
 
 class Plan(NamedTuple):
@@ -41,13 +51,14 @@ def plan_study(
     privacy: Any,
     tune: Any,
     preset: Preset,
+    parents: Any,
 ) -> Plan:
     """Resolve every name, and try each privacy level once."""
     entries = recorded_entries(cohort.X)
     # How the file was read is nothing to a simulation, which promises no privacy.
     (X := cohort.X.copy(deep=False)).attrs, horizon = {}, cohort.horizon
     # A cell that no model can take is the user's to fix, not hundreds of failed fits.
-    TableEncoder().fit(X)
+    TableEncoder(parents=(parents := {n: own for n, own in parents.items() if n in X})).fit(X)
     pipelines = plan_models(preset.models if models is None else models, cohort.horizons)
     settings = plan_privacy(privacy, X, cohort.horizons, entries, preset)
     if privacy is None:
@@ -66,13 +77,15 @@ def plan_study(
     # A private model's cost shows only beside a model that is not.
     pipelines = pipelines or plan_models(BASELINE, cohort.horizons)
     baseline, added = plan_baseline(pipelines, cohort.horizons)
-    grids = plan_grids(tune, pipelines := pipelines | added)
+    pipelines = {name: suited(model, X, parents) for name, model in (pipelines | added).items()}
+    grids = plan_grids(tune, pipelines)
     for name, pipeline in pipelines.items():
         cohort.outcome.require_handled_by(final_step(pipeline), f"The model {name}")
     smallest = min((train for train, _ in folds), key=len)
-    settings, skipped = feasible(settings, cohort.outcome[smallest], horizon, preset.as_released)
+    settings, skipped = taking_lists(settings, list_columns(X), must=privacy is not None)
+    settings, small = feasible(settings, cohort.outcome[smallest], horizon, preset.as_released)
     settings, unable = able(settings, cohort.outcome, must=privacy is not None)
-    skipped += unable
+    skipped += small + unable
     if privacy is None and X.shape[1] > MOST_COLUMNS and preset.as_released:
         settings = [at for at in settings if not is_synthesizer(at.privatizer)]
         skipped.append(
@@ -80,6 +93,9 @@ def plan_study(
         )
     trials = try_settings(settings[1:], X.iloc[smallest], cohort.outcome.y[smallest])
     notes = [*skipped, *privacy_notes(trials)]
+    if any(_VECTOR.fullmatch(str(name)) for name in X):
+        tell(Note("vectors", _VECTORS_ARE_RAW))
+        notes.append(_VECTORS_ARE_RAW)
     if tune:
         private = [setting.model[0] for setting in settings if setting.model]
         notes.append(tuning_note(grids, list(dict.fromkeys([*pipelines, *private]))))

@@ -1,9 +1,11 @@
 """The levels of privacy that a cohort is too small for, or whose method cannot take its outcome."""
 
-from ...containers import is_synthesizer
+from collections.abc import Hashable
+
+from ...containers import is_synthesizer, traits
 from ...guarantees import gaussian_mu
 from ...survival import Outcome
-from ...utils import Note, tell
+from ...utils import Note, listing, tell
 from ._levels import Setting
 
 # Under this many standard deviations of noise, a count of the events is lost in it.
@@ -39,6 +41,24 @@ def able(settings: list[Setting], outcome: Outcome, must: bool) -> tuple[list[Se
             notes[f"Left out {setting.privacy}, which cannot handle {found}."] = None
     tell(*(Note("cannot handle", note) for note in notes))
     return kept, list(notes)
+
+
+def taking_lists(
+    settings: list[Setting], lists: list[Hashable], must: bool
+) -> tuple[list[Setting], list[str]]:
+    """Return the settings that can take columns of lists, and a note on the others; or refuse."""
+    unable = [
+        at.privacy for at in settings if at.protector is not None and not traits(at.protector).lists
+    ]
+    if not (lists and unable):
+        return settings, []
+    fact = (
+        f"{', '.join(dict.fromkeys(unable))}, which cannot protect the lists in {listing(lists)}."
+    )
+    if must:
+        raise ValueError(f"This study names {fact} Leave out one or the other.")
+    tell(Note("cannot handle", note := f"Left out {fact}"))
+    return [at for at in settings if at.privacy not in unable], [note]
 
 
 def _too_small(setting: Setting, n_patients: int, n_events: int, as_released: bool) -> str:

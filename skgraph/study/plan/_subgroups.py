@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...containers import as_numbers, is_numeric, select_columns
+from ...containers import as_numbers, is_many, is_numeric, select_columns
 
 LEAST_PATIENTS = 20
 _MOST_SUBGROUPS, _MOST_COLUMNS = 8, 6
@@ -18,6 +18,7 @@ def subgroup_members(
 ) -> dict[tuple[str, str], np.ndarray]:
     """Return the rows of each (column, value). By default: age, and features with few values."""
     if named is None:
+        features = [name for name in features if not is_many(X[name])]
         few = [name for name in features if 2 <= X[name].nunique() <= _MOST_SUBGROUPS]
         ages = [
             name for name in features if re.search("(?<![a-z])(age|sex|gender)", str(name).lower())
@@ -32,6 +33,8 @@ def subgroup_members(
 
 
 def _values(column: pd.Series) -> Iterator[tuple[str, np.ndarray]]:
+    if is_many(column):
+        raise ValueError(f"Column {column.name!r} holds lists, so it forms no subgroups.")
     if is_numeric(column) and column.nunique() > _MOST_SUBGROUPS:
         numbers = as_numbers(column)
         cut = float(f"{np.nanmedian(numbers):.2g}")

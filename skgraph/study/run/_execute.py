@@ -17,6 +17,7 @@ from tqdm.auto import tqdm
 from ...files import FilePath
 from ..plan import Plan
 from ._checkpoint import Checkpoint
+from ._cluster import sent_once, whole
 from ._task import Fit, Task, run_task
 
 Key = tuple[int, str]
@@ -39,8 +40,11 @@ def execute(
     stored = {key: store.load(paths[key[0]][key[1]]) for key in keys} if store else {}
     fits = {key: fit for key, fit in stored.items() if fit}
     n_reused, pending = len(fits), [key for key in keys if key not in fits]
-    with tqdm(total=len(keys), initial=n_reused, unit="fit", disable=not verbose) as progress:
-        for (number, name), fit in _run(tasks, pending, n_jobs):
+    with (
+        sent_once(tasks) as light,
+        tqdm(total=len(keys), initial=n_reused, unit="fit", disable=not verbose) as progress,
+    ):
+        for (number, name), fit in _run(light, pending, n_jobs):
             fits[number, name] = fit
             if store:
                 store.save(paths[number][name], fit)
@@ -101,4 +105,4 @@ def _end_with(parent: int) -> None:
 
 def _numbered(number: int, task: Task, config: dict[str, Any]) -> tuple[int, list[Fit]]:
     with config_context(**config):
-        return number, run_task(task)
+        return number, run_task(whole(task))

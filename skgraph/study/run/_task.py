@@ -22,10 +22,7 @@ _TURN = threading.RLock()
 
 
 class Task(NamedTuple):
-    """Some models on one fold at one setting.
-
-    As a tuple it travels whole. Dask would keep a bare table on one worker, and lose it with that.
-    """
+    """Some models on one fold at one setting."""
 
     X: pd.DataFrame
     y: np.ndarray

@@ -23,8 +23,8 @@ from skgraph.cli import main
 SCRIPT = "<script>document.title='ran'</script>"
 FORMULA = "=$\\bad$ <b>\x01\u6a21\u578b " + "long" * 30
 SECTIONS = (
-    "decision answer trend leakage calibration risk-groups subgroups cohort guarantees scores "
-    "reproduce"
+    "decision answer effects trend leakage calibration risk-groups subgroups cohort guarantees "
+    "scores reproduce"
 )
 PLOTS = [name for name in sg.__all__ if name.startswith("plot_") and name != "plot_history"]
 
@@ -244,7 +244,7 @@ def test_a_study_in_which_everything_failed_still_writes(cohort, tmp_path):
 def test_a_doubtful_reading_opens_the_report(cohort, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     X, y = cohort
-    X.assign(days=np.where(X.index < 40, 0, y["time"]), alive=y["event"]).to_csv(
+    X.assign(days=np.where(X.index < 40, -1, y["time"]), alive=y["event"]).to_csv(
         "a.csv", index=False
     )
     flags = (

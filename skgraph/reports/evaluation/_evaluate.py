@@ -12,12 +12,10 @@ from tqdm.auto import tqdm
 
 from ...containers import Histories, as_ontologies
 from ...files import NO, YES, FilePath, bare, column_key, is_path, whole_folder
+from ...serving import read_histories, require_file, splits_of, tally_of, tell_known, untrained
 from ...study import name_of
 from ...utils import Note, argument, check_count, listing, suggestion, tell, worded
-from .._embed import untrained
-from .._histories import read_histories, splits_of, tally_of, tell_known
-from .._named import require_file
-from .._reports import kept, require_folder
+from ..page import kept, require_folder
 from ._contenders import features
 from ._result import FEW, Evaluation
 from ._scores import aurocs
@@ -67,10 +65,12 @@ def evaluate(
         embedder still learns from all. By default 100, 400, 1,600 and so on.
     folds : int, default=5
         Used if there is no split. The embedder is trained once for each.
-    builder, embedder, epochs, roll_up, ontology, random_state, device, verbose, **reading
+    builder, embedder, epochs, roll_up, ontology, random_state, device, verbose
         As in :func:`embed`.
     out : path, optional
         A folder for :meth:`Evaluation.write`.
+    **reading
+        As in :func:`embed`.
 
     Returns
     -------

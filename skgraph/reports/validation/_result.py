@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...files import FilePath, inert_labels
-from .._reports import render, report_folder
+from ..page import render, report_folder
 
 _TABLES = ("scores", "calibration", "net_benefit", "subgroups", "differences")
 _TITLES = {

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...files import FilePath
-from .._reports import render, report_folder
+from ..page import render, report_folder
 from ._contenders import BOOSTING, COUNTS, UNTRAINED
 
 # With fewer patients of either outcome, the luck of the folds can outweigh any lead.

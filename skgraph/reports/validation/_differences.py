@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ...containers import label
-from .._expected import Expected
+from ...serving import Expected
 
 _COLUMNS = ["column", "measure", "training", "here", "difference"]
 
@@ -24,14 +24,16 @@ def differences(X: pd.DataFrame, expected: dict[str, Expected], shares: Any) -> 
             rows.append((name, "mean", own.mean, mean, (mean - own.mean) / own.spread))
             faults["share out of range"] = (X[name] < own.low) | (X[name] > own.high)
         else:
-            for category in filter(pd.notna, own.categories):
+            for category in filter(
+                pd.notna, own.categories if not (own.is_list or own.codes) else ()
+            ):
                 old = shares.get(name, {}).get(str(label(category)), np.nan)
                 new = (X[name] == category).mean()
                 spread = np.sqrt((old * (1 - old) + new * (1 - new)) / 2)
                 rows.append(
                     (name, f"share {label(category)}", old, new, (new - old) / (spread or 1))
                 )
-            faults["share unknown to the model"] = X[name].notna() & ~X[name].isin(own.categories)
+            faults["share unknown to the model"] = own.is_unknown(X[name])
         rows += [
             (name, what, np.nan, rows_.mean(), np.nan)
             for what, rows_ in faults.items()

@@ -13,8 +13,7 @@ from sklearn.pipeline import Pipeline
 
 from ...containers import Histories
 from ...graphs import HistoryCounts
-from .._histories import Parts, Tally
-from .._in_parts import train, vectors_of
+from ...serving import Parts, Tally, train, vectors_of
 
 UNTRAINED, COUNTS, BOOSTING = "untrained", "counts", "boosting"
 _PENALTIES = np.logspace(-3, 2, 11)

@@ -9,7 +9,17 @@ import pandas as pd
 from sklearn.utils import check_consistent_length
 
 from ...containers import DataDictionary, is_frame
-from ...files import FilePath, is_path
+from ...files import FilePath, column_key, is_path
+from ...serving import (
+    expected_columns,
+    features_named,
+    fitted_model,
+    guarantee_text,
+    is_blank,
+    patients_for,
+    read_cohort,
+    require_file,
+)
 from ...study import as_horizons, subgroup_members
 from ...survival import (
     HorizonRisk,
@@ -21,11 +31,7 @@ from ...survival import (
     time_list,
 )
 from ...utils import Note, as_list, tell, worded
-from .._cohort import features_named, read_cohort
-from .._expected import expected_columns
-from .._named import require_file
-from .._predict import fitted_model, guarantee_text, patients_for
-from .._reports import kept, require_folder
+from ..page import kept, require_folder
 from ._differences import differences
 from ._measures import calibration, net_benefit, scores
 from ._result import Validation
@@ -85,7 +91,7 @@ def validate(
     >>> with sg.collect_notes():
     ...     result = sg.validate(model, X[1::2], y[1::2], subgroups=[])
     >>> result.scores.loc[(1096, "auc")].round(2).tolist()
-    [0.7, 0.64, 0.76]
+    [0.71, 0.65, 0.77]
     """
     model = fitted_model(model, "validate")
     times, asked = _times(model, horizon)
@@ -102,7 +108,7 @@ def validate(
         given, changes = X, pd.DataFrame()
         if is_frame(X) and hasattr(model, "feature_names_in_"):
             X = patients_for(model, X, dictionary=dictionary)[0]
-            if count := int((is_blank := X.isna().all(axis=1).to_numpy()).sum()):
+            if count := int((blank := is_blank(X)).sum()):
                 tell(
                     Note(
                         "no features",
@@ -110,7 +116,7 @@ def validate(
                         count=count,
                     )
                 )
-                given, X, outcome = given[~is_blank], X[~is_blank], outcome[~is_blank]
+                given, X, outcome = given[~blank], X[~blank], outcome[~blank]
             shares = getattr(model, "reading_", {}).get("shares", {})
             changes = differences(X, expected_columns(model), shares)
         last = final_step(model)
@@ -172,7 +178,9 @@ def _read(
     model: Any, file: Path, horizon: float, dictionary: Any, subgroups: Any, reading: dict[str, Any]
 ) -> tuple[pd.DataFrame, Any]:
     """Read the model's columns as the types that it had, and leave their codes as they are."""
-    expected = expected_columns(model)
+    joined = set(map(column_key, reading.get("codes") or ()))
+    whole = expected_columns(model)
+    expected = {name: own for name, own in whole.items() if column_key(name) not in joined}
     if dictionary is None and reading.keys() & {"time", "start"}:
         markers = getattr(model, "reading_", {}).get("na_values", [])
         reading = reading | {
@@ -180,7 +188,7 @@ def _read(
             "numeric": [name for name, own in expected.items() if own.categories is None],
             "na_values": [*markers, *as_list(reading.get("na_values", []))],
         }
-    features = list(dict.fromkeys([*expected, *as_list(subgroups or [])]))
+    features = list(dict.fromkeys([*whole, *as_list(subgroups or [])]))
     return read_cohort(file, horizon=horizon, features=features, dictionary=dictionary, **reading)[
         :2
     ]

@@ -9,8 +9,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from ..files import FilePath, holds_files, whole_folder
-from ..utils import Note, listening, tell
+from ...files import FilePath, holds_files, whole_folder
+from ...utils import Note, listening, tell
 
 _FORMAT_VERSION = 1
 
@@ -19,13 +19,13 @@ def render(kind: str, **names: Any) -> str:
     """Return the page of an "evaluation" or a "validation"."""
     import jinja2
 
-    from ..study import picture
+    from ...study import picture
 
     def address(plot: Any, *given: Any) -> str:
         drawn = picture(functools.partial(plot, *given), "svg")
         return "data:image/svg+xml;base64," + base64.b64encode(drawn).decode()
 
-    loader = jinja2.FileSystemLoader(Path(__file__).parent)
+    loader = jinja2.FileSystemLoader(Path(__file__).parents[1])
     pages = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
     page = pages.get_template(f"{kind}/report.html")
     return page.render(address=address, version=version("skgraph"), **names)

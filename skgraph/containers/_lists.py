@@ -1,0 +1,114 @@
+"""Columns in which each cell is a list of codes."""
+
+import ast
+import contextlib
+import itertools
+import re
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+# A tuple is one category, as it can be hashed.
+LISTS = (list, set, np.ndarray)
+
+_BLOCK_ROWS = 100_000
+
+
+def is_many(column: pd.Series) -> bool:
+    """Tell whether a column holds lists, by its first value."""
+    if isinstance(column.dtype, pd.ArrowDtype):
+        return column.dtype.type is list
+    if column.dtype != object:
+        return False
+    cells = (cell for cell in column.to_numpy() if isinstance(cell, LISTS) or not _is_blank(cell))
+    return isinstance(next(cells, None), LISTS)
+
+
+def list_columns(table: pd.DataFrame) -> list[Hashable]:
+    """Return the names of the columns that hold lists."""
+    places = (i for i, dtype in enumerate(table.dtypes) if dtype.kind == "O")
+    return [table.columns[i] for i in places if is_many(table.iloc[:, i])]
+
+
+def code_text(code: Any) -> str:
+    """Return a code as text, in which 7.0 is 7."""
+    return str(code).removesuffix(".0") if isinstance(code, float | np.floating) else str(code)
+
+
+def code_matrix(column: pd.Series) -> tuple[sparse.csr_array, list[str]]:
+    """Return a 1 for each row and code that it has, and the codes. A missing cell has none."""
+    cells, is_missing = column.to_numpy(object), column.isna().to_numpy()
+    places, blocks = dict[str, int](), []
+    for start in range(0, len(cells), _BLOCK_ROWS):
+        rows = slice(start, start + _BLOCK_ROWS)
+        own = [() if no else cell for cell, no in zip(cells[rows], is_missing[rows], strict=True)]
+        try:
+            if not all(isinstance(cell, LISTS) for cell in cells[rows][~is_missing[rows]]):
+                raise TypeError
+            ends = np.cumsum([0, *map(len, own)], dtype=np.int32)
+            numbers, distinct = pd.factorize(
+                np.fromiter(itertools.chain.from_iterable(own), object, ends[-1])
+            )
+        except TypeError:
+            raise TypeError(
+                f"Each cell of column {column.name!r} must be a list of codes, such as ['E11', "
+                "'I10'] or [], or be missing."
+            ) from None
+        named = [places.setdefault(code_text(code), len(places)) for code in distinct]
+        # A missing item has the number -1, and so no weight.
+        entries = (numbers >= 0).astype(np.float32), np.array([*named, 0], np.int32)[numbers], ends
+        blocks.append(sparse.csr_array(entries, (len(own), max(len(places), 1))))
+        blocks[-1].sum_duplicates()
+        blocks[-1].eliminate_zeros()
+    for block in blocks:
+        block.resize(block.shape[0], len(places))
+        block.data[:] = 1
+    held = sparse.vstack(blocks, "csr") if blocks else sparse.csr_array((0, 0), dtype=np.float32)
+    return held, list(places)
+
+
+def as_lists(cells: pd.Series, find: Callable[[str], Any] | None = None) -> pd.Series:
+    """Split text into lists, with each code as `find` spells it. An empty cell has no codes."""
+    spelt = dict[str, str]()
+
+    def spell(code: str) -> str:
+        if code not in spelt:
+            spelt[code] = code if not find or (own := find(code)) is None else code_text(own)
+        return spelt[code]
+
+    def read(cell: Any) -> list[str]:
+        codes = cell if isinstance(cell, LISTS) else () if _is_blank(cell) else _split(cell, find)
+        texts = (code_text(code).strip() for code in codes if not _is_blank(code))
+        return list(dict.fromkeys(map(spell, filter(None, texts))))
+
+    lists = np.fromiter(map(read, cells.to_numpy(object)), object, len(cells))
+    return pd.Series(lists, cells.index, name=cells.name)
+
+
+def in_one_case(lists: pd.Series) -> pd.Series:
+    """Give codes that differ only in letter case their commonest spelling."""
+    held, codes = code_matrix(lists)
+    rising = sorted(zip(held.sum(axis=0).tolist(), codes, strict=True))
+    usual = {code.casefold(): code for _, code in rising}
+    return lists if len(usual) == len(codes) else as_lists(lists, lambda c: usual[c.casefold()])
+
+
+def _split(cell: Any, find: Callable[[str], Any] | None) -> Any:
+    if (text := code_text(cell)).startswith("["):
+        # As pandas writes a list to text.
+        with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError):
+            return list(ast.literal_eval(text.replace("' '", "', '")))
+    # A known name, such as "Diabetes, type 2", stays whole.
+    parts = (part.strip() for part in re.split("[|;]", text))
+    return [
+        code
+        for part in parts
+        for code in ([part] if find and find(part) is not None else part.split(","))
+    ]
+
+
+def _is_blank(cell: Any) -> bool:
+    return pd.api.types.is_scalar(cell) and bool(pd.isna(cell))

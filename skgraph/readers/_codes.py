@@ -1,0 +1,107 @@
+"""A long table of patient and code, as a column of lists."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..containers import ID_NAME, as_lists, code_text, in_one_case, provenance
+from ..files import MISSING, FilePath, bare, column_key, id_text, open_table, plain, read_columns
+from ..utils import Note, listing, tell, worded
+
+
+def read_codes(path: FilePath, X: pd.DataFrame, column: str = "code", **reading: Any) -> pd.Series:
+    r"""Read a file with a row for each patient and code, and return each patient's list.
+
+    Every row counts, so the file must hold only what was known at baseline. A patient without a row
+    has no codes. Notes count those patients, and the rows of patients who are not in `X`.
+
+    Parameters
+    ----------
+    path : path
+        A table in any format that :func:`read_table` takes. Patients are named in a column that is
+        called as the index of `X` is, or else has a name such as ``patient_id``.
+    X : DataFrame
+        The cohort, indexed by patient.
+    column : str, default="code"
+        The column of codes, and the name of the result. If the file has none of that name, its
+        column ``code`` is taken, or else its only other column.
+    **reading
+        Its ``sheet`` or ``encoding``.
+
+    Returns
+    -------
+    Series of lists
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import pandas as pd, skgraph as sg
+    >>> X = pd.DataFrame({"age": [61, 48]}, pd.Index(["A", "B"], name="patient_id"))
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "mutations.csv")
+    ...     _ = path.write_text("patient_id,gene\nA,TP53\nB,EGFR\nA,KRAS\n")
+    ...     X["gene"] = sg.read_codes(path, X, "gene")
+    >>> X["gene"].tolist()
+    [['KRAS', 'TP53'], ['EGFR']]
+    """
+    name, own = Path(path).name, patient_ids(X, Path(path).name)
+    key, others = id_column(path, X, reading)
+    if not (found := [n for n in (column_key(column), "code") if n in others] or others)[:1] or (
+        found is others and len(others) > 1
+    ):
+        raise ValueError(f"{name} has no column {column!r}. Name one of {listing(others)}.")
+    cells = read_columns(path, [key, found[0]], **reading)
+    codes = cells[found[0]]
+    codes = codes.cat.remove_categories([c for c in codes.cat.categories if bare(c) in MISSING])
+    if len(lost := cells.index[cells[key].isna() & codes.notna()]):
+        raise ValueError(f"Line {lost[0]} of {name} has a code, but no {key}.")
+    ids = id_text(cells[key])[codes.notna()]
+    rows = np.r_[own.unique().get_indexer(ids.cat.categories), -1][ids.cat.codes]
+    tell_unmatched(name, own, ids, rows)
+    pairs = pd.DataFrame({"row": rows, "code": codes.dropna().astype(object).to_numpy()})
+    pairs = pairs[rows >= 0].sort_values(["row", "code"])
+    ends = pairs["row"].searchsorted(np.arange(1, own.nunique()))
+    each = np.split(pairs["code"].to_numpy(object), ends)
+    theirs = [each[row] for row in own.unique().get_indexer(own)]
+    lists = as_lists(pd.Series(np.fromiter(theirs, object, len(X)), X.index, name=column))
+    if count := int((lists.map(len) == 0).sum()):
+        fact = f"{count} of {len(X)} patients have no code in {name}. They count as having none."
+        tell(Note("no codes", fact, count=count, columns=(column,)))
+    # One patient's spelling must not change another's, if a guarantee is to follow.
+    return lists if provenance(X).by_cell else in_one_case(lists)
+
+
+def patient_ids(X: pd.DataFrame, file_name: str) -> pd.Index:
+    """Return the index of a cohort as text, to join another file by."""
+    if not isinstance(X, pd.DataFrame) or X.index.name in (None, "line"):
+        raise ValueError(
+            f"To join {file_name}, the cohort must be indexed by patient. "
+            + worded("Name that column in {patient_id}.")
+        )
+    return pd.Index([code_text(label).strip() for label in X.index], dtype=object)
+
+
+def id_column(path: FilePath, X: pd.DataFrame, reading: dict[str, Any]) -> tuple[str, list[str]]:
+    """Return the key of the column that names a file's patients, and the keys of the others."""
+    own = column_key(str(X.index.name))
+    headers = open_table(path, [own], whole=False, **reading).headers()
+    rows = [[column_key(name) for name in header.names if name] for header in headers]
+    for is_key in (own.__eq__, lambda name: ID_NAME.fullmatch(plain(name))):
+        for names in rows:
+            if len(names) > 1 and (key := next(filter(is_key, names), None)):
+                return key, [name for name in names if name != key]
+    raise ValueError(f"{Path(path).name} has no column {X.index.name!r} to find patients by.")
+
+
+def tell_unmatched(name: str, own: pd.Index, ids: pd.Series, rows: np.ndarray) -> None:
+    """Count the rows of a second file whose patients the cohort lacks, and refuse it if all are."""
+    if len(rows) and (rows < 0).all():
+        raise ValueError(
+            f"No patient of {name} is in the cohort: it has {listing(ids.unique(), 3)}, the cohort "
+            f"{listing(own, 3)}. Spell the identifiers the same way."
+        )
+    if count := int((rows < 0).sum()):
+        fact = f"Left out {count} rows of {name}, whose patients are not in the cohort."
+        tell(Note("other patients", fact, count=count))

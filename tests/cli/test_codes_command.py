@@ -1,0 +1,134 @@
+import numpy as np
+import pandas as pd
+import pytest
+from coded import CODES, coded_cohort, write_cohort
+
+import skgraph as sg
+from skgraph.cli import main
+
+pytestmark = pytest.mark.usefixtures("blank_pictures")
+OUTCOME = "--time time --event died --horizon 3"
+STUDY = "study --jobs 1 --folds 2 --out out"
+X, y = coded_cohort(400)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    write_cohort(tmp_path, X, y)
+
+    def run(arguments):
+        status = main(arguments.split())
+        return status, " ".join("".join(capsys.readouterr()).split())
+
+    return run
+
+
+def test_a_cell_a_long_file_and_python_give_the_same_risks(run):
+    with sg.collect_notes():
+        expected = sg.fit(X, y, horizon=3, parents={"dx": "tree.csv"}).model.predict(X)
+    for source, more in [("cells.csv", "--lists DX"), ("plain.csv", "--codes dx=long.csv")]:
+        assert run(f"fit {source} {OUTCOME} {more} --ontology dx=tree.csv --out m.skops")[0] == 0
+        more *= source == "plain.csv"
+        assert run(f"predict m.skops {source} {more} --out r.csv")[0] == 0
+        np.testing.assert_allclose(pd.read_csv("r.csv")["risk"], expected, atol=1e-5)
+        assert run(f"validate m.skops {source} {OUTCOME} {more}")[0] == 0
+
+
+def test_predict_spells_codes_as_in_training_and_flags_unknown_ones():
+    with sg.collect_notes():
+        model = sg.fit(X, y, horizon=3, model="knowledge+hinsage")
+        found = sg.predict(model, X[:3].assign(age=60, sex="F", dx=[["A1"], ["a1"], ["A1", "Z"]]))
+    assert found["risk"].nunique() == 1
+    assert found["note"].tolist() == ["", "", "unknown to the model: dx"]
+
+
+def test_a_long_file_accounts_for_every_row_and_patient(tmp_path):
+    (path := tmp_path / "genes.csv").write_text(
+        "Exported list\n\nPatient_ID;Gene;note\nP1;TP53;\nP1;tp53;\nP0;TP53;\nP9;KRAS;\nP1;NA;\n"
+    )
+    with sg.collect_notes() as notes:
+        found = sg.read_codes(path, X.iloc[[1, 2, 0, 1]], "gene")
+    assert found.tolist() == [["TP53"], [], ["TP53"], ["TP53"]]
+    assert [(note.kind, note.count) for note in notes] == [("other patients", 1), ("no codes", 1)]
+    with pytest.raises(ValueError, match="no column 'drug'"):
+        sg.read_codes(path, X, "drug")
+    with pytest.raises(ValueError, match="No patient of genes"):
+        sg.read_codes(path, X[100:], "gene")
+    with pytest.raises(ValueError, match="indexed by patient"):
+        sg.read_codes(path, X.reset_index(drop=True), "gene")
+
+
+def test_a_column_that_looks_like_lists_is_pointed_out(run):
+    assert "look like lists: 'dx'" in run(f"fit cells.csv {OUTCOME}")[1]
+
+
+def test_a_code_that_gives_away_the_outcome_is_named():
+    leaky = X.assign(dx=[[*c, *["R99"] * int(e)] for c, e in zip(X["dx"], y["event"], strict=True)])
+    found = sg.check_cohort(leaky, y, horizon=3).set_index("check").loc[["outcome"]].iloc[0]
+    assert (found["column"], found["left_out"]) == ("dx", True)
+    assert "'R99'" in found["evidence"]
+    assert sg.check_cohort(X, y, horizon=3).query("check == 'outcome'").empty
+
+
+@pytest.mark.slow
+def test_the_default_study_leaves_out_what_cannot_protect_lists(run):
+    flags = f"{STUDY} plain.csv {OUTCOME} --codes dx=long.csv --ontology dx=tree.csv"
+    status, said = run(f"{flags} --models knowledge+hinsage,cox")
+    results = pd.read_csv("out/results.csv")
+    assert status == 0 and {*results["privacy"]} == {"none", "private-hinsage"}
+    assert "Left out k-anonymity, laplace, synthetic, which cannot protect the lists" in said
+    assert results.query("privacy == 'none'")["auc"].min() > 0.65
+    assert "k-anonymity, which cannot protect" in run(f"{flags} --privacy k-anonymity:k=5")[1]
+
+
+def test_a_dictionary_gives_the_private_model_its_codes(run):
+    rows = {"name": ["age", "sex", "dx", "time", "died"], "low": [18, *[None] * 4]}
+    rows |= {"type": ["number", "category", "list", "number", "category"]}
+    rows |= {"high": [100, *[None] * 4], "values": ["", "F|M", "|".join(CODES), "", ""]}
+    pd.DataFrame(rows).to_csv("d.csv", index=False)
+    for source in ("cells.csv", "plain.csv --codes dx=long.csv"):
+        flags = "--dictionary d.csv --features age,sex,dx --model private-hinsage:max_items=4"
+        assert run(f"fit {source} {OUTCOME} {flags} --out m.skops")[0] == 0
+        guarantee = sg.load("m.skops")[-1].guarantee_
+        assert "dx" in guarantee.protected and not guarantee.void
+
+
+@pytest.mark.slow
+def test_views_come_from_columns_and_files_and_vectors_are_raw_data(run):
+    values = np.random.default_rng(0).normal(size=(len(X), 3))
+    table = pd.DataFrame(values / np.linalg.norm(values, axis=1, keepdims=True), X.index)
+    table.add_prefix("embedding")[::-1].to_csv("vectors.csv")
+    table[5:].add_prefix("PC").to_csv("rna.csv")
+    views = "--view AGE,sex --view rna.csv --view vectors.csv"
+    status, said = run(f"{STUDY} plain.csv {OUTCOME} {views} --models snf+graphsage --privacy none")
+    assert status == 0 and "they are raw data here" in said
+    assert "5 patients have no row in rna.csv" in said
+    joined = pd.concat([X[["age", "sex"]], table[5:].add_prefix("rna.PC")], axis=1)
+    joined = joined.join(table.add_prefix("vectors.embedding"))
+    models = {"snf+graphsage": "snf:views=[[age,sex],['rna.*'],['vectors.*']]+graphsage"}
+    with sg.collect_notes():
+        same = sg.privacy_study(
+            joined, y, horizon=3, models=models, privacy={}, cv=2, random_state=0
+        )
+    np.testing.assert_allclose(
+        pd.read_csv("out/results.csv")["auc"], same.results["auc"], atol=2e-3
+    )
+
+
+@pytest.mark.slow
+def test_a_study_starts_from_histories_and_sees_nothing_later(run):
+    known = X["dx"].explode().dropna().rename("code").reset_index().assign(time=1)
+    later = pd.DataFrame({"patient_id": X.index[y["event"]], "code": "death", "time": 6})
+    filler = pd.DataFrame({"patient_id": X.index, "code": "seen", "time": 0})
+    pd.concat([known, later, filler]).to_csv("events.csv", index=False)
+    labels = pd.read_csv("plain.csv")[["patient_id", "time", "died"]].assign(index_time=5)
+    labels.loc[0, "time"] = None
+    labels.to_csv("labels.csv", index=False)
+    flags = f"{STUDY} events.csv {OUTCOME} --models logistic --privacy none"
+    assert run(f"{flags} --labels labels.csv")[0] == 0
+    lists = X["dx"][1:].map(lambda codes: [*codes, "seen"]).to_frame()
+    same = sg.privacy_study(
+        lists, y[1:], horizon=3, models=["logistic"], privacy={}, cv=2, random_state=0
+    )
+    np.testing.assert_allclose(pd.read_csv("out/results.csv")["auc"], same.results["auc"])
