@@ -3,10 +3,14 @@
 Peers and torch are imported where they are used, so that they add to no other side's memory.
 """
 
+import inspect
+import os
 import subprocess
 import sys
+import tempfile
 import time
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,12 +24,12 @@ from skgraph.survival._outcome import Outcome, make_outcome
 
 
 def timed(work, rounds=1):
-    """Return the median seconds of some calls, and the last one's result."""
+    """Return the median processor seconds of some calls, and the last one's result."""
     seconds = []
     for _ in range(rounds):
-        start = time.perf_counter()
+        start = sum(os.times()[:4])
         result = work()
-        seconds.append(time.perf_counter() - start)
+        seconds.append(sum(os.times()[:4]) - start)
     return float(np.median(seconds)), result
 
 
@@ -102,20 +106,30 @@ def snfpy(views, **options):
     return fused
 
 
-def fusion(side, n=5000):
-    """Fuse three noisy views in five rounds, and count the links within the planted groups."""
+def planted(n):
+    """Return five groups, and three noisy views of them."""
     rng = np.random.default_rng(0)
     group = rng.integers(5, size=n)
-    views = [0.6 * rng.normal(size=(5, 10))[group] + rng.normal(size=(n, 10)) for _ in range(3)]
+    return group, [0.6 * rng.normal(size=(5, 10))[group] + rng.normal(size=(n, 10)) for _ in "abc"]
+
+
+def fused(n, **params):
+    """Return skgraph's seconds, and the share of its links that lie within a group."""
+    (group, views), start = planted(n), time.process_time()
+    builder = sg.SNFGraphBuilder(np.arange(30).reshape(3, 10).tolist(), **params)
+    (links,) = builder.fit_transform(pd.DataFrame(np.hstack(views))).links.values()
+    rows, columns = links.nonzero()
+    return time.process_time() - start, float(np.mean(group[rows] == group[columns]))
+
+
+def fusion(side, n=5000):
+    """Fuse three noisy views in five rounds, and count the links within the planted groups."""
     if side == "skgraph":
-        builder = sg.SNFGraphBuilder(np.arange(30).reshape(3, 10).tolist())
-        seconds, graph = timed(lambda: builder.fit_transform(pd.DataFrame(np.hstack(views))))
-        (links,) = graph.links.values()
-        rows, columns = links.nonzero()
-    else:
-        seconds, fused = timed(lambda: snfpy(views))
-        rows, columns = np.arange(n)[:, None], np.argpartition(-fused, 20, axis=1)[:, :20]
-    return seconds, float(np.mean(group[rows] == group[columns]))
+        return fused(n)
+    group, views = planted(n)
+    seconds, weights = timed(lambda: snfpy(views))
+    nearest = np.argpartition(-weights, 20, axis=1)[:, :20]
+    return seconds, float(np.mean(group[:, None] == group[nearest]))
 
 
 def sage(side, builder):
@@ -163,36 +177,31 @@ def gki(side, name):
     return float(np.median(seconds)), loss
 
 
+def with_version(side, *arguments):
+    """Run Python with today's code or version 0.1.0's. Return processor seconds and the output."""
+    folder = Path(__file__).parents[1] if side == "skgraph" else os.environ["SKGRAPH_RELEASED"]
+    command = [sys.executable, *map(str, arguments)]
+    seconds, done = timed(
+        lambda: subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True)
+    )
+    return seconds, done.stdout
+
+
 def study(side):
-    """Run the default study's 240 fits on GBSG2, and return their mean AUC."""
-    from sklearn.base import clone
-    from sklearn.pipeline import Pipeline
-
-    from skgraph.study.plan import plan_models
-    from skgraph.study.plan._levels import plan_privacy
-
-    (X, y), cv = sg.load_gbsg2(), sg.SurvivalKFold(5, random_state=0)
-    models, settings = plan_models(None, 1096), plan_privacy(None, X, 1096)
-
-    def one_by_one():
-        return [
-            clone(Pipeline([("privacy", setting.privatizer), *model.steps]))
-            .fit(X.iloc[train], y[train])
-            .score(X.iloc[test], y[test])
-            for setting in settings
-            for train, test in cv.split(X, y)
-            for model in models.values()
-        ]
-
-    def together():
-        n_jobs = 2 if "two" in side else 1
-        return sg.privacy_study(X, y, horizon=1096, cv=cv, n_jobs=n_jobs, random_state=0).results[
+    """Run the paper's grid on GBSG2 by the command, and return the mean AUC."""
+    with tempfile.TemporaryDirectory() as out:
+        flags = ["--jobs", 1, "--out", out, *["--preset", "paper"] * (side == "skgraph")]
+        seconds, _ = with_version(side, "-m", "skgraph", "study", *flags)
+        return seconds, pd.read_csv(Path(out, "results.csv")).query("model != 'logistic'")[
             "auc"
-        ]
+        ].mean()
 
-    with warnings.catch_warnings(action="ignore"):
-        seconds, scores = timed(one_by_one if side == "one by one" else together)
-    return seconds, float(np.mean(scores))
+
+def large_fusion(side, n=100_000):
+    """Do as `fusion` does, for a cohort that needs the approximate search."""
+    parts = [inspect.getsource(planted), inspect.getsource(fused), f"print(*fused({n}))"]
+    code = "\n".join(["import time, numpy as np, pandas as pd, skgraph as sg", *parts])
+    return tuple(map(float, with_version(side, "-c", code)[1].split()))
 
 
 def start(side):

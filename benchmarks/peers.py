@@ -1,6 +1,7 @@
 """Each part beside its fastest peer: time, accuracy and peak memory, on one thread.
 
-It needs the benchmark extra. Give words to run only the contests whose name has one.
+It needs the benchmark extra, and a checkout of version 0.1.0 named in SKGRAPH_RELEASED.
+Give words to run only the contests whose name has one.
 """
 
 import sys
@@ -29,7 +30,13 @@ CONTESTS = {
         f"GKI epoch, {name}": (contests.gki, (name,), "loss", ["plain PyG", "skgraph", "16 nodes"])
         for name in ("NCI1", "eICU")
     },
-    "default study": (contests.study, (), "AUC", ["one by one", "skgraph", "two workers"]),
+    "the paper's grid, GBSG2": (contests.study, (), "AUC", ["version 0.1.0", "skgraph"]),
+    "SNF, 100,000 patients": (
+        contests.large_fusion,
+        (),
+        "true links",
+        ["version 0.1.0", "skgraph"],
+    ),
     "start": (contests.start, (), "", ["import pandas", "import skgraph", "skgraph --help"]),
 }
 

@@ -32,7 +32,8 @@ class CosineGraphBuilder(BaseGraphBuilder):
         search; memory can then grow with the square of the patients, who are limited to 30,000.
     search : {"auto", "exact", "approximate"}, default="auto"
         "exact" takes time that grows with the square of the patients, and is limited to 200,000.
-        "approximate" uses faiss, and can miss a neighbour. "auto" takes it above 20,000.
+        "approximate" uses faiss, and can miss a neighbour. "auto" takes it above 20,000,
+        or above 200,000 if faiss is not installed, as on macOS.
     encoder : transformer, optional
         Turns the table into features; :class:`TableEncoder` by default.
 

@@ -1,5 +1,8 @@
 """The search for similar patients: exact in a small cohort, and by faiss in a large one."""
 
+import sys
+from contextlib import nullcontext
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -19,14 +22,25 @@ def is_approximate(search: Any, n_patients: int) -> bool:
     check_option("search", search, ("auto", "exact", "approximate"))
     if search == "exact":
         check_size("search='exact'", "patients", n_patients, _MOST_EXACT, "Use search='auto'.")
-    return n_patients > _MOST_FOR_AUTO if search == "auto" else search == "approximate"
+    if search != "auto":
+        return search == "approximate"
+    return n_patients > (_MOST_FOR_AUTO if find_spec("faiss") else _MOST_EXACT)
+
+
+def _faiss() -> Any:
+    try:
+        import faiss
+    except ImportError:
+        raise ImportError(
+            "An approximate search needs faiss, as does a saved graph that was made with one: "
+            "install skgraph with [approximate]."
+        ) from None
+    return faiss
 
 
 def build_index(points: np.ndarray) -> Any:
     """Return an HNSW graph of the points, the same each time."""
-    import faiss
-
-    index = faiss.IndexHNSWFlat(points.shape[1], _LINKS)
+    index = _faiss().IndexHNSWFlat(points.shape[1], _LINKS)
     index.hnsw.efConstruction = _BUILD_WIDTH
     # On several threads, the graph would depend on their timing.
     with threadpool_limits(1, "openmp"):
@@ -68,11 +82,11 @@ class Nearest:
     def _block(
         self, index: Any, queries: np.ndarray, reference: np.ndarray, k: int, offset: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        import faiss
-
-        width = faiss.SearchParametersHNSW()
+        width = _faiss().SearchParametersHNSW()
         width.efSearch = max(_SEARCH_WIDTH, k)
-        points = index.search(queries.astype(np.float32), k, params=width)[1]
+        # On macOS, faiss and torch each bring an OpenMP, and their threads crash together.
+        with threadpool_limits(1, "openmp") if sys.platform == "darwin" else nullcontext():
+            points = index.search(queries.astype(np.float32), k, params=width)[1]
         starts = self.starts[points]
         first = self.members[np.where(points < 0, 0, starts)]
         scores = (reference[first] @ queries[:, :, None])[:, :, 0] + offset[first]

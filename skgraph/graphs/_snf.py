@@ -16,6 +16,7 @@ from ._fusion import View, cross_view, diffuse, with_self
 from ._nearest import is_approximate
 
 _MOST_DENSE = 10_000
+_CANDIDATES, _MOST_WIDE = 100, 20_000
 
 
 class SNFGraphBuilder(BaseGraphBuilder):
@@ -42,12 +43,14 @@ class SNFGraphBuilder(BaseGraphBuilder):
         Width of the exponential kernel, relative to the local distances.
     n_iter : int, default=5
         Rounds of fusion. Each halves what is left of the starting networks.
-    n_candidates : int or None, default=100
-        Similarities kept for each patient between rounds, at least `n_neighbors`. None keeps
-        all: the dense algorithm, which is limited to 10,000 patients.
+    n_candidates : int, "auto" or None, default="auto"
+        Similarities kept for each patient between rounds, at least `n_neighbors`. "auto" is 100, or
+        that least number above 20,000 patients. None keeps all: the dense algorithm, which is
+        limited to 10,000 patients.
     search : {"auto", "exact", "approximate"}, default="auto"
         "exact" takes time that grows with the square of the patients, and is limited to 200,000.
-        "approximate" uses faiss, and can miss a neighbour. "auto" takes it above 20,000.
+        "approximate" uses faiss, and can miss a neighbour. "auto" takes it above 20,000,
+        or above 200,000 if faiss is not installed, as on macOS.
     encoder : transformer, optional
         Turns the table, and each view, into features; :class:`TableEncoder` by default.
 
@@ -79,7 +82,7 @@ class SNFGraphBuilder(BaseGraphBuilder):
         n_neighbors: int = 20,
         mu: float = 0.5,
         n_iter: int = 5,
-        n_candidates: int | None = 100,
+        n_candidates: int | str | None = "auto",
         search: str = "auto",
         encoder: Any = None,
     ) -> None:
@@ -96,8 +99,11 @@ class SNFGraphBuilder(BaseGraphBuilder):
         check_count("n_neighbors", self.n_neighbors)
         check_count("n_iter", self.n_iter)
         check_number("mu", self.mu)
-        if self.n_candidates is not None:
-            check_count("n_candidates", self.n_candidates)
+        n_candidates: Any = self.n_candidates
+        if n_candidates == "auto":
+            n_candidates = _CANDIDATES if len(table) <= _MOST_WIDE else self.n_neighbors
+        if n_candidates is not None:
+            check_count("n_candidates", n_candidates)
         if len(table) < 2:
             raise ValueError("A similarity network needs two patients, but X has 1 sample.")
 
@@ -112,7 +118,7 @@ class SNFGraphBuilder(BaseGraphBuilder):
         ] or [features]
         self._n_kept = self.n_neighbors
         if len(points) > 1:
-            self._n_kept = max(self._n_kept, min(self.n_candidates or len(table), len(table)))
+            self._n_kept = max(self._n_kept, min(n_candidates or len(table), len(table)))
         self._views = [
             View(view, self.n_neighbors, self.mu, self._n_kept, approximate) for view in points
         ]

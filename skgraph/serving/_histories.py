@@ -186,7 +186,8 @@ def tell_known(tally: Tally) -> None:
         fact += f" Found none of the optional columns {listing(absent)}."
     tell(Note("histories", fact, count=tally["rows"]))
     if not tally["known"]:
-        raise ValueError("No patient has an event by their index_time: nothing to embed.")
+        fact = "No patient has an event by their index_time. Check that it is on the events' clock."
+        tell(Note("no events", fact, grave=True))
 
 
 def splits_of(histories: Histories) -> pd.Series:

@@ -24,6 +24,8 @@ DELIBERATE = {
         # None leads with the AUC on true records. "auc" still gives the release's figures.
         "StudyResult.summary(metric): default 'auc' became None",
         "plot_trend(metric): default 'auc' became None",
+        # The same graph up to 20,000 patients.
+        "SNFGraphBuilder(n_candidates): default 100 became 'auto'",
     ],
 }
 

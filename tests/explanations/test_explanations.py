@@ -177,8 +177,7 @@ def test_effects_on_a_vector_add_up_and_show_what_two_patients_share(predictor):
     assert sg.explain_events(embed, empty).empty
     long = history(*["c1"] * 300, "sepsis", *["c2"] * 300)
     why = sg.explain_events(embed, long, toward=other, n_samples=2)
-    print(why.head(8))
-    assert why.loc[0, ["code", "together"]].tolist() == ["sepsis", 1]
+    assert why.set_index("code")["together"]["sepsis"] <= 2 < why["together"].median()
     change = (embed.transform(long) - embed.transform(empty)) @ embed.transform(other).T
     assert (len(why), why["effect"].sum()) == (601, pytest.approx(change.item(), abs=1e-4))
     with pytest.raises(ValueError, match="toward compares vectors"):

@@ -46,6 +46,14 @@ def files(tmp_path, monkeypatch, blank_pictures):
     Path("release.toml").write_text(re.search(r"```toml\n(.*?)```", page, re.S)[1])
     page = (ROOT / "docs/dictionary.md").read_text("utf-8")
     Path("dictionary.csv").write_text(re.search(r"```csv\n(.*?)```", page, re.S)[1])
+    rng = np.random.default_rng(0)
+    genes = pd.DataFrame({"patient_id": range(300), "gene": rng.choice([*"ABCD"], 300)})
+    genes.to_csv("mutations.csv", index=False)
+    Path("pathways.csv").write_text("code,parent\nA,repair\nB,repair\n")
+    pd.DataFrame({"PC1": rng.normal(size=300)}, X.index).to_csv("expression.csv")
+    labels = {"patient_id": 1030 + np.arange(30), "index_time": "2100-01-01"}
+    outcome = {"days": 100 + 20 * np.arange(30), "status": np.arange(30) % 3 > 0}
+    pd.DataFrame(labels | outcome).to_csv("outcomes.csv", index=False)
     histories, _ = sg.make_histories(30, n_events=8, random_state=0)
     for prefix in ("", "new-"):
         for name in ("events", "patients"):

@@ -1,6 +1,7 @@
 """What large cohorts switch on, tried on small ones: histograms, faiss and sampled neighbours."""
 
 import pickle
+import sys
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from sksurv.nonparametric import kaplan_meier_estimator
 from sksurv.util import Surv
 
 import skgraph as sg
-from skgraph.graphs._nearest import Nearest
+from skgraph.graphs._nearest import Nearest, is_approximate
 from skgraph.models.sage import _batches
 from skgraph.models.sage._batches import Batcher, Sample
 
@@ -159,3 +160,15 @@ def test_a_quadratic_setting_is_refused_with_its_remedy(step, n_rows, remedy):
         X, y = sg.KnowledgeGraphBuilder([0]).fit_transform(X), X[:, 0]
     with pytest.raises(ValueError, match=f"square of the cohort.*{remedy}"):
         step.fit(X, y)
+
+
+def test_without_faiss_the_search_is_exact_and_a_graph_that_needs_it_says_so(
+    cohort, tmp_path, monkeypatch
+):
+    with pytest.warns(UserWarning, match="training rows"):
+        sg.save(sg.CosineGraphBuilder(search="approximate").fit(cohort[0]), tmp_path / "m.skops")
+    assert is_approximate("auto", 30_000)
+    monkeypatch.setitem(sys.modules, "faiss", None)
+    assert not is_approximate("auto", 30_000)
+    with pytest.raises(ImportError, match=r"skgraph with \[approximate\]"):
+        sg.load(tmp_path / "m.skops")

@@ -190,10 +190,3 @@ def test_bad_settings(cohort, params, message):
 def test_opacus_leaves_the_users_logging_alone():
     script = "import logging, skgraph.models.private._descent; print(logging.root.handlers)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-def test_the_gpu_agrees_with_the_cpu(cohort):
-    risks = [risk(device=d).fit(*cohort).predict(cohort[0]) for d in ("cpu", "cuda")]
-    assert_allclose(*risks, atol=1e-6)

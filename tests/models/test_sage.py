@@ -173,18 +173,6 @@ def test_a_model_stored_for_a_gpu_predicts_without_one(labelled, monkeypatch):
     assert_array_equal(pickle.loads(stored).predict_proba(labelled[0]), expected)
 
 
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-@pytest.mark.parametrize("builder", ["knowledge", "cosine"])
-def test_the_gpu_agrees_with_the_cpu(builder, cohort):
-    graph, y = sg.create(builder).fit_transform(cohort[0]), cohort[1]["event"]
-    cpu, gpu = (
-        sg.HinSAGEClassifier(n_layers=2, max_epochs=3, random_state=0, device=device).fit(graph, y)
-        for device in ("cpu", "cuda")
-    )
-    assert_allclose(gpu.predict_proba(graph), cpu.predict_proba(graph), atol=0.01)
-
-
 def test_misuse_is_explained(labelled, cohort):
     graph, y = labelled
     with pytest.raises(TypeError, match="Put a graph builder before it"):

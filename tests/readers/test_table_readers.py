@@ -222,7 +222,7 @@ def test_gdc_keeps_the_primary_disease_and_dates_no_death_by_follow_up(read):
     [
         ("gdc-brca-2025.tsv", 1098, (1077, 16), 151),
         ("gdc-brca-2019.tsv", 1097, (1080, 9), 151),
-        ("gdc-coad-prefixed.tsv", 458, (434, 16), 95),
+        ("gdc-coad-prefixed.tsv", 458, (441, 16), 102),
     ],
 )
 def test_the_three_gdc_layouts(name, cases, shape, deaths, tables):

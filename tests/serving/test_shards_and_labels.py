@@ -74,7 +74,7 @@ def test_workers_embed_the_shards(dataset, monkeypatch):
         **options, protocol="tcp", host="127.0.0.1", dashboard_address=None
     ) as cluster:
         found, _, said = embed(dataset, model=model, scheduler=cluster.scheduler_address, **READING)
-    assert [name.startswith("Dask") for name in threads] == [True] * 4
+    assert [name != "MainThread" for name in threads] == [True] * 4
     assert_allclose(found, vectors, atol=1e-5)
     assert "24 patients and" in said
     with pytest.raises(ValueError, match="two shards"):

@@ -55,11 +55,12 @@ class RegressionTrees:
         """Grow the trees, each on a bootstrap sample."""
         forest = self.forest.fit(X, scores)
         for tree, drawn in zip(forest.estimators_, forest.estimators_samples_, strict=True):
-            yield Leaves(drawn, tree.apply(X)[drawn].astype(np.int32), tree.tree_.node_count)
+            yield Leaves(drawn, tree.tree_.apply(X)[drawn].astype(np.int32), tree.tree_.node_count)
 
     def apply(self, X: np.ndarray) -> np.ndarray:
         """Return the leaf of each row in each tree."""
-        return self.forest.apply(X)
+        # The forest's own method spends longer on handing out a few rows than on the trees.
+        return np.column_stack([tree.tree_.apply(X) for tree in self.forest.estimators_])
 
 
 class ScoreForest:

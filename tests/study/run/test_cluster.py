@@ -2,6 +2,7 @@
 
 import logging
 
+import cloudpickle
 import joblib
 import pandas as pd
 import pytest
@@ -13,6 +14,8 @@ from sklearn.pipeline import make_pipeline
 
 import skgraph as sg
 from skgraph.cli import main
+from skgraph.study.run import _execute
+from skgraph.utils import listening
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_pictures")]
 distributed = pytest.importorskip("distributed")
@@ -102,3 +105,25 @@ def test_a_cluster_of_one_thread_gets_the_work_forests_included(cohort):
         found = sg.privacy_study(*cohort, horizon=1096, models=models, privacy={}, cv=3)
         done = lone.run(lambda dask_worker: dask_worker.state.executed_count)
     assert (found.results["auc"].count(), *done.values()) == (6, 3)
+
+
+def test_a_study_says_that_it_waits_and_sends_its_rows_once(monkeypatch):
+    sizes, numbered = [], _execute._finished
+
+    def measured(jobs, n_jobs):
+        sizes.extend(len(cloudpickle.dumps(job)) for job in jobs)
+        return numbered(jobs, n_jobs)
+
+    monkeypatch.setattr(_execute, "_finished", measured)
+    X, y = sg.make_cohort(3000, random_state=0)
+    with (
+        distributed.Client(n_workers=0, threads_per_worker=1, processes=False, **LOOPBACK) as late,
+        joblib.parallel_config(backend="dask", client=late),
+        # The worker comes only once the study has said that it is waiting.
+        listening(lambda note: note.kind == "waiting" and late.cluster.scale(1)),
+    ):
+        found = sg.privacy_study(X, y, horizon=1096, models=["logistic"], privacy={}, cv=2)
+        (held,) = late.run(lambda dask_worker: list(dask_worker.plugins)).values()
+    assert found.results["auc"].count() == 2
+    assert max(sizes) < len(cloudpickle.dumps(y)) / 4
+    assert not [name for name in held if "skgraph" in name]
