@@ -126,7 +126,7 @@ def omics():
 
 
 def fit_many(name, n):
-    """Fit to patients with 20 of 20,000 codes each. Return the seconds, and others' AUC."""
+    """Fit to patients with 20 of 20,000 codes each. Return processor seconds, and others' AUC."""
     rng, codes = np.random.default_rng(0), np.array([f"C{i}" for i in range(20_000)], object)
     held = (len(codes) * rng.random((n + 5000, 20), np.float32) ** 2).astype(np.int16)
     X = pd.DataFrame({"age": rng.normal(size=len(held)), "dx": codes[held].tolist()})
@@ -137,9 +137,9 @@ def fit_many(name, n):
         "logistic": (sg.TableEncoder(), sg.create("logistic")),
         "HinSAGE": (sg.KnowledgeGraphBuilder(), sg.HinSAGEClassifier(random_state=0)),
     }[name]
-    start = time.perf_counter()
+    start = time.process_time()
     model = make_pipeline(first, sg.HorizonRisk(last, horizon=1)).fit(X[:n], y[:n])
-    return time.perf_counter() - start, model.score(X[n:], y[n:])
+    return time.process_time() - start, model.score(X[n:], y[n:])
 
 
 def million():

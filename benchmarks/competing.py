@@ -50,7 +50,9 @@ def truth(n=20_000, times=(3, 10)):
         X, y, _ = registry(n, *fields)
         # New patients come from the whole population, whether they would have been seen or not.
         new, _, true = registry(5000, fields[0], seed=1)
-        models = {key: seeded(own, 0, False) for key, own in plan_models(OPEN, times).items()}
+        models = {
+            key: seeded(own, 0, override=False) for key, own in plan_models(OPEN, times).items()
+        }
         if not fields[1]:
             private = sg.PrivateHinSAGEClassifier(1, domains=DOMAINS, random_state=0)
             synthetic = sg.PrivateSynthesizer(1, domains=DOMAINS, max_time=20, random_state=0)
@@ -118,7 +120,9 @@ def own(model, X, y, folds):
     """Return the same for one of skgraph's models."""
     for train, test in folds:
         start = time.process_time()
-        risks = risks_of(seeded(model, 0, False).fit(X.iloc[train], y[train]), X.iloc[test])
+        risks = risks_of(
+            seeded(model, 0, override=False).fit(X.iloc[train], y[train]), X.iloc[test]
+        )
         yield risks, time.process_time() - start
 
 

@@ -34,7 +34,6 @@ def deaths(histories):
     y = histories.patients["died"].to_numpy()
     folds = list(StratifiedKFold(10, shuffle=True, random_state=0).split(y, y))
     models = with_controls(count_weight=0) | rivals() | {"age": baseline(codes=False)}
-    models |= {"GKI with its counts": gki()}
     aucs = {}
     for name, model in models.items():
         risks = Parallel(-1)(

@@ -6,10 +6,12 @@ Name parts to run only those, as in ``values.py physionet cost``.
 import sys
 import time
 import warnings
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
 import pandas as pd
+import torch
 from cohorts import data
 from common import alone, markdown
 from sklearn.metrics import roc_auc_score
@@ -27,7 +29,6 @@ ABLATIONS = {
     "no forecasts: the paper's loss alone": {"forecast_weight": 0},
     "no messages along time": {"n_layers": 0},
     "no values: moments of codes": {"builder": {"values": False}, "forecast_weight": 30},
-    "the paper's graph and loss": {"builder": {"values": False}},
 }
 PARTS = {"the default": ("values", "kernels", "state"), "untrained": ("values",)}
 
@@ -82,6 +83,47 @@ def ablations():
         print(markdown(pd.DataFrame(rows, index=[*SIZES, len(y)]).T), flush=True)
 
 
+def fine_tuned(fitted, graphs, y, epochs=4):
+    """Return a copy whose network has also learnt the labels, from its last and mean states."""
+    torch.manual_seed(0)
+    encoder, collate = fitted.encoder(cpu := torch.device("cpu")).float(), fitted.collator(cpu)
+    head = torch.nn.Linear(2 * fitted.spec.hidden_size, 1)
+    groups = [{"params": encoder.train().parameters()}, {"params": head.parameters(), "lr": 3e-3}]
+    optimizer = torch.optim.Adam(groups, 5e-4)
+    for rows in (own.numpy() for _ in range(epochs) for own in torch.randperm(len(y)).split(32)):
+        batch = collate(graphs[rows])
+        chains = encoder.inputs(batch).split(batch.n_nodes.int().tolist())
+        odds = head(torch.stack([torch.cat([own[-1], own.mean(0)]) for own in chains]))[:, 0]
+        optimizer.zero_grad()
+        torch.nn.BCEWithLogitsLoss()(odds, torch.tensor(y[rows]).float()).backward()
+        optimizer.step()
+    return replace(fitted, weights={k: v.numpy() for k, v in encoder.state_dict().items()})
+
+
+def tuning():
+    """Print the AUROC on a quarter of set a, with the network frozen and after it learns labels."""
+    histories = read_physionet()
+    histories = histories[(histories.patients["set"] == "a").to_numpy()]
+    start, model = time.process_time(), gki().fit(histories)
+    print(f"The fit took {time.process_time() - start:.0f} processor seconds.", flush=True)
+    graphs, y, cpu = (
+        model[0].transform(histories),
+        histories.patients["died"].to_numpy(),
+        torch.device("cpu"),
+    )
+    frozen = model[1].transform(graphs)
+    for n in (400, 3000):
+        tuned = fine_tuned(model[1]._fitted, graphs[:n], y[:n])
+        tuned = tuned.whitened(graphs, model[1].layer_decay, 1, cpu).embed(graphs, cpu)
+        found = {"frozen": frozen, "fine-tuned": tuned}
+        given = {name: (logistic, own[:n], own[3000:]) for name, own in found.items()}
+        risks = _risks(given, y[:n], np.arange(n), [], 0)
+        print(
+            {key: f"{roc_auc_score(y[3000:], own[0]):.3f}" for key, own in risks.items()},
+            flush=True,
+        )
+
+
 def fit_set_a():
     """Read both sets, and return the processor seconds of a default fit to set a."""
     histories = read_physionet()
@@ -97,5 +139,5 @@ def cost():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
-    for name in sys.argv[1:] or ["physionet", "eicu", "ablations", "cost"]:
+    for name in sys.argv[1:] or ["physionet", "eicu", "ablations", "tuning", "cost"]:
         globals()[name]()

@@ -13,6 +13,7 @@ GROUPS = {
     "datasets": "Reading and generating data",
     "study": "Studies and reports",
     "serving": "Fitting, predicting and embedding",
+    "reports": "Fitting, predicting and embedding",
     "survival": "Risks, scores and folds",
     "privacy": "Privacy",
     "guarantees": "Privacy",

@@ -31,7 +31,15 @@ from ._graph_set import GraphSet, as_graph_set, joined_graphs
 from ._histories import FIRST_READ, RESULT, Histories, distinct, patient_rows
 from ._history_tables import INDEX_NAMES
 from ._label_rows import in_pieces, latest_rows, n_known
-from ._lists import as_lists, code_matrix, code_text, in_one_case, is_many, list_columns
+from ._lists import (
+    as_lists,
+    code_matrix,
+    code_text,
+    in_one_case,
+    is_many,
+    list_columns,
+    looks_listed,
+)
 from ._neighbors import GRID, as_sparse, distinct_rows, row_blocks, top_products, without_own
 from ._ontology import DIAGNOSES, Ontology, as_ontologies, placed
 from ._provenance import Provenance, provenance, record_provenance

@@ -17,6 +17,7 @@ from ..files import (
 )
 from ..utils import listening, listing
 from ._dictionary_entry import CATEGORIES, NO_AMOUNT, Coded, Entry, has_other_numbers, relabelling
+from ._lists import looks_listed
 from ._signs import (
     ANY_ID,
     ID_NAME,
@@ -91,6 +92,8 @@ def _entry(
         return Entry(name, "identifier", labels.label, is_from_data=True)
     if entry.type in ("date", "list") or (column.dtype.kind != "f" and holds_dates(column)):
         return replace(entry, type="list" if entry.type == "list" else "date")
+    if not entry.type and looks_listed(column):
+        return replace(entry, type="list", note="Each cell seems to hold several codes.")
     numbers, words = parse_numbers(column.drop(padded_cells(column).index), decimal)
     is_number = entry.type == "number" or (
         not entry.type and len(numbers) == len(column) and numbers.count() > len(words)

@@ -33,6 +33,12 @@ def list_columns(table: pd.DataFrame) -> list[Hashable]:
     return [table.columns[i] for i in places if is_many(table.iloc[:, i])]
 
 
+def looks_listed(cells: pd.Series) -> bool:
+    """Tell whether a column's first cells seem to be text with several codes in each."""
+    texts = {cell for cell in cells.iloc[:1000].to_numpy(object) if isinstance(cell, str)}
+    return len(texts) > 10 and sum("|" in text or ";" in text for text in texts) > len(texts) / 2
+
+
 def code_text(code: Any) -> str:
     """Return a code as text, in which 7.0 is 7."""
     return str(code).removesuffix(".0") if isinstance(code, float | np.floating) else str(code)

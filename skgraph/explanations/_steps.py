@@ -1,6 +1,7 @@
 """A fitted model as a flat list of steps, and the one number that it gives each patient."""
 
 import copy
+import warnings
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from ..containers import is_search
+from ..guarantees import PrivacyWarning
 from ..survival import HorizonRisk, RiskCurve
 
 
@@ -54,7 +56,12 @@ def transformed(steps: list[Any], X: Any) -> Any:
 
 def prediction(steps: list[Any], X: Any) -> np.ndarray:
     """Return the risk, a classifier's probability of its second class, or the prediction."""
-    X, last = transformed(steps[:-1], X), steps[-1]
+    # A private model would count the values outside its domains again for every mixed row.
+    with warnings.catch_warnings(action="ignore", category=PrivacyWarning):
+        return _predicted(steps[-1], transformed(steps[:-1], X))
+
+
+def _predicted(last: Any, X: Any) -> np.ndarray:
     if not hasattr(last, "predict"):
         raise TypeError(
             f"{type(last).__name__} predicts nothing. For a vector, use explain_events."

@@ -106,7 +106,7 @@ class Items:
     @property
     def rule(self) -> str:
         """How values outside the domain are mapped into it."""
-        return f"cut to at most {self.most} listed codes"
+        return f"unlisted codes dropped, and any after the first {self.most}"
 
     @property
     def written(self) -> list[Any]:
@@ -212,7 +212,15 @@ def require_fitting(table: pd.DataFrame, domains: Mapping[Any, Any]) -> None:
     """Stop before a budget is spent on a misspelt domain."""
     for name in [name for name in domains if name in table]:
         known, domain = table[name].dropna(), domains[name]
-        known = known.explode().dropna() if is_many(known) else known
+        if is_many(known):
+            # A short public list of codes is usual.
+            codes, find = code_matrix(known)[1], category_finder(domain)
+            if codes and all(find(code) is None for code in codes):
+                raise ValueError(
+                    f"The domain of column {name!r} lists none of its codes, such as "
+                    f"{listing(codes, 3)}. Check their spelling."
+                )
+            continue
         # Clipping a tail may be meant. Turning a common category into another is not.
         allowed = 0.1 if isinstance(domain, list) else 0.5
         if len(known) and declared(name, domain, True).locate(known)[1] > allowed * len(known):

@@ -85,6 +85,14 @@ def tell_chained(cells: Cells, key: str, n_patients: int, n_inner_events: int) -
     tell(Note("rows merged", fact, columns=(key,), count=len(cells) - n_patients))
 
 
+def tell_changing(features: pd.DataFrame, patient: pd.Series) -> None:
+    """Name the features whose later values are not used."""
+    varies = features.groupby(patient.to_numpy()).nunique().gt(1).any()
+    if names := list(features.columns[varies]):
+        fact = f"{listing(names)} changes during follow-up, and only its first value is used."
+        tell(Note("changing features", fact, columns=(*names,), grave=True))
+
+
 def tell_of_entry(
     cells: Cells, outcome: FollowUp, opening: str | None, times: pd.Series, decimal: str | None
 ) -> None:

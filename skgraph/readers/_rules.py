@@ -18,6 +18,7 @@ from ..containers import (
     in_one_case,
     labelled_entry,
     looks_coded,
+    looks_listed,
     placeholders,
     relabelling,
 )
@@ -181,9 +182,9 @@ class Rules:
         if len(empty := table.columns[table.isna().all()]):
             fact = f"These columns are empty, so they tell nothing: {listing(empty)}."
             tell(Note("empty", fact, columns=(*empty,)))
-        texts = table.select_dtypes(exclude=[float, "category"]).iloc[:1000]
+        texts = table.select_dtypes(exclude=[float, "category"])
         known = {*self.declared, *self.as_text, *self.domains}
-        if found := [n for n in texts if n not in known and _looks_listed(texts[n])]:
+        if found := [n for n in texts if n not in known and looks_listed(texts[n])]:
             fact = f"These columns are used as categories, but look like lists: {listing(found)}."
             advice = "If each cell holds several codes, name them in {lists}."
             tell(Note("lists", fact, advice, columns=(*found,)))
@@ -239,8 +240,3 @@ class Rules:
 
 def _is_numeral(code: str) -> bool:
     return code.lstrip("-").replace(".", "").replace(",", "").isdigit()
-
-
-def _looks_listed(cells: pd.Series) -> bool:
-    texts = [cell for cell in pd.unique(cells.to_numpy(object)) if isinstance(cell, str)]
-    return len(texts) > 10 and sum("|" in text or ";" in text for text in texts) > len(texts) / 2

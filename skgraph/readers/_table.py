@@ -22,7 +22,7 @@ from ..utils import Note, as_list, listing, suggestion, tell, worded
 from ._by_cell import require_single_rows
 from ._follow_up import FollowUp
 from ._identifiers import copies, identifier_columns, identifiers_by_name
-from ._intervals import chained, opening_column, tell_chained, tell_of_entry
+from ._intervals import chained, opening_column, tell_chained, tell_changing, tell_of_entry
 from ._patients import one_row_each, tell_merged, with_usable_outcome
 from ._rules import Rules
 
@@ -120,7 +120,8 @@ def read_table(
         is a duration beside `time`, and a date beside `start`.
     lists : list of str, optional
         Columns in which a cell holds several codes, separated by bars, semicolons or commas. A cell
-        that is empty or marked as missing has none. For a file of codes, see :func:`read_codes`.
+        that is empty or marked as missing has none. Each is a feature. For a file of codes, see
+        :func:`read_codes`.
 
     Returns
     -------
@@ -173,6 +174,7 @@ def cohort_of(
     """Return ``(X, y)`` from a file's cells, as `read_table` describes."""
     cells, outcome = rules.cells, outcome.spelt_as(rules.cells)
     listed = None if features is None else find_columns(cells, as_list(features), cells.file)
+    listed = listed and [*listed, *sorted(rules.as_lists)]
     ids = _identifiers(rules, outcome, listed or [])
     key = _key(rules, patient_id, ids)
     chain = None
@@ -220,6 +222,7 @@ def cohort_of(
     if chain:
         first, last = chain[1].index, chain[1].to_numpy()
         tell_chained(cells, chain[0], len(first), int((events.drop(last) > 0).sum()))
+        tell_changing(used[columns], cells[chain[0]])
         whole = (
             times.groupby(cells[chain[0]].to_numpy()).transform("sum") if outcome.ends else times
         )
@@ -229,7 +232,7 @@ def cohort_of(
             whole[last].set_axis(first),
         )
         entry = entry[first] if entry is not None and (entry[first] > 0).any() else None
-    elif outcome.time is not None and not rules.by_cell:
+    elif outcome.time is not None:
         tell_of_entry(cells, outcome, opening, times, rules.mark)
     if outcome.time in rules.declared and rules.declared[outcome.time].type == "number":
         rules.typed(times.rename(outcome.time))  # It tells of any outside their range.

@@ -84,5 +84,8 @@ def _hidden(cells: pd.Series, rules: Rules) -> pd.Series:
     """Read a sensitive column as a feature is read, since t depends on its type."""
     if cells.name in rules.as_text and cells.name not in rules.entries:
         return cells
+    if cells.name in rules.declared and rules.declared[cells.name].type == "list":
+        # Each set of codes is one value.
+        return rules.typed(cells).map(lambda codes: "|".join(sorted(codes)))
     shown = cells.mask(cells == ANYTHING)
     return shown if _is_long_code(shown) else rules.typed(shown)

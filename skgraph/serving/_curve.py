@@ -11,9 +11,10 @@ from ..containers import (
     DataDictionary,
     as_dictionary,
     as_frame,
+    code_text,
     entries_for,
     in_order,
-    label,
+    is_many,
     provenance,
 )
 from ..files import (
@@ -225,6 +226,8 @@ def _groups(
         return "", {_EVERYONE: np.ones(len(X), bool)}
     (name,) = find_columns(X, [by], "The table")
     column, entry = X[name], entries_for([name], dictionary).get(name)
+    if is_many(column):
+        raise ValueError(f"Column {name!r} holds lists. For curves, give each patient one group.")
     if not is_private:
         is_ordered = getattr(column.dtype, "ordered", False)
         levels = (
@@ -246,7 +249,7 @@ def _groups(
             f"{name!r} has {len(levels)} values, and a figure holds {_MOST_GROUPS}. Band them."
         )
     groups = {
-        str(label(level)): (column == level).to_numpy(bool, na_value=False) for level in levels
+        code_text(level): (column == level).to_numpy(bool, na_value=False) for level in levels
     }
     rest = ~np.any([*groups.values(), np.zeros(len(X), bool)], axis=0)
     if rest.any() and is_private:

@@ -10,7 +10,7 @@ import pandas as pd
 from ..containers import INDEX_NAMES, entries_for, record_entries, recorded_entries
 from ..files import MISSING, blank_missing, column_key, id_text, parse_feature, read_columns
 from ..readers import id_column, patient_ids, read_codes, read_labels, read_table, tell_unmatched
-from ..utils import Note, listing, tell, worded
+from ..utils import Note, listening, listing, tell, worded
 from ._histories import read_histories
 from ._vectors import holds_vectors, read_vectors
 
@@ -80,6 +80,9 @@ def labelled_cohort(
         raise ValueError(worded("Follow-up must start at the index_time. Name that in {start}."))
     # With no feature and no key, the index has each usable row's place in the file.
     options = options | {"features": [], "domains": {}, "patient_id": None}
-    rows, y = read_table(labels, **options)
+    with listening((notes := list[Note]()).append):
+        rows, y = read_table(labels, **options)
+    # Equal outcomes are no sign of a repeated patient.
+    tell(*(note for note in notes if note.kind != "repeats"))
     histories = read_histories(source, {"format": format} if format else {}, table.iloc[rows.index])
     return histories.to_table().reset_index(drop=True), y, pd.Series(histories.groups)

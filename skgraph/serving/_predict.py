@@ -185,7 +185,7 @@ def _notes(X: pd.DataFrame, expected: dict[str, Expected], entries: dict[str, En
             fact = (
                 f"{len(rows)} of {len(X)} rows have a value that is {fault}, in {listing(columns)}."
             )
-            tell(Note(fault, fact, "Their notes say which.", columns=columns, count=len(rows)))
+            tell(Note(fault, fact, "predict notes which.", columns=columns, count=len(rows)))
             flagged = table.to_numpy(bool)[rows]
             notes[rows] += [f"; {fault}: {', '.join(table.columns[row])}" for row in flagged]
     return [note.removeprefix("; ") for note in notes]

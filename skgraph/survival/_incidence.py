@@ -24,7 +24,8 @@ def incidence(y: Any, times: Any) -> pd.DataFrame:
     -------
     DataFrame
         ``time``, ``risk``, ``lower``, ``upper`` and ``at_risk``. The intervals are on the log-log
-        scale, and have no width at a risk of 0 or 1. After the last follow-up a risk is unknown.
+        scale. Before the first event they are exact for the patients still at risk, and at a risk
+        of 1 they have no width. After the last follow-up a risk is unknown.
 
     Examples
     --------
@@ -43,7 +44,10 @@ def incidence(y: Any, times: Any) -> pd.DataFrame:
     risk, upper, lower = 1 - outcome.risk_table().band(times)
     limits = {"lower": lower, "upper": upper}
     limits = {name: np.where(np.isnan(limit), risk, limit) for name, limit in limits.items()}
-    return pd.DataFrame({"time": times, "risk": risk, **limits, "at_risk": outcome.at_risk(times)})
+    at_risk = outcome.at_risk(times)
+    unseen = 1 - 0.025 ** (1 / np.maximum(at_risk, 1))
+    limits["upper"] = np.where((risk == 0) & (times > 0), unseen, limits["upper"])
+    return pd.DataFrame({"time": times, "risk": risk, **limits, "at_risk": at_risk})
 
 
 def check_times(times: Any, name: str = "times") -> np.ndarray:

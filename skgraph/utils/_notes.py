@@ -68,7 +68,9 @@ def _warn(note: Note) -> None:
     names = (
         f.f_globals.get("__name__", "") for f, _ in traceback.walk_stack(inspect.currentframe())
     )
-    depth = len(list(itertools.takewhile(lambda name: name.startswith("skgraph."), names)))
+    depth = len(
+        list(itertools.takewhile(lambda name: name.startswith(("skgraph.", "contextlib")), names))
+    )
     warnings.warn(str(note), stacklevel=depth + 1)
 
 

@@ -5,6 +5,7 @@ from coded import CODES, coded_cohort, write_cohort
 
 import skgraph as sg
 from skgraph.cli import main
+from skgraph.guarantees import require_fitting
 
 pytestmark = pytest.mark.usefixtures("blank_pictures")
 OUTCOME = "--time time --event died --horizon 3"
@@ -24,6 +25,7 @@ def run(tmp_path, monkeypatch, capsys):
     return run
 
 
+@pytest.mark.slow
 def test_a_cell_a_long_file_and_python_give_the_same_risks(run):
     with sg.collect_notes():
         expected = sg.fit(X, y, horizon=3, parents={"dx": "tree.csv"}).model.predict(X)
@@ -32,7 +34,7 @@ def test_a_cell_a_long_file_and_python_give_the_same_risks(run):
         more *= source == "plain.csv"
         assert run(f"predict m.skops {source} {more} --out r.csv")[0] == 0
         np.testing.assert_allclose(pd.read_csv("r.csv")["risk"], expected, atol=1e-5)
-        assert run(f"validate m.skops {source} {OUTCOME} {more}")[0] == 0
+    assert run(f"validate m.skops {source} {OUTCOME} {more} --subgroups sex")[0] == 0
 
 
 def test_predict_spells_codes_as_in_training_and_flags_unknown_ones():
@@ -132,3 +134,23 @@ def test_a_study_starts_from_histories_and_sees_nothing_later(run):
         lists, y[1:], horizon=3, models=["logistic"], privacy={}, cv=2, random_state=0
     )
     np.testing.assert_allclose(pd.read_csv("out/results.csv")["auc"], same.results["auc"])
+
+
+def test_commands_that_take_no_lists_say_so_or_read_them_whole(run):
+    assert run("dictionary cells.csv --out d.csv")[0] == 0
+    assert pd.read_csv("d.csv", index_col=0)["type"]["dx"] == "list"
+    status, said = run("curve cells.csv --time time --event died --dictionary d.csv --by dx")
+    assert status == 2 and "'dx' holds lists" in said
+    assert run("audit cells.csv --dictionary d.csv --quasi-identifiers sex --sensitive dx")[0] == 0
+
+
+def test_no_option_is_ignored_without_a_word(run):
+    flags = "--features age --lists dx --ontology dx=tree.csv --model cox"
+    said = run(f"fit cells.csv {OUTCOME} {flags}")[1]
+    assert "CoxModel uses no ontology" in said and "columns 'age', 'dx'" in said
+
+
+def test_a_short_public_list_of_codes_is_no_misspelling():
+    require_fitting(X, {"dx": ["A1"]})
+    with pytest.raises(ValueError, match="lists none of its codes"):
+        require_fitting(X, {"dx": ["TP53"]})

@@ -136,7 +136,7 @@ def test_references_missing_values_and_the_plot():
     )
     with pytest.raises(ValueError, match="no category 'IV'"):
         sg.CoxModel(reference={"stage": "IV"}).fit(X, y)
-    with pytest.raises(ValueError, match="holds numbers"):
+    with pytest.raises(ValueError, match="holds no category"):
         sg.CoxModel(reference={"age": 50}).fit(X, y)
 
 

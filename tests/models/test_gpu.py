@@ -55,7 +55,11 @@ for path in pathlib.Path().glob("*.skops"):
 
 
 @pytest.mark.parametrize(
-    "device", [pytest.param("cpu", marks=pytest.mark.slow), pytest.param("cuda", marks=GPU)]
+    "device",
+    [
+        pytest.param("cpu", marks=[pytest.mark.slow, pytest.mark.full]),
+        pytest.param("cuda", marks=GPU),
+    ],
 )
 def test_a_saved_model_gives_the_same_without_a_card(device, tmp_path):
     for name, model, X, y in models(device):

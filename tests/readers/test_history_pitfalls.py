@@ -116,7 +116,7 @@ def test_synthea_codes_carry_their_system_and_older_models_still_know_them(tmp_p
     builder = sg.EHRGraphBuilder(min_patients=1)
     expected = builder.fit_transform(misread).codes.tolist()
     assert builder.transform(histories).codes.tolist() != expected
-    del builder._saw_systems
+    del builder._codebook
     assert builder.transform(histories).codes.tolist() == expected
 
 

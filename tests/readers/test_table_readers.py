@@ -68,12 +68,12 @@ def test_files_as_people_save_them(text, encoding, read):
 
 
 def test_unusable_patients_are_counted(read):
-    with pytest.warns(UserWarning, match="Left out 4 of 7 patients") as caught:
-        X, y = read(CLEAN + "d,1,x,1,,0\ne,1,x,1,0,1\nf,1,x,1,-7,0\ng,1,x,1,5,\n")
-    assert (list(X.index), len(y)) == (list("abc"), 3)
+    with pytest.warns(UserWarning, match="Left out 4 of 8 patients") as caught:
+        X, y = read(CLEAN + "d,1,x,1,,0\ne,1,x,1,0,1\nf,1,x,1,-7,0\ng,1,x,1,5,\nh,1,x,1,0,0\n")
+    assert (list(X.index), len(y)) == (list("abce"), 4)
     assert str(caught[0].message).endswith(
         "1 with no time, 1 with a time of zero, 1 with a negative time, 1 with no status. "
-        "1 of them had the event."
+        "0 of them had the event."
     )
 
 
@@ -81,7 +81,8 @@ def test_event_codes_are_never_cast_to_boolean(read):
     text = CLEAN.replace("35,1", "35,2")
     with pytest.raises(ValueError, match=r"'dead' has the values '0', '1', '2'.*event_values"):
         read(text)
-    assert read(text, event_values=[2])[1]["event"].tolist() == [False, False, True]
+    with pytest.warns(UserWarning, match="Took '1' in column 'dead' for censored"):
+        assert read(text, event_values=[2])[1]["event"].tolist() == [False, False, True]
 
 
 def test_one_patient_in_two_rows(read):

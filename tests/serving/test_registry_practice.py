@@ -9,6 +9,7 @@ import pytest
 from bs4 import BeautifulSoup
 from follow_up import as_table, registry
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import skgraph as sg
 from skgraph.cli import main
@@ -197,3 +198,18 @@ def test_private_curves_are_charged_before_they_are_written(run):
     assert 0 < (found["risk"] - exact["risk"]).abs().max() < 0.06
     assert "budget" in run(f"{curve} --out second.png", 2)
     assert not list(Path().glob("second*"))
+
+
+def test_no_event_yet_is_no_certainty():
+    y = sg.make_outcome(np.arange(21) == 0, np.full(21, 10))
+    exact = stats.binomtest(0, 21).proportion_ci().high
+    assert sg.incidence(y, [0, 5])["upper"].tolist() == pytest.approx([0, exact])
+
+
+def test_a_curve_warns_of_late_entry_and_of_a_feature_that_changes(run):
+    Path("a.csv").write_text("entry,days,died\n" + "".join(f"{i},{i + 9},1\n" for i in range(30)))
+    assert "looks like late entry" in run("curve a.csv --time days --event died --times 20")
+    rows = "".join(f"{i},0,5,0,no\n{i},5,{9 + i},1,yes\n" for i in range(30))
+    Path("b.csv").write_text("id,start,stop,died,graft\n" + rows)
+    said = run("curve b.csv --time stop --event died --by graft --times 20")
+    assert "'graft' changes during follow-up" in said

@@ -9,7 +9,7 @@ from skgraph.survival import Outcome, cox_effects, make_outcome
 def test_effects_are_scikit_survivals_with_ties():
     X, y = sg.load_gbsg2()
     terms, y = X[["age", "pnodes", "tsize"]].to_numpy(), make_outcome(y["event"], y["time"] // 90)
-    expected = CoxPHSurvivalAnalysis(alpha=1 / 9, ties="breslow").fit(terms, y).coef_
+    expected = CoxPHSurvivalAnalysis(alpha=1 / 9, ties="efron").fit(terms, y).coef_
     assert cox_effects(terms, Outcome.of(y))[0] == pytest.approx(expected, abs=1e-6)
 
 

@@ -63,9 +63,11 @@ def test_curves_equal_scikit_survival():
     times, free, limits = kaplan_meier_estimator(
         y["event"], y["time"], y["entry"], conf_type="log-log"
     )
-    found = sg.incidence(y, times[:-20])
+    # Before the first event, scikit-survival's interval has no width.
+    known = np.flatnonzero(free < 1)[:-20]
+    found = sg.incidence(y, times[known])
     assert_allclose(
-        1 - found[["risk", "upper", "lower"]].T, np.vstack([free, limits])[:, :-20], atol=1e-6
+        1 - found[["risk", "upper", "lower"]].T, np.vstack([free, limits])[:, known], atol=1e-6
     )
 
 

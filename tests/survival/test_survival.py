@@ -88,7 +88,7 @@ def test_brier_refuses_the_risk_of_another_horizon(cohort):
     ("y", "message"),
     [
         (np.array([(0, 1.0), (1, 2.0), (2, 9.0)], "i8,f8"), "holds 0, 1, 2.*Competing"),
-        (np.array([(1, 0.0, 1.0)] * 3, "?,f8,f8"), "Entry times"),
+        (np.array([(1, 0.0, 1.0)] * 3, "?,f8,f8"), "must have two"),
         (np.array([(1.0, True), (5.0, False), (9.0, True)], "f8,?"), "event, then time"),
         (np.array([(1, 1.0), (1, np.nan), (0, -2.0)], "?,f8"), "2 missing, infinite or negative"),
         (np.array([0, 1, 1]), "structured array"),

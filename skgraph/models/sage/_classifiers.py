@@ -235,8 +235,9 @@ class _SageClassifier(ClassifierMixin, BaseEstimator):
         batcher = Batcher(
             graph, self._architecture["n_layers"], torch.float32, device, self._sample
         )
+        inputs = [batcher.batch(rows) for rows in chunks]
 
-        def weighted(used: np.ndarray, chunks: list[np.ndarray], inputs: Any) -> list[Any]:
+        def weighted(used: np.ndarray) -> list[Any]:
             weights = torch.tensor(used * weight / (used * weight).mean(), dtype=torch.float32)
             return [
                 (batch, (torch.tensor(labels[rows], device=device), weights[:, rows].to(device)))
@@ -244,15 +245,9 @@ class _SageClassifier(ClassifierMixin, BaseEstimator):
             ]
 
         held_out = _held_out(labels, self.n_members, self.validation_fraction, rng)
-        inputs = [batcher.batch(rows) for rows in chunks]
         if not self.early_stopping or not held_out.any() or held_out.all():
-            return weighted(np.ones_like(held_out), chunks, inputs), None
-        batches = weighted(~held_out, chunks, inputs)
-        if n <= _MOST_UNSAMPLED and self._architecture["n_layers"] > 1:
-            # Each batch would compute the same concepts again.
-            chunks = np.array_split(np.arange(n), -(-n // _PREDICT_ROWS))
-            inputs = [batcher.batch(rows) for rows in chunks]
-        return batches, weighted(held_out, chunks, inputs)
+            return weighted(np.ones_like(held_out)), None
+        return weighted(~held_out), weighted(held_out)
 
     def _check_parameters(self) -> None:
         for name in ("hidden_size", "n_members", "patience"):

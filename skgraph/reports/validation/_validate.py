@@ -30,7 +30,7 @@ from ...survival import (
     survival_risks,
     time_list,
 )
-from ...utils import Note, as_list, tell, worded
+from ...utils import Note, as_list, listing, tell, worded
 from ..page import kept, require_folder
 from ._differences import differences
 from ._measures import calibration, net_benefit, scores
@@ -125,6 +125,12 @@ def validate(
         )
         tell(*_doubts(last, outcome, asked))
         members = _members(given, X, subgroups)
+        scored = [
+            _can_be_scored(outcome[rows], asked[-1]) or not rows.any() for rows in members.values()
+        ]
+        if few := [": ".join(key) for key, can in zip(members, scored, strict=True) if not can]:
+            fact = f"Too few events or survivors to score these subgroups: {listing(few, 20)}."
+            tell(*[Note("small subgroups", fact)] * (subgroups is not None))
     rng, tables = np.random.default_rng(random_state), list[list[pd.DataFrame]]()
     for time in asked:
         risk = risks[:, times.index(time)]
@@ -208,7 +214,7 @@ def _doubts(last: Any, outcome: Outcome, times: list[float]) -> Iterator[Note]:
             count := min(outcome.event_by(time).sum(), outcome.controls(time).sum())
         ) < _ENOUGH_EVENTS:
             fact = (
-                f"By {time:g}, only {count} patients are known to have the rarer outcome. A "
+                f"By {time:g}, only {count} patients had the event, or as few were spared it. A "
                 f"validation usually needs {_ENOUGH_EVENTS}, so heed the intervals."
             )
             yield Note("few events", fact, count=int(count), grave=True)
@@ -223,6 +229,10 @@ def _doubts(last: Any, outcome: Outcome, times: list[float]) -> Iterator[Note]:
         )
 
 
+def _can_be_scored(y: Outcome, horizon: float) -> bool:
+    return min(y.event_by(horizon).sum(), y.followed_past(horizon).sum()) >= _LEAST_EVENTS
+
+
 def _by_subgroup(
     y: Outcome, risk: np.ndarray, horizon: float, members: Any, rng: np.random.Generator
 ) -> pd.DataFrame:
@@ -230,7 +240,7 @@ def _by_subgroup(
     tables = []
     for (column, value), rows in members.items():
         own = y[rows]
-        if min(own.event_by(horizon).sum(), own.followed_past(horizon).sum()) >= _LEAST_EVENTS:
+        if _can_be_scored(own, horizon):
             try:
                 found = scores(own, risk[rows], horizon, rng).reset_index()
             except ValueError:  # With late entry, a small group's curve can break off.

@@ -21,6 +21,7 @@ from ...containers import (
 )
 from ...registry import make, parse_chain
 from ...survival import HorizonRisk, check_gives_risk, final_step
+from ...utils import Note, tell
 
 
 def resolve(text: str) -> list[tuple[str, Any]]:
@@ -87,6 +88,9 @@ def suited(model: Pipeline, X: pd.DataFrame, parents: dict[Any, Any]) -> Pipelin
     if parents and own.get("parents", ...) is None:
         chosen = own.get("relations") or list(X)
         first.set_params(parents={key: parents[key] for key in parents if key in chosen})
+    if parents and "parents" not in own:
+        fact = f"{type(getattr(first, 'estimator', first)).__name__} uses no ontology."
+        tell(Note("no ontology", fact))
     if name == "encode" and type(first) is TableEncoder and not traits(model[1]).input_tags.sparse:
         first.set_params(max_codes=DENSE_CODES, sparse_output=False)
     return model

@@ -101,11 +101,14 @@ def advise(study: Figures) -> list[Advice]:
 def _advice(study: Figures, row: Any, steps: Steps, released: list[Any]) -> Advice:
     settings = study.settings
     if pd.isna(row.setting):
+        skipped = settings.get("skipped") or []
+        unable = [note for note in skipped if "which cannot" in note]
         reason = (
             "The cohort is too small for the levels that were asked for. More patients would help."
-            if settings.get("skipped")
+            if skipped
             else "The study scored no method for that purpose. The decision preset's own levels do."
         )
+        reason = " ".join([*unable, *[reason] * (not unable or len(unable) < len(skipped))])
         return Advice(row.purpose, False, "Nothing to recommend.", [reason], [], [], "")
     title = title_of(row, settings)
     interval = f" ({percent(row.low)} to {percent(row.high)})" * (not np.isnan(row.low))
@@ -123,6 +126,10 @@ def _advice(study: Figures, row: Any, steps: Steps, released: list[Any]) -> Advi
         title = f"a model of {title}"
     if row.high > settings.get("max_loss", MAX_LOSS):
         cost += " This cohort cannot rule out a loss over your limit."
+    others = study._candidates()
+    others = others[(others["privacy"] == row.privacy) & (others["strength"] < row.strength)]
+    if (others["auc_lost"] <= settings.get("max_loss", MAX_LOSS)).any() and row.kind != "classes":
+        cost += " A stronger level also scored within the limit, but that could be luck."
     reasons = [cost + _calibration(study, row), _BARE[row.kind]]
     kept = effects_kept(study.tables.get("effects"))
     if row.purpose == ROWS and row.setting in kept.index and kept["real"][row.setting] >= 1:
