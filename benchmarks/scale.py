@@ -84,7 +84,7 @@ PARTS = {
     ),
     "private HinSAGE": (10**6, model, ("private-hinsage", {"domains": DOMAINS})),
     "cosine graph": (10**5, searcher, "cosine", {}),
-    "SNF graph, 3 views": (10**5, searcher, "snf", {"views": VIEWS}),
+    "SNF graph, 3 views": (10**5, searcher, "snf", {"views": VIEWS, "n_candidates": 100}),
     "cosine graph, GraphSAGE": (
         10**5,
         model,
