@@ -48,9 +48,8 @@ def read_codes(path: FilePath, X: pd.DataFrame, column: str = "code", **reading:
     """
     name, own = Path(path).name, patient_ids(X, Path(path).name)
     key, others = id_column(path, X, reading)
-    if not (found := [n for n in (column_key(column), "code") if n in others] or others)[:1] or (
-        found is others and len(others) > 1
-    ):
+    found = [n for n in (column_key(column), "code") if n in others][:1] or others
+    if len(found) != 1:
         raise ValueError(f"{name} has no column {column!r}. Name one of {listing(others)}.")
     cells = read_columns(path, [key, found[0]], **reading)
     codes = cells[found[0]]
