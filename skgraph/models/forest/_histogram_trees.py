@@ -5,6 +5,7 @@ the log-rank test with the whole cohort's baseline hazard, and needs only sums o
 """
 
 import math
+from collections.abc import Iterable
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -20,6 +21,9 @@ _SAMPLE_SHARE = 0.632
 # Draws of features in which a node may find no cut, as among rare indicators, before it is a leaf.
 _TRIES = 3
 _QUANTILE_ROWS = 20_000
+_MOST_SINGLE = 1_000_000  # rows whose sums single precision can hold
+# Rows that have reached a leaf are carried along, until they are this share of all.
+_MOST_IDLE = 0.2
 
 
 class Tree(NamedTuple):
@@ -66,7 +70,9 @@ class HistogramTrees:
         self.edges = [_edges(column) for column in X[rng.permutation(len(X))[:_QUANTILE_ROWS]].T]
         least = _count("min_samples_leaf", self.least, len(X), math.ceil)
         limits = least, _n_tried(self.max_features, X.shape[1]), self.max_depth or len(X)
-        data = self._codes(X), event, event - scores
+        # As one complex number, a row's observed and expected events are added up in one pass.
+        events = event + 1j * (event - scores)
+        data = self._codes(X), events.astype(np.complex64 if len(X) < _MOST_SINGLE else complex)
         grown = Parallel(self.n_jobs, prefer="threads")(
             delayed(_grow)(*data, *limits, np.random.default_rng(seed))
             for seed in rng.randint(2**31, size=self.n_estimators)
@@ -122,8 +128,7 @@ def _n_tried(max_features: Any, n_features: int) -> int:
 
 def _grow(
     codes: np.ndarray,
-    event: np.ndarray,
-    expected: np.ndarray,
+    events: np.ndarray,
     least: int,
     n_tried: int,
     max_depth: int,
@@ -131,58 +136,74 @@ def _grow(
 ) -> tuple[Tree, Leaves]:
     drawn = np.sort(rng.permutation(len(codes))[: math.ceil(_SAMPLE_SHARE * len(codes))])
     shift, n_features = int(rng.integers(_MERGED)), codes.shape[1]
-    bins = ((codes[drawn] + shift) // _MERGED).astype(np.uint8).ravel()
-    event, expected = event[drawn], expected[drawn]
-    feature, highest, child, depth, tries = np.zeros((5, 2 * len(drawn) // least + 2), np.int32)
-    leaf, n_nodes = np.zeros(len(drawn), dtype=int), 1
-    # The nodes that may still be cut, their rows, and each row's place among those nodes.
-    active, rows, place = np.zeros(1, dtype=int), np.arange(len(drawn)), np.zeros_like(leaf)
-    while len(active):
-        tried = rng.random((len(active), n_features)).argsort(axis=1)[:, :n_tried].T
-        starts = rows * n_features
-        seen = [bins.take(starts + column.take(place)) for column in tried]
-        way, cut = _best_cuts(seen, place, len(active), event[rows], expected[rows], least)
-        is_cut, chosen = way >= 0, tried[way, np.arange(len(active))]
-        parents = active[is_cut]
-        feature[parents], highest[parents] = chosen[is_cut], _MERGED * (cut[is_cut] + 1) - shift - 1
-        child[parents] = n_nodes + 2 * np.arange(len(parents))
-        depth[n_nodes : n_nodes + 2 * len(parents)] = np.repeat(depth[parents] + 1, 2)
-        n_nodes += 2 * len(parents)
+    bins = ((codes.take(drawn, axis=0) + shift) // _MERGED).astype(np.uint8).ravel()
+    feature, highest, child, depth, tries, size = np.zeros((6, 2 * len(drawn) // least + 2), int)
+    leaf, n_nodes, size[0] = np.zeros(len(drawn), np.int32), 1, len(drawn)
+    # The nodes that may still be cut; and for each row its node, its start in bins and its events.
+    active, node = np.zeros(1, int), np.zeros(len(drawn), int)
+    starts, events = np.arange(len(drawn)) * n_features, events.take(drawn)
+    while n_active := len(active):
+        if size[active].sum() < (1 - _MOST_IDLE) * len(node):
+            leaf[starts // n_features] = node
+            stays = np.flatnonzero(_table(n_nodes, active, True, False).take(node))
+            node, starts, events = node.take(stays), starts.take(stays), events.take(stays)
+        tried = rng.random((n_active, n_features)).argsort(axis=1)[:, :n_tried].T
+        # Idle rows share a place after the last.
+        place = _table(n_nodes, active, np.arange(n_active), n_active).take(node)
+        seen = (bins.take(starts + np.append(column, 0).take(place)) for column in tried)
+        way, cut, n_left = _best_cuts(*_histograms(seen, place, n_active, events), least)
+        cuts = np.flatnonzero(way >= 0)
+        parents, lefts = active[cuts], n_nodes + 2 * np.arange(len(cuts))
+        feature[parents], child[parents] = tried[way[cuts], cuts], lefts
+        highest[parents] = _MERGED * (cut[cuts] + 1) - shift - 1
+        depth[lefts] = depth[lefts + 1] = depth[parents] + 1
+        size[lefts], size[lefts + 1] = n_left[cuts], size[parents] - n_left[cuts]
         tries[active] += 1
-        is_right = bins.take(starts + chosen.take(place)) > np.where(is_cut, cut, _BINS).take(place)
-        leaf[rows] = nodes = np.where(is_cut, child[active], active).take(place) + is_right
-        is_open = np.bincount(nodes, minlength=n_nodes) >= 2 * least
-        is_open &= (depth[:n_nodes] < max_depth) & (tries[:n_nodes] < _TRIES)
-        active, stays = np.flatnonzero(is_open), is_open.take(nodes)
-        rows, place = rows[stays], (is_open.cumsum() - 1).take(nodes[stays])
-    tree = Tree(*(values[:n_nodes].copy() for values in (feature, highest, child)))
-    return tree, Leaves(drawn.astype(np.int32), leaf.astype(np.int32), n_nodes)
+        last_left = _table(n_nodes, parents, cut[cuts], np.uint8(_BINS))
+        is_right = bins.take(starts + feature.take(node)) > last_left.take(node)
+        node = np.where(child[:n_nodes], child[:n_nodes], np.arange(n_nodes)).take(node)
+        node += is_right
+        active = np.concatenate([active[way < 0], np.arange(n_nodes, n_nodes + 2 * len(cuts))])
+        n_nodes += 2 * len(cuts)
+        is_open = (size[active] >= 2 * least) & (depth[active] < max_depth)
+        active = active[is_open & (tries[active] < _TRIES)]
+    leaf[starts // n_features] = node
+    tree = Tree(*(values[:n_nodes].astype(np.int32) for values in (feature, highest, child)))
+    return tree, Leaves(drawn.astype(np.int32), leaf, n_nodes)
 
 
-def _best_cuts(
-    seen: list[np.ndarray],
-    place: np.ndarray,
-    n_nodes: int,
-    event: np.ndarray,
-    expected: np.ndarray,
-    least: int,
+def _table(n_nodes: int, nodes: np.ndarray, values: Any, otherwise: Any) -> np.ndarray:
+    table = np.full(n_nodes, otherwise)
+    table[nodes] = values
+    return table
+
+
+def _histograms(
+    seen: Iterable[np.ndarray], place: np.ndarray, n_nodes: int, events: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return for each node which of the `seen` columns to cut, -1 for none, and after which bin."""
-    totals = [np.bincount(place, weights, n_nodes) for weights in (None, event, expected)]
-    due = expected * (totals[1] / np.maximum(totals[2], 1e-300)).take(place)
-    summed = None, event - due, due
-    sums = np.empty((_BINS, 3, len(seen), n_nodes), dtype=np.float32)
-    for way, bins in enumerate(seen):
-        keys = bins.astype(np.intp) * n_nodes + place
-        for i, weights in enumerate(summed):
-            sums[:, i, way] = np.bincount(keys, weights, _BINS * n_nodes).reshape(_BINS, -1)
-    # Faster than cumsum along a first axis.
-    for i in range(1, _BINS):
-        sums[i] += sums[i - 1]
-    size, excess, left = sums.transpose(1, 0, 2, 3)
-    merit = excess**2 / (left * (left[-1] - left) + 1e-3)
+    """Return the rows and events in each bin, `seen` column and node."""
+    sizes, sums, width = [], [], n_nodes + 1
+    for bins in seen:
+        keys = bins.astype(np.intp)
+        keys *= width
+        keys += place
+        sizes.append(np.bincount(keys, minlength=_BINS * width).reshape(_BINS, 1, -1))
+        np.add.at(total := np.zeros(_BINS * width, events.dtype), keys, events)
+        sums.append(total.reshape(_BINS, 1, -1))
+    return np.hstack(sizes)[..., :-1], np.hstack(sums)[..., :-1]
+
+
+def _best_cuts(sizes: np.ndarray, events: np.ndarray, least: int) -> tuple[np.ndarray, ...]:
+    """Return each node's column to cut, -1 for none, and the last bin and rows on its left."""
+    _, n_ways, n_nodes = sizes.shape
+    parts = np.stack([sizes, events.real, events.imag], dtype=events.real.dtype)
+    # Several times faster than cumsum.
+    running = np.tri(_BINS, dtype=parts.dtype) @ parts.reshape(3, _BINS, -1)
+    size, observed, left = running
+    left *= observed[-1] / np.maximum(left[-1], 1e-30)
+    merit = (observed - left) ** 2 / (left * (left[-1] - left) + 1e-3)
     merit *= (size >= least) & (size <= size[-1] - least)
-    merit = merit.reshape(-1, n_nodes)
+    merit, nodes = merit.reshape(-1, n_nodes), np.arange(n_nodes)
     best = merit.argmax(axis=0)
-    cut, way = np.divmod(best, len(seen))
-    return np.where(merit[best, np.arange(n_nodes)] > 0, way, -1), cut
+    cut, way = np.divmod(best, n_ways)
+    return np.where(merit[best, nodes] > 0, way, -1), cut, size.reshape(-1, n_nodes)[best, nodes]
