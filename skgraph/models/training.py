@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from skorch import NeuralNet
 from skorch.callbacks import Callback, EarlyStopping
+from torch.optim.adam import adam
 from tqdm.auto import tqdm
 
 Module = TypeVar("Module", bound=torch.nn.Module)
@@ -21,6 +22,9 @@ _RECORDED: tuple[str, ...] = ("epoch", "train_loss", "valid_loss")
 # torch has one stream for the process, so threads, such as a Dask worker's, must take turns.
 _TORCH_STREAM = threading.RLock()
 _ADAM = functools.partial(torch.optim.Adam, fused=True)
+_ADAM_DEFAULTS: dict[str, Any] = dict(
+    beta1=0.9, beta2=0.999, eps=1e-8, amsgrad=False, maximize=False, fused=True
+)
 
 
 class AnnealedAdam(torch.optim.Adam):
@@ -35,6 +39,37 @@ class AnnealedAdam(torch.optim.Adam):
         """Take a step at the next rate."""
         self.param_groups[0]["lr"] = float(next(self.rates))
         return super().step(closure)
+
+
+class LeanAdam(torch.optim.Optimizer):
+    """torch's Adam without its bookkeeping, which takes longer than a small network's step.
+
+    `groups` may each have a ``weight_decay``. Every weight must get a gradient in every step.
+    """
+
+    def __init__(self, groups: list[dict[str, Any]], lr: float) -> None:
+        super().__init__([own for own in groups if own["params"]], {"lr": lr, "weight_decay": 0.0})
+        self.states: list[Any] = [
+            (
+                *([torch.zeros_like(w) for w in group["params"]] for _ in range(2)),
+                [],
+                [w.new_zeros(()) for w in group["params"]],
+            )
+            for group in self.param_groups
+        ]
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Drop the gradients."""
+        for group in self.param_groups:
+            for weight in group["params"]:
+                weight.grad = None
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        """Move the weights."""
+        for group, state in zip(self.param_groups, self.states, strict=True):
+            weights, rates = group["params"], {key: group[key] for key in ("lr", "weight_decay")}
+            adam(weights, [w.grad for w in weights], *state, **rates, **_ADAM_DEFAULTS)
 
 
 class Batches(Protocol):
@@ -218,6 +253,9 @@ def train(
     stop = [] if validation is None else [EarlyStopping(patience=patience, load_best=True)]
     steps = settings["max_epochs"] * len(batches)
     bar = tqdm(desc="Training", total=steps, unit="batch", disable=not (progress and steps))
+    if not settings.get("verbose", 1):
+        # skorch would still lay out each epoch's line.
+        settings["callbacks__print_log"] = None
     net = net_class(
         module,
         criterion,

@@ -98,9 +98,7 @@ def test_both_ways_to_sparsemax_agree():
         * 0.77
     )
     shifted = scores - scores.amax(1, keepdim=True)
-    assert torch.equal(
-        _kernels._support_by_sorting(shifted), _kernels._support_by_iteration(shifted)
-    )
+    torch.testing.assert_close(_kernels._by_sorting(shifted), _kernels._by_iteration(shifted))
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=GPU)])

@@ -22,10 +22,10 @@ from torch_geometric.data import Batch, InMemoryDataset
 from vectors import PAPER_BUILDER, PAPER_EMBEDDER
 
 import skgraph as sg
-from skgraph.models.gki import _fitted, _kernels
+from skgraph.models.gki import _fitted, _kernels, _scaling
 from skgraph.models.gki._batch import Collator
 from skgraph.models.gki._epoch import Epoch
-from skgraph.models.gki._loss import InfomaxLoss
+from skgraph.models.gki._loss import InfomaxLoss, _LogShares
 from skgraph.models.gki._network import Infomax
 
 ENCODERS = ["gcn", "gat", "gin"]
@@ -125,16 +125,28 @@ def test_kernel_gradients(pseudo_inverse):
     points = torch.randn(9, 3, generator=generator, dtype=torch.float64)
 
     def maps(rows, landmarks):
-        return tuple(_kernels.feature_maps(rows, landmarks, 1.5, pseudo_inverse))
+        views, products = _kernels.feature_maps(rows, landmarks, 1.5, pseudo_inverse)
+        return *views, _kernels.clustering_errors(rows, landmarks, products)
 
     assert torch.autograd.gradcheck(maps, [x.clone().requires_grad_() for x in points.split(5)])
     # On a landmark, opposite one and at the origin, with two landmarks that coincide.
     landmarks = points[[0, 1, 1]].float().requires_grad_()
     rows = torch.vstack([points[:2], -points[:1], 0 * points[:1]]).float().requires_grad_()
-    total = sum(view.sum() for view in maps(rows, landmarks))
-    (total + _kernels.clustering_errors(rows, landmarks).sum()).backward()
+    sum(view.sum() for view in maps(rows, landmarks)).backward()
     assert rows.grad.isfinite().all()
     assert landmarks.grad.isfinite().all()
+
+
+def test_the_other_gradients_by_hand():
+    generator = torch.Generator().manual_seed(0)
+    points = torch.randn(9, 3, generator=generator, dtype=torch.float64)
+    rows, graphs = (x.clone().requires_grad_() for x in points.split(5))
+    slope, shares = points.new_tensor([0.3], requires_grad=True), points[:5, 0].softmax(0)
+    # One colour is in two graphs, and one in none.
+    node, graph = torch.tensor([[0, 1, 1, 2, 4], [0, 0, 3, 2, 3]])
+    assert torch.autograd.gradcheck(_scaling._Leaky.apply, (rows, slope))
+    assert torch.autograd.gradcheck(lambda x: _scaling._Standardized.apply(x, shares, 3)[0], rows)
+    assert torch.autograd.gradcheck(_LogShares.apply, (rows, graphs, node, graph))
 
 
 @pytest.mark.parametrize("encoder", ENCODERS)

@@ -15,6 +15,7 @@ from scipy import sparse
 from torch import Tensor
 
 from ...containers import GraphSet, offsets_of, owners
+from ..bags import Bags
 from . import _colors
 from ._coding import NodeCoding
 
@@ -45,28 +46,6 @@ class Architecture(NamedTuple):
     def depths(self) -> range:
         """The layers that have landmarks. The nodes' inputs are layer 0."""
         return range(not self.include_inputs, self.n_layers + 1)
-
-
-class Bags(NamedTuple):
-    """A sparse matrix by rows: where each starts, and the columns and values of its entries."""
-
-    starts: Tensor
-    columns: Tensor
-    values: Tensor
-
-    def __matmul__(self, dense: Tensor) -> Tensor:
-        return torch.nn.functional.embedding_bag(
-            self.columns,
-            dense,
-            self.starts,
-            mode="sum",
-            per_sample_weights=self.values,
-            include_last_offset=True,
-        )
-
-    def rows(self) -> Tensor:
-        """Return the row of each entry."""
-        return torch.repeat_interleave(self.starts.diff(), output_size=len(self.columns))
 
 
 class Level(NamedTuple):

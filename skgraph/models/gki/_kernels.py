@@ -1,4 +1,7 @@
-"""Equations 2 to 9: clustering, and the kernel feature maps on its landmarks."""
+"""Equations 2 to 9: clustering, and the kernel feature maps on its landmarks.
+
+The gradients are written by hand, because autograd takes twice the passes over the nodes.
+"""
 
 from typing import Any
 
@@ -10,54 +13,69 @@ _NEAREST = 1e-6
 
 
 def sparsemax(scores: Tensor) -> Tensor:
-    """Project each row onto the probability simplex."""
-    shifted = scores.detach() - scores.detach().amax(1, keepdim=True)
-    support = (_support_by_iteration if scores.is_cpu else _support_by_sorting)(shifted)
-    kept = scores * support
-    return kept - support * ((kept.sum(1, keepdim=True) - 1) / support.sum(1, keepdim=True))
+    """Project each row onto the probability simplex. `_Errors` holds the gradient."""
+    shifted = scores - scores.amax(1, keepdim=True)
+    return (_by_iteration if scores.is_cpu else _by_sorting)(shifted)
 
 
-def _support_by_iteration(shifted: Tensor) -> Tensor:
+def _by_iteration(shifted: Tensor) -> Tensor:
     """Shrink the support as Michelot does, which on a processor is many times faster."""
-    threshold = shifted.new_full((len(shifted), 1), -1.0)
-    size = None
+    # Two bounds below the threshold: those if the largest, or if all, were in the support.
+    threshold = ((shifted.sum(1, keepdim=True) - 1) / shifted.shape[1]).clamp_(min=-1)
+    excess, support, size = shifted.sub_(threshold).clamp_(min=0), torch.empty_like(shifted), None
     while True:
-        excess = (shifted - threshold).clamp_(min=0)
-        total = excess.sum(1, keepdim=True)
-        support = excess.sign_()
-        before, size = size, support.sum(1, keepdim=True)
+        before, size = size, torch.sign(excess, out=support).sum(1, keepdim=True)
         if before is not None and torch.equal(before, size):
-            return support
-        threshold += ((total - 1) / size).clamp_(min=0)
+            return excess
+        excess.sub_(((excess.sum(1, keepdim=True) - 1) / size).clamp_(min=0)).clamp_(min=0)
 
 
-def _support_by_sorting(shifted: Tensor) -> Tensor:
+def _by_sorting(shifted: Tensor) -> Tensor:
     """Take a fixed number of steps, so that the host need not wait for a GPU."""
     sizes = torch.arange(1, shifted.shape[1] + 1, device=shifted.device)
     thresholds = (shifted.sort(descending=True).values.cumsum(1) - 1) / sizes
-    return (shifted > thresholds.amax(1, keepdim=True)).to(shifted.dtype)
+    return (shifted - thresholds.amax(1, keepdim=True)).clamp_(min=0)
 
 
-def clustering_errors(rows: Tensor, landmarks: Tensor) -> Tensor:
-    """Equations 2 and 3: each row's squared distance from its mix of landmarks."""
-    return (rows - sparsemax(rows @ landmarks.T) @ landmarks).square().sum(1)
+class _Errors(torch.autograd.Function):
+    """Equations 2 and 3."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, landmarks: Tensor, products: Tensor) -> Tensor:
+        mix = sparsemax(products)
+        misses = torch.addmm(rows, mix, landmarks, alpha=-1)
+        ctx.save_for_backward(landmarks, mix, misses)
+        return misses.norm(dim=1).square_()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        landmarks, mix, misses = ctx.saved_tensors
+        pull, support = misses * (2 * gradient[:, None]), mix.sign()
+        slopes = (pull @ -landmarks.T).mul_(support)
+        mean = slopes.sum(1, keepdim=True) / support.sum(1, keepdim=True)
+        return pull, -(mix.T @ pull), slopes.addcmul_(support, mean, value=-1)
+
+
+def clustering_errors(rows: Tensor, landmarks: Tensor, products: Tensor) -> Tensor:
+    """Return each row's squared distance from its mix of landmarks, given their `products`."""
+    return _Errors.apply(rows, landmarks, products)
 
 
 class _Kernels(torch.autograd.Function):
-    """Equations 6, 7 and 9, with the gradient by hand: autograd takes twice the passes."""
+    """Equations 6, 7 and 9, and the inner products, which clustering needs too."""
 
     @staticmethod
-    def forward(ctx: Any, rows: Tensor, landmarks: Tensor, gamma: float) -> tuple[Tensor, Tensor]:
+    def forward(ctx: Any, rows: Tensor, landmarks: Tensor, gamma: float) -> tuple[Tensor, ...]:
         row_norms, norms = (x.norm(dim=1, keepdim=True).clamp_(_NEAREST) for x in (rows, landmarks))
         products = rows @ landmarks.T
         squared = torch.add(row_norms.square(), products, alpha=-2).add_(norms.square().T)
         distances = squared.clamp_(min=_NEAREST).sqrt_()
-        cosines = products.mul_(1 / row_norms).mul_(1 / norms.T)
+        cosines = (products * (1 / row_norms)).mul_(1 / norms.T)
         angles = cosines.clamp(_NEAREST - 1, 1 - _NEAREST).acos_()
         maps = (distances * -gamma).exp_(), angles.mul_(-gamma).exp_()
         ctx.save_for_backward(rows, landmarks, row_norms, norms, distances, cosines, *maps)
         ctx.gamma = gamma
-        return maps
+        return *maps, products
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None]:
@@ -71,6 +89,7 @@ class _Kernels(torch.autograd.Function):
         row_pull = flat.sum(1, keepdim=True) + along.sum(1, keepdim=True) / row_norms.square()
         pull = flat.sum(0)[:, None] + along.sum(0)[:, None] / norms.square()
         slopes = flat.addcmul_(curved.mul_(1 / row_norms), 1 / norms.T)
+        slopes.add_(gradients[2], alpha=1 / ctx.gamma)
         scale = {"alpha": ctx.gamma, "beta": -ctx.gamma}
         return (
             (rows * row_pull).addmm_(slopes, landmarks, **scale),
@@ -79,19 +98,17 @@ class _Kernels(torch.autograd.Function):
         )
 
 
-def kernels(rows: Tensor, landmarks: Tensor, gamma: float) -> list[Tensor]:
-    """Return exp(-gamma d), for the Euclidean distance and for that on the unit sphere."""
-    return list(_Kernels.apply(rows, landmarks, gamma))
-
-
 def feature_maps(
     rows: Tensor, landmarks: Tensor, gamma: float, pseudo_inverse: bool
-) -> list[Tensor]:
-    """Equation 4, for both kernels."""
-    maps = kernels(rows, landmarks, gamma)
+) -> tuple[list[Tensor], Tensor]:
+    """Return equation 4 for both kernels, and the rows' inner products with the landmarks.
+
+    The kernels are exp(-gamma d), for the Euclidean distance and for that on the unit sphere.
+    """
+    *maps, products = _Kernels.apply(rows, landmarks, gamma)
     if not pseudo_inverse:
-        return maps
-    grams = kernels(landmarks, landmarks, gamma)
+        return maps, products
+    grams = _Kernels.apply(landmarks, landmarks, gamma)[:2]
     # A fixed cut-off, as the default one differs between training and double precision.
     inverses = [torch.linalg.pinv(gram, rtol=1e-5, hermitian=True) for gram in grams]
-    return [values @ inverse for values, inverse in zip(maps, inverses, strict=True)]
+    return [values @ inverse for values, inverse in zip(maps, inverses, strict=True)], products

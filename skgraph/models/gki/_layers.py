@@ -7,8 +7,8 @@ from torch.nn.utils.rnn import PackedSequence
 
 from ._batch import N_DEGREES, Architecture, Batch, Level
 from ._moments import N_SHAPES, MomentBatch
+from ._scaling import PReLU
 
-_MOMENTUM = 0.1
 # Small, so that a few steps of training outweigh a rare code's random start.
 _INITIAL_SCALE = 0.03
 _EVENT_SCALE = 0.1
@@ -79,7 +79,7 @@ class GIN(GCN):
 
     def __init__(self, size: int) -> None:
         super().__init__(size)
-        self.rest = nn.Sequential(nn.PReLU(), nn.Linear(size, size))
+        self.rest = nn.Sequential(PReLU(), nn.Linear(size, size))
 
     def forward(self, rows: Tensor, level: Level) -> Tensor:
         return self.rest(super().forward(rows, level))
@@ -110,34 +110,3 @@ class GAT(GCN):
 
 
 ENCODERS = {"gcn": GCN, "gat": GAT, "gin": GIN}
-
-
-class Standardize(nn.Module):
-    """Batch normalisation over nodes, from rows that each stand for a share of them.
-
-    Rows come out with a mean squared length of one, which suits the kernels' width.
-    """
-
-    mean: Tensor
-    variance: Tensor
-
-    def __init__(self, size: int) -> None:
-        super().__init__()
-        self.register_buffer("mean", torch.zeros(size))
-        self.register_buffer("variance", torch.ones(size))
-
-    def observe(self, rows: Tensor, shares: Tensor, momentum: float) -> tuple[Tensor, Tensor]:
-        """Return the centred rows and their variance, and move the stored moments that way."""
-        mean = shares @ rows
-        centered = rows - mean
-        variance = shares @ centered.square()
-        self.mean.lerp_(mean.detach(), momentum)
-        self.variance.lerp_(variance.detach(), momentum)
-        return centered, variance
-
-    def forward(self, rows: Tensor, shares: Tensor) -> Tensor:
-        if self.training:
-            centered, variance = self.observe(rows, shares, _MOMENTUM)
-        else:
-            centered, variance = rows - self.mean, self.variance
-        return centered * ((variance + 1e-8) * len(variance)).rsqrt()

@@ -3,33 +3,52 @@
 The loss of the forecasts is not the paper's.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ._batch import Bags, Batch
+from ..bags import Bags
+from ._batch import Batch
 from ._moments import Future
 from ._network import Projections
 
 
-def similarities(anchors: Tensor, candidates: Tensor, temperature: float) -> Tensor:
-    """Return the exponents of equation 14."""
-    return functional.normalize(anchors) @ (functional.normalize(candidates) / temperature).T
+class _LogShares(torch.autograd.Function):
+    """Equation 14 for some pairs of a node and a graph, in half of autograd's passes."""
+
+    @staticmethod
+    def forward(ctx: Any, nodes: Tensor, graphs: Tensor, node: Tensor, graph: Tensor) -> Tensor:
+        scale = 1 / nodes.norm(dim=1, keepdim=True).clamp_(min=1e-12)
+        log_shares = (nodes @ graphs.T).mul_(scale).log_softmax(1)
+        ctx.save_for_backward(nodes, graphs, node, graph, scale, log_shares)
+        return log_shares[node, graph]
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, None]:
+        nodes, graphs, node, graph, scale, log_shares = ctx.saved_tensors
+        gradient = gradient * scale[node, 0]
+        totals = torch.zeros_like(scale).index_add_(0, node, gradient[:, None])
+        slopes = log_shares.exp().mul_(-totals)
+        slopes.view(-1).index_add_(0, node * len(graphs) + graph, gradient)
+        # A row of slopes adds up to zero, so the log shares serve as well as the exponents.
+        outward = (slopes * log_shares).sum(1, keepdim=True) * scale
+        return (nodes * -outward).addmm_(slopes, graphs), slopes.T @ nodes, None, None
 
 
 def node_graph_loss(nodes: Tensor, graphs: Tensor, counts: Bags, temperature: float) -> Tensor:
     """Half of equation 15, for each graph: its nodes must pick it out in the other view."""
-    log_shares = similarities(nodes, graphs, temperature).log_softmax(1)
-    graph = counts.rows()
-    losses = -counts.values * log_shares.flatten().gather(0, counts.columns * len(graphs) + graph)
+    graph, candidates = counts.rows(), functional.normalize(graphs) / temperature
+    losses = -counts.values * _LogShares.apply(nodes, candidates, counts.columns, graph)
     return losses.new_zeros(len(graphs)).index_add(0, graph, losses)
 
 
 def graph_graph_loss(pair: list[Tensor], temperature: float) -> Tensor:
     """Equation 16, for each graph: a view must pick out its other among all views but itself."""
-    views = torch.cat(pair)
+    views = functional.normalize(torch.cat(pair))
     own = torch.arange(len(views), device=views.device)
-    logits = similarities(views, views, temperature).masked_fill(own == own[:, None], -torch.inf)
+    logits = (views @ views.T / temperature).masked_fill(own == own[:, None], -torch.inf)
     losses = functional.cross_entropy(logits, own.roll(len(pair[0])), reduction="none")
     return losses.view(2, -1).sum(0)
 

@@ -9,7 +9,8 @@ from scipy import sparse
 from torch import Tensor
 
 from ...containers import GraphSet, offsets_of, owners
-from ._batch import Bags, Batch, Collator, Level, Sampler, normalize_symmetrically
+from ..bags import Bags
+from ._batch import Batch, Collator, Level, Sampler, normalize_symmetrically
 
 # How many moments ahead the forecasts look.
 HORIZONS = (1, 2, 4)

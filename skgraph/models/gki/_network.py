@@ -8,8 +8,9 @@ from torch import Tensor, nn
 
 from ._batch import Architecture, Batch, Level
 from ._kernels import clustering_errors, feature_maps
-from ._layers import ENCODERS, Inputs, MomentInputs, Standardize
+from ._layers import ENCODERS, Inputs, MomentInputs
 from ._moments import HORIZONS, Targets
+from ._scaling import PReLU, Standardize, standardized
 
 # Sums of kernel values well above one over this are pooled as their logarithm.
 _LOG_SCALE = 100
@@ -24,7 +25,7 @@ class Layer(nn.Module):
         # Inputs has already applied the first layer's linear map.
         self.linear = nn.Linear(size, size, bias=False) if depth > spec.depths[0] else nn.Identity()
         self.convolution = ENCODERS[spec.encoder](size) if depth else None
-        self.activation = nn.PReLU() if depth else nn.Identity()
+        self.activation = PReLU() if depth else nn.Identity()
         self.standardize = Standardize(size) if spec.normalize else None
         self.landmarks = nn.Parameter(torch.randn(spec.n_landmarks, size) / size**0.5)
 
@@ -63,8 +64,8 @@ class Encoder(nn.Module):
             rows = layer(rows, batch.levels[depth], calibrate)
             yield rows, layer.get_parameter("landmarks"), batch.levels[depth]
 
-    def node_views(self, rows: Tensor, landmarks: Tensor) -> list[Tensor]:
-        """Equations 10 and 11."""
+    def node_views(self, rows: Tensor, landmarks: Tensor) -> tuple[list[Tensor], Tensor]:
+        """Return equations 10 and 11, and the rows' inner products with the landmarks."""
         return feature_maps(rows, landmarks, self.spec.gamma, self.spec.pseudo_inverse)
 
     def graph_views(self, sums: list[list[Tensor]], n_nodes: Tensor) -> list[Tensor]:
@@ -81,7 +82,7 @@ class Encoder(nn.Module):
         """Return both views side by side, of shape (graphs, layers, 2 * landmarks)."""
         inputs = self.inputs(batch) if inputs is None else inputs
         sums = [
-            [level.counts @ view for view in self.node_views(rows, landmarks)]
+            [level.counts @ view for view in self.node_views(rows, landmarks)[0]]
             for rows, landmarks, level in self.embeddings(batch, inputs)
         ]
         return torch.cat(self.graph_views(sums, batch.n_nodes), dim=2)
@@ -135,23 +136,24 @@ class Infomax(nn.Module):
         inputs = self.encoder.dropout(self.encoder.inputs(batch))
         layers = zip(self.node_heads, self.encoder.embeddings(batch, inputs), strict=True)
         for head, (rows, landmarks, level) in layers:
-            views = self.encoder.node_views(rows, landmarks)
+            views, products = self.encoder.node_views(rows, landmarks)
             sums.append([level.counts @ view for view in views])
-            errors.append((clustering_errors(_scored(rows, level), landmarks), level))
+            rows, products = _scored(rows, level), _scored(products, level)
+            errors.append((clustering_errors(rows, landmarks, products), level))
             if self.every_layer or level is batch.levels[-1]:
                 views = [_scored(view, level) for view in views]
                 if normalize:
                     counts = level.scored_counts
                     shares = rows.new_zeros(len(level.scored))
                     shares.index_add_(0, counts.columns, counts.values / counts.values.sum())
-                    views = [_standardized(view, shares) for view in views]
+                    views = [standardized(view, shares) for view in views]
                 nodes.append(([self._project(head, view) for view in views], level))
         graphs = self.encoder.graph_views(sums, batch.n_nodes)
         if normalize:
             # Size shifts all of a graph's values alike, and would alone tell graphs apart.
             equal = batch.n_nodes.new_full((len(batch),), 1 / len(batch))
             graphs = [view.flatten(1) for view in graphs]
-            graphs = [_standardized(view - view.mean(1, keepdim=True), equal) for view in graphs]
+            graphs = [standardized(view - view.mean(1, keepdim=True), equal) for view in graphs]
         graphs = [self._project(self.graph_head, view.flatten(1)) for view in graphs]
         return Projections(nodes, graphs, errors, [head(inputs) for head in self.forecast_heads])
 
@@ -167,17 +169,12 @@ def _head(n_inputs: int, spec: Architecture) -> nn.Sequential:
     size = spec.hidden_size
     return nn.Sequential(
         nn.Linear(n_inputs, size),
-        nn.PReLU(),
+        PReLU(),
         nn.Linear(size, size),
-        nn.PReLU(),
+        PReLU(),
         nn.Linear(size, size),
     )
 
 
 def _scored(rows: Tensor, level: Level) -> Tensor:
     return rows if len(level.scored) == len(rows) else rows.index_select(0, level.scored)
-
-
-def _standardized(rows: Tensor, shares: Tensor) -> Tensor:
-    centered = rows - shares @ rows
-    return centered * (shares @ centered.square() + 1e-8).rsqrt()

@@ -12,7 +12,8 @@ import torch
 from torch import Tensor
 
 from ...containers import GraphSet, blocks
-from ._batch import Bags, Batch, Collator, Level
+from ..bags import Bags
+from ._batch import Batch, Collator, Level
 from ._epoch import Epoch
 
 _UPLOAD_EDGES = 5_000_000

@@ -1,5 +1,6 @@
 """From a CohortGraph to the tensors of one batch of patients."""
 
+import functools
 import warnings
 from collections import defaultdict
 from dataclasses import dataclass
@@ -10,7 +11,8 @@ import torch
 from scipy import sparse
 
 from ...containers import PATIENT, CohortGraph, Relation, offsets_of, owners
-from ._layers import SparseRows, WeightedSum
+from ..bags import Bags
+from ._layers import SparseRows, weighted_sum
 
 Nodes = dict[str, np.ndarray]
 _SPARSE_SHARE = 0.15
@@ -65,6 +67,7 @@ class Batch:
     hops: list[dict[str, Hop]]
     size: int
     codes: torch.Tensor | SparseRows | None  # sparse; the sum of each patient's codes
+    member: int | None  # the one member that the batch is for; None for all
 
     def __len__(self) -> int:
         return self.size
@@ -131,7 +134,7 @@ class Batcher:
 
         self.features = {kind: self._tensor(x) for kind, x in features.items()}
         self.nodes, _ = self._reach(np.arange(len(graph)))
-        aggregate = WeightedSum()
+        aggregate, self.packed = weighted_sum(), dict[str, Any]()
         self.inputs = {
             kind: torch.hstack(
                 [self.features[kind][nodes]]
@@ -143,36 +146,47 @@ class Batcher:
             for kind, nodes in self.nodes.items()
         }
 
-    def batch(self, rows: np.ndarray) -> Batch:
+    def batch(self, rows: np.ndarray, member: int | None = None, learn: bool = False) -> Batch:
         """Return the batch of the patients at the ascending positions `rows`."""
         nodes, steps = self._reach(rows)
-        inputs: dict[str, Any] = {
-            kind: (self.inputs[kind], self._positions(self.nodes[kind], used))
-            for kind, used in nodes.items()
-        }
+        convert = functools.partial(self._sparse_rows, learn=learn)
+        inputs = {kind: self._inputs(kind, used, len(rows), learn) for kind, used in nodes.items()}
         hops = [
-            {kind: self._hop(kind, targets[kind], sources) for kind in targets}
+            {kind: self._hop(kind, targets[kind], sources, convert) for kind in targets}
             for sources, targets in steps
         ]
-        features = self.features[PATIENT][rows + self.first]
-        convert, codes = self._both_ways if self.is_reused else self._sparse, None
+        features = self._packed(self.features[PATIENT], rows + self.first, learn)
+        codes = None
         if self.codes:
             codes = convert(sparse.hstack([links[rows] @ x for links, x in self.codes], "csr"))
+        return Batch(features, inputs, hops, len(rows), codes, member)
+
+    def _inputs(self, kind: str, nodes: np.ndarray, size: int, learn: bool) -> tuple[Any, Any]:
+        table, among = self.inputs[kind], self.nodes[kind]
+        # Only a copy that is no longer than the batch keeps memory linear.
+        if not self.is_reused or len(nodes) > size:
+            return table, self._positions(among, nodes)
+        if len(nodes) < len(among):
+            return self._packed(table, among.searchsorted(nodes), learn), None
+        if kind not in self.packed:
+            self.packed[kind] = self._packed(table, np.arange(len(among)), learn=True)
+        return self.packed[kind], None
+
+    def _packed(self, table: torch.Tensor, rows: np.ndarray, learn: bool) -> Any:
+        """Return some rows, as a sparse matrix if they are mostly encoded categories."""
         if not self.is_reused:
-            return Batch(features, inputs, hops, len(rows), codes)
-        # With no other patient in it, a copy of a batch's rows keeps memory linear.
-        table, used = inputs[PATIENT]
-        if len(nodes[PATIENT]) == len(rows):
-            inputs[PATIENT] = self._packed(table if used is None else table[used]), None
-        return Batch(self._packed(features), inputs, hops, len(rows), codes)
+            return table[rows]
+        x = table.numpy().take(rows, axis=0)
+        if len(cells := np.flatnonzero(x != 0)) >= _SPARSE_SHARE * x.size:
+            return torch.from_numpy(x)
+        starts = cells.searchsorted(np.arange(len(x) + 1) * x.shape[1])
+        matrix = sparse.csr_array((x.take(cells), cells % x.shape[1], starts), shape=x.shape)
+        return self._sparse_rows(matrix, learn)
 
-    def _packed(self, x: torch.Tensor) -> torch.Tensor | SparseRows:
-        """Return encoded categories as a sparse matrix."""
-        is_sparse = x.count_nonzero() < _SPARSE_SHARE * x.numel()
-        return self._both_ways(sparse.csr_array(x.numpy())) if is_sparse else x
-
-    def _both_ways(self, matrix: sparse.csr_array) -> SparseRows:
-        return SparseRows(self._sparse(matrix), self._sparse(matrix.T.tocsr()))
+    def _sparse_rows(self, matrix: sparse.csr_array, learn: bool) -> torch.Tensor | SparseRows:
+        if not self.is_reused:
+            return self._sparse(matrix)
+        return SparseRows(_bags(matrix), _bags(matrix.tocsc()) if learn else None)
 
     def _reach(self, rows: np.ndarray) -> tuple[Nodes, list[tuple[Nodes, Nodes]]]:
         """Return the first layer's nodes, and the (sources, targets) of each later layer."""
@@ -189,9 +203,8 @@ class Batcher:
             targets = sources
         return targets, steps
 
-    def _hop(self, kind: str, nodes: np.ndarray, sources: Nodes) -> Hop:
+    def _hop(self, kind: str, nodes: np.ndarray, sources: Nodes, convert: Any) -> Hop:
         parts = [self.edges[r][nodes][:, sources[r.source]] for r in self.schema.into(kind)]
-        convert = self._both_ways if self.is_reused else self._sparse
         weights = convert(sparse.hstack(parts, format="csr")) if parts else None
         return Hop(self._positions(sources[kind], nodes), weights)
 
@@ -215,6 +228,11 @@ class Batcher:
                 device=self.device,
                 check_invariants=False,
             )
+
+
+def _bags(matrix: Any) -> Bags:
+    starts, columns = (torch.tensor(x, dtype=torch.int32) for x in (matrix.indptr, matrix.indices))
+    return Bags(starts, columns, torch.tensor(matrix.data, dtype=torch.float32))
 
 
 def _row_means(weights: sparse.csr_array, n_sources: int) -> sparse.csr_array:

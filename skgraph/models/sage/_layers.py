@@ -3,12 +3,15 @@
 Activations have the shape (members, nodes, width).
 """
 
+import functools
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch_geometric.nn import MessagePassing
 from torch_geometric.utils import spmm
+
+from ..bags import Bags
 
 
 class WeightedSum(MessagePassing):
@@ -26,31 +29,68 @@ class WeightedSum(MessagePassing):
         return spmm(adj_t, x, reduce="sum")
 
 
+@functools.cache
+def weighted_sum() -> WeightedSum:
+    """Return the one such layer. It has no weights, and PyG is slow to make one."""
+    return WeightedSum()
+
+
 class SparseRows(NamedTuple):
-    """A fixed input that is mostly zeros, with its transpose ready for the gradient."""
+    """A fixed matrix that is mostly zeros, with its transpose if a gradient will need it."""
 
-    rows: Tensor
-    transposed: Tensor
+    rows: Bags
+    T: Bags | None
+
+    def __matmul__(self, dense: Tensor) -> Tensor:
+        return self.rows @ dense
 
 
-class _SparseProduct(torch.autograd.Function):
+class _SharedMap(torch.autograd.Function):
+    """Multiply a fixed matrix with every member's. With a bias, add it and rectify."""
+
     @staticmethod
-    def forward(ctx: Any, x: SparseRows, weight: Tensor) -> Tensor:
-        ctx.transposed = x.transposed
-        return x.rows @ weight
+    def forward(ctx: Any, x: Tensor | SparseRows, maps: Tensor, bias: Tensor | None) -> Tensor:
+        out = x @ maps.flatten(1).contiguous()
+        if bias is not None:
+            out.add_(bias.ravel()).relu_()
+        ctx.x, ctx.shape = x, maps.shape
+        out = out.unflatten(1, maps.shape[1:]).transpose(0, 1)
+        ctx.save_for_backward(None if bias is None else out)
+        return out
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor]:
-        return None, ctx.transposed @ gradient.contiguous()
+    def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor, Tensor | None]:
+        (out,) = ctx.saved_tensors
+        if out is not None:
+            gradient = out.sign().mul_(gradient)
+        flat = gradient.transpose(0, 1).flatten(1).contiguous()
+        bias = None if out is None else flat.sum(0).view(len(out), 1, -1)
+        return None, (ctx.x.T @ flat).view(ctx.shape), bias
 
 
-def product(x: Tensor | SparseRows, weight: Tensor) -> Tensor:
-    """Multiply two matrices."""
-    return _SparseProduct.apply(x, weight) if isinstance(x, SparseRows) else x @ weight
+def shared_map(x: Tensor | SparseRows, maps: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Apply `maps`, of shape (inputs, members, width), to rows that all the members share."""
+    if isinstance(x, SparseRows) or x.layout == torch.strided:
+        return _SharedMap.apply(x, maps, bias)
+    return weighted_sum()(maps.flatten(1), x).unflatten(1, maps.shape[1:]).transpose(0, 1)
+
+
+class _NarrowMap(torch.autograd.Function):
+    """Give (members, outputs, nodes). With few outputs, the usual order takes twice as long."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, maps: Tensor) -> Tensor:
+        ctx.save_for_backward(x, maps := maps.permute(1, 2, 0).contiguous())
+        return maps.bmm(x.mT)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        x, maps = ctx.saved_tensors
+        return gradient.mT.bmm(maps), gradient.bmm(x).permute(2, 0, 1)
 
 
 class MemberLinear(nn.Module):
-    """An independent linear map for each member."""
+    """An independent linear map for each member. Given a `member`, it applies that one's alone."""
 
     def __init__(self, n_members: int, n_in: int, n_out: int, *, bias: bool = True) -> None:
         super().__init__()
@@ -58,14 +98,25 @@ class MemberLinear(nn.Module):
         self.weight = nn.Parameter(torch.empty(n_in, n_members, n_out).uniform_(-bound, bound))
         self.bias = nn.Parameter(torch.zeros(n_members, 1, n_out)) if bias else None
 
-    def forward(self, x: Tensor | SparseRows) -> Tensor:
-        """Map each member's activations, or a (nodes, width) input that they share."""
-        weight, bias = self.weight, self.bias
-        if isinstance(x, SparseRows) or x.dim() == 2:
-            out = product(x, weight.flatten(1)).unflatten(1, weight.shape[1:]).transpose(0, 1)
-            return out if bias is None else out + bias
+    def of(self, member: int | None) -> tuple[Tensor, Any]:
+        """Return the weight and the bias."""
+        return of_member(self.weight, 1, member), of_member(self.bias, 0, member)
+
+    def forward(self, x: Tensor, member: int | None) -> Tensor:
+        """Map each member's activations."""
+        weight, bias = self.of(member)
         maps = weight.transpose(0, 1)
         return x.bmm(maps) if bias is None else bias.baddbmm(x, maps)
+
+    def narrowly(self, x: Tensor, member: int | None) -> Tensor:
+        """Map them to the shape (members, outputs, nodes)."""
+        weight, bias = self.of(member)
+        return _NarrowMap.apply(x, weight) + bias.mT
+
+
+def of_member(weights: Any, axis: int, member: int | None) -> Any:
+    """Return one member's part of some weights, or all for None."""
+    return weights if member is None or weights is None else weights.narrow(axis, member, 1)
 
 
 class RelationalSage(nn.Module):
@@ -77,20 +128,19 @@ class RelationalSage(nn.Module):
         self.relations = nn.ModuleList(
             MemberLinear(n_members, width, width, bias=False) for _ in range(n_relations)
         )
-        self.aggregate = WeightedSum()
 
     def forward(
-        self, own: Tensor, sources: list[Tensor], weights: Tensor | SparseRows | None
+        self,
+        own: Tensor,
+        sources: list[Tensor],
+        weights: Tensor | SparseRows | None,
+        member: int | None,
     ) -> Tensor:
         """Combine the nodes' `own` state with the `sources` of each relation."""
-        out = self.own(own)
+        out = self.own(own, member)
         if weights is None:
             return out
         # Mapping before the mean lets all relations share one sparse product.
         pairs = zip(self.relations, sources, strict=True)
-        messages = torch.cat([linear(h).transpose(0, 1) for linear, h in pairs])
-        if isinstance(weights, SparseRows):
-            heard = product(weights, messages.flatten(1))
-        else:
-            heard = self.aggregate(messages.flatten(1), weights)
-        return out + heard.unflatten(1, messages.shape[1:]).transpose(0, 1)
+        messages = torch.cat([linear(h, member) for linear, h in pairs], dim=1)
+        return out.add_(shared_map(weights, messages.transpose(0, 1)))

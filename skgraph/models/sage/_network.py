@@ -1,12 +1,14 @@
 """The network of GraphSAGE and HinSAGE: graph layers, then a dense head (the paper's Figure 3)."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from ...containers import PATIENT
 from ._batches import Batch, Schema
-from ._layers import MemberLinear, RelationalSage, product
+from ._layers import MemberLinear, RelationalSage, of_member, shared_map
 
 # Multiples of the L2 penalty, by parameter name; the first match counts. Most of it falls where
 # features enter. Spread evenly over a deep path, it would switch the graph off in a small cohort.
@@ -34,7 +36,7 @@ class SageNetwork(nn.Module):
         dropout: float,
     ) -> None:
         super().__init__()
-        self.schema, self.dropout = schema, dropout
+        self.schema, self.dropout, self.n_members = schema, dropout, n_members
         self.kinds = [schema.within(hops) for hops in reversed(range(n_layers))]
         # On a node's features and its neighbours' means side by side, one map is a SAGE layer.
         self.first = nn.ModuleList(
@@ -65,30 +67,34 @@ class SageNetwork(nn.Module):
         h = {}
         for kind, linear in zip(self.kinds[0], self.first, strict=True):
             table, rows = batch.inputs[kind]
-            h[kind] = linear(table if rows is None else table.index_select(0, rows)).relu()
+            inputs = table if rows is None else table.index_select(0, rows)
+            h[kind] = shared_map(inputs, *cast(MemberLinear, linear).of(batch.member))
         for kinds, layers, hops in zip(self.kinds[1:], self.later, batch.hops, strict=True):
             h = {
                 kind: layer(
                     h[kind] if (own := hops[kind].own) is None else h[kind].index_select(1, own),
                     [h[relation.source] for relation in self.schema.into(kind)],
                     hops[kind].weights,
-                ).relu()
+                    batch.member,
+                ).relu_()
                 for kind, layer in zip(kinds, layers.children(), strict=True)
             }
         return h[PATIENT]
 
     def forward(self, batch: Batch) -> Tensor:
-        """Return logits of shape (members, patients, classes)."""
-        embedding = functional.dropout(self.embed(batch), self.dropout, self.training)
-        hidden, direct = self.dense(embedding), self.direct(batch.features)
+        """Return logits of shape (members, classes, patients)."""
+        embedding, member = self.embed(batch), batch.member
+        hidden = self.dense(functional.dropout(embedding, self.dropout, self.training), member)
+        direct = shared_map(batch.features, self.direct.of(member)[0])
         if batch.codes is not None:
             # A sum, since a mean would let each further diagnosis dilute the others.
             hidden, direct = (
-                x
-                + _CODE_SCALE * product(batch.codes, own).unflatten(1, (len(x), -1)).transpose(0, 1)
+                x.add(shared_map(batch.codes, maps), alpha=_CODE_SCALE)
                 for x, own in ((hidden, self.codes), (direct, self.direct_codes))
+                for maps in [of_member(own.unflatten(1, (self.n_members, -1)), 1, member)]
             )
-        return self.output(hidden.relu()) + direct + self.get_buffer("log_prior")
+        logits = self.output.narrowly(hidden.relu_(), member) + direct.mT
+        return logits + self.get_buffer("log_prior")[:, None]
 
 
 class MemberLoss(nn.Module):
@@ -96,9 +102,5 @@ class MemberLoss(nn.Module):
 
     def forward(self, logits: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
         """Return the weighted mean over members and patients."""
-        # With the classes first and contiguous, this is several times faster.
-        by_class = logits.transpose(1, 2).contiguous()
-        losses = functional.cross_entropy(
-            by_class, labels.expand(len(logits), -1), reduction="none"
-        )
+        losses = functional.cross_entropy(logits, labels.expand(len(logits), -1), reduction="none")
         return (losses * weights).mean()
