@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
+from scipy.spatial import KDTree
 from threadpoolctl import threadpool_limits
 
 from ..containers import distinct_rows, offsets_of, row_blocks, spans, top_products, without_own
@@ -48,6 +49,13 @@ def build_index(points: np.ndarray) -> Any:
     return index
 
 
+def _distinct_in_order(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return `distinct_rows` with near points together, so that a search stays in the cache."""
+    distinct, position = distinct_rows(points)
+    order = KDTree(distinct, leafsize=32, compact_nodes=False).indices
+    return distinct[order], order.argsort()[position]
+
+
 class Nearest:
     """Find the reference rows with the largest inner product plus offset, as `top_products` does.
 
@@ -59,7 +67,7 @@ class Nearest:
         self.index = None
         if not approximate:
             return
-        distinct, position = distinct_rows(reference)
+        distinct, position = _distinct_in_order(reference)
         self.members, self.counts = np.argsort(position, kind="stable"), np.bincount(position)
         self.starts = offsets_of(self.counts)
         self.index = build_index(distinct)
@@ -70,7 +78,7 @@ class Nearest:
         """Return the columns and scores of each query's `k` best rows."""
         if self.index is None:
             return top_products(queries, reference, k, own=own, offset=offset)
-        distinct, position = distinct_rows(queries)
+        distinct, position = _distinct_in_order(queries)
         k, offset = min(k + own, len(reference)), np.broadcast_to(offset, len(reference))
         found = [
             self._block(self.index, distinct[rows], reference, k, offset)

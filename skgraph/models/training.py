@@ -69,7 +69,7 @@ class LeanAdam(torch.optim.Optimizer):
         """Move the weights."""
         for group, state in zip(self.param_groups, self.states, strict=True):
             weights, rates = group["params"], {key: group[key] for key in ("lr", "weight_decay")}
-            adam(weights, [w.grad for w in weights], *state, **rates, **_ADAM_DEFAULTS)
+            adam(*(weights, [w.grad for w in weights], *state), **rates, **_ADAM_DEFAULTS)
 
 
 class Batches(Protocol):

@@ -5,7 +5,6 @@ the log-rank test with the whole cohort's baseline hazard, and needs only sums o
 """
 
 import math
-from collections.abc import Iterable
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -17,6 +16,7 @@ from ...utils import Seed, check_count, check_number, check_option
 
 # Each tree merges runs of eight of the 256 codes, from a start of its own. Missing comes last.
 _TOP_CODE, _MISSING, _MERGED, _BINS = 255, 272, 8, 35
+_UP_TO = np.tri(_BINS, dtype=np.float32)
 _SAMPLE_SHARE = 0.632
 # Draws of features in which a node may find no cut, as among rare indicators, before it is a leaf.
 _TRIES = 3
@@ -87,17 +87,17 @@ class HistogramTrees:
             rows = np.arange(len(X))
             while len(rows := rows[tree.child[leaf[rows]] > 0]):
                 node = leaf[rows]
-                is_right = codes[rows, tree.feature[node]] > tree.highest_left[node]
+                is_right = codes[tree.feature[node], rows] > tree.highest_left[node]
                 leaf[rows] = tree.child[node] + is_right
         return leaves.T
 
     def _codes(self, X: np.ndarray) -> np.ndarray:
-        """Spread each column's bins over all the codes, so that merging keeps a few apart."""
-        codes = np.empty(X.shape, dtype=np.uint16)
+        """Return a row of codes for each column, spread out so that merging keeps a few apart."""
+        codes = np.empty(X.shape[::-1], dtype=np.uint16)
         for i, edges in enumerate(self.edges):
             column = np.ascontiguousarray(X[:, i])
             spread = edges.searchsorted(column) * _TOP_CODE // max(len(edges), 1)
-            codes[:, i] = np.where(np.isnan(column), _MISSING, spread)
+            codes[i] = np.where(np.isnan(column), _MISSING, spread)
         return codes
 
 
@@ -134,24 +134,31 @@ def _grow(
     max_depth: int,
     rng: np.random.Generator,
 ) -> tuple[Tree, Leaves]:
-    drawn = np.sort(rng.permutation(len(codes))[: math.ceil(_SAMPLE_SHARE * len(codes))])
-    shift, n_features = int(rng.integers(_MERGED)), codes.shape[1]
-    bins = ((codes.take(drawn, axis=0) + shift) // _MERGED).astype(np.uint8).ravel()
+    n_features, n_rows = codes.shape
+    sample = rng.permutation(n_rows)[: math.ceil(_SAMPLE_SHARE * n_rows)]
+    drawn, shift = np.flatnonzero(_table(n_rows, sample, True, False)), int(rng.integers(_MERGED))
+    bins = ((codes + shift) // _MERGED).astype(np.uint8).ravel()
     feature, highest, child, depth, tries, size = np.zeros((6, 2 * len(drawn) // least + 2), int)
-    leaf, n_nodes, size[0] = np.zeros(len(drawn), np.int32), 1, len(drawn)
-    # The nodes that may still be cut; and for each row its node, its start in bins and its events.
-    active, node = np.zeros(1, int), np.zeros(len(drawn), int)
-    starts, events = np.arange(len(drawn)) * n_features, events.take(drawn)
+    leaf, n_nodes, size[0] = np.zeros(n_rows, np.int32), 1, len(drawn)
+    # The nodes that may still be cut, and for each of `rows` its node and its events.
+    active, rows, node, events = np.zeros(1, int), drawn, np.zeros_like(drawn), events.take(drawn)
     while n_active := len(active):
-        if size[active].sum() < (1 - _MOST_IDLE) * len(node):
-            leaf[starts // n_features] = node
+        if size[active].sum() < (1 - _MOST_IDLE) * len(rows):
+            leaf[rows] = node
             stays = np.flatnonzero(_table(n_nodes, active, True, False).take(node))
-            node, starts, events = node.take(stays), starts.take(stays), events.take(stays)
+            rows, node, events = rows.take(stays), node.take(stays), events.take(stays)
         tried = rng.random((n_active, n_features)).argsort(axis=1)[:, :n_tried].T
-        # Idle rows share a place after the last.
-        place = _table(n_nodes, active, np.arange(n_active), n_active).take(node)
-        seen = (bins.take(starts + np.append(column, 0).take(place)) for column in tried)
-        way, cut, n_left = _best_cuts(*_histograms(seen, place, n_active, events), least)
+        # Idle rows share a histogram after the last.
+        first = (_BINS * _table(n_nodes, active, np.arange(n_active), n_active)).take(node)
+        sums = np.zeros((n_tried, (n_active + 1) * _BINS), events.dtype)
+        sizes = np.empty(sums.shape, events.real.dtype)
+        for way, column in enumerate(tried):
+            keys = _table(n_nodes, active, column * n_rows, 0).take(node)
+            keys += rows
+            np.add(first, bins.take(keys), out=keys)
+            sizes[way] = np.bincount(keys, minlength=sizes.shape[1])
+            np.add.at(sums[way], keys, events)
+        way, cut, n_left = _best_cuts(sizes, sums, least)
         cuts = np.flatnonzero(way >= 0)
         parents, lefts = active[cuts], n_nodes + 2 * np.arange(len(cuts))
         feature[parents], child[parents] = tried[way[cuts], cuts], lefts
@@ -159,51 +166,35 @@ def _grow(
         depth[lefts] = depth[lefts + 1] = depth[parents] + 1
         size[lefts], size[lefts + 1] = n_left[cuts], size[parents] - n_left[cuts]
         tries[active] += 1
-        last_left = _table(n_nodes, parents, cut[cuts], np.uint8(_BINS))
-        is_right = bins.take(starts + feature.take(node)) > last_left.take(node)
+        seen = bins.take((feature[:n_nodes] * n_rows).take(node) + rows)
+        is_right = seen > _table(n_nodes, parents, cut[cuts], np.uint8(_BINS)).take(node)
         node = np.where(child[:n_nodes], child[:n_nodes], np.arange(n_nodes)).take(node)
         node += is_right
         active = np.concatenate([active[way < 0], np.arange(n_nodes, n_nodes + 2 * len(cuts))])
         n_nodes += 2 * len(cuts)
         is_open = (size[active] >= 2 * least) & (depth[active] < max_depth)
         active = active[is_open & (tries[active] < _TRIES)]
-    leaf[starts // n_features] = node
+    leaf[rows] = node
     tree = Tree(*(values[:n_nodes].astype(np.int32) for values in (feature, highest, child)))
-    return tree, Leaves(drawn.astype(np.int32), leaf, n_nodes)
+    return tree, Leaves(drawn.astype(np.int32), leaf.take(drawn), n_nodes)
 
 
-def _table(n_nodes: int, nodes: np.ndarray, values: Any, otherwise: Any) -> np.ndarray:
-    table = np.full(n_nodes, otherwise)
-    table[nodes] = values
+def _table(size: int, places: np.ndarray, values: Any, otherwise: Any) -> np.ndarray:
+    table = np.full(size, otherwise)
+    table[places] = values
     return table
-
-
-def _histograms(
-    seen: Iterable[np.ndarray], place: np.ndarray, n_nodes: int, events: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the rows and events in each bin, `seen` column and node."""
-    sizes, sums, width = [], [], n_nodes + 1
-    for bins in seen:
-        keys = bins.astype(np.intp)
-        keys *= width
-        keys += place
-        sizes.append(np.bincount(keys, minlength=_BINS * width).reshape(_BINS, 1, -1))
-        np.add.at(total := np.zeros(_BINS * width, events.dtype), keys, events)
-        sums.append(total.reshape(_BINS, 1, -1))
-    return np.hstack(sizes)[..., :-1], np.hstack(sums)[..., :-1]
 
 
 def _best_cuts(sizes: np.ndarray, events: np.ndarray, least: int) -> tuple[np.ndarray, ...]:
     """Return each node's column to cut, -1 for none, and the last bin and rows on its left."""
-    _, n_ways, n_nodes = sizes.shape
-    parts = np.stack([sizes, events.real, events.imag], dtype=events.real.dtype)
-    # Several times faster than cumsum.
-    running = np.tri(_BINS, dtype=parts.dtype) @ parts.reshape(3, _BINS, -1)
-    size, observed, left = running
+    # Running sums as a product, which is several times faster than cumsum.
+    size, observed, left = (
+        (_UP_TO @ np.ascontiguousarray(part).reshape(-1, _BINS).T).reshape(_BINS, len(sizes), -1)
+        for part in (sizes, events.real, events.imag)
+    )
     left *= observed[-1] / np.maximum(left[-1], 1e-30)
     merit = (observed - left) ** 2 / (left * (left[-1] - left) + 1e-3)
     merit *= (size >= least) & (size <= size[-1] - least)
-    merit, nodes = merit.reshape(-1, n_nodes), np.arange(n_nodes)
-    best = merit.argmax(axis=0)
-    cut, way = np.divmod(best, n_ways)
-    return np.where(merit[best, nodes] > 0, way, -1), cut, size.reshape(-1, n_nodes)[best, nodes]
+    nodes = np.arange(merit.shape[2] - 1)
+    cut, way = np.divmod(merit.reshape(-1, len(nodes) + 1).argmax(axis=0)[:-1], len(sizes))
+    return np.where(merit[cut, way, nodes] > 0, way, -1), cut, size[cut, way, nodes]
