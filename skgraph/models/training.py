@@ -49,12 +49,12 @@ class LeanAdam(torch.optim.Optimizer):
 
     def __init__(self, groups: list[dict[str, Any]], lr: float) -> None:
         super().__init__([own for own in groups if own["params"]], {"lr": lr, "weight_decay": 0.0})
-        self.states: list[Any] = [
-            (
-                *([torch.zeros_like(w) for w in group["params"]] for _ in range(2)),
-                [],
-                [w.new_zeros(()) for w in group["params"]],
-            )
+        self.states: list[dict[str, Any]] = [
+            {
+                "exp_avgs": [torch.zeros_like(w) for w in group["params"]],
+                "exp_avg_sqs": [torch.zeros_like(w) for w in group["params"]],
+                "state_steps": [w.new_zeros(()) for w in group["params"]],
+            }
             for group in self.param_groups
         ]
 
@@ -69,7 +69,14 @@ class LeanAdam(torch.optim.Optimizer):
         """Move the weights."""
         for group, state in zip(self.param_groups, self.states, strict=True):
             weights, rates = group["params"], {key: group[key] for key in ("lr", "weight_decay")}
-            adam(*(weights, [w.grad for w in weights], *state), **rates, **_ADAM_DEFAULTS)
+            adam(
+                weights,
+                [w.grad for w in weights],
+                max_exp_avg_sqs=[],
+                **state,
+                **rates,
+                **_ADAM_DEFAULTS,
+            )
 
 
 class Batches(Protocol):

@@ -5,6 +5,7 @@ the log-rank test with the whole cohort's baseline hazard, and needs only sums o
 """
 
 import math
+from collections.abc import Iterable
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -150,15 +151,9 @@ def _grow(
         tried = rng.random((n_active, n_features)).argsort(axis=1)[:, :n_tried].T
         # Idle rows share a histogram after the last.
         first = (_BINS * _table(n_nodes, active, np.arange(n_active), n_active)).take(node)
-        sums = np.zeros((n_tried, (n_active + 1) * _BINS), events.dtype)
-        sizes = np.empty(sums.shape, events.real.dtype)
-        for way, column in enumerate(tried):
-            keys = _table(n_nodes, active, column * n_rows, 0).take(node)
-            keys += rows
-            np.add(first, bins.take(keys), out=keys)
-            sizes[way] = np.bincount(keys, minlength=sizes.shape[1])
-            np.add.at(sums[way], keys, events)
-        way, cut, n_left = _best_cuts(sizes, sums, least)
+        columns = (_table(n_nodes, active, n_rows * column, 0).take(node) for column in tried)
+        keys = (first + bins.take(np.add(starts, rows, out=starts)) for starts in columns)
+        way, cut, n_left = _best_cuts(*_histograms(keys, events, n_tried, n_active + 1), least)
         cuts = np.flatnonzero(way >= 0)
         parents, lefts = active[cuts], n_nodes + 2 * np.arange(len(cuts))
         feature[parents], child[parents] = tried[way[cuts], cuts], lefts
@@ -183,6 +178,18 @@ def _table(size: int, places: np.ndarray, values: Any, otherwise: Any) -> np.nda
     table = np.full(size, otherwise)
     table[places] = values
     return table
+
+
+def _histograms(
+    keys: Iterable[np.ndarray], events: np.ndarray, n_tried: int, n_nodes: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Add up the rows and their events by each column's `keys`, which give a node and a bin."""
+    sums = np.zeros((n_tried, n_nodes * _BINS), events.dtype)
+    sizes = np.empty(sums.shape, events.real.dtype)
+    for way, own in enumerate(keys):
+        sizes[way] = np.bincount(own, minlength=sizes.shape[1])
+        np.add.at(sums[way], own, events)
+    return sizes, sums
 
 
 def _best_cuts(sizes: np.ndarray, events: np.ndarray, least: int) -> tuple[np.ndarray, ...]:
