@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from ._lists import by_row
 from ._rows import spans
 
 
@@ -12,9 +13,8 @@ def code_lists(events: pd.DataFrame, first: np.ndarray, counts: np.ndarray) -> d
     kinds, codes = kinds.fillna("code").to_numpy(), events["code"].astype(object).to_numpy()
     own = spans(first, counts)
     rows = np.repeat(np.arange(len(first)), counts)
-    known = pd.DataFrame({"kind": kinds[own], "row": rows, "code": codes[own]}).drop_duplicates()
-    lists = {}
-    for kind, part in known.sort_values(["row", "code"]).groupby("kind"):
-        ends = part["row"].searchsorted(np.arange(1, len(first)))
-        lists[str(kind)] = [cell.tolist() for cell in np.split(part["code"].to_numpy(object), ends)]
-    return lists
+    known = pd.DataFrame({"kind": kinds[own], "row": rows, "code": codes[own]})
+    return {
+        str(kind): by_row(part["row"].to_numpy(), part["code"].to_numpy(object), len(first))
+        for kind, part in known.groupby("kind")
+    }

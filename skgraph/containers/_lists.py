@@ -94,6 +94,15 @@ def as_lists(cells: pd.Series, find: Callable[[str], Any] | None = None) -> pd.S
     return pd.Series(lists, cells.index, name=cells.name)
 
 
+def by_row(rows: np.ndarray, codes: np.ndarray, n_rows: int) -> list[list[Any]]:
+    """Return each row's distinct codes in order, from pairs of a row and a code."""
+    pairs = (
+        pd.DataFrame({"row": rows, "code": codes}).drop_duplicates().sort_values(["row", "code"])
+    )
+    ends = pairs["row"].searchsorted(np.arange(1, n_rows))
+    return [cell.tolist() for cell in np.split(pairs["code"].to_numpy(object), ends)]
+
+
 def in_one_case(lists: pd.Series) -> pd.Series:
     """Give codes that differ only in letter case their commonest spelling."""
     held, codes = code_matrix(lists)

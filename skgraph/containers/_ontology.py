@@ -4,12 +4,13 @@ import graphlib
 import json
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
 
 from ..files import FilePath, column_key, is_path, read_columns
-from ..utils import listing
+from ..utils import Note, listing, tell
 from ._table import as_pandas
 
 # How the kinds of event begin that are diagnoses.
@@ -80,7 +81,20 @@ class Ontology:
     @classmethod
     def read(cls, path: FilePath, **reading: Any) -> Self:
         """Read a table with those columns. `reading` may give its ``sheet`` or ``encoding``."""
-        return cls(read_columns(path, ["code", "parent"], _DESCRIPTIONS, **reading))
+        ontology = cls(read_columns(path, ["code", "parent"], _DESCRIPTIONS, **reading))
+        # Some systems, such as Read codes, give the two cases different meanings.
+        names = pd.Series(list(ontology.parents))
+        if len(alike := names[names.str.casefold().duplicated(keep=False)]):
+            fact = (
+                f"{Path(path).name} has codes that differ only in letter case: "
+                f"{listing(sorted(alike, key=str.casefold), 6)}. They count as different codes."
+            )
+            tell(
+                Note(
+                    "letter case", fact, "If they are the same, spell them alike.", count=len(alike)
+                )
+            )
+        return ontology
 
     def find(self, code: str) -> str | None:
         """Return a code as the ontology writes it, or None.

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..containers import ID_NAME, as_lists, code_text, in_one_case, provenance
+from ..containers import ID_NAME, as_lists, by_row, code_text, in_one_case, provenance
 from ..files import MISSING, FilePath, bare, column_key, id_text, open_table, plain, read_columns
 from ..utils import Note, listing, tell, worded
 
@@ -59,10 +59,7 @@ def read_codes(path: FilePath, X: pd.DataFrame, column: str = "code", **reading:
     ids = id_text(cells[key])[codes.notna()]
     rows = np.r_[own.unique().get_indexer(ids.cat.categories), -1][ids.cat.codes]
     tell_unmatched(name, own, ids, rows)
-    pairs = pd.DataFrame({"row": rows, "code": codes.dropna().astype(object).to_numpy()})
-    pairs = pairs[rows >= 0].sort_values(["row", "code"])
-    ends = pairs["row"].searchsorted(np.arange(1, own.nunique()))
-    each = np.split(pairs["code"].to_numpy(object), ends)
+    each = by_row(rows[rows >= 0], codes.dropna().to_numpy(object)[rows >= 0], own.nunique())
     theirs = [each[row] for row in own.unique().get_indexer(own)]
     lists = as_lists(pd.Series(np.fromiter(theirs, object, len(X)), X.index, name=column))
     if count := int((lists.map(len) == 0).sum()):

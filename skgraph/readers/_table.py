@@ -82,7 +82,7 @@ def read_table(
         first is taken. Times are then in days.
     features : list of str, optional
         The columns of `X`. By default all other named columns, so list them if the file also
-        has columns recorded after baseline.
+        has columns recorded after baseline. An empty list reads only the patients and outcome.
     event_values : list, optional
         For any other coding, the statuses that count as the event. The rest are censored.
     patient_id : str or None, default="auto"
@@ -173,8 +173,9 @@ def cohort_of(
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """Return ``(X, y)`` from a file's cells, as `read_table` describes."""
     cells, outcome = rules.cells, outcome.spelt_as(rules.cells)
-    listed = None if features is None else find_columns(cells, as_list(features), cells.file)
-    listed = listed and [*listed, *sorted(rules.as_lists)]
+    listed = None
+    if features is not None:
+        listed = [*find_columns(cells, as_list(features), cells.file), *sorted(rules.as_lists)]
     ids = _identifiers(rules, outcome, listed or [])
     key = _key(rules, patient_id, ids)
     chain = None
@@ -303,6 +304,8 @@ def _feature_columns(
     rules: Rules, listed: list[str] | None, outcome: list[str], key: str | None, ids: list[str]
 ) -> list[str]:
     cells, name = rules.cells, rules.cells.file
+    if listed == []:
+        return []
     if listed is None and rules.dictionary is not None:
         listed = rules.features([*outcome, *filter(None, [key])])
     elif listed is None:
@@ -320,7 +323,6 @@ def _feature_columns(
     rules.require_declared(listed)
     if leaked := [column for column in listed if column in outcome]:
         raise ValueError(f"{listing(leaked)} is the outcome, so it cannot be a feature too.")
-    # A private curve needs no feature.
     if not listed and not rules.by_cell:
         raise NoFeatureError(f"{name} has no column to predict from, beside {listing(outcome)}.")
     return list(dict.fromkeys(listed))

@@ -118,7 +118,7 @@ def read_cohort(
         if wanted:
             X = X[list(dict.fromkeys(find_columns(X, wanted, "The cohort")))]
         X = with_views(with_codes(X, codes, given["dictionary"]), views)
-    tell(*(notes := [Note("source", f"Data: {source}"), *notes]))
+    tell(*(notes := [Note("source", f"Data: {source}"), *dict.fromkeys(notes)]))
     if groups:
         (name,) = find_columns(X, [groups], "The cohort")
         units, X = X[name], X.drop(columns=name)
@@ -217,6 +217,5 @@ def _read_table(
     except NoFeatureError:
         if not may_be_bare:
             raise
-        # Read cell by cell, a table may have no feature.
-        options["domains"] = {}
+        options["features"] = []
         return read_table(file, **options)

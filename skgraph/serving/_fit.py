@@ -18,6 +18,7 @@ from ..containers import (
     ontologies_by_column,
     provenance,
     recorded_entries,
+    traits,
 )
 from ..files import FilePath, file_hash, is_path, require_own, whole_file
 from ..guarantees import AS_GIVEN, REPLACE, Guarantee, PrivacyWarning, is_from_data, require_fitting
@@ -31,6 +32,10 @@ from ._cohort import THREE_YEARS, features_named, read_cohort
 from ._dictionary import how_read
 from ._named import component, require_file
 
+_NO_DOMAINS = (
+    "Differential privacy needs domains: a public range or list of values for each feature. Give "
+    "them in {dictionary}. The command skgraph dictionary drafts that file."
+)
 _INFERRED = (
     "the file was not read cell by cell, so one patient's row can change how the others are read"
 )
@@ -158,6 +163,8 @@ def fit(
         dictionary is not None or provenance(given.X).by_cell
     ):
         used = [entries[str(name)] for name in given.X if str(name) in entries]
+        if not used and traits(protector).needs_domains:
+            raise ValueError(worded(_NO_DOMAINS))
         protector.set_params(domains=dictionary_of(used) if used else None)
     if book and is_noised:
         require_fitting(given.X, _public_domains(protector) or {})

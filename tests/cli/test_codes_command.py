@@ -154,3 +154,31 @@ def test_a_short_public_list_of_codes_is_no_misspelling():
     require_fitting(X, {"dx": ["A1"]})
     with pytest.raises(ValueError, match="lists none of its codes"):
         require_fitting(X, {"dx": ["TP53"]})
+
+
+@pytest.mark.parametrize("flags", ["", "--features dx"])
+def test_a_table_of_outcomes_alone_is_read_as_any_other(flags, run):
+    pd.read_csv("plain.csv").drop(columns=["age", "sex"]).to_csv("bare.csv", index=False)
+    long = pd.read_csv("long.csv")
+    long.assign(dx=long["dx"].mask(long.index % 9 == 0, long["dx"].str.lower())).to_csv("long.csv")
+    assert run(f"fit bare.csv {OUTCOME} --codes dx=long.csv {flags} --out m.skops")[0] == 0
+    with sg.collect_notes():
+        expected = sg.fit(X[["dx"]], y, horizon=3).model.predict(X[["dx"]])
+    np.testing.assert_allclose(sg.load("m.skops").predict(X[["dx"]]), expected, atol=1e-5)
+
+
+def test_lists_in_cells_join_a_feature_from_another_file(run):
+    flags = "--codes gene=long.csv --features gene --lists dx"
+    assert "columns 'dx', 'gene'" in run(f"fit cells.csv {OUTCOME} {flags}")[1]
+
+
+@pytest.mark.parametrize("flags", ["--model private-hinsage", "--privacy laplace:epsilon=1"])
+def test_a_private_fit_without_domains_names_the_flag(flags, run):
+    status, said = run(f"fit plain.csv {OUTCOME} {flags}")
+    assert status == 2 and "Give them in --dictionary" in said
+
+
+def test_codes_of_an_ontology_that_differ_in_case_are_pointed_out(tmp_path):
+    (path := tmp_path / "tree.csv").write_text("code,parent\nA,Repair\nB,repair\nC,other\n")
+    with pytest.warns(UserWarning, match="only in letter case: 'Repair', 'repair'"):
+        assert sg.Ontology.read(path).ancestors("B") == ["repair"]

@@ -204,7 +204,9 @@ def test_with_many_codes_a_search_finds_the_patient_who_shares_rare_ones():
     histories = sg.Histories(pd.DataFrame({"patient_id": range(150)}), events.assign(time=0))
 
     def precision(**params):
-        vectors = gki(**params).fit_transform(histories)
+        # Fewer landmarks would leave the vector too short to tell fifty groups apart.
+        vectors = gki(n_landmarks=16, **params).fit_transform(histories)
         return sg.PatientSearch(2).fit(vectors, np.arange(150) % 50).precision_at_k()
 
-    assert precision() > 0.5 > precision(count_weight=0)
+    assert precision() > 0.9
+    assert precision(count_weight=0) < 0.3
