@@ -3,14 +3,15 @@
 The patients are generated, and none is real. Run it as `make demo`, or with a folder's name.
 """
 
+import contextlib
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 from sklearn.pipeline import make_pipeline
 
 import skgraph as sg
+from skgraph.cli import main as run
 
 DICTIONARY = """\
 name,type,label,unit,low,high,values
@@ -29,7 +30,9 @@ HORIZON = 1096
 def skgraph(command, folder):
     """Show a command, and run it."""
     print(f"\n$ skgraph {command}\n", flush=True)
-    subprocess.run([sys.executable, "-m", "skgraph", *command.split()], cwd=folder, check=True)
+    with contextlib.chdir(folder):
+        if status := run(command.split()):
+            sys.exit(status)
 
 
 def analyse(X, y, test):
@@ -54,9 +57,10 @@ def main(folder):
     table.to_csv(folder / "generated-registry.csv", index_label="patient_id")
     (folder / "dictionary.csv").write_text(DICTIONARY)
 
+    # Two folds, not the usual five, bring the report within a minute.
     skgraph(
         "study generated-registry.csv --dictionary dictionary.csv --time days --event status "
-        f"--horizon {HORIZON} --features {','.join(FEATURES)} --out .",
+        f"--horizon {HORIZON} --features {','.join(FEATURES)} --folds 2 --out .",
         folder,
     )
     skgraph(

@@ -57,8 +57,8 @@ def explain_events(
     -------
     DataFrame
         The events, or the codes with their ``count``, and their ``effect``, largest first. Of more
-        than 500, only about the 40 that matter most get an effect of their own. The others share
-        that of a group equally, and the column ``together`` gives each group's size.
+        than 500, only those that stand out, 40 at most, get an effect of their own. The others
+        share that of a group equally, and the column ``together`` gives each group's size.
 
     Examples
     --------

@@ -12,6 +12,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 import skgraph as sg
+from skgraph.explanations._screening import screened
 
 QUICK = {"n_members": 2, "max_epochs": 40, "alpha": 1.0, "random_state": 0}
 
@@ -157,6 +158,32 @@ def test_the_planted_event_drives_the_prediction(patient, predictor, histories):
 
 
 @pytest.mark.slow
+def test_in_a_long_history_the_planted_event_gets_an_effect_of_its_own(histories):
+    model = make_pipeline(sg.HistoryCounts(), LogisticRegression(C=100, max_iter=999))
+    model.fit(histories, np.arange(150) % 3 == 0)
+    codes = ["c1"] * 300 + ["sepsis"] + ["c2"] * 300
+    events = pd.DataFrame({"patient_id": 1, "time": np.arange(601), "code": codes})
+    long = sg.Histories(pd.DataFrame({"patient_id": [1]}), events)
+    why = sg.explain_events(model, long, n_samples=4)
+    assert why.loc[0, ["code", "together"]].tolist() == ["sepsis", 1]
+    assert len(why) == 601 and why["together"].median() > 10
+    ends = [
+        model.predict_proba(own)[0, 1] for own in (long, sg.Histories(long.patients, events[:0]))
+    ]
+    assert why["effect"].sum() == pytest.approx(ends[0] - ends[1], abs=1e-6)
+
+
+@pytest.mark.parametrize("n_parts", [501, 20_000])
+def test_screening_sets_apart_the_parts_that_stand_out(n_parts):
+    rng = np.random.default_rng(0)
+    weights, planted = rng.normal(0, 1e-3, n_parts), rng.choice(n_parts, 8, replace=False)
+    weights[planted] = rng.uniform(1, 2, 8)
+    group = screened(lambda present: present @ weights, n_parts)
+    assert np.bincount(group)[group[planted]].tolist() == [1] * 8
+    assert group.max() < 48
+
+
+@pytest.mark.slow
 def test_effects_on_a_vector_add_up_and_show_what_two_patients_share(predictor):
     embed = predictor[:2]
 
@@ -175,10 +202,5 @@ def test_effects_on_a_vector_add_up_and_show_what_two_patients_share(predictor):
     alike = (embed.transform(empty) @ embed.transform(own).T).item()
     assert why["effect"].sum() == pytest.approx(1 - alike, abs=1e-4)
     assert sg.explain_events(embed, empty).empty
-    long = history(*["c1"] * 300, "sepsis", *["c2"] * 300)
-    why = sg.explain_events(embed, long, toward=other, n_samples=2)
-    assert why.set_index("code")["together"]["sepsis"] <= 2 < why["together"].median()
-    change = (embed.transform(long) - embed.transform(empty)) @ embed.transform(other).T
-    assert (len(why), why["effect"].sum()) == (601, pytest.approx(change.item(), abs=1e-4))
     with pytest.raises(ValueError, match="toward compares vectors"):
         sg.explain_events(predictor, own, toward=other)
