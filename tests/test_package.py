@@ -133,8 +133,9 @@ def test_no_package_hides_a_public_function():
     [
         ("from skgraph.cli import parser; parser().format_help()", "torch sksurv sklearn pandas"),
         (
+            # A study's worker needs no more than this, and the models of its task.
             "import skgraph as sg; sg.components(); sg.SNFGraphBuilder, sg.privacy_study",
-            "torch sksurv xgboost",
+            "torch sksurv xgboost matplotlib jinja2",
         ),
     ],
 )

@@ -15,14 +15,17 @@ _LEAST_PATIENTS = 20
 Rows = tuple[pd.DataFrame, Outcome]
 
 
-def compared_effects(real: Rows, released: Rows) -> pd.DataFrame:
-    """Return each term's log hazard ratio and its error in both tables, given enough events."""
-    return _fitted(_sample(*real), _sample(*released))[0]
+def compared_effects(real: Rows, released: Rows, cohort: pd.DataFrame) -> pd.DataFrame:
+    """Return each term's log hazard ratio and its error in both tables, given enough events.
+
+    The real rows are part of `cohort`. It chooses the terms, so that every fold has the same.
+    """
+    return _fitted(_sample(*real), _sample(*released), cohort)[0]
 
 
-def _fitted(real: Rows, released: Rows) -> tuple[pd.DataFrame, list[Any]]:
+def _fitted(real: Rows, released: Rows, cohort: pd.DataFrame) -> tuple[pd.DataFrame, list[Any]]:
     """Return the effects of the named terms; and for each table its terms, outcome and effects."""
-    names, tables = _terms(real[0], released[0])
+    names, tables = _terms(real[0], released[0], cohort)
     columns = ["term", "real", "real_se", "released", "released_se"]
     if not any(names) or min(y.event.sum() for y in (real[1], released[1])) < _LEAST_PATIENTS:
         return pd.DataFrame(columns=columns), []
@@ -35,7 +38,8 @@ def _fitted(real: Rows, released: Rows) -> tuple[pd.DataFrame, list[Any]]:
 def comparison(real: Rows, released: Rows) -> dict[str, list[str]]:
     """Return two sections of the steward's report."""
     is_sample = max(len(real[0]), len(released[0])) > _MOST_ROWS
-    effects, fits = _fitted(_sample(*real), _sample(*released))
+    real = _sample(*real)
+    effects, fits = _fitted(real, _sample(*released), real[0])
     if not fits:
         return {"Effects and accuracy": ["None, since there are too few events or features."]}
     rows = {
@@ -65,7 +69,9 @@ def _sample(X: pd.DataFrame, y: Outcome) -> Rows:
     return X.iloc[rows], y[rows]
 
 
-def _terms(real: pd.DataFrame, released: pd.DataFrame) -> tuple[list[str], list[np.ndarray]]:
+def _terms(
+    real: pd.DataFrame, released: pd.DataFrame, cohort: pd.DataFrame
+) -> tuple[list[str], list[np.ndarray]]:
     """Return each term's name, or "" if it is only adjusted for, and both tables' terms."""
     names, tables = list[str](), list[list[np.ndarray]]([[], []])
     for name, column in real.items():
@@ -78,7 +84,7 @@ def _terms(real: pd.DataFrame, released: pd.DataFrame) -> tuple[list[str], list[
                 np.nan_to_num((as_numbers(c) - column.mean()) / column.std())[:, None] for c in both
             ]
         elif not is_numeric(column):
-            counts = category_counts(column)
+            counts = category_counts(cohort[name])
             usual, *others = [*counts][:_MOST_CATEGORIES] or [None]
             others = [key for key in others if counts[key] >= _LEAST_PATIENTS]
             names += [f"{name}: {label(key)} against {label(usual)}" for key in others] + [""]

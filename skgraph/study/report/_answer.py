@@ -1,5 +1,6 @@
 """Each privacy level's leading model, with intervals that hold whichever model had led."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -73,9 +74,7 @@ class Intervals:
     def luck(self, chosen: Contrast, family: list[Contrast]) -> float:
         """Return how much too good it would look on average, as the best of a family of equals."""
         _, error, covariance = self._moments(chosen, family)
-        if covariance is None or not (draws := _draws(covariance)).size:
-            return 0.0 * error
-        return float((draws.max(axis=1) - draws.mean(axis=1)).mean()) * error
+        return error * (0.0 if covariance is None else _extremes(*_key(covariance))[1])
 
     def _moments(self, chosen: Contrast, family: list[Contrast]) -> tuple[float, float, Any]:
         contrasts = np.zeros((len(family), len(self.aucs)))
@@ -95,8 +94,21 @@ class Intervals:
 
 def critical_value(covariance: np.ndarray) -> float:
     """Return the multiple of their errors that correlated normal estimates all stay within."""
-    largest = np.abs(_draws(covariance)).max(axis=1, initial=0)
-    return max(float(np.quantile(largest, _CONFIDENCE)), 1.96)
+    return _extremes(*_key(covariance))[0]
+
+
+def _key(covariance: np.ndarray) -> tuple[bytes, int]:
+    return covariance.astype(float).tobytes(), len(covariance)
+
+
+# A report asks the same of one family for each of its levels, and again for each of its parts.
+@functools.lru_cache(256)
+def _extremes(covariance: bytes, size: int) -> tuple[float, float]:
+    """Return the critical value, and by how much the largest estimate exceeds their mean."""
+    if not (draws := _draws(np.frombuffer(covariance).reshape(size, size))).size:
+        return 1.96, 0.0
+    critical = float(np.quantile(np.abs(draws).max(axis=1), _CONFIDENCE))
+    return max(critical, 1.96), float((draws.max(axis=1) - draws.mean(axis=1)).mean())
 
 
 def _draws(covariance: np.ndarray) -> np.ndarray:

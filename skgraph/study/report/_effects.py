@@ -19,9 +19,11 @@ def effect_table(folds: list[pd.DataFrame]) -> pd.DataFrame:
     verdicts = old != 0, old * new > 0, old * new < 0, (old == 0) & (new != 0)
     rows = rows.assign(**dict(zip(_COUNTS, verdicts, strict=True)))
     rows["change"] = abs(rows["released"] - rows["real"])
-    means = rows.groupby(["setting", "term"], sort=False)[
-        ["real", "released", "change", *_COUNTS]
-    ].mean()
+    means = rows.groupby(["setting", "term"], sort=False)[["real", "released", "change"]].mean()
+    # A fold that lacks a term, because it never varies there, has no such effect.
+    n_folds = pd.Series([fold["setting"].iloc[0] for fold in folds]).value_counts()
+    totals = rows.groupby(["setting", "term"], sort=False)[_COUNTS].sum()
+    means[_COUNTS] = totals.div(n_folds, axis=0, level="setting")
     ratios = {name: np.exp(means[name]) for name in ("real", "released")}
     return means.assign(**ratios, change=np.expm1(means["change"])).reset_index()
 

@@ -185,7 +185,17 @@ def _rows_of(
     if model is None:
         model = leaders(fold_aucs(study._rows()), study._baseline)[level][0]
     check_option("model", model, rows["model"].unique())
+    title = f"{short(level_name(level), 34)}\n{short(model, 34)}"
+    if ax is None and name != "subgroups":
+        # A report has these for every level, and measuring their margins would double the time.
+        margins = {
+            "left": 0.23,
+            "right": 0.95,
+            "bottom": 0.17,
+            "top": 0.9 - 0.06 * title.count("\n"),
+        }
+        ax = Figure(figsize=(3.7, 3.0)).subplots(gridspec_kw=margins)
     ax = axes(ax, 3.0, 3.7)
-    ax.set_title(f"{short(level_name(level), 34)}\n{short(model, 34)}", fontsize="medium")
+    ax.set_title(title, fontsize="medium", y=1)
     numbers = rows.columns.intersection(["observed", "event_free", "auc", "low", "high"])
     return rows[rows["model"] == model].astype(dict.fromkeys(numbers, np.float64)), ax

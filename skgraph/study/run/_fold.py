@@ -95,7 +95,7 @@ class Fold:
         self.effects = None
         if setting.privatizer is not None and isinstance(X_train, pd.DataFrame):
             real, given = (X.iloc[train], Outcome.of(y[train])), (X_train, Outcome.of(self.y_train))
-            self.effects = compared_effects(real, given).to_dict("list")
+            self.effects = compared_effects(real, given, X).to_dict("list")
         self.attack = Attack(X, y, split, privatizer, stream(self.seed, "attack"))
         self.tables = _Prepared(X_train, X_test, true, self.attack.X, 0)
         self.made: dict[str, _Prepared] = {}

@@ -256,3 +256,23 @@ def test_a_stored_study_has_a_recommendation(name):
     table = sg.StudyResult.read(Path(__file__).parents[2] / "stored" / name).recommendation
     assert len(table) == 2
     assert name == "study-1-true" or not table["qualifies"].any()
+
+
+def test_hazard_ratios_are_counted_once_whichever_category_a_fold_has_most_of():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"sex": ["F", "M"] * 200, "rare": np.r_[rng.normal(size=200), [0] * 200]})
+    time = rng.exponential(np.exp(-2 * (X["sex"] == "M") - 2 * X["rare"]))
+    # One fold trains mostly on women, and the other on men, in whom "rare" never varies.
+    first = np.r_[0:200:2, 1:100:2]
+    second = np.r_[201:400:2, 200:300:2]
+    with sg.collect_notes():
+        study = sg.privacy_study(
+            X,
+            sg.make_outcome(np.ones(400, bool), time),
+            horizon=0.3,
+            models=["logistic"],
+            privacy={"k-anonymity": {"k": [2]}},
+            cv=[(first, second), (second, first)],
+        )
+    real = study.tables["effects"].set_index("term")["is_real"]
+    assert real.to_dict() == {"sex: M against F": 1, "rare": 0.5}
