@@ -7,15 +7,17 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from coded import coded_cohort
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.base import clone
 from sksurv.compare import compare_survival
 from sksurv.nonparametric import kaplan_meier_estimator
 from sksurv.util import Surv
 
 import skgraph as sg
 from skgraph.graphs._nearest import Nearest, is_approximate
-from skgraph.models.sage import _batches
+from skgraph.models.sage import _batches, _steps
 from skgraph.models.sage._batches import Batcher, Sample
 
 VIEWS = [["age", "noise"], ["marker", "stage"]]
@@ -132,14 +134,23 @@ def test_a_sample_of_everyone_changes_nothing(cohort):
         assert np.allclose(model.predict_proba(graph), whole, atol=1e-9) == (size == 5)
 
 
-def test_sparse_batches_train_as_dense_ones(cohort, monkeypatch):
-    graph, fits = sg.KnowledgeGraphBuilder().fit_transform(cohort[0]), []
-    for share in (0, 2):
-        monkeypatch.setattr(_batches, "_SPARSE_SHARE", share)
-        fits.append(
-            sg.HinSAGEClassifier(max_epochs=3, random_state=0).fit(graph, cohort[1]["event"])
-        )
-    assert_allclose(*(model.predict_proba(graph) for model in fits), atol=1e-4)
+@pytest.mark.parametrize("builder", ["knowledge", "cosine"])
+@pytest.mark.parametrize("way", ["dense", "sparse", "as on a GPU", "a member at a time"])
+def test_every_layout_of_the_batches_trains_alike(builder, way, monkeypatch):
+    X, y = coded_cohort(300)
+    graph = sg.create(builder).fit_transform(X)
+    model = sg.HinSAGEClassifier(n_layers=2, max_epochs=3, validation_fraction=0.3, random_state=0)
+    usual = clone(model).fit(graph, y["event"], y["time"])
+    if way == "as on a GPU":
+        monkeypatch.setattr(Batcher, "is_reused", False)
+    elif way == "a member at a time":
+        monkeypatch.setattr(_steps, "_MOST_TOGETHER", 0)
+        monkeypatch.setattr(_steps, "SCORED_ROWS", 70)
+    else:
+        monkeypatch.setattr(_batches, "_SPARSE_SHARE", 2 * (way == "sparse"))
+    model.fit(graph, y["event"], y["time"])
+    assert_allclose(pd.DataFrame(model.history_), pd.DataFrame(usual.history_), atol=1e-4)
+    assert_allclose(model.predict_proba(graph), usual.predict_proba(graph), atol=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -10,10 +10,11 @@ from torch_geometric.nn import SAGEConv
 
 import skgraph as sg
 from skgraph.containers._cohort_graph import Reference, Relation
+from skgraph.models.sage import _steps
 from skgraph.models.sage._batches import Batcher
-from skgraph.models.sage._classifiers import _held_out
+from skgraph.models.sage._layers import _NarrowMap, shared_map
 from skgraph.models.sage._network import MemberLoss
-from skgraph.models.training import restore
+from skgraph.models.training import LeanAdam, restore
 
 CPU = torch.device("cpu")
 
@@ -74,6 +75,32 @@ def test_embeddings_equal_pygs_layers_on_the_whole_graph(kind, n_layers):
     assert_allclose(found.detach(), new[rows].detach(), atol=1e-10)
 
 
+def test_the_gradients_by_hand():
+    generator = torch.Generator().manual_seed(0)
+    x, maps, bias, hidden = (
+        torch.randn(*shape, generator=generator, dtype=torch.float64)
+        for shape in [(6, 4), (4, 2, 3), (2, 1, 3), (2, 6, 4)]
+    )
+    maps, bias, hidden = (weights.requires_grad_() for weights in (maps, bias, hidden))
+    assert torch.autograd.gradcheck(shared_map, (x, maps))
+    assert torch.autograd.gradcheck(shared_map, (x, maps, bias))
+    assert torch.autograd.gradcheck(_NarrowMap.apply, (hidden, maps))
+
+
+def test_lean_adam_takes_the_steps_of_torchs():
+    def trained(optimizer):
+        weights = [torch.linspace(-1, 2, size, requires_grad=True) for size in (3, 4)]
+        groups = [{"params": weights[:1], "weight_decay": 5}, {"params": weights[1:]}]
+        optimizer = optimizer([*groups, {"params": []}], lr=0.1)
+        for _ in range(9):
+            optimizer.zero_grad()
+            torch.cat(weights).sin().sum().backward()
+            optimizer.step()
+        return torch.cat(weights).detach()
+
+    assert_allclose(trained(LeanAdam), trained(torch.optim.Adam), atol=1e-6)
+
+
 def neighbour_task(n=600):
     """The label is the sign of a weighted mean of the neighbours, and nothing else shows it."""
     rng = np.random.default_rng(0)
@@ -129,7 +156,7 @@ def test_early_stopping_keeps_the_best_epoch(labelled):
 
 def test_each_row_is_held_out_by_one_member():
     labels = np.repeat([0, 1], [90, 10])
-    held_out = _held_out(labels, 5, 0.2, np.random.RandomState(0))
+    held_out = _steps.held_out(labels, 5, 0.2, np.random.RandomState(0))
     assert_array_equal(held_out.sum(axis=0), 1)
     assert_array_equal(held_out[:, labels == 1].sum(axis=1), 2)
 

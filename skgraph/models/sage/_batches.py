@@ -113,8 +113,6 @@ class Batcher:
     ) -> None:
         self.schema, self.n_layers = Schema.of(graph), n_layers
         self.dtype, self.device = dtype, device
-        # On a processor, it pays to lay out the batches of training for their many passes.
-        self.is_reused = dtype == torch.float32 and device.type == "cpu"
         reference = graph.reference
         # The graph's own patients follow the reference's, with edges into them only.
         known = reference.features.get(PATIENT, graph.features[:0])
@@ -146,8 +144,16 @@ class Batcher:
             for kind, nodes in self.nodes.items()
         }
 
+    @property
+    def is_reused(self) -> bool:
+        """Whether to lay out batches for many passes, which pays in training on a processor."""
+        return self.dtype == torch.float32 and self.device.type == "cpu"
+
     def batch(self, rows: np.ndarray, member: int | None = None, learn: bool = False) -> Batch:
-        """Return the batch of the patients at the ascending positions `rows`."""
+        """Return the batch of the patients at the ascending positions `rows`.
+
+        It is for every member unless one is named. Gradients can pass through it only with `learn`.
+        """
         nodes, steps = self._reach(rows)
         convert = functools.partial(self._sparse_rows, learn=learn)
         inputs = {kind: self._inputs(kind, used, len(rows), learn) for kind, used in nodes.items()}

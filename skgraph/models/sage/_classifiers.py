@@ -20,12 +20,12 @@ from ...containers import (
     with_traits,
 )
 from ...utils import Seed, check_count, check_number, check_size
-from ..training import LeanAdam, Shuffled, Step, predicting_device, resolve_device, restore, train
+from ..training import LeanAdam, Shuffled, predicting_device, resolve_device, restore, train
 from ._batches import Batcher, Sample, Schema
 from ._labels import check_labels
 from ._network import PENALTIES, MemberLoss, SageNetwork
+from ._steps import SCORED_ROWS, Steps, chunks, held_out
 
-_PREDICT_ROWS, _MOST_TOGETHER = 4096, 2048
 _SAMPLED, _MOST_UNSAMPLED, _MOST_DEEP = 10, 20_000, 100_000
 
 _SHARED_DOC = """
@@ -185,9 +185,9 @@ class _SageClassifier(ClassifierMixin, BaseEstimator):
         device = predicting_device(self.device)
         network = restore(self._module(), self.weights_, device)
         batcher = Batcher(X, self._architecture["n_layers"], torch.float64, device, self._sample)
-        chunks = _chunks(np.arange(len(X)), _PREDICT_ROWS)
+        batches = map(batcher.batch, chunks(np.arange(len(X)), SCORED_ROWS))
         with torch.no_grad():
-            parts = [network(batcher.batch(rows)).softmax(1).mean(0).T for rows in chunks]
+            parts = [network(batch).softmax(1).mean(0).T for batch in batches]
         return torch.cat(parts).cpu().numpy()
 
     def predict(self, X: CohortGraph) -> np.ndarray:
@@ -232,41 +232,13 @@ class _SageClassifier(ClassifierMixin, BaseEstimator):
     ) -> tuple[Any, Any]:
         n = len(graph)
         size = np.clip(n // 8, 128, 1024) if self.batch_size == "auto" else int(self.batch_size)
-        chunks = [np.sort(rows) for rows in _chunks(rng.permutation(n), size)]
-        batcher = Batcher(
-            graph, self._architecture["n_layers"], torch.float32, device, self._sample
-        )
-
-        def steps(used: np.ndarray, parts: list[tuple[np.ndarray, Any]], learn: bool) -> list[Step]:
-            weights = [
-                (used[:, rows] if member is None else used[[[member]], rows]) * weight[rows]
-                for rows, member in parts
-            ]
-            mean = np.hstack(weights).mean()
-            return [
-                (
-                    batcher.batch(rows, member, learn),
-                    (
-                        torch.tensor(labels[rows], device=device),
-                        torch.tensor(own / mean, dtype=torch.float32, device=device),
-                    ),
-                )
-                for (rows, member), own in zip(parts, weights, strict=True)
-            ]
-
-        held_out = _held_out(labels, self.n_members, self.validation_fraction, rng)
-        training = [(rows, None) for rows in chunks]
-        if not self.early_stopping or not held_out.any() or held_out.all():
-            return steps(np.ones_like(held_out), training, True), None
-        # In a small cohort the time goes on the calls, and in a large one on the rows.
-        validation: Any = [(np.arange(n), None)]
-        if n > _MOST_TOGETHER:
-            validation = [
-                (rows, member)
-                for member, own in enumerate(held_out)
-                for rows in _chunks(np.flatnonzero(own), _PREDICT_ROWS)
-            ]
-        return steps(~held_out, training, True), steps(held_out, validation, False)
+        batches = [np.sort(rows) for rows in chunks(rng.permutation(n), size)]
+        n_layers = self._architecture["n_layers"]
+        steps = Steps(Batcher(graph, n_layers, torch.float32, device, self._sample), labels, weight)
+        held = held_out(labels, self.n_members, self.validation_fraction, rng)
+        if not self.early_stopping or not held.any() or held.all():
+            return steps.training(np.ones_like(held), batches), None
+        return steps.training(~held, batches), steps.validation(held)
 
     def _check_parameters(self) -> None:
         for name in ("hidden_size", "n_members", "patience"):
@@ -301,23 +273,8 @@ class _SageClassifier(ClassifierMixin, BaseEstimator):
         return with_traits(tags, grid={"alpha": [30.0, 10.0, 100.0]})
 
 
-def _chunks(rows: np.ndarray, size: int) -> list[np.ndarray]:
-    return np.array_split(rows, -(-len(rows) // size)) if len(rows) else []
-
-
 def _has_concepts(graph: CohortGraph) -> bool:
     return any(relation.source != PATIENT for relation in graph.links)
-
-
-def _held_out(
-    labels: np.ndarray, n_members: int, fraction: float, rng: np.random.RandomState
-) -> np.ndarray:
-    """Mark each member's validation rows: consecutive slices of each shuffled class."""
-    place = np.empty(len(labels))
-    for label in np.unique(labels):
-        rows = rng.permutation(np.flatnonzero(labels == label))
-        place[rows] = (np.arange(len(rows)) + 0.5) / len(rows)
-    return (place - fraction * np.arange(n_members)[:, None]) % 1 < fraction
 
 
 @_documented

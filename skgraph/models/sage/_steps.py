@@ -1,0 +1,68 @@
+"""Which rows each member learns from and is validated on, as the steps of an epoch."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from ..training import Step
+from ._batches import Batcher
+
+# The rows in a batch that needs no gradient.
+SCORED_ROWS = 4096
+_MOST_TOGETHER = 2048
+
+
+def chunks(rows: np.ndarray, size: int) -> list[np.ndarray]:
+    """Split rows evenly into as few parts as hold `size` at most."""
+    return np.array_split(rows, -(-len(rows) // size)) if len(rows) else []
+
+
+def held_out(
+    labels: np.ndarray, n_members: int, fraction: float, rng: np.random.RandomState
+) -> np.ndarray:
+    """Mark each member's validation rows: consecutive slices of each shuffled class."""
+    place = np.empty(len(labels))
+    for label in np.unique(labels):
+        rows = rng.permutation(np.flatnonzero(labels == label))
+        place[rows] = (np.arange(len(rows)) + 0.5) / len(rows)
+    return (place - fraction * np.arange(n_members)[:, None]) % 1 < fraction
+
+
+class Steps(NamedTuple):
+    """Batches with their labels and weights. `used` marks rows, for each member."""
+
+    batcher: Batcher
+    labels: np.ndarray
+    weight: np.ndarray
+
+    def training(self, used: np.ndarray, batches: list[np.ndarray]) -> list[Step]:
+        """Return a step of all the members for each of the `batches` of rows."""
+        return self._steps(used, [(rows, None) for rows in batches], learn=True)
+
+    def validation(self, used: np.ndarray) -> list[Step]:
+        """Return steps whose mean loss is that of the used rows."""
+        # In a small cohort the time goes on the calls, and in a large one on the rows.
+        if len(self.labels) <= _MOST_TOGETHER:
+            return self._steps(used, [(np.arange(len(self.labels)), None)], learn=False)
+        parts = [
+            (rows, member)
+            for member, own in enumerate(used)
+            for rows in chunks(np.flatnonzero(own), SCORED_ROWS)
+        ]
+        return self._steps(used, parts, learn=False)
+
+    def _steps(
+        self, used: np.ndarray, parts: Sequence[tuple[np.ndarray, int | None]], learn: bool
+    ) -> list[Step]:
+        weights = [
+            (used[:, rows] if member is None else used[member, rows][None]) * self.weight[rows]
+            for rows, member in parts
+        ]
+        mean, device, steps = np.hstack(weights).mean(), self.batcher.device, list[Step]()
+        for (rows, member), own in zip(parts, weights, strict=True):
+            labels = torch.tensor(self.labels[rows], device=device)
+            scaled = torch.tensor(own / mean, dtype=torch.float32, device=device)
+            steps.append((self.batcher.batch(rows, member, learn), (labels, scaled)))
+        return steps
