@@ -113,7 +113,8 @@ def test_grid_search_with_three_scores_in_two_processes(cohort):
         "brier": sg.horizon_brier_scorer(H),
         "concordance": sg.concordance_scorer(),
     }
-    model = pipeline("knowledge+hinsage", sg.KAnonymizer())
+    # test_cluster.py searches over a network in other processes, where torch is already loaded.
+    model = pipeline("survival-forest", sg.KAnonymizer())
     search = GridSearchCV(
         model, {"privacy__k": [3, 90]}, scoring=scoring, refit="auc", cv=sg.SurvivalKFold(3)
     )

@@ -14,7 +14,14 @@ from ._life_table import (
     life_table,
     n_life_cells,
 )
-from ._metrics import auc_influence, concordance, horizon_auc, horizon_brier, precision_recall
+from ._metrics import (
+    auc_influence,
+    auc_of,
+    concordance,
+    horizon_auc,
+    horizon_brier,
+    precision_recall,
+)
 from ._outcome import Outcome
 from ._risk_curve import RiskCurve, horizons_of, risks_of
 from ._scorers import concordance_scorer, horizon_auc_scorer, horizon_brier_scorer

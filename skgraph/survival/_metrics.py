@@ -7,7 +7,6 @@ scikit-survival's.
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 from sklearn.utils import check_consistent_length
 
 from ._outcome import Outcome
@@ -28,7 +27,15 @@ def horizon_auc(y: Any, risk: Any, horizon: float) -> float:
     """Return the cumulative/dynamic AUC at the horizon."""
     outcome, risk = _checked(y, risk)
     case, weight = outcome.scoring_labels(horizon)
-    return float(roc_auc_score(case, _ranks(risk), sample_weight=weight))
+    return auc_of(case, _ranks(risk), weight)
+
+
+def auc_of(case: np.ndarray, risk: np.ndarray, weight: Any = 1.0) -> float:
+    """Return the area under the ROC curve. scikit-learn's checks take ten times as long."""
+    rank = np.unique(risk, return_inverse=True)[1]
+    cases, controls = np.bincount(rank, weight * case), np.bincount(rank, weight * ~case)
+    below = controls.cumsum()
+    return float((cases * ((below - controls / 2) / below[-1])).sum() / cases.sum())
 
 
 def _ranks(risk: np.ndarray) -> np.ndarray:

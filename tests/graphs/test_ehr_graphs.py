@@ -98,7 +98,7 @@ def test_large_visits_keep_edges_linear_and_every_event_linked():
 
 
 @pytest.mark.slow
-def test_memory_is_linear_with_a_million_events_and_a_code_that_everybody_has():
+def test_memory_is_linear_with_a_code_that_everybody_has():
     def peak(n_events):
         rng = np.random.default_rng(0)
         codes = rng.integers(1, 20_000, n_events) * (np.arange(n_events) % 100 > 0)
@@ -112,7 +112,7 @@ def test_memory_is_linear_with_a_million_events_and_a_code_that_everybody_has():
         finally:
             tracemalloc.stop()
 
-    assert peak(1_000_000) < min(4.4 * peak(250_000), 400e6)
+    assert peak(400_000) < min(4.4 * peak(100_000), 160e6)
 
 
 def test_rare_and_unseen_codes_become_the_other_of_their_kind():

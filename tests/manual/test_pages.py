@@ -22,6 +22,7 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Other tests run these, with the cluster, dataset or plugin that they need.
 ELSEWHERE = ("--scheduler", "mimic", "mdav:k=3,9,30")
+FEWER = "--folds 2 --models logistic --preset decision --privacy synthetic:epsilon=1"
 QUICKLY = ["--folds", "2", "--epochs", "1"]
 
 
@@ -80,7 +81,7 @@ def test_a_pages_commands_run_in_order(page, files, capsys):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "fewer", ["--folds 2 --models logistic", pytest.param("", marks=pytest.mark.full)]
+    "fewer", [FEWER, pytest.param("", marks=pytest.mark.full)], ids=["fewer fits", "as written"]
 )
 def test_the_readme_leads_to_a_curve_and_a_model_like_the_real_ones(fewer, files, capsys):
     X, y = sg.make_cohort(8000, random_state=0)

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -17,6 +18,7 @@ from sksurv.nonparametric import kaplan_meier_estimator
 from sksurv.util import Surv
 
 import skgraph as sg
+from skgraph.survival import auc_of
 from skgraph.survival._metrics import precision_recall
 
 
@@ -61,6 +63,17 @@ def test_weighted_labels_give_the_kaplan_meier_risk(seed, n, horizon):
     times, survival = kaplan_meier_estimator(y["event"], y["time"])
     risk = sg.HorizonRisk(DummyClassifier(), horizon=horizon).fit(X, y).predict(X)
     assert_allclose(risk, 1 - survival[times <= horizon][-1])
+
+
+@pytest.mark.parametrize("n_values", [1, 4, 1000])
+def test_the_area_under_the_curve_is_scikit_learns(n_values):
+    rng = np.random.default_rng(0)
+    risk, weight = rng.integers(n_values, size=200) * 1e-12, rng.integers(3, size=200) / 7
+    case = rng.random(200) < 0.2 + 0.5e12 * risk / n_values
+    assert auc_of(case, risk) == pytest.approx(roc_auc_score(case, risk))
+    expected = roc_auc_score(case, risk, sample_weight=weight)
+    assert auc_of(case, risk, weight) == pytest.approx(expected)
+    assert (auc_of(case, case, weight), auc_of(case, ~case, weight)) == (1, 0)
 
 
 def test_precision_and_recall_follow_the_ranking():

@@ -89,7 +89,7 @@ class PrivateKaplanMeier(BaseEstimator):
         counts = np.bincount(life_cells(outcome, ends), minlength=n_life_cells(outcome, ends))
         counts += Noise(self.random_state).discrete_laplace(self.epsilon, len(counts)).astype(int)
         self.events_, _, self.at_risk_ = life_table(counts, len(ends))
-        self.times_, self.survival_ = np.r_[0, ends], _curve(counts, len(ends))
+        self.times_, self.survival_ = np.r_[0, ends], _curves(counts[None], len(ends))[0]
         followed = isotonic_regression(
             np.r_[entering(counts, len(ends)), counts[2 * len(ends)]], increasing=False
         )
@@ -129,7 +129,7 @@ class PrivateKaplanMeier(BaseEstimator):
         rng, size = np.random.default_rng(0), (_DRAWS, len(self._counts))
         noise = np.subtract(*rng.geometric(-np.expm1(-self._epsilon), (2, *size)))
         drawn = rng.poisson(self._counts.clip(0) + 0.5, size) + noise
-        curves = np.array([_curve(own, len(self.times_) - 1) for own in drawn])
+        curves = _curves(drawn, len(self.times_) - 1)
         move = np.quantile(curves, quantile, axis=0) - np.median(curves, axis=0)
         return (self.survival_ + move).clip(0, 1)
 
@@ -147,10 +147,14 @@ class PrivateKaplanMeier(BaseEstimator):
         return with_traits(super().__sklearn_tags__(), follow_up=[COMPETING])
 
 
-def _curve(counts: np.ndarray, n_intervals: int) -> np.ndarray:
+def _curves(counts: np.ndarray, n_intervals: int) -> np.ndarray:
+    """Return a curve for each row of counts."""
     events, competing, at_risk = life_table(counts, n_intervals)
     # Negative counts offset positive ones. Cutting each off at zero would bias the curve down.
     hazards = np.minimum(events / (at_risk := np.maximum(at_risk, 1)), 1)
     rough = 1 - incidence_of(hazards, np.minimum(competing / at_risk, 1 - hazards))
-    smooth = isotonic_regression(rough, weights=at_risk**2, increasing=False).x
-    return np.r_[1, np.clip(smooth, 0, 1)]
+    smooth = [
+        isotonic_regression(own, weights=weights, increasing=False).x
+        for own, weights in zip(rough, at_risk**2, strict=True)
+    ]
+    return np.c_[np.ones(len(counts)), np.clip(smooth, 0, 1)]

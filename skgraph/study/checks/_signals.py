@@ -9,12 +9,11 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 from sklearn.linear_model import LinearRegression
-from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import KFold
 from sklearn.preprocessing import TargetEncoder
 
 from ...containers import as_numbers, factorize, is_numeric
-from ...survival import Outcome, concordance, horizon_auc
+from ...survival import Outcome, auc_of, concordance, horizon_auc
 
 _CENSORING_CONCORDANCE = 0.65
 _LEAST_PATIENTS = 10
@@ -55,7 +54,7 @@ def outcome_auc(X: pd.DataFrame, outcome: Outcome, horizon: float) -> dict[Hasha
     for status in [event, *[outcome.other, outcome.ended] * bool(outcome.other.any())]:
         if min(status.sum(), (~status).sum()) >= _LEAST_PATIENTS:
             for name, predicted in _out_of_fold(X, status.astype(float)).items():
-                auc = roc_auc_score(status, predicted)
+                auc = auc_of(status, predicted)
                 found[name] = auc if status is event else max(found[name], auc)
     case = outcome.event_by(horizon)
     if min(case.sum(), outcome.controls(horizon).sum()) >= _LEAST_PATIENTS:

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import roc_auc_score
 from sklearn.utils import get_tags
 
-from ...survival import Outcome
+from ...survival import Outcome, auc_of
 
 _MOST_ROWS = 2000
 
@@ -48,7 +47,8 @@ class Attack:
 
     def auc(self, model: Any, X: Any, horizon: float) -> float:
         """Return the AUC on its rows as prepared in `X`, averaged over the two outcomes."""
-        if X is None or (risk := quietly(model.predict, X)) is None:
+        risk = None if X is None else quietly(model.predict, X)
+        if risk is None or not np.isfinite(risk).all():
             return np.nan
         groups = (
             (self.outcome.event_by(horizon), risk),
@@ -56,7 +56,7 @@ class Attack:
         )
         # Rounding keeps the last bits of equal risks from ordering them.
         found = [
-            roc_auc_score(self.is_member[rows], fit[rows].round(10))
+            auc_of(self.is_member[rows], fit[rows].round(10))
             for rows, fit in groups
             if len(set(self.is_member[rows])) == 2
         ]

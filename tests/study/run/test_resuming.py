@@ -65,8 +65,9 @@ def test_an_interrupted_study_resumes(run, tmp_path):
     ],
 )
 def test_only_equal_fits_are_reused(run, cohort, tmp_path, change, n_new):
-    run()
-    run(**change(*cohort, str(tmp_path)))
+    X, y = cohort[0][["age", "sex"]], cohort[1]
+    run(X)
+    run(**{"X": X} | change(X, y, str(tmp_path)))
     assert len(logged(tmp_path)) == 4 + n_new
 
 
