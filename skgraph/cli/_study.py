@@ -84,6 +84,8 @@ def run(
     study.notes[1:1] = [note.sentence for note in notes]
     cautions = [note.sentence for note in notes if note.grave]
     study.settings |= {"source": notes[0].sentence, "cautions": cautions, "command": command}
+    if "labels" in options:
+        study.settings["from_histories"] = True
     if file and file.is_file():
         study.settings["sha256"] = file_hash(file)
     # skgraph fit and release take neither, so no command can repeat such a study's choice.

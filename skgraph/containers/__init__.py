@@ -33,6 +33,7 @@ from ._history_tables import INDEX_NAMES
 from ._label_rows import in_pieces, latest_rows, n_known
 from ._lists import (
     as_lists,
+    bracketed,
     by_row,
     code_matrix,
     code_text,

@@ -14,6 +14,7 @@ from ..files import (
     MISSING,
     bare,
     category_finder,
+    code_finder,
     first_line,
     parse_numbers,
     require_parsed,
@@ -99,8 +100,8 @@ class Entry:
 
     def finder(self) -> Callable[[Any], str | None]:
         """Return a function from a code or a label to its category, or to None."""
-        shown = self.shown
-        by_code, by_label = category_finder(shown), category_finder(self.categories)
+        shown, among = self.shown, code_finder if self.type == "list" else category_finder
+        by_code, by_label = among(shown), among(self.categories)
         return lambda cell: by_label(cell) if (code := by_code(cell)) is None else shown[code]
 
     def read(self, cells: pd.Series, decimal: str | None, *, strict: bool = True) -> pd.Series:

@@ -1,7 +1,5 @@
 """Columns in which each cell is a list of codes."""
 
-import ast
-import contextlib
 import itertools
 import re
 from collections.abc import Callable, Hashable
@@ -11,10 +9,15 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ..utils import Note, tell
+
 # A tuple is one category, as it can be hashed.
 LISTS = (list, set, np.ndarray)
 
 _BLOCK_ROWS = 100_000
+_BRACKETED = re.compile(r"\[(.*)\]|\{(.*)\}|c\((.*)\)|character\(0\)", re.S)
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_NOTHING = ("None", "nan", "NULL", "NA", "<NA>")
 
 
 def is_many(column: pd.Series) -> bool:
@@ -55,9 +58,12 @@ def code_matrix(column: pd.Series) -> tuple[sparse.csr_array, list[str]]:
             if not all(isinstance(cell, LISTS) for cell in cells[rows][~is_missing[rows]]):
                 raise TypeError
             ends = np.cumsum([0, *map(len, own)], dtype=np.int32)
-            numbers, distinct = pd.factorize(
-                np.fromiter(itertools.chain.from_iterable(own), object, ends[-1])
-            )
+            items = np.fromiter(itertools.chain.from_iterable(own), object, ends[-1])
+            numbers, distinct = pd.factorize(items)
+            # pandas takes True for 1, so one patient's would rename the others'.
+            if not all(isinstance(code, str) for code in distinct):
+                texts = [None if _is_blank(code) else code_text(code) for code in items]
+                numbers, distinct = pd.factorize(np.array(texts, object))
         except TypeError:
             raise TypeError(
                 f"Each cell of column {column.name!r} must be a list of codes, such as ['E11', "
@@ -108,16 +114,40 @@ def in_one_case(lists: pd.Series) -> pd.Series:
     held, codes = code_matrix(lists)
     rising = sorted(zip(held.sum(axis=0).tolist(), codes, strict=True))
     usual = {code.casefold(): code for _, code in rising}
-    return lists if len(usual) == len(codes) else as_lists(lists, lambda c: usual[c.casefold()])
+    if len(usual) == len(codes):
+        return lists
+    merged = [code for code in codes if usual[code.casefold()] != code]
+    fact = f"In column {lists.name!r}, codes that differ only in letter case are taken as one"
+    advice = "If case matters, as in Read codes, list them among the values in a {dictionary}."
+    cells = f": {merged[0]!r} and {usual[merged[0].casefold()]!r}, for example."
+    tell(Note("spellings merged", fact, advice, cells=cells, columns=(lists.name,)))
+    return as_lists(lists, lambda code: usual[code.casefold()])
+
+
+def bracketed(text: str) -> list[str] | None:
+    """Return the items of a list as Python, NumPy, R or PostgreSQL writes it, or else None."""
+    if not (match := _BRACKETED.fullmatch(text.strip())):
+        return None
+    inner = match[1] or match[2] or match[3] or ""
+    if re.search(r"[][{}]", outside := re.sub(_QUOTED, "", inner)):
+        return None
+    # NumPy puts no commas between its numbers or quoted texts.
+    is_spaced = re.fullmatch(r"(?:[-\d.\s]|None|nan)*", outside)
+    word = r"\S+" if is_spaced else r"[^,\s][^,]*"
+    items = (item.strip() for item in re.findall(f"{_QUOTED}|{word}", inner))
+    return [
+        re.sub(r"\\(.)", r"\1", item[1:-1]) if re.fullmatch(_QUOTED, item) else item
+        for item in items
+        if item not in _NOTHING
+    ]
 
 
 def _split(cell: Any, find: Callable[[str], Any] | None) -> Any:
-    if (text := code_text(cell)).startswith("["):
-        # As pandas writes a list to text.
-        with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError):
-            return list(ast.literal_eval(text.replace("' '", "', '")))
+    text = code_text(cell)
+    if not (find and find(text) is not None) and (items := bracketed(text)) is not None:
+        return items
     # A known name, such as "Diabetes, type 2", stays whole.
-    parts = (part.strip() for part in re.split("[|;]", text))
+    parts = (part.strip() for part in re.split(r"[|;\r\n]", text))
     return [
         code
         for part in parts

@@ -104,8 +104,12 @@ class Ontology:
         spellings = [code]
         if (icd := _ICD.fullmatch(code)) and self._version in (None, icd[1]):
             code = icd[2]
-        plain = code.replace(".", "")
-        spellings += [code, plain, *(f"{plain[:at]}.{plain[at:]}" for at in (3, 4))]
+        spellings.append(code)
+        if "." not in code:
+            spellings += [f"{code[:at]}.{code[at:]}" for at in (3, 4)]
+        # A diagnosis has three characters before its dot: 38.9 has lost a zero, and is not 389.
+        elif code.index(".") >= 3 or not self._version:
+            spellings.append(code.replace(".", ""))
         return next((spelt for spelt in spellings if spelt in self.parents), None)
 
     def ancestors(self, code: str) -> list[str]:

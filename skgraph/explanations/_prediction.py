@@ -77,7 +77,7 @@ class Explanation:
         opening = f"Predicted {self.prediction:.3f}; the background's mean is {self.reference:.3f}."
         parts = {opening: self.features}
         if len(self.codes):
-            parts["The codes that matter most:"] = self.codes
+            parts["The codes that matter most, against the same patient with none:"] = self.codes
         if len(self.neighbors):
             parts[f"With no links it would be {self.without_links:.3f}."] = self.relations
             parts["The links that matter most:"] = self.neighbors

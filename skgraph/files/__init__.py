@@ -24,6 +24,7 @@ from ._text import (
     bare_cells,
     blank_missing,
     category_finder,
+    code_finder,
     column_key,
     inert,
     inert_labels,

@@ -191,7 +191,9 @@ class Cells:
         if self.flaw or not self.is_guess:
             return self.flaw
         accented = [name for name in self if not name.isascii()] or [
-            name for name in used if not pc.all(pc.string_is_ascii(self._named[name])).as_py()
+            name
+            for name in used
+            if not pc.all(pc.string_is_ascii(self._named[name].cast(pa.large_string()))).as_py()
         ]
         return (
             f"{self.file} is not UTF-8, and {listing(accented)} has letters that depend on its "

@@ -69,12 +69,14 @@ def read_columns(
     *,
     rest: bool = False,
     dates: Sequence[str] = (),
+    by_cell: bool = False,
     **reading: Any,
 ) -> pd.DataFrame:
     """Return categories of text indexed by line, with NaN for an empty cell and no empty row.
 
     `required` and `optional` are column keys. With `rest`, the other columns come too. Those of
-    `dates` that are typed stay so. `reading` is for `open_table`.
+    `dates` that are typed stay so. With `by_cell`, a file is refused if one row's bytes may have
+    changed the others' text. `reading` is for `open_table`.
     """
     file = open_table(path, [*required, *optional], whole=False, **reading)
     header, chosen = file.header_with(required), {}
@@ -86,6 +88,12 @@ def read_columns(
         repeated = listing(labels[labels.duplicated()].unique())
         raise ValueError(f"{file.name} has more than one column {repeated}. Rename one.")
     found, columns = file.read(header, list(chosen)), {}
+    if by_cell and found.doubt(found.names):
+        raise ValueError(
+            found.flaw
+            or f"{file.name} is not UTF-8. With a dictionary or under differential privacy, its "
+            "encoding is not guessed. Save it as UTF-8."
+        )
     for label, name, column in zip(labels, found.names, found.columns, strict=True):
         if label in dates and is_date(column.type):
             columns[label] = typed_dates(column)

@@ -127,6 +127,20 @@ def category_finder(categories: Iterable[Any]) -> Callable[[Any], Any]:
     return find
 
 
+def code_finder(codes: Iterable[Any]) -> Callable[[Any], Any]:
+    """Return such a function for codes in lists, where 0410 is not 410, nor E11.0 E11."""
+    exact = {str(code): code for code in codes}
+    by_letters: dict[str, list[Any]] = {}
+    for text, code in exact.items():
+        by_letters.setdefault(plain(text), []).append(code)
+
+    def find(value: Any) -> Any:
+        found = [exact[str(value)]] if str(value) in exact else by_letters.get(plain(value), [])
+        return found[0] if len(found) == 1 else None
+
+    return find
+
+
 def _unpadded(text: str) -> str:
     return re.sub(r"^0+(?=\d+$)", "", text)
 

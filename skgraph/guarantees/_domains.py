@@ -15,6 +15,7 @@ from ..containers import (
     DataDictionary,
     as_numbers,
     code_matrix,
+    code_text,
     entries_for,
     entries_of,
     factorize,
@@ -23,7 +24,7 @@ from ..containers import (
     is_numeric,
     provenance,
 )
-from ..files import category_finder
+from ..files import category_finder, code_finder
 from ..utils import Seed, listing
 from ._guarantee import ADD_REMOVE, AS_GIVEN, Guarantee, PrivacyWarning
 
@@ -106,7 +107,10 @@ class Items:
     @property
     def rule(self) -> str:
         """How values outside the domain are mapped into it."""
-        return f"unlisted codes dropped, and any after the first {self.most}"
+        return (
+            f"patients who lose a code: one that is not listed, or any past the first {self.most} "
+            "in the public list's order"
+        )
 
     @property
     def written(self) -> list[Any]:
@@ -117,8 +121,8 @@ class Items:
         """Return a sparse row of each patient's codes, and how many patients lost one."""
         held, codes = code_matrix(column)
         find, place = (
-            category_finder(self.categories),
-            {c: i for i, c in enumerate(self.categories)},
+            code_finder(map(code_text, self.categories)),
+            {code_text(c): i for i, c in enumerate(self.categories)},
         )
         places = np.array([place.get(find(code), -1) for code in codes], np.int32)
         listed = np.flatnonzero(places >= 0)
@@ -214,7 +218,7 @@ def require_fitting(table: pd.DataFrame, domains: Mapping[Any, Any]) -> None:
         known, domain = table[name].dropna(), domains[name]
         if is_many(known):
             # A short public list of codes is usual.
-            codes, find = code_matrix(known)[1], category_finder(domain)
+            codes, find = code_matrix(known)[1], code_finder(map(code_text, domain))
             if codes and all(find(code) is None for code in codes):
                 raise ValueError(
                     f"The domain of column {name!r} lists none of its codes, such as "

@@ -2,7 +2,7 @@
 
 from ._adtte import read_adtte
 from ._cbioportal import cbioportal_cells, read_cbioportal
-from ._codes import id_column, patient_ids, read_codes, tell_unmatched
+from ._codes import codes_as_written, id_column, patient_ids, read_codes, tell_unmatched
 from ._descriptions import code_descriptions
 from ._events import read_events
 from ._gdc import CALENDAR, TREATMENT, gdc_cases, read_gdc

@@ -20,7 +20,11 @@ def compared_effects(real: Rows, released: Rows, cohort: pd.DataFrame) -> pd.Dat
 
     The real rows are part of `cohort`. It chooses the terms, so that every fold has the same.
     """
-    return _fitted(_sample(*real), _sample(*released), cohort)[0]
+    real, released = _sample(*real), _sample(*released)
+    if released[1].event.sum() >= _LEAST_PATIENTS:
+        return _fitted(real, released, cohort)[0]
+    # Such a release shows no effect, which must count against it.
+    return _fitted(real, real, cohort)[0].assign(released=np.nan, released_se=np.nan)
 
 
 def _fitted(real: Rows, released: Rows, cohort: pd.DataFrame) -> tuple[pd.DataFrame, list[Any]]:

@@ -83,9 +83,11 @@ def read_cohort(
             X = by_dictionary(X, given["dictionary"])
             source = "the GBSG2 breast-cancer trial; the event is recurrence or death, in days."
         elif labels is not None:
-            if horizon is None or groups or dictionary is not None:
+            if horizon is None:
+                raise ValueError(worded("{labels} needs {horizon}."))
+            if groups or dictionary is not None:
                 raise ValueError(
-                    worded("{labels} needs {horizon}, and no {groups} or {dictionary}.")
+                    worded("{labels} takes no {groups} or {dictionary}. It groups by patient.")
                 )
             X, y, units = labelled_cohort(file, format, labels, options)
             units = units if units.duplicated().any() else None
@@ -117,7 +119,9 @@ def read_cohort(
             wanted = None
         if wanted:
             X = X[list(dict.fromkeys(find_columns(X, wanted, "The cohort")))]
-        X = with_views(with_codes(X, codes, given["dictionary"]), views)
+        X = with_views(
+            with_codes(X, codes, given["dictionary"], as_list(options.get("na_values", ()))), views
+        )
     tell(*(notes := [Note("source", f"Data: {source}"), *dict.fromkeys(notes)]))
     if groups:
         (name,) = find_columns(X, [groups], "The cohort")

@@ -15,6 +15,7 @@ from ..containers import (
     dictionary_of,
     is_private,
     level_names,
+    list_columns,
     ontologies_by_column,
     provenance,
     recorded_entries,
@@ -168,20 +169,21 @@ def fit(
         protector.set_params(domains=dictionary_of(used) if used else None)
     if book and is_noised:
         require_fitting(given.X, _public_domains(protector) or {})
-    X = screen(given, features_named(given.X, keep), keep_censoring_predictors)[0].X
+    names = features_named(given.X, list(parents or ())) or ()
+    named = dict(zip(names, (parents or {}).values(), strict=True))
+    ontologies = ontologies_by_column(named, given.X)
+    X = screen(given, features_named(given.X, keep), keep_censoring_predictors, ontologies)[0].X
     if is_noised and X.shape != given.X.shape:
         raise ValueError(
             "Under differential privacy the data must not choose the features. List them"
             f"{worded(' in {features}') * is_read}, without those that the checks left out."
         )
-    named = dict(
-        zip(
-            features_named(given.X, list(parents or ())) or (),
-            (parents or {}).values(),
-            strict=True,
+    if protector is not None and not traits(protector).lists and (lists := list_columns(X)):
+        raise ValueError(
+            f"{name_of(privacy or name)} cannot protect the lists in {listing(lists)}. Leave them "
+            "out, or fit the model private-hinsage."
         )
-    )
-    ontologies = {n: own for n, own in ontologies_by_column(named, given.X).items() if n in X}
+    ontologies = {column: own for column, own in ontologies.items() if column in X}
     first = pipeline.steps[: int(privacy is not None)]
     pipeline.steps[len(first) :] = suited(pipeline[len(first) :], X, ontologies).steps
     guarantee = _guarantee(pipeline.fit(X, y), X, is_noised)

@@ -7,31 +7,54 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..containers import INDEX_NAMES, entries_for, record_entries, recorded_entries
-from ..files import MISSING, blank_missing, column_key, id_text, parse_feature, read_columns
-from ..readers import id_column, patient_ids, read_codes, read_labels, read_table, tell_unmatched
+from ..containers import (
+    INDEX_NAMES,
+    Entry,
+    Histories,
+    entries_for,
+    in_one_case,
+    provenance,
+    record_entries,
+    record_provenance,
+    recorded_entries,
+)
+from ..files import MISSING, bare, blank_missing, column_key, id_text, parse_feature, read_columns
+from ..readers import (
+    codes_as_written,
+    id_column,
+    patient_ids,
+    read_labels,
+    read_table,
+    tell_unmatched,
+)
 from ..utils import Note, listening, listing, tell, worded
 from ._histories import read_histories
 from ._vectors import holds_vectors, read_vectors
 
 
 def with_codes(
-    X: pd.DataFrame, codes: Mapping[str, Any] | None, dictionary: Any = None
+    X: pd.DataFrame, codes: Mapping[str, Any] | None, dictionary: Any, na_values: Iterable[Any]
 ) -> pd.DataFrame:
     """Add a column of lists for each long file, in the terms of any dictionary that has it."""
     if codes is not None and not isinstance(codes, Mapping):
         raise TypeError("codes must be a dict from a column's name to its file.")
-    X = X.copy(deep=False)
+    X, by_cell = X.copy(deep=False), bool(provenance(X).by_cell)
     for name, path in (codes or {}).items():
         if column_key(name) in map(column_key, map(str, X)):
             raise ValueError(f"The cohort has a column {name!r} already. Name the codes otherwise.")
-        X[name] = read_codes(path, X, name)
-        if entry := entries_for([name], dictionary).get(name):
-            if entry.type != "list":
-                raise ValueError(f"The dictionary must give {name!r} the type list.")
-            X[name] = entry.read(X[name], None)
+        if (entry := entries_for([name], dictionary).get(name)) and entry.type != "list":
+            raise ValueError(f"The dictionary must give {name!r} the type list.")
+        lists = codes_as_written(path, X.index, name, code_markers(entry, na_values), by_cell)
+        # One patient's spelling must not change another's, if a guarantee is to follow.
+        X[name] = entry.read(lists, None) if entry else lists if by_cell else in_one_case(lists)
+        if entry:
             record_entries(X, recorded_entries(X) | {name: entry})
     return X
+
+
+def code_markers(entry: Entry | None, na_values: Iterable[Any]) -> frozenset[str]:
+    """Return what means missing in a file of codes."""
+    return (entry.markers if entry else MISSING) | set(map(bare, na_values))
 
 
 def view_name(path: Path) -> str:
@@ -44,13 +67,15 @@ def with_views(X: pd.DataFrame, files: Iterable[Path]) -> pd.DataFrame:
     if not (views := [_view(path, X) for path in files]):
         return X
     joined = pd.concat([X, *views], axis="columns")
-    joined.attrs = X.attrs
+    joined.attrs = dict(X.attrs)
+    # A view's columns are typed from all its rows, which no guarantee covers.
+    record_provenance(joined, by_cell=False)
     return joined
 
 
 def _view(path: Path, X: pd.DataFrame) -> pd.DataFrame:
     """Return the columns of a file with a row for each patient, named after it, in `X`'s order."""
-    own, (key, _) = patient_ids(X, path.name), id_column(path, X, {})
+    own, (key, _) = patient_ids(X.index, path.name), id_column(path, X.index, {})
     if key == "patient_id" and holds_vectors(path):
         table = read_vectors(path)
     else:
@@ -84,5 +109,31 @@ def labelled_cohort(
         rows, y = read_table(labels, **options)
     # Equal outcomes are no sign of a repeated patient.
     tell(*(note for note in notes if note.kind != "repeats"))
-    histories = read_histories(source, {"format": format} if format else {}, table.iloc[rows.index])
-    return histories.to_table().reset_index(drop=True), y, pd.Series(histories.groups)
+    outcome = {
+        column_key(options[k]) for k in ("time", "event", "start", "end", "entry") if k in options
+    }
+    used = {*outcome, *INDEX_NAMES, "patient_id", "age", "sex"}
+    if unused := [name for name in table if column_key(name) not in used]:
+        fact = f"Left out {listing(unused)} of {labels.name}, which gives only age and sex."
+        tell(Note("unused columns", fact, columns=(*unused,)))
+    table, reading = table.iloc[rows.index], {"format": format} if format else {}
+    given = (
+        source if format not in (None, "events") else _with_everyone(source, table["patient_id"])
+    )
+    histories = read_histories(given, reading, table)
+    if (X := histories.to_table().reset_index(drop=True)).columns.empty:
+        raise ValueError(f"{source.name} has no event by any index_time of {labels.name}.")
+    return X, y, pd.Series(histories.groups)
+
+
+def _with_everyone(events: Path, ids: pd.Series) -> Histories:
+    """Read a table of events, which cannot list the labelled patients who have none."""
+    found = read_histories(events, {})
+    absent = ids[~ids.astype(str).isin(found.patients["patient_id"].astype(str))].drop_duplicates()
+    # If most are absent, the identifiers are spelt otherwise, which is refused later.
+    if not 0 < len(absent) <= ids.nunique() / 2:
+        return found
+    fact = f"{len(absent)} labelled patients are not in {events.name}, and count as having no code."
+    tell(Note("no codes", fact, count=len(absent)))
+    everyone = pd.concat([found.patients, absent.to_frame()], ignore_index=True)
+    return Histories(*(own.astype({"patient_id": str}) for own in (everyone, found.events)))

@@ -13,6 +13,7 @@ from ..files import (
     Cells,
     bare,
     category_finder,
+    code_finder,
     find_columns,
     is_path,
     matching,
@@ -21,10 +22,10 @@ from ..files import (
     read_cells,
     require_parsed,
 )
-from ..readers import cbioportal_cells, gdc_cases, identifiers_by_name, is_gdc
-from ..utils import argument
+from ..readers import cbioportal_cells, codes_as_written, gdc_cases, identifiers_by_name, is_gdc
+from ..utils import argument, listing, worded
 from ._expected import Expected
-from ._joined import with_codes
+from ._joined import code_markers
 
 
 def read_patients(
@@ -43,6 +44,9 @@ def read_patients(
     )
     wanted = [name for name in expected if name not in files]
     cells, table = _cells(source, wanted, how)
+    if absent := [name for name in lists if name in wanted and not matching(cells)(name)]:
+        advice = worded("If the codes are in another file, give that in {codes}.")
+        raise ValueError(f"{cells.file} has no column {listing(absent)}. {advice}")
     names = dict(zip(find_columns(cells, wanted, cells.file), wanted, strict=True))
     finders, markers = {}, {}
     for own, name in names.items():
@@ -67,9 +71,13 @@ def read_patients(
     for own, name in names.items() if table is not None else ():
         if name in lists and is_many(column := table.iloc[:, cells.names.index(own)]):
             given[name] = column
-    given |= dict(with_codes(pd.DataFrame(index=labels), files).items())
+    for name, path in files.items():
+        # Spelt by the model alone, so that no patient's risk depends on the others in the file.
+        known = {bare(code) for code in expected[name].categories or ()}
+        missing = code_markers(entries.get(name), na_values) - known
+        given[name] = codes_as_written(path, labels, name, missing)
     for name, column in given.items():
-        spelt = as_lists(column, _finder(expected[name].categories or [], entries.get(name)))
+        spelt = as_lists(column, _finder(expected[name].categories or [], entries.get(name), True))
         X[name] = (spelt.where(column.notna()) if is_many(column) else spelt).to_numpy()
     return pd.DataFrame({name: X[name] for name in expected}, used.index), labels
 
@@ -89,9 +97,11 @@ def _cells(source: Any, wanted: Iterable[str], how: dict[str, Any]) -> tuple[Cel
     return read_cells(source, wanted, **how), None
 
 
-def _finder(categories: list[Any], entry: Entry | None) -> Callable[[str], Any]:
+def _finder(
+    categories: list[Any], entry: Entry | None, is_list: bool = False
+) -> Callable[[str], Any]:
     """Return a function from a cell to the model's category, or else the dictionary's, or None."""
-    known = category_finder(filter(pd.notna, categories))
+    known = (code_finder if is_list else category_finder)(filter(pd.notna, categories))
     declared = entry.finder() if entry else lambda cell: None
 
     def find(cell: str) -> Any:

@@ -137,7 +137,7 @@ def privacy_study(
     given, seed = Cohort.of(X, y, horizon, groups), study_seed(random_state)
     ontologies = ontologies_by_column(parents, given.X)
     folds = plan_folds(given, cv, seed)
-    cohort, checks = screen(given, keep, keep_censoring_predictors)
+    cohort, checks = screen(given, keep, keep_censoring_predictors, ontologies)
     members = subgroup_members(given.X, subgroups, list(cohort.X))
     plan = plan_study(cohort, folds, seed, models, privacy, tune, PRESETS[preset], ontologies)
     fits, n_reused = execute(plan, n_jobs, checkpoint, verbose)

@@ -52,10 +52,16 @@ def test_a_long_file_accounts_for_every_row_and_patient(tmp_path):
     with sg.collect_notes() as notes:
         found = sg.read_codes(path, X.iloc[[1, 2, 0, 1]], "gene")
     assert found.tolist() == [["TP53"], [], ["TP53"], ["TP53"]]
-    assert [(note.kind, note.count) for note in notes] == [("other patients", 1), ("no codes", 1)]
+    assert [(note.kind, note.count) for note in notes] == [
+        ("unused columns", None),
+        ("missing codes", 1),
+        ("other patients", 1),
+        ("no codes", 1),
+        ("spellings merged", None),
+    ]
     with pytest.raises(ValueError, match="no column 'drug'"):
         sg.read_codes(path, X, "drug")
-    with pytest.raises(ValueError, match="No patient of genes"):
+    with sg.collect_notes(), pytest.raises(ValueError, match="No patient of genes"):
         sg.read_codes(path, X[100:], "gene")
     with pytest.raises(ValueError, match="indexed by patient"):
         sg.read_codes(path, X.reset_index(drop=True), "gene")
@@ -182,3 +188,26 @@ def test_codes_of_an_ontology_that_differ_in_case_are_pointed_out(tmp_path):
     (path := tmp_path / "tree.csv").write_text("code,parent\nA,Repair\nB,repair\nC,other\n")
     with pytest.warns(UserWarning, match="only in letter case: 'Repair', 'repair'"):
         assert sg.Ontology.read(path).ancestors("B") == ["repair"]
+
+
+def test_a_fit_refuses_lists_that_its_privatizer_cannot_protect(run):
+    status, said = run(f"fit cells.csv {OUTCOME} --lists dx --privacy k-anonymity:k=5")
+    assert status == 2 and "cannot protect the lists in 'dx'" in said
+
+
+def test_predict_asks_for_the_file_of_codes(run):
+    assert run(f"fit plain.csv {OUTCOME} --codes dx=long.csv --out m.skops")[0] == 0
+    assert "give that in --codes" in run("predict m.skops plain.csv")[1]
+
+
+@pytest.mark.slow
+def test_a_labelled_patient_without_events_has_no_codes(run):
+    X["dx"].explode().dropna().rename("code").reset_index().assign(time=1).to_csv("events.csv")
+    labels = pd.read_csv("plain.csv")[["patient_id", "time", "died"]]
+    labels.assign(index_time=5, ward=1).to_csv("labels.csv", index=False)
+    flags = f"{STUDY} events.csv {OUTCOME} --models logistic --privacy none --labels labels.csv"
+    status, said = run(flags)
+    assert status == 0 and "400 patients" in said and "Left out 'ward' of labels.csv" in said
+    assert f"{sum(not codes for codes in X['dx'])} labelled patients are not in events.csv" in said
+    labels.assign(index_time=0).to_csv("labels.csv", index=False)
+    assert "no event by any index_time" in run(flags)[1]

@@ -22,7 +22,7 @@ _SAMPLE_SHARE = 0.632
 # Draws of features in which a node may find no cut, as among rare indicators, before it is a leaf.
 _TRIES = 3
 _QUANTILE_ROWS = 20_000
-_MOST_SINGLE = 1_000_000  # rows whose sums single precision can hold
+_MOST_SINGLE = 200_000  # rows whose sums single precision can hold
 # Rows that have reached a leaf are carried along, until they are this share of all.
 _MOST_IDLE = 0.2
 

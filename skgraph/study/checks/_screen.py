@@ -1,14 +1,14 @@
 """Finding what would flatter a model, before any is fitted."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
 import pandas as pd
 
-from ...containers import feature_sign, select_columns
+from ...containers import Ontology, feature_sign, ontologies_by_column, select_columns
 from ...survival import Outcome
 from ...utils import Note, tell
-from ._code_signs import with_telling_codes
+from ._code_signs import unplaced, with_telling_codes
 from ._cohort import Cohort
 from ._repeats import repeats
 from ._signals import censoring_predictors, certain_events, outcome_auc, timing_pairs
@@ -38,7 +38,9 @@ _NOTES = {
 }
 
 
-def check_cohort(X: Any, y: Any, *, horizon: float, groups: Any = None) -> pd.DataFrame:
+def check_cohort(
+    X: Any, y: Any, *, horizon: float, groups: Any = None, parents: Any = None
+) -> pd.DataFrame:
     """Look for what would flatter a model's scores, as a study does before it fits.
 
     The checks never see a model. Passing them does not show that every feature was known at
@@ -54,6 +56,8 @@ def check_cohort(X: Any, y: Any, *, horizon: float, groups: Any = None) -> pd.Da
         The time by which the event is to be predicted.
     groups : array-like, optional
         What will keep rows in one fold. Patients who repeat within a group are no fault.
+    parents : dict, optional
+        The ontology of some columns, as in :func:`privacy_study`. Its groups are checked too.
 
     Returns
     -------
@@ -73,16 +77,19 @@ def check_cohort(X: Any, y: Any, *, horizon: float, groups: Any = None) -> pd.Da
     0  identifier    mrn      True  its name
     1     outcome  cause      True  AUC 1.00
     """
-    found = _findings(Cohort.of(X, y, horizon, groups))
+    cohort = Cohort.of(X, y, horizon, groups)
+    found = _findings(cohort, ontologies_by_column(parents, cohort.X))
     return found.assign(message=found["message"].map(str).astype(object))
 
 
-def _findings(cohort: Cohort) -> pd.DataFrame:
+def _findings(cohort: Cohort, ontologies: Mapping[Hashable, Ontology]) -> pd.DataFrame:
     """Return the table of `check_cohort`, with each message still a Note."""
     X, outcome, horizon = cohort[:3]
     signs = {name: sign for name, column in X.items() if (sign := feature_sign(column))}
     found = [("identifier", name, True, sign) for name, sign in signs.items()]
-    rest, codes = with_telling_codes(X[[name for name in X if name not in signs]], outcome, horizon)
+    rest, codes = with_telling_codes(
+        X[[name for name in X if name not in signs]], outcome, horizon, ontologies
+    )
     aucs, certain = outcome_auc(rest, outcome, horizon), certain_events(rest, outcome.event)
     for name, auc in aucs.items():
         size, is_flag = certain.get(name, (0, False))
@@ -115,10 +122,16 @@ def _findings(cohort: Cohort) -> pd.DataFrame:
 
 
 def screen(
-    cohort: Cohort, keep: Any, keep_censoring_predictors: bool
+    cohort: Cohort,
+    keep: Any,
+    keep_censoring_predictors: bool,
+    ontologies: Mapping[Hashable, Ontology],
 ) -> tuple[Cohort, pd.DataFrame]:
     """Tell the user of each finding. Return the cohort less what is left out, and the findings."""
-    kept, found = select_columns(cohort.X, [] if keep is None else keep, "keep"), _findings(cohort)
+    kept, found = (
+        select_columns(cohort.X, [] if keep is None else keep, "keep"),
+        _findings(cohort, ontologies),
+    )
     found["left_out"] &= ~found["column"].isin(kept)
     found["left_out"] &= (found["check"] != "censoring") | (not keep_censoring_predictors)
     gone = found["column"].isin(found["column"][found["left_out"]])
@@ -130,7 +143,7 @@ def screen(
     notes = dict.fromkeys(found["message"])
     if (X := cohort.X.drop(columns=list(found["column"][found["left_out"]]))).columns.empty:
         raise ValueError(f"No column is left to predict from. {' '.join(map(str, notes))}")
-    tell(*notes)
+    tell(*notes, *unplaced(X, ontologies))
     return cohort._replace(X=X), found.assign(message=found["message"].map(str))
 
 

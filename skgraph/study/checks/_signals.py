@@ -8,6 +8,7 @@ from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
+from sklearn import config_context
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import KFold
 from sklearn.preprocessing import TargetEncoder
@@ -117,7 +118,9 @@ def _out_of_fold(X: pd.DataFrame, target: np.ndarray) -> dict[Hashable, np.ndarr
     codes = np.column_stack([_codes(column) for _, column in X.items()])
     folds = KFold(5, shuffle=True, random_state=0)
     encoder = TargetEncoder(target_type="continuous", cv=folds).set_output(transform="default")
-    return dict(zip(X, encoder.fit_transform(codes, target).T, strict=True))
+    # With routing on, scikit-learn 1.9's encoder looks for groups that nobody gave.
+    with config_context(enable_metadata_routing=False):
+        return dict(zip(X, encoder.fit_transform(codes, target).T, strict=True))
 
 
 def _codes(column: pd.Series) -> np.ndarray:

@@ -79,6 +79,9 @@ def plan_study(
     baseline, added = plan_baseline(pipelines, cohort.horizons)
     pipelines = {name: suited(model, X, parents) for name, model in (pipelines | added).items()}
     grids = plan_grids(tune, pipelines)
+    if list_columns(X):
+        # With a column for each code the usual penalty overfits, and privacy would look free.
+        grids = plan_grids(True, {baseline: pipelines[baseline]}) | grids
     for name, pipeline in pipelines.items():
         cohort.outcome.require_handled_by(final_step(pipeline), f"The model {name}")
     smallest = min((train for train, _ in folds), key=len)
@@ -96,7 +99,7 @@ def plan_study(
     if any(_VECTOR.fullmatch(str(name)) for name in X):
         tell(Note("vectors", _VECTORS_ARE_RAW))
         notes.append(_VECTORS_ARE_RAW)
-    if tune:
+    if tune or grids:
         private = [setting.model[0] for setting in settings if setting.model]
         notes.append(tuning_note(grids, list(dict.fromkeys([*pipelines, *private]))))
     cohort = cohort._replace(X=X)

@@ -45,6 +45,10 @@ _BARE = {
     "has in common. It has no bound against someone with other records.",
 }
 _BARE["synthetic"] = _BARE["model"]
+_OVERFIT = (
+    " A protected model clearly beats every model without privacy. Those must overfit, so the true "
+    "cost is higher: study again with tuning, or with other models."
+)
 _FAULTS = {
     UNMEASURED: "This result was stored without what a recommendation needs. Run the study again.",
     CHANCE: "No model is clearly better than chance even without privacy, so no cost can be told. "
@@ -111,12 +115,16 @@ def _advice(study: Figures, row: Any, steps: Steps, released: list[Any]) -> Advi
         reason = " ".join([*unable, *[reason] * (not unable or len(unable) < len(skipped))])
         return Advice(row.purpose, False, "Nothing to recommend.", [reason], [], [], "")
     title = title_of(row, settings)
-    interval = f" ({percent(row.low)} to {percent(row.high)})" * (not np.isnan(row.low))
+    word, sign = ("loss", 1) if row.auc_lost >= 0 else ("gain", -1)
+    low, high = sorted([sign * row.low, sign * row.high])
+    interval = f" ({percent(low)} to {percent(high)})" * (not np.isnan(low))
     using = "" if row.model == row.privacy else f" with {row.model}"
     cost = (
         f"AUC {row.auc:.3f}{using}, against {row.reference:.3f} without privacy: "
-        f"a loss of {percent(row.auc_lost)}{interval}."
+        f"a {word} of {percent(abs(row.auc_lost))}{interval}."
     )
+    others = study._candidates()
+    cost += _OVERFIT * bool((others["high"] < 0).any())
     if not row.qualifies:
         enough = f"{np.ceil(100 * (row.auc_lost + row.luck)):g}%"
         why = _FAULTS[row.fault].format(luck=percent(row.luck), enough=enough)
@@ -126,7 +134,6 @@ def _advice(study: Figures, row: Any, steps: Steps, released: list[Any]) -> Advi
         title = f"a model of {title}"
     if row.high > settings.get("max_loss", MAX_LOSS):
         cost += " This cohort cannot rule out a loss over your limit."
-    others = study._candidates()
     others = others[(others["privacy"] == row.privacy) & (others["strength"] < row.strength)]
     if (others["auc_lost"] <= settings.get("max_loss", MAX_LOSS)).any() and row.kind != "classes":
         cost += " A stronger level also scored within the limit, but that could be luck."
@@ -176,6 +183,11 @@ def _borrows_domains(study: Figures, row: Any) -> bool:
 
 
 def _needs(study: Figures, row: Any, steps: Steps) -> Iterator[str]:
+    if study.settings.get("from_histories"):
+        yield (
+            "The commands read a table, and not histories. In Python, Histories.to_table gives it: "
+            "save it with the outcome, and study that."
+        )
     if _borrows_domains(study, row):
         yield (
             f"First write {steps.dictionary}, with public ranges and values for every feature: "

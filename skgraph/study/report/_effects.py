@@ -14,7 +14,8 @@ def effect_table(folds: list[pd.DataFrame]) -> pd.DataFrame:
         return pd.DataFrame()
     rows = pd.concat(folds, ignore_index=True)
     old, new = (
-        np.sign(rows[n]) * (abs(rows[n]) > Z * rows[f"{n}_se"]) for n in ("real", "released")
+        np.sign(rows[n]).fillna(0) * (abs(rows[n]) > Z * rows[f"{n}_se"])
+        for n in ("real", "released")
     )
     verdicts = old != 0, old * new > 0, old * new < 0, (old == 0) & (new != 0)
     rows = rows.assign(**dict(zip(_COUNTS, verdicts, strict=True)))
@@ -40,10 +41,11 @@ def effects_kept(table: pd.DataFrame | None) -> pd.DataFrame:
 
 def effects_text(table: pd.DataFrame) -> str:
     """Say in a few lines whether the hazard ratios survive."""
-    kept = effects_kept(table).rename_axis(None)
-    formats = {"change": "{:.0%}".format}
+    kept = effects_kept(table).rename_axis(None).rename(columns={"change": "  change"})
+    formats = {"  change": "{:.0%}".format}
     return (
         "Hazard ratios: how many are significant in the real rows; how many of those the\n"
-        "protected rows keep or reverse; how many are false; and a real one's typical change.\n\n"
+        "protected rows keep or reverse; how many are false; and a real one's typical change.\n"
+        "The counts are means over the folds.\n\n"
         + kept.to_string(float_format="%.1f", formatters=formats, na_rep="-")
     )

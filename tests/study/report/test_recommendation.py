@@ -12,8 +12,11 @@ from sklearn.pipeline import make_pipeline
 
 import skgraph as sg
 from skgraph.cli import main
+from skgraph.releases import compared_effects
 from skgraph.study.plan import seeded, stream
 from skgraph.study.report._advice import advise
+from skgraph.study.report._effects import effect_table
+from skgraph.survival import Outcome
 
 KINDS = {"k-anonymity": "classes", "laplace": "noise", "synthetic": "synthetic", "private": "model"}
 DICTIONARY = """name,type,low,high,values
@@ -276,3 +279,20 @@ def test_hazard_ratios_are_counted_once_whichever_category_a_fold_has_most_of():
         )
     real = study.tables["effects"].set_index("term")["is_real"]
     assert real.to_dict() == {"sex: M against F": 1, "rare": 0.5}
+
+
+def test_a_release_with_too_few_events_keeps_no_hazard_ratio():
+    X, y = sg.make_cohort(300, random_state=0)
+    real = X[["age"]], Outcome.of(y)
+    folds = [compared_effects(real, own, X) for own in (real, (real[0][:20], real[1][:20]))]
+    (row,) = effect_table([fold.assign(setting="k") for fold in folds]).itertuples()
+    assert (row.is_real, row.kept, row.reversed, row.false) == (1, 0.5, 0, 0)
+
+
+def test_a_protected_model_that_clearly_leads_puts_the_cost_in_doubt():
+    def said(auc):
+        aucs = {("private", "private", 4): auc, ("private", "private", 1): 0.81}
+        return " ".join(advise(result(aucs, error=0.005, max_loss=-0.5))[0].reasons)
+
+    assert "a gain of 6.2%" in said(0.85) and "must overfit" in said(0.85)
+    assert "must overfit" not in said(0.8)
