@@ -59,11 +59,11 @@ def code_matrix(column: pd.Series) -> tuple[sparse.csr_array, list[str]]:
                 raise TypeError
             ends = np.cumsum([0, *map(len, own)], dtype=np.int32)
             items = np.fromiter(itertools.chain.from_iterable(own), object, ends[-1])
-            numbers, distinct = pd.factorize(items)
             # pandas takes True for 1, so one patient's would rename the others'.
-            if not all(isinstance(code, str) for code in distinct):
-                texts = [None if _is_blank(code) else code_text(code) for code in items]
-                numbers, distinct = pd.factorize(np.array(texts, object))
+            if pd.api.types.infer_dtype(items) not in ("string", "integer", "floating"):
+                flags = np.array([isinstance(code, bool | np.bool_) for code in items], bool)
+                items[flags] = items[flags].astype(str)
+            numbers, distinct = pd.factorize(items)
         except TypeError:
             raise TypeError(
                 f"Each cell of column {column.name!r} must be a list of codes, such as ['E11', "
