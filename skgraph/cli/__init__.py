@@ -6,7 +6,6 @@ import shlex
 import sys
 from collections.abc import Sequence
 
-from ..utils import listening
 from ._arguments import parser
 
 __all__ = ["main"]
@@ -45,7 +44,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"Note: {text}", file=sys.stderr)
 
     try:
-        # Imported here so that --help does not wait for pandas and scikit-learn.
+        # Imported here so that --help does not wait for NumPy, pandas and scikit-learn.
+        from ..utils import listening
+
         run = importlib.import_module(f"._{command}", __name__).run
         with listening(lambda note: show(str(note)), lambda name: flags.get(name, name)):
             return run(**options)

@@ -6,8 +6,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ..registry import parse_spec, split
-
 
 def comma_list(text: str) -> list[str]:
     """Split a list as a CSV row, so that quotes protect a comma."""
@@ -23,12 +21,16 @@ def _explained(parse: Callable[[str], Any], text: str) -> Any:
 
 def spec(text: str) -> str:
     """Check NAME:PARAM=VALUE."""
+    from ..registry import parse_spec
+
     _explained(parse_spec, text)
     return text
 
 
 def model_list(text: str) -> list[str]:
     """Split a list of models, whose parameters may hold commas."""
+    from ..registry import split
+
     if ":" not in text:
         return comma_list(text)
     return [item for item in _explained(lambda text: split(text, ","), text) if item]
@@ -36,6 +38,8 @@ def model_list(text: str) -> list[str]:
 
 def privacy_spec(text: str) -> dict[str, dict[str, Any]]:
     """Read a privacy method, or none."""
+    from ..registry import parse_spec
+
     return {} if text == "none" else dict([_explained(parse_spec, text)])
 
 
