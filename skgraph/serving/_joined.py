@@ -45,10 +45,12 @@ def with_codes(
         if (entry := entries_for([name], dictionary).get(name)) and entry.type != "list":
             raise ValueError(f"The dictionary must give {name!r} the type list.")
         lists = codes_as_written(path, X.index, name, code_markers(entry, na_values), by_cell)
-        # One patient's spelling must not change another's, if a guarantee is to follow.
-        X[name] = entry.read(lists, None) if entry else lists if by_cell else in_one_case(lists)
         if entry:
+            X[name] = entry.read(lists, None)
             record_entries(X, recorded_entries(X) | {name: entry})
+        else:
+            # One patient's spelling must not change another's, if a guarantee is to follow.
+            X[name] = lists if by_cell else in_one_case(lists)
     return X
 
 

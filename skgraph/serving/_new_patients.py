@@ -77,7 +77,8 @@ def read_patients(
         missing = code_markers(entries.get(name), na_values) - known
         given[name] = codes_as_written(path, labels, name, missing)
     for name, column in given.items():
-        spelt = as_lists(column, _finder(expected[name].categories or [], entries.get(name), True))
+        find = _finder(expected[name].categories or [], entries.get(name), is_list=True)
+        spelt = as_lists(column, find)
         X[name] = (spelt.where(column.notna()) if is_many(column) else spelt).to_numpy()
     return pd.DataFrame({name: X[name] for name in expected}, used.index), labels
 
@@ -98,7 +99,7 @@ def _cells(source: Any, wanted: Iterable[str], how: dict[str, Any]) -> tuple[Cel
 
 
 def _finder(
-    categories: list[Any], entry: Entry | None, is_list: bool = False
+    categories: list[Any], entry: Entry | None, *, is_list: bool = False
 ) -> Callable[[str], Any]:
     """Return a function from a cell to the model's category, or else the dictionary's, or None."""
     known = (code_finder if is_list else category_finder)(filter(pd.notna, categories))

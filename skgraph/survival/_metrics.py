@@ -27,12 +27,15 @@ def horizon_auc(y: Any, risk: Any, horizon: float) -> float:
     """Return the cumulative/dynamic AUC at the horizon."""
     outcome, risk = _checked(y, risk)
     case, weight = outcome.scoring_labels(horizon)
-    return auc_of(case, _ranks(risk), weight)
+    return _ranked_auc(case, _ranks(risk), weight)
 
 
 def auc_of(case: np.ndarray, risk: np.ndarray, weight: Any = 1.0) -> float:
     """Return the area under the ROC curve. scikit-learn's checks take ten times as long."""
-    rank = np.unique(risk, return_inverse=True)[1]
+    return _ranked_auc(case, np.unique(risk, return_inverse=True)[1], weight)
+
+
+def _ranked_auc(case: np.ndarray, rank: np.ndarray, weight: Any) -> float:
     cases, controls = np.bincount(rank, weight * case), np.bincount(rank, weight * ~case)
     below = controls.cumsum()
     return float((cases * ((below - controls / 2) / below[-1])).sum() / cases.sum())

@@ -45,9 +45,8 @@ def unplaced(X: pd.DataFrame, ontologies: Mapping[Hashable, Ontology]) -> Iterat
     """Tell of an ontology that gives most of a column's codes no parent."""
     for name in [name for name in ontologies if name in X]:
         codes = Codes(X[name], MOST_CODES).names.tolist()
-        if (count := sum(bool(ontologies[name].ancestors(code)) for code in codes)) < len(
-            codes
-        ) / 2:
+        count = sum(bool(ontologies[name].ancestors(code)) for code in codes)
+        if count < len(codes) / 2:
             fact = (
                 f"Only {count} of the {len(codes)} codes of {name!r} have a parent in its ontology."
             )

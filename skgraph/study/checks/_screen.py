@@ -128,10 +128,8 @@ def screen(
     ontologies: Mapping[Hashable, Ontology],
 ) -> tuple[Cohort, pd.DataFrame]:
     """Tell the user of each finding. Return the cohort less what is left out, and the findings."""
-    kept, found = (
-        select_columns(cohort.X, [] if keep is None else keep, "keep"),
-        _findings(cohort, ontologies),
-    )
+    kept = select_columns(cohort.X, [] if keep is None else keep, "keep")
+    found = _findings(cohort, ontologies)
     found["left_out"] &= ~found["column"].isin(kept)
     found["left_out"] &= (found["check"] != "censoring") | (not keep_censoring_predictors)
     gone = found["column"].isin(found["column"][found["left_out"]])
