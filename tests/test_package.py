@@ -131,7 +131,10 @@ def test_no_package_hides_a_public_function():
 @pytest.mark.parametrize(
     ("code", "absent"),
     [
-        ("from skgraph.cli import parser; parser().format_help()", "torch numpy pluggy"),
+        (
+            "from skgraph.cli import parser; parser().format_help()",
+            "torch sksurv sklearn pandas numpy pluggy",
+        ),
         (
             # A study's worker needs no more than this, and the models of its task.
             "import skgraph as sg; sg.components(); sg.SNFGraphBuilder, sg.privacy_study",
