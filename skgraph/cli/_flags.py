@@ -53,6 +53,18 @@ class _NamedFiles(argparse.Action):
         setattr(namespace, self.dest, found | {name: Path(path)})
 
 
+class _Conditions(argparse.Action):
+    """Gather COL=VALUE,VALUE into a dict of lists."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, flag: Any = None) -> None:
+        name, _, text = value.partition("=")
+        name, values = name.strip(), comma_list(text)
+        if not (name and values):
+            parser.error(f"write {flag} COL=VALUE, as in {flag} endpoint=death, not {value!r}")
+        found = getattr(namespace, self.dest, None) or {}
+        setattr(namespace, self.dest, found | {name: [*found.get(name, []), *values]})
+
+
 AddParser = Callable[..., argparse.ArgumentParser]
 TRUST: dict[str, Any] = {
     "dest": "trusted",
@@ -70,12 +82,18 @@ CODES: dict[str, Any] = {
 DICTIONARY: dict[str, Any] = {"type": Path, "metavar": "FILE"}
 ID: dict[str, Any] = {"dest": "patient_id", "metavar": "COL"}
 VALUES: dict[str, Any] = {"type": comma_list, "metavar": "VALUES"}
+WHERE: dict[str, Any] = {
+    "action": _Conditions,
+    "metavar": "COL=VALUE",
+    "help": "keep only the rows with this value, or with one of several; may be repeated",
+}
 
 
 def file_flags(add: Callable[..., Any], dates: bool = False) -> None:
     """Add the flags that settle what a file does not show."""
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
     add("--sheet", metavar="NAME", help="of a workbook, if several have the columns")
+    add("--hidden-rows", choices=["keep", "drop"], help="whether a workbook's hidden rows count")
     add("--encoding", metavar="NAME", help="such as cp1251 (default: Unicode or Windows-1252)")
     if dates:
         add(
@@ -157,6 +175,8 @@ def outcome_flags(command: argparse.ArgumentParser) -> Callable[..., Any]:
     add("--competing-values", **VALUES, help="those that rule it out, as death does a relapse")
     add("--entry", metavar="COL", help="for late entry: when each patient came under observation")
     add("--id", **ID, help="identifies patients (default: a name such as patient_id)")
-    add("--na-values", **VALUES, help="more markers of a missing value, as --na-values=-9,999")
+    add("--where", **WHERE)
+    add("--na-values", **VALUES, help="more markers of a missing value, as --na-values=-9,age=999")
+    add("--real-values", **VALUES, help="numbers such as 999 that are values, and no placeholders")
     file_flags(add, dates=True)
     return add
