@@ -14,6 +14,7 @@ from ..utils import argument, listing, suggestion
 from ._numbers import GAPS, plain_numbers, require_clear_mark
 from ._text import bare, bare_all, column_key, plain, text_series
 from ._typed import as_text, from_pandas, is_date, typed_dates
+from ._where import Where, check_where, has_value
 
 _TOTALS = {"total", "totals", "grand total", "sum", "mean", "average", "median", "summe", "gesamt"}
 
@@ -82,6 +83,25 @@ class Cells:
         """Return the rows at some positions."""
         at = pa.array(rows, pa.int64())
         return replace(self, columns=[c.take(at) for c in self.columns], lines=self.lines[rows])
+
+    def where(self, where: Where | None, labels: Mapping[str, Mapping[str, str]] = {}) -> Self:
+        """Return the rows that have, in each column of `where`, one of its values.
+
+        A value may be a code's label: the file's, or the one in `labels` under the column's name.
+        """
+        if where is None:
+            return self
+        check_where(where)
+        is_kept = np.ones(len(self), bool)
+        names = find_columns(self, where, self.file)
+        for name, values in zip(names, where.values(), strict=True):
+            own = {**self.value_labels(name), **labels.get(name, {})}
+            is_kept &= has_value(self[name], values, own, self.file)
+        if where and not is_kept.any():
+            raise ValueError(
+                f"No row of {self.file} has all that {argument('where')} asks of {listing(names)}."
+            )
+        return self.take(np.flatnonzero(is_kept))
 
     def on(self, lines: pd.Index) -> Self:
         """Return the rows on some of its lines, which are in order."""

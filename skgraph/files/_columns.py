@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from ..utils import Note, listing, tell
+from ..utils import Note, argument, listing, tell
 from ._cells import Labels
 from ._open import PARQUET, STATISTICAL, WORKBOOKS, FilePath, open_table
 from ._text import column_key
@@ -78,6 +78,8 @@ def read_columns(
     `dates` that are typed stay so. With `by_cell`, a file is refused if one row's bytes may have
     changed the others' text. `reading` is for `open_table`.
     """
+    if reading.get("where"):
+        raise ValueError(f"{argument('where')} chooses rows only in a table of patients.")
     file = open_table(path, [*required, *optional], whole=False, **reading)
     header, chosen = file.header_with(required), {}
     for i, name in enumerate(header.names):

@@ -12,6 +12,7 @@ import psutil
 from ..utils import check_limit, listing
 from ._cells import Cells, refuse_totals
 from ._text import column_key
+from ._where import Where
 
 # How far down a file its header is looked for.
 HEADER_LINES = 50
@@ -32,6 +33,8 @@ class TableFile(ABC):
     """A file that holds a table. Unless it is to be read `whole`, only its top has been read."""
 
     encoding = "utf-8"
+    # The rows that `cells` keeps.
+    where: Where | None = None
 
     def __init__(self, path: Path, whole: bool, decimal: str | None) -> None:
         path.open("rb").close()  # The libraries' own errors for a missing file lack its name.
@@ -81,10 +84,11 @@ class TableFile(ABC):
         return header
 
     def cells(self, header: Header) -> Cells:
-        """Return every column, and every row that is not blank."""
+        """Return every column, and every chosen row that is not blank."""
         cells = self.read(header, range(len(header.names))).without_blank_rows()
         if not len(cells):
             raise ValueError(f"{self.name} has a header but no patients.")
+        cells = cells.where(self.where)
         refuse_totals(cells.last_row(), self.name)
         return cells
 

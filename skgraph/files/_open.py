@@ -11,6 +11,7 @@ from ._delimited import Delimited
 from ._file import TableFile
 from ._stored import READSTAT, Parquet, RData, Statistical
 from ._text import column_key
+from ._where import Where
 from ._workbook import Sheet
 
 FilePath = str | os.PathLike[str]
@@ -33,15 +34,32 @@ def open_table(
     sheet: str | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
+    where: Where | None = None,
+    hidden_rows: str | None = None,
 ) -> TableFile:
-    """Open a file. The `wanted` columns pick a workbook's sheet."""
+    """Open a file. The `wanted` columns pick a workbook's sheet.
+
+    `where` chooses the rows of its `cells`. `hidden_rows` says whether to "keep" or "drop" those
+    that a sheet does not show; other formats have none.
+    """
     if decimal is not None:
         check_option("decimal", decimal, (".", ","))
-    path, suffix = Path(path), Path(path).suffix.lower()
-    if suffix in WORKBOOKS:
-        return Sheet(path, whole, decimal, wanted, sheet)
-    if sheet is not None:
+    if hidden_rows is not None:
+        check_option("hidden_rows", hidden_rows, ("keep", "drop"))
+    path = Path(path)
+    file: TableFile
+    if path.suffix.lower() in WORKBOOKS:
+        file = Sheet(path, whole, decimal, wanted, sheet, hidden_rows)
+    elif sheet is not None:
         raise ValueError(f"{argument('sheet')} is for a workbook, and {path.name} is not one.")
+    else:
+        file = _single_table(path, whole, decimal, encoding)
+    file.where = where
+    return file
+
+
+def _single_table(path: Path, whole: bool, decimal: str | None, encoding: str | None) -> TableFile:
+    suffix = path.suffix.lower()
     if suffix in PARQUET:
         return Parquet(path, whole, decimal)
     if suffix in (".rda", ".rdata"):

@@ -2,16 +2,21 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..utils import Note, listing, tell, worded
+from ._limits import amounts_and_notes, has_limits, parse_limits, words_of
 from ._numbers import LETTER, first_line, parse_numbers, require_parsed
 from ._text import arrow_text, bare_all, plain
 
 # More distinct numerals than this look like a measurement.
 _MOST_GRADES = 10
+# Ends the name of the column that holds the words of a column of numbers.
+IN_WORDS = " in words"
+_NO_AMOUNT = ("positive", "equivocal", "trace")
 _PADDED = r"0\d+(?:\.\d+)?"
 _MEASURE = re.compile(
     r"\b(age|weight|height|bmi|bsa|size|length|diameter|volume|dose|duration|pressure|rate|days"
@@ -21,6 +26,7 @@ _CODE = re.compile(
     r"\b(code|cd|id|no|nr|site|centre|center|hospital|clinic|region|county|zip|postcode|icd|type"
     r"|group|grp|band|class|cat|category|histology|morphology|topography|race|ethnicity|stage)\b"
 )
+_REMEDY = "Correct them, list them in {na_values}, or name the column in {categorical}."
 _COUNT = re.compile(r"(n|num|number) (?!stage|cat)")
 
 
@@ -56,26 +62,80 @@ def parse_feature(cells: pd.Series, decimal: str | None) -> pd.Series:
             advice = "If it is a measurement, name it in {numeric}; if not, in {categorical}."
             tell(Note("read as categories", fact, advice, cells=why, columns=(cells.name,)))
         return cells
-    numbers, unparsed = parse_numbers(cells, decimal)
-    if numbers.isna().all() and cells.notna().any():
+    numbers, unparsed, notes = amounts_and_notes(cells, decimal)
+    if notes and not are_measured(cells, decimal):
+        numbers, unparsed = parse_numbers(cells, decimal)
+        if numbers.count():
+            _tell_categories(unparsed)
         return one_spelling(cells)
-    return one_spelling(cells) if are_categories(numbers, unparsed) else numbers
+    if (numbers.isna().all() and cells.notna().any()) or are_categories(numbers, unparsed):
+        return one_spelling(cells)
+    tell(*notes)
+    return numbers
+
+
+def are_measured(cells: pd.Series, decimal: str | None) -> bool:
+    """Tell whether a column with limits or words has amounts, rather than bands or grades."""
+    table = parse_limits(pd.Series(cells.unique(), name=cells.name), decimal)[0].dropna()
+    signs, limits = table["sign"], table["limit"]
+    if not limits[signs == ""].any():
+        return False
+    if limits.nunique() > _MOST_GRADES:
+        return True
+    are_grades = limits.isin(range(_MOST_GRADES + 1)).all()
+    # As <40 and >=40 do, which leave no room for a measurement.
+    do_meet = limits[signs.str.startswith("<")].max() >= limits[signs.str.startswith(">")].min()
+    return not (are_grades or do_meet)
+
+
+def has_words_apart(cells: pd.Series, decimal: str | None) -> bool:
+    """Tell whether a column of amounts has words that no amount stands for, such as positive."""
+    if cells.dtype.kind == "f":
+        return False
+    written = pd.Series(cells.unique(), name=cells.name).dropna()
+    is_word = words_of(written).isin(_NO_AMOUNT)
+    if not is_word.any() or len(padded_cells(written)) or not are_measured(written, decimal):
+        return False
+    return amounts_and_notes(written[~is_word], decimal)[1].empty
+
+
+def words_apart(cells: pd.Series, decimal: str | None) -> tuple[pd.Series, pd.Series]:
+    """Return a column's amounts, in which positive is 1, and a column of its words.
+
+    With both, a model learns what each word means, however far that is from the amounts.
+    """
+    words = words_of(cells)
+    numbers, unparsed, notes = amounts_and_notes(cells.mask(words.isin(_NO_AMOUNT)), decimal)
+    require_parsed(unparsed)
+    tell(*notes)
+    name = f"{cells.name}{IN_WORDS}"
+    if len(found := cells[words.isin(_NO_AMOUNT)]):
+        fact = f"Column {cells.name!r} gives a result in words in {len(found)} of its cells"
+        which = f": {listing(found.unique(), 3)}, first on {first_line(found)}."
+        rule = "The words go into a second column. As an amount, positive is 1, and others missing."
+        where = (cells.name, name)
+        tell(Note("results in words", fact, rule, cells=which, columns=where, count=len(found)))
+    others = pd.Series("a number", cells.index, object).where(numbers.notna(), np.nan)
+    return numbers.mask(words == "positive", 1.0), words.where(words.notna(), others).rename(name)
 
 
 def are_categories(numbers: pd.Series, unparsed: pd.Series) -> bool:
     """Tell whether words make a column of numbers one of categories. Among measurements, raise."""
-    remedy = "Correct them, list them in {na_values}, or name the column in {categorical}."
     are_grades = numbers.nunique() <= _MOST_GRADES and (numbers.dropna() % 1 == 0).all()
     if len(unparsed) and (are_grades or len(unparsed) > numbers.count()):
-        fact, words = (
-            f"Column {numbers.name!r} is read as categories",
-            listing(unparsed.unique(), 3),
-        )
-        why = f", because beside numbers it has {words}, first on {first_line(unparsed)}."
-        tell(Note("read as categories", fact, remedy, cells=why, columns=(numbers.name,)))
+        _tell_categories(unparsed)
         return True
-    require_parsed(unparsed, worded(remedy))
+    # Read cell by cell, a column with no domain cannot show that it holds amounts.
+    as_amounts = "If they are results at a limit, name the column in {numeric}. "
+    require_parsed(unparsed, worded(as_amounts + _REMEDY if has_limits(unparsed) else _REMEDY))
     return False
+
+
+def _tell_categories(words: pd.Series) -> None:
+    fact = f"Column {words.name!r} is read as categories"
+    why = f", because beside numbers it has {listing(words.unique(), 3)}, first on "
+    why += f"{first_line(words)}."
+    tell(Note("read as categories", fact, _REMEDY, cells=why, columns=(words.name,)))
 
 
 def _are_distinct(values: pa.Array) -> bool:

@@ -11,12 +11,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from ..utils import argument, check_limit, listing, suggestion
 from ._cells import Cells
 from ._file import HEADER_LINES, Header, TableFile, header_order, readable
+from ._hidden import are_hidden
 from ._text import column_key
 from ._typed import DAY, THREE_PLACES
 
@@ -31,9 +33,16 @@ class Sheet(TableFile):
     """The sheet that is named, or else the one with most of the `wanted` columns."""
 
     def __init__(
-        self, path: Path, whole: bool, decimal: str | None, wanted: Iterable[str], sheet: str | None
+        self,
+        path: Path,
+        whole: bool,
+        decimal: str | None,
+        wanted: Iterable[str],
+        sheet: str | None,
+        hidden_rows: str | None,
     ) -> None:
         super().__init__(path, whole, decimal)
+        self._hidden_rows = hidden_rows
         with self._book() as (sheets, hidden):
             tops = {name: list(itertools.islice(r, HEADER_LINES)) for name, r in sheets.items()}
         self._sheet = _choose(path, tops, hidden, set(map(column_key, wanted)), sheet)
@@ -80,7 +89,26 @@ class Sheet(TableFile):
         chosen = range(width) if len(chosen) == len(header.names) and self.whole else chosen
         texts = ([row[i] if i < len(row) else "" for row in rows.values()] for i in chosen)
         columns = [pa.chunked_array([text], pa.large_string()) for text in texts]
-        return Cells(self.name, [names[i] for i in chosen], columns, pd.Index(list(rows), int))
+        lines = pd.Index(list(rows), int)
+        return self._counted(Cells(self.name, [names[i] for i in chosen], columns, lines))
+
+    def _counted(self, cells: Cells) -> Cells:
+        """Return the rows that count. If some are hidden, only the user knows whether they do."""
+        if self._hidden_rows == "keep":
+            return cells
+        with readable(self.path, "a workbook"):
+            is_hidden = are_hidden(self.path, self._sheet, cells.lines)
+        if not is_hidden.any():
+            return cells
+        if self._hidden_rows is None:
+            raise ValueError(
+                f"{is_hidden.sum()} of the {len(cells)} rows of {self.name} are hidden, by a "
+                f"filter or by hand, first on line {cells.lines[is_hidden][0]}. Say whether they "
+                f"count: set {argument('hidden_rows')} to keep or drop."
+            )
+        if is_hidden.all():
+            raise ValueError(f"Every row of {self.name} is hidden, so none is left.")
+        return cells.take(np.flatnonzero(~is_hidden))
 
 
 def _choose(

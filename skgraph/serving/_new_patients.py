@@ -17,11 +17,12 @@ from ..files import (
     find_columns,
     is_path,
     matching,
-    parse_numbers,
     plain,
     read_cells,
     require_parsed,
 )
+from ..files._limits import parse_amounts
+from ..files._values import IN_WORDS, words_apart
 from ..readers import cbioportal_cells, codes_as_written, gdc_cases, identifiers_by_name, is_gdc
 from ..utils import argument, listing, worded
 from ._expected import Expected
@@ -42,8 +43,11 @@ def read_patients(
     files = dict(
         zip(find_columns(lists, codes or (), "The model"), (codes or {}).values(), strict=True)
     )
-    wanted = [name for name in expected if name not in files]
+    # The reader made these from the words in a column of numbers.
+    made = [name + IN_WORDS for name in expected if f"{name}{IN_WORDS}" in expected]
+    wanted = [name for name in expected if name not in files and name not in made]
     cells, table = _cells(source, wanted, how)
+    wanted += [name for name in made if matching(cells)(name)]
     if absent := [name for name in lists if name in wanted and not matching(cells)(name)]:
         advice = worded("If the codes are in another file, give that in {codes}.")
         raise ValueError(f"{cells.file} has no column {listing(absent)}. {advice}")
@@ -61,11 +65,15 @@ def read_patients(
         for own, name in names.items()
     }
     used = cells.frame(markers, codes=finders, decimal=decimal, relabelled=relabelled)
-    X = {
-        name: _typed(used[own], finders.get(own), decimal) if expected[name].is_used else np.nan
-        for own, name in names.items()
-        if name not in lists
-    }
+    X: dict[str, Any] = {}
+    for own, name in names.items():
+        words = f"{name}{IN_WORDS}"
+        if words in made and words not in wanted:
+            X[name], X[words] = words_apart(used[own], decimal)
+        elif not expected[name].is_used:
+            X[name] = np.nan
+        elif name not in lists:
+            X[name] = _typed(used[own], finders.get(own), decimal)
     labels = _labels(cells, table, set(names), *keys)
     given = {name: used[own] for own, name in names.items() if name in lists}
     for own, name in names.items() if table is not None else ():
@@ -85,17 +93,23 @@ def read_patients(
 
 def _cells(source: Any, wanted: Iterable[str], how: dict[str, Any]) -> tuple[Cells, Any]:
     """Return the cells, and the DataFrame that they are from, if any."""
+    where = how.get("where")
     if not is_path(source):
-        if how:
-            raise ValueError(f"{argument(next(iter(how)))} describes a file, but none was given.")
+        if others := [name for name in how if name not in ("where", "hidden_rows")]:
+            raise ValueError(f"{argument(others[0])} describes a file, but none was given.")
         if not isinstance(table := as_pandas(source), pd.DataFrame):
             raise TypeError("predict takes a DataFrame or a file, as it finds columns by name.")
-        return Cells.of_frame(table, "The table"), table
+        return _chosen(table, "The table", where)
     if Path(source).is_dir() and not is_gdc(source):
-        return cbioportal_cells(source, how.get("encoding")), None
+        return cbioportal_cells(source, how.get("encoding")).where(where), None
     if is_gdc(source, **how):
-        return Cells.of_frame(table := gdc_cases(source, wanted).X, Path(source).name), table
+        return _chosen(gdc_cases(source, [*wanted, *(where or ())]).X, Path(source).name, where)
     return read_cells(source, wanted, **how), None
+
+
+def _chosen(table: pd.DataFrame, name: str, where: Any) -> tuple[Cells, pd.DataFrame]:
+    cells = Cells.of_frame(table, name).where(where)
+    return cells, table if where is None else table.iloc[cells.lines]
 
 
 def _finder(
@@ -114,7 +128,7 @@ def _finder(
 
 def _typed(cells: pd.Series, find: Callable[[str], Any] | None, decimal: str | None) -> pd.Series:
     if find is None:
-        numbers, unparsed = parse_numbers(cells, decimal)
+        numbers, unparsed = parse_amounts(cells, decimal)
         require_parsed(unparsed)
         return numbers
     rows, written = pd.factorize(cells)
