@@ -4,12 +4,12 @@ import contextlib
 import json
 import re
 import sys
-import tempfile
 from pathlib import Path
 
+from released_formats import write_formats
 from released_interface import interface
 from released_models import write_models
-from released_programs import PROGRAMS, plain
+from released_programs import plain
 
 import skgraph as sg
 
@@ -21,18 +21,13 @@ def write_json(name, content):
     Path(name).write_text(text + "\n")
 
 
-def results(program):
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        return plain(program())
-
-
 def pin(folder):
     print(f"Pinning the package in {Path(sg.__file__).parent}")
     folder.mkdir()  # Fails if it exists: a release is pinned once.
     with contextlib.chdir(folder):
         write_json("interface.json", interface())
         write_json("models.json", plain(write_models()))
-        write_json("programs.json", {name: results(PROGRAMS[name]) for name in PROGRAMS})
+        write_json("formats.json", plain(write_formats()))
 
 
 if __name__ == "__main__":

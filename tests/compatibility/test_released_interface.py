@@ -13,21 +13,11 @@ from released_interface import (
     lost_names,
 )
 
-RELEASE = Path(__file__).parents[1] / "stored" / "release-0.1.0"
+RELEASE = Path(__file__).parents[1] / "stored" / "release-0.2.0"
 OLD = json.loads((RELEASE / "interface.json").read_text())
 
-# The differences that are meant, by module, each with its reason.
-DELIBERATE = {
-    "skgraph": [
-        # It is no longer abstract, since a subclass may write either of two pairs of methods.
-        "BaseGraphBuilder: class became estimator",
-        # None leads with the AUC on true records. "auc" still gives the release's figures.
-        "StudyResult.summary(metric): default 'auc' became None",
-        "plot_trend(metric): default 'auc' became None",
-        # The same graph up to 20,000 patients.
-        "SNFGraphBuilder(n_candidates): default 100 became 'auto'",
-    ],
-}
+# The differences that are meant, by module or command, each with its reason.
+DELIBERATE = {}
 
 
 @pytest.mark.parametrize("module", OLD["modules"])
@@ -39,7 +29,7 @@ def test_a_module_keeps_its_names_and_their_parameters(module):
 @pytest.mark.parametrize("command", OLD["commands"])
 def test_a_command_keeps_its_arguments(command):
     lost = lost_arguments(OLD["commands"][command], commands()[command])
-    assert list(lost) == []
+    assert sorted(lost) == sorted(DELIBERATE.get(command, ()))
 
 
 def test_the_components_keep_their_names_and_kinds():

@@ -13,15 +13,16 @@ from released_programs import differences, plain, printed_table, run
 import skgraph as sg
 
 STORED = Path(__file__).parents[1] / "stored"
-RELEASE = STORED / "release-0.1.0"
-MODELS = json.loads((RELEASE / "models.json").read_text())
-SAVED, FITTED = MODELS["saved"], MODELS["fitted"]
-FOREIGN = [name for name in SAVED if SAVED[name]["trusted"]]
+RELEASES = [STORED / "release-0.1.0", STORED / "release-0.2.0"]
+MODELS = json.loads((RELEASES[0] / "models.json").read_text())
+FOREIGN = [name for name, stored in MODELS["saved"].items() if stored["trusted"]]
 
 
-@pytest.fixture
-def in_a_copy(tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(RELEASE, tmp_path / "copy"))
+@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
+def stored(request, tmp_path, monkeypatch):
+    """Work in a copy of a release's folder, and return what it says of its models."""
+    monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "copy"))
+    return json.loads(Path("models.json").read_text())
 
 
 def exported(path):
@@ -30,33 +31,33 @@ def exported(path):
     return getattr(importlib.import_module(parts[0]), parts[-1])
 
 
-def changes(name, trusted):
-    model = sg.load(RELEASE / f"{name}.skops", trusted=trusted)
-    return list(differences(SAVED[name]["output"], plain(output(name, model)), 1e-5))
+def changes(name, stored, trusted):
+    model = sg.load(f"{name}.skops", trusted=trusted)
+    return list(differences(stored["saved"][name]["output"], plain(output(name, model)), 1e-5))
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", SAVED)
-def test_a_model_opens_with_the_paths_that_the_release_asked_to_trust(name):
-    assert changes(name, SAVED[name]["trusted"]) == []
+@pytest.mark.parametrize("name", MODELS["saved"])
+def test_a_model_opens_with_the_paths_that_the_release_asked_to_trust(name, stored):
+    assert changes(name, stored, stored["saved"][name]["trusted"]) == []
 
 
 @pytest.mark.parametrize("name", FOREIGN)
-def test_a_model_opens_with_its_types_trusted(name):
-    assert changes(name, [exported(path) for path in SAVED[name]["trusted"]]) == []
+def test_a_model_opens_with_its_types_trusted(name, stored):
+    types = [exported(path) for path in stored["saved"][name]["trusted"]]
+    assert changes(name, stored, types) == []
 
 
 @pytest.mark.parametrize("name", FOREIGN)
-def test_a_model_is_refused_while_one_of_its_types_is_not_trusted(name):
-    first, *rest = SAVED[name]["trusted"]
+def test_a_model_is_refused_while_one_of_its_types_is_not_trusted(name, stored):
+    first, *rest = stored["saved"][name]["trusted"]
     with pytest.raises(ValueError, match=rf"\.{exported(first).__name__}\b.*trusted"):
-        sg.load(RELEASE / f"{name}.skops", trusted=rest)
+        sg.load(f"{name}.skops", trusted=rest)
 
 
-@pytest.mark.usefixtures("in_a_copy")
-@pytest.mark.parametrize("name", FITTED)
-def test_predict_gives_the_risks_it_gave(name):
-    trust = trust_flag(FITTED[name]["trusted"])
+@pytest.mark.parametrize("name", MODELS["fitted"])
+def test_predict_gives_the_risks_it_gave(name, stored):
+    trust = trust_flag(stored["fitted"][name]["trusted"])
     new = printed_table(f"predict {name}.skops new-patients.csv {trust}")
     old = pd.read_csv(f"{name}.csv")
     assert new["patient_id"].tolist() == old["patient_id"].tolist()
@@ -64,20 +65,20 @@ def test_predict_gives_the_risks_it_gave(name):
     assert new["note"].isna().tolist() == old["note"].isna().tolist()
 
 
-@pytest.mark.usefixtures("in_a_copy")
-def test_embed_gives_the_vectors_it_gave():
+def test_embed_gives_the_vectors_it_gave(stored):
     run("embed events.csv --patients patients.csv --model embedding.npz --out today.csv")
     pd.testing.assert_frame_equal(pd.read_csv("today.csv"), pd.read_csv("vectors.csv"), atol=1e-4)
 
 
-def test_the_stored_models_name_every_estimator_of_the_release():
-    modules = json.loads((RELEASE / "interface.json").read_text())["modules"]
+@pytest.mark.parametrize(("release", "count"), [(RELEASES[0], 20), (RELEASES[1], 25)])
+def test_the_stored_models_name_every_estimator_of_the_release(release, count):
+    modules = json.loads((release / "interface.json").read_text())["modules"]
     estimators = {
         (module, name)
         for module, names in modules.items()
         for name in names
-        if names[name]["kind"] == "estimator"
+        if names[name]["kind"] == "estimator" and not name.startswith("Base")
     }
     paths = [name.split(".") for file in STORED.rglob("*.skops") for name in named_types(file)]
-    assert len(estimators) == 20
+    assert len(estimators) == count
     assert estimators - {(path[0], path[-1]) for path in paths} == set()
