@@ -69,7 +69,7 @@ def evaluate(add_parser: AddParser) -> None:
         metavar="N,N",
         help="also train with so few labels (default: 100, 400, 1600 and so on)",
     )
-    add("--folds", type=int, default=5, metavar="N", help="without a split (default: %(default)s)")
+    add("--folds", type=int, metavar="N", help="in place of any split (default: the split, or 5)")
     _reading(command)
     _training(command)
 

@@ -20,7 +20,13 @@ from ..utils import Note, argument, listening, listing, tell, worded
 from ._named import all_options, leaves_open, read_with
 
 _GENERATED_PATIENTS = 500
-_HELD_OUT = ["tuning", "held_out"]
+TRAIN, TUNING, HELD_OUT = "train", "tuning", "held_out"
+# What other tools call the splits. A model must not learn from the rows of "test".
+_SPLITS = {
+    "training": TRAIN,
+    **dict.fromkeys(["tune", "val", "valid", "validation", "dev"], TUNING),
+    **dict.fromkeys(["test", "testing", "heldout", "holdout", "hold_out"], HELD_OUT),
+}
 _OPTIONAL = ("sex", "age", "kind", "end")
 
 Tally = Counter[str]
@@ -157,7 +163,7 @@ def tally_of(histories: Histories) -> Tally:
         known=int(n_known(latest).sum()),
         empty=int((n_known(histories) == 0).sum()),
         held=len(latest) - len(training_part(latest)),
-        unsplit=int((~splits_of(latest).dropna().isin(["train", *_HELD_OUT])).sum()),
+        unsplit=int((~splits_of(latest).dropna().isin([TRAIN, TUNING, HELD_OUT])).sum()),
         **dict.fromkeys(present, 1),
     )
 
@@ -193,12 +199,13 @@ def tell_known(tally: Tally) -> None:
 def splits_of(histories: Histories) -> pd.Series:
     """Return each row's split as MEDS spells it, or NaN."""
     given = histories.patients.get("split", pd.Series(index=histories.patients.index))
-    return given.astype(object).map(column_key, na_action="ignore")
+    keys = given.astype(object).map(column_key, na_action="ignore")
+    return keys.map(lambda key: _SPLITS.get(key, key))
 
 
 def training_part(histories: Histories) -> Histories:
     """Return the patients whom the dataset does not hold out."""
-    is_held = splits_of(histories).isin(_HELD_OUT).to_numpy()
+    is_held = splits_of(histories).isin([TUNING, HELD_OUT]).to_numpy()
     return histories[~is_held] if is_held.any() else histories
 
 
