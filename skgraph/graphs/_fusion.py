@@ -15,48 +15,106 @@ from ..containers import GRID, as_sparse
 from ._nearest import Nearest
 
 
+# A view of up to this many features has few hubs, and is spared the second search.
+_NARROW = 10
+# No discount exceeds this multiple of the median, or rare patients would become the hubs.
+_MOST_DISCOUNT = 2
+# The kernel's width at mu=1, in mean gaps. It and the next were chosen on generated views.
+_WIDTH = 4
+# The share of a row of S that a training patient keeps for themself.
+_OWN_SHARE = 1 / 3
+# Gaps below this share of the squared distance are rounding, and count as ties.
+_ROUNDING = 1e-4
+
+
 class View:
     """The training patients as one group of columns places them."""
 
+    # What a view that was saved with the earlier kernel lacks, and what only such a view has.
+    lift: np.ndarray | None = None
+    own_share = 0.0
+    radius: np.ndarray | None = None
+
     def __init__(
-        self, points: np.ndarray, n_neighbors: int, mu: float, n_kept: int, approximate: bool
+        self,
+        points: np.ndarray,
+        n_neighbors: int,
+        mu: float,
+        n_kept: int,
+        approximate: bool,
+        *,
+        is_fused: bool,
     ) -> None:
         self.points, self.n_neighbors, self.mu = points, n_neighbors, mu
+        self.own_share = _OWN_SHARE
         self.step = float(np.linalg.norm(points.astype(float), axis=1).max() or 1) / GRID
         self.search = Nearest(self._snapped(points), approximate)
-        columns, distances = self._nearest(points, n_kept, own=True)
-        self.radius = distances[:, :n_neighbors].mean(axis=1)
-        self.kernel = self._affinity(columns[:, :n_neighbors], distances[:, :n_neighbors])
-        self.first_status = with_self(self._affinity(columns, distances))
+        if is_fused and points.shape[1] > _NARROW:
+            self.lift = hub_lift(self._nearest(points, n_neighbors, own=True)[1])
+            self.search = Nearest(self._snapped(points, self.lift), approximate)
+        columns, squared = self._nearest(points, n_kept, own=True)
+        self.kernel = self._affinity(columns[:, :n_neighbors], squared[:, :n_neighbors])
+        self.first_status = with_self(self._affinity(columns, squared))
 
     def kernel_of(self, points: np.ndarray) -> sparse.csr_array:
-        """Return the rows of S for new patients."""
+        """Return new patients' affinities to their neighbours."""
         return self._affinity(*self._nearest(points, self.n_neighbors, own=False))
 
-    def _snapped(self, points: np.ndarray) -> np.ndarray:
-        return np.rint(points.astype(float) / self.step)
+    def neighborhoods(self) -> sparse.csr_array:
+        """Return S, in which each training patient is among their own neighbours."""
+        return with_self(self.kernel, self.own_share) if self.own_share else self.kernel
+
+    def _snapped(self, points: np.ndarray, lift: np.ndarray | None = None) -> np.ndarray:
+        snapped = np.rint(points.astype(float) / self.step)
+        return snapped if lift is None else np.column_stack([snapped, lift])
 
     def _nearest(self, points: np.ndarray, k: int, own: bool) -> tuple[np.ndarray, np.ndarray]:
-        queries, reference = self._snapped(points), self._snapped(self.points)
+        """Return each row's `k` nearest training rows, and the squared distances, in steps."""
+        queries = self._snapped(points, None if self.lift is None else np.zeros(len(points)))
+        reference = self._snapped(self.points, self.lift)
         offset = -(reference**2).sum(axis=1) / 2
         columns, scores = self.search.top(queries, reference, k, own, offset)
-        squared = (queries**2).sum(axis=1, keepdims=True) - 2 * scores
-        return columns, self.step * np.sqrt(np.maximum(squared, 0))
+        return columns, np.maximum((queries**2).sum(axis=1, keepdims=True) - 2 * scores, 0)
 
-    def _affinity(self, columns: np.ndarray, distances: np.ndarray) -> sparse.csr_array:
-        """Return W(i, j) = exp(-d(i, j)^2 / (mu * e(i, j))), scaled to add up to one by row.
+    def _affinity(self, columns: np.ndarray, squared: np.ndarray) -> sparse.csr_array:
+        if self.radius is None:
+            exponents = log_affinity(squared, self.n_neighbors, self.mu)
+        else:
+            # The earlier kernel: exp(-d^2 / (mu * e)), where e is the mean of d and both radii.
+            distances = self.step * np.sqrt(squared)
+            radius = distances[:, : self.n_neighbors].mean(axis=1, keepdims=True)
+            scale = np.maximum((radius + self.radius[columns] + distances) / 3, self.step)
+            exponents = -(distances**2) / (self.mu * scale)
+        return as_sparse(columns, softmax(exponents, axis=1), len(self.points))
 
-        e(i, j) is the mean of d(i, j) and of the two patients' mean distances to their neighbours.
-        """
-        radius = distances[:, : self.n_neighbors].mean(axis=1, keepdims=True)
-        scale = np.maximum((radius + self.radius[columns] + distances) / 3, self.step)
-        weights = softmax(-(distances**2) / (self.mu * scale), axis=1)
-        return as_sparse(columns, weights, len(self.points))
+
+def log_affinity(squared: np.ndarray, n_neighbors: int, mu: float) -> np.ndarray:
+    """Return log W(i, j) = -gap(i, j) / (4 * mu * the mean gap of i's neighbours).
+
+    A gap is a squared distance less the row's least, which comes first. So neither the data's
+    scale nor the noise that many columns add to every distance changes the weights.
+    """
+    least = squared[:, :1]
+    gaps = squared - least
+    usual = np.maximum(gaps[:, :n_neighbors].mean(axis=1, keepdims=True), _ROUNDING * least + 1)
+    return -gaps / (_WIDTH * mu * usual)
 
 
-def with_self(others: sparse.csr_array) -> sparse.csr_array:
-    """Return P: half of a row's weight on the patient, half on the others."""
-    return sparse.csr_array((others + sparse.eye_array(others.shape[0])) / 2)
+def hub_lift(squared: np.ndarray) -> np.ndarray:
+    """Return one more coordinate for each patient, from the squared distances to their neighbours.
+
+    In a wide view a few central patients, the hubs, are nearest to everyone. So the squared
+    distance to a patient is discounted by their own mean one. Seen from a coordinate of zero,
+    this one does that, up to a constant, and the search stays Euclidean.
+    """
+    discount = squared.mean(axis=1)
+    discount = np.minimum(discount, _MOST_DISCOUNT * np.median(discount))
+    return np.rint(np.sqrt(discount.max() - discount))
+
+
+def with_self(others: sparse.csr_array, share: float = 0.5) -> sparse.csr_array:
+    """Put a share of each row's weight on the patient, and the rest on the others. P has half."""
+    return sparse.csr_array((1 - share) * others + share * sparse.eye_array(others.shape[0]))
 
 
 def cross_view(statuses: Sequence[sparse.csr_array]) -> list[sparse.csr_array]:

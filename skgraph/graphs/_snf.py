@@ -25,7 +25,8 @@ class SNFGraphBuilder(BaseGraphBuilder):
     In each round, every view's network is passed through the neighbourhoods of the others, so
     that links which several views support grow stronger. A new patient takes the last round
     against the fitted networks, which do not change. With one view there is nothing to fuse,
-    and the links are that view's nearest neighbours.
+    and the links are that view's nearest neighbours. The links do not depend on a view's scale,
+    and their weights stay spread over the neighbours however many columns it has.
 
     ``fit_transform`` links the training rows to each other and leaves each row itself out;
     ``transform`` treats every row as a new patient. So ``fit(X).transform(X)`` differs from
@@ -40,7 +41,8 @@ class SNFGraphBuilder(BaseGraphBuilder):
     n_neighbors : int, default=20
         Size of a neighbourhood within a view, and the most links of a patient after fusion.
     mu : float, default=0.5
-        Width of the exponential kernel, relative to the local distances.
+        Width of the kernel, relative to how much a patient's neighbours differ in distance. A
+        smaller one gives more of the weight to the nearest.
     n_iter : int, default=5
         Rounds of fusion. Each halves what is left of the starting networks.
     n_candidates : int, "auto" or None, default="auto"
@@ -65,6 +67,9 @@ class SNFGraphBuilder(BaseGraphBuilder):
     ----------
     .. [1] S. Fedeli, F. Schain, S. Imtiaz, Z. Abbas and V. Vlassov (2021). Privacy preserving
        survival prediction. Graph G2.
+    .. [2] B. Wang, A. Mezlini, F. Demir, M. Fiume, Z. Tu, M. Brudno, B. Haibe-Kains and
+       A. Goldenberg (2014). Similarity network fusion for aggregating data types on a genomic
+       scale. Nature Methods 11, 333-337.
 
     Examples
     --------
@@ -116,13 +121,14 @@ class SNFGraphBuilder(BaseGraphBuilder):
             as_features(encoder.fit_transform(table[columns], y))
             for columns, encoder in self._encoders
         ] or [features]
-        self._n_kept = self.n_neighbors
-        if len(points) > 1:
+        self._n_kept, is_fused = self.n_neighbors, len(points) > 1
+        if is_fused:
             self._n_kept = max(self._n_kept, min(n_candidates or len(table), len(table)))
         self._views = [
-            View(view, self.n_neighbors, self.mu, self._n_kept, approximate) for view in points
+            View(view, self.n_neighbors, self.mu, self._n_kept, approximate, is_fused=is_fused)
+            for view in points
         ]
-        self._others = self._fuse() if len(points) > 1 else []
+        self._others = self._fuse() if is_fused else []
         edges = self._last_round([view.kernel for view in self._views], own=True)
         return CohortGraph.from_edges(features, edges)
 
@@ -154,15 +160,13 @@ class SNFGraphBuilder(BaseGraphBuilder):
 
     def _fuse(self) -> list[sparse.csr_array]:
         """Run all rounds but the last, and return what each view hears from the others."""
-        n_kept = self._n_kept
+        n_kept, kernels = self._n_kept, [view.neighborhoods() for view in self._views]
         others = cross_view([view.first_status for view in self._views])
         for _ in range(self.n_iter - 1):
             others = cross_view(
                 [
-                    with_self(
-                        diffuse([(view.kernel, status, view.kernel)], n_kept, n_kept, own=True)
-                    )
-                    for view, status in zip(self._views, others, strict=True)
+                    with_self(diffuse([(kernel, status, kernel)], n_kept, n_kept, own=True))
+                    for kernel, status in zip(kernels, others, strict=True)
                 ]
             )
         return others
@@ -170,7 +174,8 @@ class SNFGraphBuilder(BaseGraphBuilder):
     def _last_round(self, kernels: list[sparse.csr_array], own: bool) -> sparse.csr_array:
         if not self._others:
             return kernels[0]
-        terms = zip(kernels, self._others, (view.kernel for view in self._views), strict=True)
+        fitted = [view.neighborhoods() for view in self._views]
+        terms = zip(kernels, self._others, fitted, strict=True)
         return diffuse(list(terms), self._n_kept, self.n_neighbors, own=own).sorted_indices()
 
     def __sklearn_tags__(self) -> Tags:

@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
+from sklearn.cluster import spectral_clustering
 from sklearn.datasets import make_blobs
+from sklearn.metrics import adjusted_rand_score
 from sklearn.metrics.pairwise import cosine_similarity
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, scale
@@ -79,40 +81,78 @@ def test_isolated_and_all_zero_rows_get_finite_predictions():
 
 
 def dense_snf(X, n_train, k=20, mu=0.5, n_iter=5):
-    """The equations on full matrices. Rows from `n_train` on are new patients."""
+    """The equations on full matrices, for three views. Rows from `n_train` on are new patients."""
     kernels, statuses = [], []
     own = np.eye(len(X), n_train, dtype=bool)
-    for view in VIEWS:
-        points = (X[:, view] - X[:n_train, view].mean(0)) / X[:n_train, view].std(0)
-        distance = cdist(points, points[:n_train])
-        others = np.where(own, np.inf, distance)
-        nearest = np.sort(others, axis=1)[:, :k]
-        radius = nearest.mean(axis=1)
-        width = (radius[:, None] + radius[:n_train] + distance) / 3
-        affinity = np.exp(-(distance**2) / (mu * width)) * ~own
-        kernels.append(by_row(affinity * (others <= nearest[:, [-1]])))
+    for view in np.hsplit(X, 3):
+        points = (view - view[:n_train].mean(0)) / view[:n_train].std(0)
+        squared = np.where(own, np.inf, cdist(points, points[:n_train], "sqeuclidean"))
+        if view.shape[1] > 10:
+            discount = np.sort(squared[:n_train], axis=1)[:, :k].mean(axis=1)
+            squared -= np.minimum(discount, 2 * np.median(discount))
+        gaps = squared - squared.min(axis=1, keepdims=True)
+        nearest = np.sort(gaps, axis=1)[:, :k]
+        affinity = np.exp(-gaps / (4 * mu * nearest.mean(axis=1, keepdims=True)))
+        kernels.append(by_row(affinity * (gaps <= nearest[:, [-1]])))
         statuses.append(by_row(affinity))
-    for _ in range(n_iter):
+    for later in reversed(range(n_iter)):
         full = [(status[:n_train] + np.eye(n_train)) / 2 for status in statuses]
-        statuses = [
-            by_row((S @ (sum(full) - P) / 2 @ S[:n_train].T) * ~own)
-            for S, P in zip(kernels, full, strict=True)
-        ]
+        statuses = []
+        for neighbors, P in zip(kernels, full, strict=True):
+            S = (2 * neighbors + own) / 3
+            rows = S if later else neighbors
+            statuses.append(by_row((rows @ (sum(full) - P) / 2 @ S[:n_train].T) * ~own))
     return sum(statuses) / 3
 
 
+def three_views(X):
+    return np.arange(X.shape[1]).reshape(3, -1).tolist()
+
+
 def fused(X, n_train, **params):
-    builder = sg.SNFGraphBuilder(VIEWS, **params)
+    builder = sg.SNFGraphBuilder(three_views(X), **params)
     train = builder.fit_transform(X[:n_train])
     return np.vstack([links(train), links(builder.transform(X[n_train:]))])
 
 
-@pytest.mark.parametrize("n_iter", [1, 4])
-def test_snf_without_truncation_is_the_dense_algorithm(n_iter, monkeypatch):
+def planted(n, width, signal):
+    """Four groups, and three views in which their centres differ by `signal` of the noise."""
+    rng = np.random.default_rng(0)
+    group = np.arange(n) % 4
+    return group, signal * rng.normal(size=(4, 3 * width))[group] + rng.normal(size=(n, 3 * width))
+
+
+@pytest.mark.parametrize(("n_iter", "width"), [(1, 3), (4, 3), (3, 12)])
+def test_snf_without_truncation_is_the_dense_algorithm(n_iter, width, monkeypatch):
     monkeypatch.setattr("skgraph.containers._neighbors._BLOCK_CELLS", 5000)
-    X = blobs(150)
+    X = planted(150, width, 1)[1]
+    X[0] *= 4  # An outlier, whose discount is capped.
     expected = top(dense_snf(X, 120, n_iter=n_iter), 20)
     assert_allclose(fused(X, 120, n_candidates=None, n_iter=n_iter), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("width", [3, 40])
+def test_snf_ignores_each_view_s_scale(width):
+    X, plain = planted(100, width, 0.5)[1], FunctionTransformer()
+    scaled = X * np.repeat([10, 1e-3, 1e4], width)
+    assert_allclose(fused(scaled, 80, encoder=plain), fused(X, 80, encoder=plain), atol=1e-6)
+
+
+def test_snf_finds_groups_in_wide_views_and_spreads_its_weights():
+    group, X = planted(160, 500, 0.19)
+    weights = fused(X, 140, encoder=FunctionTransformer())
+    found = spectral_clustering(weights[:140] + weights[:140].T, n_clusters=4, random_state=0)
+    assert adjusted_rand_score(group[:140], found) > 0.95
+    assert (by_row(weights) * (group[:, None] == group[:140])).sum(axis=1)[140:].mean() > 0.7
+    alone = links(sg.SNFGraphBuilder(encoder=FunctionTransformer()).fit_transform(X))
+    assert max(by_row(weights).max(), alone.max()) < 0.15
+
+
+def test_patients_who_lack_a_wide_view_do_not_become_everyone_s_neighbours():
+    X = planted(120, 100, 0.4)[1]
+    X[:24, :200] = 0  # As the encoder fills the gaps: at the centre, nearer than anyone else.
+    weights = by_row(fused(X, 100, encoder=FunctionTransformer()))
+    assert weights[24:, :24].sum(axis=1).mean() < 0.3
 
 
 @pytest.mark.slow
