@@ -11,6 +11,7 @@ class Provenance(NamedTuple):
     """Whether each cell was read without the other rows; and the file's counts. None is unknown.
 
     `entries` are those of its dictionary, as JSON, since pandas copies attrs in every operation.
+    `identified` counts the distinct identifiers of a file whose repeats were left unmerged.
     """
 
     by_cell: bool | None = None
@@ -19,6 +20,7 @@ class Provenance(NamedTuple):
     left_out: Any = None
     entries: str = "[]"
     time_unit: str = ""
+    identified: int | None = None
 
 
 def provenance(table: pd.DataFrame) -> Provenance:

@@ -281,7 +281,7 @@ def central_guarantee(
     is_large = delta > 1e-4
     return Guarantee(
         claim=f"{subject} is ({epsilon:g}, {delta:g})-differentially private against adding or "
-        "removing one row.",
+        "removing one patient.",
         protected=tuple(columns),
         unprotected=(),
         covers_outcome=True,

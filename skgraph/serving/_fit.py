@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 from ..containers import (
     DataDictionary,
     as_dictionary,
+    as_frame,
     dictionary_of,
     is_private,
     level_names,
@@ -21,11 +22,20 @@ from ..containers import (
     recorded_entries,
     traits,
 )
-from ..files import FilePath, file_hash, is_path, require_own, whole_file
-from ..guarantees import AS_GIVEN, REPLACE, Guarantee, PrivacyWarning, is_from_data, require_fitting
+from ..files import FilePath, file_hash, find_columns, is_path, require_replaceable, whole_file
+from ..guarantees import (
+    REPLACE,
+    Guarantee,
+    PrivacyWarning,
+    as_read,
+    count_patients,
+    is_from_data,
+    require_fitting,
+    require_one_row_each,
+)
 from ..privacy import BasePrivatizer
 from ..releases import Ledger, spent_text, write_charged
-from ..storage import dumps, takes_histories
+from ..storage import dumps, guarantee_of, guarantee_text, protectors, takes_histories
 from ..study import Cohort, by_dictionary, inner_model, name_of, plan_models, screen, seeded, suited
 from ..survival import final_step, time_list
 from ..utils import argument, as_list, check_count, listing, worded
@@ -36,9 +46,6 @@ from ._named import component, require_file
 _NO_DOMAINS = (
     "Differential privacy needs domains: a public range or list of values for each feature. Give "
     "them in {dictionary}. The command skgraph dictionary drafts that file."
-)
-_INFERRED = (
-    "the file was not read cell by cell, so one patient's row can change how the others are read"
 )
 
 
@@ -51,7 +58,7 @@ class FitResult:
     model : Pipeline
         Fitted, from the raw table to a risk.
     guarantee : Guarantee or None
-        What protects the training patients.
+        What protects the training patients, as :func:`guarantee_of` gives it.
     summary : str
         What was fitted, charged and written.
 
@@ -78,6 +85,7 @@ def fit(
     horizon: float | Sequence[float] | None = None,
     model: Any = "logistic",
     privacy: Any = None,
+    groups: Any = None,
     keep: Any = None,
     keep_censoring_predictors: bool = False,
     random_state: int = 0,
@@ -106,6 +114,9 @@ def fit(
         One of the `models` of :func:`privacy_study`.
     privacy : str or estimator, optional
         A privatizer at one level, such as ``"k-anonymity:k=10"``.
+    groups : str or array-like, optional
+        Where a patient has several rows: the column that names each row's patient, or beside a
+        DataFrame its values. With a privatizer or a private model, each must have one row.
     keep, keep_censoring_predictors
         As in :func:`privacy_study`.
     random_state : int, default=0
@@ -138,7 +149,8 @@ def fit(
     """
     check_count(argument("random_state"), random_state, 0)
     path, file = None if out is None else Path(out), Path(X) if is_path(X) else None
-    require_own(path, lambda path: not takes_histories(path))
+    inputs = [file, dictionary, parents, reading, getattr(ledger, "path", ledger)]
+    require_replaceable((path, lambda old: not takes_histories(old)), inputs=inputs)
     is_read = X is None or file is not None
     if is_read != (y is None) or not (is_read or horizon is not None):
         raise ValueError("Give a table with y and a horizon, or a file without y.")
@@ -154,50 +166,43 @@ def fit(
         dictionary = params["domains"]
     if is_read:
         reading |= {"keep_censoring_predictors": keep_censoring_predictors, "domains": domains}
-        X, y, horizon, *_ = read_cohort(file, horizon=horizon, dictionary=dictionary, **reading)
+        X, y, horizon, groups, *_ = read_cohort(
+            file, horizon=horizon, dictionary=dictionary, groups=groups, **reading
+        )
     else:
         require_file(reading, fit)
+        X, groups = _without_groups(X, groups)
         X = by_dictionary(X, as_dictionary(dictionary))
-    given = Cohort.of(X, y, horizon)
-    entries = recorded_entries(given.X)
+    given = Cohort.of(X, y, horizon, groups)
+    if protector is not None:
+        require_one_row_each(given.X, groups)
     if params.get("domains", ()) is None and (
         dictionary is not None or provenance(given.X).by_cell
     ):
-        used = [entries[str(name)] for name in given.X if str(name) in entries]
-        if not used and traits(protector).needs_domains:
-            raise ValueError(worded(_NO_DOMAINS))
-        protector.set_params(domains=dictionary_of(used) if used else None)
+        _give_domains(protector, given.X)
     if book and is_noised:
         require_fitting(given.X, _public_domains(protector) or {})
     names = features_named(given.X, list(parents or ())) or ()
     named = dict(zip(names, (parents or {}).values(), strict=True))
     ontologies = ontologies_by_column(named, given.X)
     X = screen(given, features_named(given.X, keep), keep_censoring_predictors, ontologies)[0].X
-    if is_noised and X.shape != given.X.shape:
+    if is_noised:
+        _require_all_kept(X, given.X, is_read)
+    if protector is not None and not traits(protector).lists and list_columns(X):
         raise ValueError(
-            "Under differential privacy the data must not choose the features. List them"
-            f"{worded(' in {features}') * is_read}, without those that the checks left out."
-        )
-    if protector is not None and not traits(protector).lists and (lists := list_columns(X)):
-        raise ValueError(
-            f"{name_of(privacy or name)} cannot protect the lists in {listing(lists)}. Leave them "
-            "out, or fit the model private-hinsage."
+            f"{name_of(privacy or name)} cannot protect the lists in {listing(list_columns(X))}. "
+            "Leave them out, or fit the model private-hinsage."
         )
     ontologies = {column: own for column, own in ontologies.items() if column in X}
     first = pipeline.steps[: int(privacy is not None)]
     pipeline.steps[len(first) :] = suited(pipeline[len(first) :], X, ontologies).steps
-    guarantee = _guarantee(pipeline.fit(X, y), X, is_noised)
+    guarantee = _guarantee(pipeline.fit(X, y), X, y)
+    if guarantee is not None and guarantee.epsilon is not None:
+        # A plugin may state an epsilon, and have no parameter of that name.
+        _require_all_kept(X, given.X, is_read)
     pipeline.reading_ = {"na_values": as_list(reading.get("na_values", []))}
     pipeline.reading_ |= how_read(pipeline, X, protector is not None)
-    when = f"{time_list(given.horizons)} {provenance(X).time_unit}".rstrip()
-    lines = [
-        f"Fitted {name} to {len(X)} patients, for the risk of the event by {when}.",
-        *["That is its cumulative incidence, allowing for competing events."]
-        * (given.outcome.competing is not None),
-        *_hazard_ratios(pipeline),
-        textwrap.fill(f"It needs the columns {listing(X, X.shape[1])}.", 100),
-        str(guarantee or "It has no privacy guarantee."),
-    ]
+    lines = _described(name, pipeline, given._replace(X=X), count_patients(given.X, groups))
     if path:
         method = (name if privacy is None else name_of(privacy)).partition(":")[0]
         lines += _write(pipeline, guarantee, path, book, cohort, f"model by {method}", file)
@@ -208,19 +213,66 @@ def fit(
     return FitResult(pipeline, guarantee, "\n".join(lines))
 
 
-def _hazard_ratios(pipeline: Pipeline) -> list[str]:
+def _without_groups(X: Any, groups: Any) -> tuple[Any, Any]:
+    """Return the features and each row's patient, if `groups` names a column of the table."""
+    if not isinstance(groups, str):
+        return X, groups
+    X = as_frame(X)
+    if groups in X.index.names:
+        return X, X.index.get_level_values(groups)
+    (name,) = find_columns(X, [groups], "The table")
+    return X.drop(columns=name), X[name]
+
+
+def _give_domains(protector: Any, X: Any) -> None:
+    """Give a private method the rows of the dictionary by which its table was read."""
+    entries = recorded_entries(X)
+    used = [entries[str(name)] for name in X if str(name) in entries]
+    if not used and traits(protector).needs_domains:
+        raise ValueError(worded(_NO_DOMAINS))
+    protector.set_params(domains=dictionary_of(used) if used else None)
+
+
+def _require_all_kept(screened: Any, given: Any, is_read: bool) -> None:
+    if screened.shape != given.shape:
+        where = worded(" in {features}") if is_read else ""
+        raise ValueError(
+            "Under differential privacy the data must not choose the features. List them"
+            f"{where}, without those that the checks left out."
+        )
+
+
+def _described(name: str, model: Pipeline, cohort: Cohort, n_patients: int) -> list[str]:
+    """Say what was fitted to whom, and what protects them."""
+    X = cohort.X
+    who = f"{n_patients} patients"
+    if n_patients < len(X):
+        who += f" in {len(X)} rows"
+    when = f"{time_list(cohort.horizons)} {provenance(X).time_unit}".rstrip()
+    lines = [f"Fitted {name} to {who}, for the risk of the event by {when}."]
+    if cohort.outcome.competing is not None:
+        lines.append("That is its cumulative incidence, allowing for competing events.")
+    lines += _hazard_ratios(model, has_repeats=n_patients < len(X))
+    lines.append(textwrap.fill(f"It needs the columns {listing(X, X.shape[1])}.", 100))
+    lines.append(guarantee_text(model) if protectors(model) else "It has no privacy guarantee.")
+    return lines
+
+
+def _hazard_ratios(pipeline: Pipeline, has_repeats: bool) -> list[str]:
     """Return the hazard ratios of a model that has them, and whether they stay the same."""
-    if not hasattr(model := final_step(pipeline[-1].estimator_), "check_proportional_hazards"):
+    model = final_step(final_step(pipeline).estimator_)
+    if not hasattr(model, "check_proportional_hazards"):
         return []
-    table, checks = model.summary().iloc[:, 2:], model.check_proportional_hazards()
-    lines = ["", table.rename_axis(None).to_string(float_format="%.4g"), ""]
-    if checks["p"].iloc[-1] < 0.05 and (terms := list(checks.index[:-1][checks["p"][:-1] < 0.05])):
-        lines += [
-            textwrap.fill(
-                f"The hazard ratios of {listing(terms)} change over time, so each is an average.",
-                100,
-            )
-        ]
+    table = model.summary().iloc[:, 2:].rename_axis(None)
+    if has_repeats:
+        ratios = table.iloc[:, :1].to_string(float_format="%.4g")
+        return ["", ratios, "", "No interval is given, as a patient's rows are not independent."]
+    lines = ["", table.to_string(float_format="%.4g"), ""]
+    checks = model.check_proportional_hazards()
+    terms = list(checks.index[:-1][checks["p"][:-1] < 0.05])
+    if checks["p"].iloc[-1] < 0.05 and terms:
+        changing = f"The hazard ratios of {listing(terms)} change over time, so each is an average."
+        lines.append(textwrap.fill(changing, 100))
     return lines
 
 
@@ -270,41 +322,29 @@ def _public_domains(protector: Any) -> dict[Any, Any] | None:
     return {name: domain for name, domain in given.items() if isinstance(domain, list | tuple)}
 
 
-def _guarantee(model: Pipeline, X: Any, is_noised: bool) -> Guarantee | None:
-    """Restate the fitted pipeline's guarantee for the file that was read, and store that in it."""
-    by_cell, reason = provenance(X).by_cell, _INFERRED
-    # The model keeps these rows, and they chose how its table was read.
-    if drafted := [name for name, entry in recorded_entries(X).items() if entry.is_from_data]:
-        by_cell, reason = False, f"the description of {listing(drafted)} comes from the data"
-    is_privatizer = hasattr(model[0], "guarantee_") and len(model) > 1
-    step = model[0] if is_privatizer else final_step(model[-1].estimator_)
-    guarantee = getattr(step, "guarantee_", None)
-    if isinstance(guarantee, Guarantee) and guarantee.epsilon is not None:
-        # A privatizer keeps every row, so it cannot hide that one was added.
-        guarantee = replace(guarantee, relation=REPLACE if is_privatizer else guarantee.relation)
-        if by_cell is not None:
-            guarantee = replace(
-                guarantee,
-                void_reasons=guarantee.void_reasons or (reason,) * (not (by_cell and is_noised)),
-                caveats=tuple(caveat for caveat in guarantee.caveats if caveat != AS_GIVEN),
-            )
-        step.guarantee_ = guarantee
-    return guarantee
+def _guarantee(model: Pipeline, X: Any, y: Any) -> Guarantee | None:
+    """Return the whole model's guarantee, once a plugin's steps state theirs as a built-in does."""
+    for step in protectors(model):
+        if hasattr(step, "transform") and step.guarantee_.epsilon is not None:
+            # A privatizer keeps every row, so it cannot hide that one was added.
+            step.guarantee_ = replace(step.guarantee_, relation=REPLACE)
+        step.guarantee_ = as_read(step.guarantee_, X, y)
+    return guarantee_of(model)
 
 
 def _write(
     model: Pipeline, guarantee: Any, out: Path, ledger: Any, cohort: Any, what: str, file: Any
 ) -> list[str]:
     """Save the model, charging any ledger first, and return what to say of that."""
+    if ledger is not None and guarantee is None:
+        raise ValueError(f"{guarantee_text(model)} So it cannot be entered in a ledger.")
     content, foreign = dumps(model, out.name)
     has_epsilon = getattr(guarantee, "epsilon", None) is not None
     if ledger is None:
         with whole_file(out) as path:
             path.write_bytes(content)
-        lines = [worded("No ledger was charged for this fit. {ledger} and {cohort} charge one.")]
-        lines *= has_epsilon
-    elif guarantee is None:
-        raise ValueError("This model states no guarantee, so it cannot be entered in a ledger.")
+        uncharged = worded("No ledger was charged for this fit. {ledger} and {cohort} charge one.")
+        lines = [uncharged] if has_epsilon else []
     else:
         source = file_hash(file) if file and file.is_file() else None
         charge = write_charged(out, content, ledger, cohort, guarantee, what, source)

@@ -31,10 +31,11 @@ _MOST_BYTES = 16 * 10**9
 def save(estimator: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted estimator, pipeline or search to a file that :func:`load` opens.
 
-    A :class:`PrivacyWarning` says if the model holds training rows, as every graph of a cohort
-    does, or anything else that its ``guarantee_`` lists in ``exposes``. Silence does not make a
-    model safe to publish: only a private one is. A k-anonymizer always keeps its classes' means
-    and shares, and cut points that lie halfway between two patients' values.
+    A :class:`PrivacyWarning` says if the model has a private step but is not private as a whole;
+    if it holds training rows, as every graph of a cohort does; or if it holds anything that its
+    ``guarantee_`` lists in ``exposes``. Silence does not make a model safe to publish: ask
+    :func:`guarantee_of`. A k-anonymizer always keeps its classes' means and shares, and cut points
+    that lie halfway between two patients' values.
 
     Parameters
     ----------

@@ -6,6 +6,7 @@ from ..containers import PATIENT, Reference, TableEncoder, rarely_shared
 from ..guarantees import Guarantee, exposures
 from ..privacy import KAnonymizer, unlisted_exposures
 from ..utils import listing
+from ._guarantee import guarantee_of, protectors, why_uncovered
 from ._walk import parts
 
 # Where PatientSearch, and scikit-learn's and scikit-survival's neighbours and kernels, keep rows.
@@ -15,8 +16,11 @@ _KEPT_ROWS = ("vectors_", "_fit_X", "support_vectors_", "X_train_", "X_fit_", "f
 def disclosures(model: Any) -> str:
     """Say what a file of `model` would give away, as the rest of a sentence; or nothing."""
     found, held = [], parts(model)
-    stated = [(part, getattr(part, "__dict__", {}).get("guarantee_")) for part in held]
-    guarantees = [(part, g) for part, g in stated if isinstance(g, Guarantee)]
+    guarantees = [(part, part.guarantee_) for part in protectors(model)]
+    epsilons = [guarantee.epsilon for _, guarantee in guarantees if guarantee.epsilon]
+    reason = _why_not_private(model) if epsilons else ""
+    if reason:
+        found.append(f"is not private, because {reason}.")
     if places := _held_rows(held):
         found.append(
             f"holds training rows: {'; '.join(places)}. They are as any privatizer left them. "
@@ -27,12 +31,20 @@ def disclosures(model: Any) -> str:
             f"can give a patient away by {', and by '.join(exposed)}. No guarantee covers that, so "
             "guard the file as you would the raw table."
         )
-    if len(epsilons := [g.epsilon for _, g in guarantees if g.epsilon]) > 1:
+    if len(epsilons) > 1:
         found.append(
             f"holds {len(epsilons)} noised fits, at epsilon {listing(epsilons)}, and each "
             "guarantee covers only its own. If you wrapped a fitted model, wrap a clone of it."
         )
     return " It also ".join(found)
+
+
+def _why_not_private(model: Any) -> str:
+    guarantee = guarantee_of(model)
+    if guarantee is None:
+        return why_uncovered(model)
+    # A seed, or domains from the data, is told as what it exposes.
+    return "" if guarantee.exposes else ", and ".join(guarantee.void_reasons)
 
 
 def _exposures(part: Any, guarantee: Guarantee) -> tuple[str, ...]:

@@ -25,12 +25,13 @@ from ...guarantees import (
     Interval,
     Items,
     Noise,
+    as_read,
     central_guarantee,
     gaussian_mu,
     is_from_data,
     locate,
     read_domains,
-    warn_if_inferred,
+    require_one_row_each,
 )
 from ...survival import COMPETING, Outcome, incidence_of, is_outcome
 from ...utils import Seed, check_count, check_number, listing
@@ -45,8 +46,8 @@ _BATCH_ROWS = 16384
 # Steps shrink once the cohort is smaller than this over mu, where they would follow the noise.
 _SMALL_COHORT = 800
 _CAVEATS = (
-    "Each fit spends the budget again. A patient with several rows has less privacy.",
-    "Earlier steps of a pipeline, and choices made on raw rows, are not covered.",
+    "Each fit spends the budget again.",
+    "Choices that were made on raw rows, such as of its parameters, are not covered.",
 )
 
 
@@ -66,7 +67,8 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     epsilon : float, default=1.0
-        The budget of one fit, against adding or removing one row. Give each patient one row.
+        The budget of one fit, against adding or removing one patient. Each must have one row: a
+        table whose index or ``patient_id`` repeats is refused.
     delta : float, default=1e-6
         The chance that is allowed for `epsilon` not to hold. Keep it well under one in the number
         of patients.
@@ -184,6 +186,7 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
         device, noise = resolve_device(self.device), Noise(self.random_state)
         table, targets = check_table(self, X, reset=True), self._targets(y)
         check_consistent_length(table, targets.happened)
+        require_one_row_each(table)
         if not self._named and isinstance(self.domains, Mapping) and 0 not in self.domains:
             raise ValueError("A private model takes the raw table. Put no encoder before it.")
         self._domains = self._read_domains(table)
@@ -226,8 +229,8 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
             device=device,
             progress=bool(self.verbose),
         )
-        self.guarantee_ = central_guarantee("The fitted model", self, self._domains, _CAVEATS)
-        warn_if_inferred(table, self.guarantee_)
+        guarantee = central_guarantee("The fitted model", self, self._domains, _CAVEATS)
+        self.guarantee_ = as_read(guarantee, table, y)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:

@@ -4,13 +4,23 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import isotonic_regression
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
-from ...containers import with_traits
-from ...guarantees import ADD_REMOVE, AS_GIVEN, Guarantee, Noise, exposures, void_reasons
+from ...containers import as_pandas, with_traits
+from ...guarantees import (
+    ADD_REMOVE,
+    AS_GIVEN,
+    Guarantee,
+    Noise,
+    as_read,
+    exposures,
+    require_one_row_each,
+    void_reasons,
+)
 from ...survival import (
     COMPETING,
     Outcome,
@@ -25,6 +35,7 @@ from ...utils import Seed, check_number
 from ._budget import LEAST_SHARE
 
 _DRAWS = 500
+_ROWS_UNCHECKED = "That covers a patient only if they have one row. fit(y, patients=X) checks it."
 
 
 class PrivateKaplanMeier(BaseEstimator):
@@ -38,7 +49,7 @@ class PrivateKaplanMeier(BaseEstimator):
     Parameters
     ----------
     epsilon : float, default=1.0
-        The budget of one fit, against adding or removing one patient.
+        The budget of one fit, against adding or removing one row. Each patient must have one.
     times : list of float
         The rising times at which survival is estimated, chosen without looking at the data. Each
         adds noise, so take a dozen or so. Those censored in an interval count for half of it.
@@ -63,7 +74,7 @@ class PrivateKaplanMeier(BaseEstimator):
     --------
     >>> import skgraph as sg
     >>> X, y = sg.load_gbsg2()
-    >>> curve = sg.PrivateKaplanMeier(1.0, times=[365, 730, 1096, 1461]).fit(y)
+    >>> curve = sg.PrivateKaplanMeier(1.0, times=[365, 730, 1096, 1461]).fit(y, patients=X)
     >>> bool(0.55 < curve.predict([1096])[0] < 0.73)
     True
     """
@@ -79,13 +90,19 @@ class PrivateKaplanMeier(BaseEstimator):
         self.times = times
         self.random_state = random_state
 
-    def fit(self, y: Any) -> Self:
-        """Estimate the curve of the structured array `y` of (event, time). It spends the budget."""
+    def fit(self, y: Any, *, patients: Any = None) -> Self:
+        """Estimate the curve of the structured array `y` of (event, time). It spends the budget.
+
+        `y` does not say whose each row is. Give `patients`, the table that goes with it or each
+        row's identifier, and the fit is refused unless each patient has one row.
+        """
         check_number("epsilon", self.epsilon)
         if self.epsilon < LEAST_SHARE:
             raise ValueError(f"epsilon must be at least {LEAST_SHARE:g}.")
         ends = self._ends()
-        (outcome := Outcome.of(y)).require_handled_by(self)
+        outcome = Outcome.of(y)
+        outcome.require_handled_by(self)
+        table = None if patients is None else _one_row_each(patients, outcome)
         counts = np.bincount(life_cells(outcome, ends), minlength=n_life_cells(outcome, ends))
         counts += Noise(self.random_state).discrete_laplace(self.epsilon, len(counts)).astype(int)
         self.events_, _, self.at_risk_ = life_table(counts, len(ends))
@@ -95,18 +112,22 @@ class PrivateKaplanMeier(BaseEstimator):
         )
         self.followed_ = followed.x.clip(0).round().astype(int)
         self._counts, self._epsilon = counts, self.epsilon
-        self.guarantee_ = Guarantee(
+        caveats = ["Each fit spends the budget again."]
+        if table is None:
+            caveats.append(_ROWS_UNCHECKED)
+        guarantee = Guarantee(
             claim=f"The curve and its life table are {self.epsilon:g}-differentially private "
-            "against adding or removing one row.",
+            f"against adding or removing one {'row' if table is None else 'patient'}.",
             protected=(),
             unprotected=(),
             covers_outcome=True,
             epsilon=float(self.epsilon),
             relation=ADD_REMOVE,
             void_reasons=void_reasons(None, self.random_state),
-            caveats=("Each fit spends the budget again.", AS_GIVEN),
+            caveats=(*caveats, AS_GIVEN),
             exposes=exposures(None, self.random_state),
         )
+        self.guarantee_ = as_read(guarantee, table, y)
         return self
 
     def predict(self, times: Any) -> np.ndarray:
@@ -145,6 +166,16 @@ class PrivateKaplanMeier(BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         return with_traits(super().__sklearn_tags__(), follow_up=[COMPETING])
+
+
+def _one_row_each(patients: Any, outcome: Outcome) -> pd.DataFrame:
+    """Return the patients as a table, once sure that none repeats."""
+    check_consistent_length(patients, outcome.time)
+    table, groups = as_pandas(patients), None
+    if not isinstance(table, pd.DataFrame):
+        table, groups = pd.DataFrame(index=range(len(outcome))), patients
+    require_one_row_each(table, groups)
+    return table
 
 
 def _curves(counts: np.ndarray, n_intervals: int) -> np.ndarray:

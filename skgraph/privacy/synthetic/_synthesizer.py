@@ -15,10 +15,11 @@ from ...guarantees import (
     Allowance,
     Interval,
     Noise,
+    as_read,
     central_guarantee,
     locate,
     read_domains,
-    warn_if_inferred,
+    require_one_row_each,
 )
 from ...survival import COMPETING, Outcome
 from ...utils import Seed, check_count, check_number
@@ -43,7 +44,7 @@ _CAVEATS = (
     "95% intervals held the true hazard ratio in about 90% of copies of 10,000 patients, and 70% "
     "of copies of 1,000. A column with no effect looked significant in about 8% and 14%. More "
     "columns or a smaller epsilon make that worse. Confirm every finding on the real data.",
-    "A patient with several rows has less privacy, and so does one who is in several releases.",
+    "Each fit spends the budget again.",
 )
 
 
@@ -59,7 +60,8 @@ class PrivateSynthesizer(BaseEstimator):
     Parameters
     ----------
     epsilon : float, default=1.0
-        The budget of one fit, against adding or removing one row. Give each patient one row.
+        The budget of one fit, against adding or removing one patient. Each must have one row: a
+        table whose index or ``patient_id`` repeats is refused.
     delta : float, default=1e-6
         The chance that is allowed for `epsilon` not to hold. Keep it well under one in the number
         of patients.
@@ -113,6 +115,7 @@ class PrivateSynthesizer(BaseEstimator):
         max_time = self._checked_max_time()
         table, outcome = check_table(self, X, reset=True), Outcome.of(y)
         check_consistent_length(table, outcome.time)
+        require_one_row_each(table)
         outcome.require_handled_by(self)
         if table.shape[1] > MOST_COLUMNS:
             raise ValueError(
@@ -157,8 +160,8 @@ class PrivateSynthesizer(BaseEstimator):
         self._digits = 0 if whole_times else max(4 - int(np.log10(max_time)), 1)
         self._seed = None if self.random_state is None else int(rng.integers(2**31))
         self.n_patients_ = round(size)
-        self.guarantee_ = central_guarantee("The synthetic cohort", self, domains, _CAVEATS)
-        warn_if_inferred(table, self.guarantee_)
+        guarantee = central_guarantee("The synthetic cohort", self, domains, _CAVEATS)
+        self.guarantee_ = as_read(guarantee, table, y)
         return self
 
     def sample(self, n: int | None = None) -> tuple[pd.DataFrame, np.ndarray]:
