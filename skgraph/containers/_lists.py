@@ -1,14 +1,16 @@
 """Columns in which each cell is a list of codes."""
 
+import functools
 import itertools
 import re
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ..files import bare
 from ..utils import Note, tell
 
 # A tuple is one category, as it can be hashed.
@@ -82,19 +84,26 @@ def code_matrix(column: pd.Series) -> tuple[sparse.csr_array, list[str]]:
     return held, list(places)
 
 
-def as_lists(cells: pd.Series, find: Callable[[str], Any] | None = None) -> pd.Series:
-    """Split text into lists, with each code as `find` spells it. An empty cell has no codes."""
-    spelt = dict[str, str]()
+def as_lists(
+    cells: pd.Series, find: Callable[[str], Any] | None = None, markers: Collection[str] = ()
+) -> pd.Series:
+    """Split text into lists, with each code as `find` spells it.
 
-    def spell(code: str) -> str:
-        if code not in spelt:
-            spelt[code] = code if not find or (own := find(code)) is None else code_text(own)
-        return spelt[code]
+    An empty cell has no codes, and one of the bare `markers` of missing is no code.
+    """
+
+    @functools.cache
+    def spell(code: str) -> str | None:
+        """Return a code as it is known, "" for a marker, and else None."""
+        if markers and bare(code) in markers:
+            return ""
+        own = find(code) if find else None
+        return None if own is None else code_text(own)
 
     def read(cell: Any) -> list[str]:
-        codes = cell if isinstance(cell, LISTS) else () if _is_blank(cell) else _split(cell, find)
+        codes = cell if isinstance(cell, LISTS) else () if _is_blank(cell) else _split(cell, spell)
         texts = (code_text(code).strip() for code in codes if not _is_blank(code))
-        return list(dict.fromkeys(map(spell, filter(None, texts))))
+        return list(dict.fromkeys(spell(t) or t for t in texts if t and spell(t) != ""))
 
     lists = np.fromiter(map(read, cells.to_numpy(object)), object, len(cells))
     return pd.Series(lists, cells.index, name=cells.name)
@@ -142,16 +151,15 @@ def bracketed(text: str) -> list[str] | None:
     ]
 
 
-def _split(cell: Any, find: Callable[[str], Any] | None) -> Any:
+def _split(cell: Any, find: Callable[[str], Any]) -> Any:
     text = code_text(cell)
-    if not (find and find(text) is not None) and (items := bracketed(text)) is not None:
+    items = bracketed(text)
+    if items is not None and find(text) is None:
         return items
     # A known name, such as "Diabetes, type 2", stays whole.
     parts = (part.strip() for part in re.split(r"[|;\r\n]", text))
     return [
-        code
-        for part in parts
-        for code in ([part] if find and find(part) is not None else part.split(","))
+        code for part in parts for code in ([part] if find(part) is not None else part.split(","))
     ]
 
 

@@ -65,7 +65,8 @@ class Ontology:
             raise ValueError(f"{place} has no code.")
         self.parents: dict[str, tuple[str, ...]] = dict.fromkeys(filter(None, codes + parents), ())
         for code, parent in dict.fromkeys(zip(codes, parents, strict=True)):
-            self.parents[code] += (parent,) * (parent not in ("", code))
+            if parent not in ("", code):
+                self.parents[code] += (parent,)
         column = next((table[name] for name in _DESCRIPTIONS if name in table), None)
         texts = [] if column is None else zip(codes, _texts(column), strict=True)
         self.descriptions: dict[str, str] = {code: text for code, text in texts if text}
@@ -81,6 +82,8 @@ class Ontology:
     @classmethod
     def read(cls, path: FilePath, **reading: Any) -> Self:
         """Read a table with those columns. `reading` may give its ``sheet`` or ``encoding``."""
+        # A filter in a sheet is for looking codes up, and changes no code's parent.
+        reading = {"hidden_rows": "keep"} | reading
         ontology = cls(read_columns(path, ["code", "parent"], _DESCRIPTIONS, **reading))
         # Some systems, such as Read codes, give the two cases different meanings.
         names = pd.Series(list(ontology.parents))

@@ -12,6 +12,16 @@ from ._columns import (
     without_point,
 )
 from ._dates import ZONE, parse_dates, parse_times, require_own_order
+from ._limits import (
+    amounts_and_notes,
+    beyond,
+    has_limits,
+    parse_amounts,
+    parse_follow_up,
+    parse_limits,
+    result_word,
+    split_limit,
+)
 from ._numbers import EACH_OWN, GAPS, first_line, parse_numbers, require_parsed
 from ._open import STATISTICAL, FilePath, is_path, open_table, read_cells
 from ._replace import require_replaceable
@@ -34,5 +44,17 @@ from ._text import (
     read_text,
     surely_distinct,
 )
-from ._values import are_categories, name_suggests, one_spelling, padded_cells, parse_feature
+from ._units import refuse_units
+from ._values import (
+    IN_WORDS,
+    are_categories,
+    are_measured,
+    has_words_apart,
+    name_suggests,
+    one_spelling,
+    padded_cells,
+    parse_feature,
+    words_apart,
+)
+from ._where import Where
 from ._whole import file_hash, holds_files, require_own, whole_file, whole_folder

@@ -32,7 +32,8 @@ class Cells:
     """A table as it was saved. Iterating gives the names, and ``cells[name]`` a column as text.
 
     `lines` numbers the rows as the user sees them. `flaw` says why one row's bytes may have changed
-    the text of others, and `is_guess` whether the bytes chose the encoding.
+    the text of others, and `is_guess` whether the bytes chose the encoding. `blank_lines` are the
+    file's rows whose cells were all empty, and which it therefore lacks.
     """
 
     file: str
@@ -44,6 +45,7 @@ class Cells:
     flaw: str = ""
     is_guess: bool = False
     is_frame: bool = False
+    blank_lines: pd.Index = field(default_factory=lambda: pd.Index([], int))
 
     def __post_init__(self) -> None:
         self._named = dict(zip(self.names, self.columns, strict=True))
@@ -137,6 +139,10 @@ class Cells:
         """Count the columns that have a filled cell but no name."""
         unnamed = (column for name, column in zip(self, self.columns, strict=True) if not name)
         return sum(self._text(column).null_count < len(self) for column in unnamed)
+
+    def texts(self) -> Iterator[list[str | None]]:
+        """Yield the text of each column, whatever its name."""
+        return (self._text(column).to_pylist() for column in self.columns)
 
     def last_row(self) -> Iterator[pd.Series]:
         """Yield the first column that is filled in the last row."""

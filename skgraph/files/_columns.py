@@ -18,10 +18,10 @@ _TEXT = (".csv", ".csv.gz", ".tsv", ".tsv.gz", ".txt")
 
 
 class Folder:
-    """A folder with a file for each table, named in any letter case."""
+    """A folder with a file for each table, named in any letter case. `reading` is for each."""
 
-    def __init__(self, path: FilePath) -> None:
-        self.path = Path(path)
+    def __init__(self, path: FilePath, **reading: Any) -> None:
+        self.path, self._reading = Path(path), reading
         self.files = sorted(self.path.iterdir())
 
     def _find(self, table: str) -> list[Path]:
@@ -39,7 +39,7 @@ class Folder:
         """Return columns of a table, as `read_columns` does."""
         if not (found := self._find(table)):
             raise ValueError(f"{self.path} has no {table}.csv, .csv.gz, .parquet or .xlsx.")
-        return read_columns(found[0], required, optional)
+        return read_columns(found[0], required, optional, **self._reading)
 
     def read_if_there(
         self, table: str, required: Sequence[str], optional: Sequence[str] = ()

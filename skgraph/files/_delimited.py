@@ -116,6 +116,12 @@ class Delimited(TableFile):
         names, labels = [header.names[i] for i in chosen], self._labels(header)
         return Cells(self.name, names, columns, lines, None, labels, self._flaw, self._is_guess)
 
+    def with_cells(self, lines: pd.Index) -> pd.Index:
+        """Return those of some blank lines that have a separator or a quote."""
+        with io.TextIOWrapper(self._open(), "utf-8", "replace", newline="") as text:
+            empty = [line for line, own in enumerate(text, 1) if not own.strip(" \r\n")]
+        return lines.difference(empty)
+
     def _parse(self, header: Header, chosen: Sequence[int], kind: Any) -> list[Any] | None:
         """Return the columns, or None if a row is not of the header's width."""
         names = list(map(str, range(len(header.names))))

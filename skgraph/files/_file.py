@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import pandas as pd
 import psutil
 
 from ..utils import check_limit, listing
 from ._cells import Cells, refuse_totals
 from ._text import column_key
+from ._units import refuse_units
 from ._where import Where
 
 # How far down a file its header is looked for.
@@ -85,12 +87,21 @@ class TableFile(ABC):
 
     def cells(self, header: Header) -> Cells:
         """Return every column, and every chosen row that is not blank."""
-        cells = self.read(header, range(len(header.names))).without_blank_rows()
+        whole = self.read(header, range(len(header.names)))
+        cells = whole.without_blank_rows()
+        if len(cells) < len(whole):
+            blank = self.with_cells(whole.lines.difference(cells.lines))
+            cells.blank_lines = cells.blank_lines.union(blank)
         if not len(cells):
             raise ValueError(f"{self.name} has a header but no patients.")
         cells = cells.where(self.where)
+        refuse_units(cells)
         refuse_totals(cells.last_row(), self.name)
         return cells
+
+    def with_cells(self, lines: pd.Index) -> pd.Index:
+        """Return those of some blank lines that are a row of empty cells, and not mere space."""
+        return lines
 
     def check_size(self, n_rows: int, n_columns: int, n_bytes: int = 0) -> None:
         """Refuse a table that is over a limit, or that this computer cannot hold."""

@@ -1,5 +1,6 @@
 """The rows that a sheet does not show. The libraries that read its cells do not tell."""
 
+import io
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -14,17 +15,26 @@ _ODS = "urn:oasis:names:tc:opendocument:xmlns:table:1.0 "
 
 def are_hidden(path: Path, sheet: str, lines: pd.Index) -> np.ndarray:
     """Mark those of a sheet's rows, numbered from 1, that a filter or a person has hidden."""
-    spans: list[range] = []
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             is_ods = "content.xml" in archive.namelist()
             spans = _of_ods(archive, sheet) if is_ods else _of_new_excel(archive, sheet)
+    else:
+        spans = _of_old_excel(path, sheet)
     is_hidden = np.zeros(len(lines), bool)
     starts = lines.searchsorted([span.start for span in spans])
     stops = lines.searchsorted([span.stop for span in spans])
     for start, stop in zip(starts, stops, strict=True):
         is_hidden[start:stop] = True
     return is_hidden
+
+
+def _of_old_excel(path: Path, sheet: str) -> list[range]:
+    import xlrd
+
+    with xlrd.open_workbook(path, io.StringIO(), formatting_info=True, on_demand=True) as book:
+        rows = book.sheet_by_name(sheet).rowinfo_map
+    return [range(i + 1, i + 2) for i, row in rows.items() if row.hidden]
 
 
 def _of_new_excel(archive: zipfile.ZipFile, sheet: str) -> list[range]:

@@ -17,6 +17,7 @@ from pyarrow import parquet
 
 from ..utils import check_limit
 from ._cells import Cells, Labels
+from ._ends import require_end
 from ._file import Header, TableFile, readable
 from ._typed import as_text, from_pandas, simplified
 
@@ -84,10 +85,8 @@ class Statistical(_Stored):
         self._options: dict[str, Any] = {"encoding": encoding}
         check_limit(self.name, path.stat().st_size, _MOST_BYTES, "bytes", "Save it as Parquet.")
         with readable(path, self._kind):
-            # It does not say how many rows it has, but is made of 80-byte records.
-            if path.suffix.lower() == ".xpt" and path.stat().st_size % 80:
-                raise OSError("its last record is incomplete")
             found = self._read(path, metadataonly=True, **self._options)[1]
+            require_end(path, sum(found.variable_storage_width.values()))
         self._names, self._n_rows = found.column_names, found.number_rows or 0
 
     def read(self, header: Header, chosen: Sequence[int]) -> Cells:

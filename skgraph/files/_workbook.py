@@ -90,7 +90,9 @@ class Sheet(TableFile):
         texts = ([row[i] if i < len(row) else "" for row in rows.values()] for i in chosen)
         columns = [pa.chunked_array([text], pa.large_string()) for text in texts]
         lines = pd.Index(list(rows), int)
-        return self._counted(Cells(self.name, [names[i] for i in chosen], columns, lines))
+        gaps = pd.RangeIndex(min(rows, default=0), max(rows, default=0)).difference(lines)
+        cells = Cells(self.name, [names[i] for i in chosen], columns, lines, blank_lines=gaps)
+        return self._counted(cells)
 
     def _counted(self, cells: Cells) -> Cells:
         """Return the rows that count. If some are hidden, only the user knows whether they do."""

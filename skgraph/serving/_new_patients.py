@@ -9,6 +9,8 @@ import pandas as pd
 
 from ..containers import ID_NAME, Entry, as_lists, as_pandas, is_many, relabelling
 from ..files import (
+    EACH_OWN,
+    IN_WORDS,
     MISSING,
     Cells,
     bare,
@@ -17,12 +19,13 @@ from ..files import (
     find_columns,
     is_path,
     matching,
+    parse_amounts,
     plain,
     read_cells,
+    refuse_units,
     require_parsed,
+    words_apart,
 )
-from ..files._limits import parse_amounts
-from ..files._values import IN_WORDS, words_apart
 from ..readers import cbioportal_cells, codes_as_written, gdc_cases, identifiers_by_name, is_gdc
 from ..utils import argument, listing, worded
 from ._expected import Expected
@@ -69,7 +72,7 @@ def read_patients(
     for own, name in names.items():
         words = f"{name}{IN_WORDS}"
         if words in made and words not in wanted:
-            X[name], X[words] = words_apart(used[own], decimal)
+            X[name], X[words] = words_apart(used[own], EACH_OWN if cells.is_frame else decimal)
         elif not expected[name].is_used:
             X[name] = np.nan
         elif name not in lists:
@@ -84,9 +87,10 @@ def read_patients(
         known = {bare(code) for code in expected[name].categories or ()}
         missing = code_markers(entries.get(name), na_values) - known
         given[name] = codes_as_written(path, labels, name, missing)
+    no_codes = {name: markers[own] for own, name in names.items()}
     for name, column in given.items():
         find = _finder(expected[name].categories or [], entries.get(name), is_list=True)
-        spelt = as_lists(column, find)
+        spelt = as_lists(column, find, no_codes.get(name, ()))
         X[name] = (spelt.where(column.notna()) if is_many(column) else spelt).to_numpy()
     return pd.DataFrame({name: X[name] for name in expected}, used.index), labels
 
@@ -109,6 +113,7 @@ def _cells(source: Any, wanted: Iterable[str], how: dict[str, Any]) -> tuple[Cel
 
 def _chosen(table: pd.DataFrame, name: str, where: Any) -> tuple[Cells, pd.DataFrame]:
     cells = Cells.of_frame(table, name).where(where)
+    refuse_units(cells)
     return cells, table if where is None else table.iloc[cells.lines]
 
 

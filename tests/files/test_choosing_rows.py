@@ -1,7 +1,9 @@
 """Rows are chosen by their values, and a sheet's hidden rows only on the user's word."""
 
 import datetime
+import shutil
 import zipfile
+from pathlib import Path
 
 import openpyxl
 import pandas as pd
@@ -116,7 +118,13 @@ def write_ods(path):
         )
 
 
-@pytest.mark.parametrize(("ending", "write"), [("xlsx", write_xlsx), ("ods", write_ods)])
+def write_xls(path):
+    shutil.copy(Path(__file__).with_name("hidden.xls"), path)
+
+
+@pytest.mark.parametrize(
+    ("ending", "write"), [("xlsx", write_xlsx), ("ods", write_ods), ("xls", write_xls)]
+)
 def test_hidden_rows_count_only_if_the_user_says_so(tmp_path, ending, write):
     write(path := tmp_path / f"book.{ending}")
     with pytest.raises(ValueError, match=r"2 of the 4 rows .* hidden.* line 3.*`hidden_rows`"):
@@ -127,3 +135,36 @@ def test_hidden_rows_count_only_if_the_user_says_so(tmp_path, ending, write):
     assert read_cells(path, ["id"], hidden_rows="drop")["id"].to_dict() == {5: "C", 6: "D"}
     with pytest.raises(ValueError, match="hidden_rows must be one of 'keep', 'drop'"):
         read_cells(path, ["id"], hidden_rows=True)
+
+
+@pytest.mark.parametrize(
+    "second", [",years,", "id,(yrs),", ",mg/dL,M/F", ",10^9/L,", "-,[%],-", ",yyyy-mm-dd,"]
+)
+@pytest.mark.parametrize("age", ["60", "60-69"])
+def test_a_row_of_units_is_refused(tmp_path, second, age):
+    path = tmp_path / "units.csv"
+    path.write_text(f"patient_id,age,sex\n{second}\nA,{age},female\nB,{age},female\n")
+    with pytest.raises(ValueError, match=r"Line 2 of units\.csv has .* units"):
+        read_cells(path, ["age"])
+
+
+def test_a_row_of_labels_is_refused(tmp_path):
+    path = tmp_path / "labels.csv"
+    path.write_text("age,days\nAge at diagnosis,Follow-up\n60,100\n70,200\n")
+    with pytest.raises(ValueError, match=r"Line 2 .* 'Age at diagnosis', 'Follow-up'"):
+        read_cells(path, ["age"])
+
+
+@pytest.mark.parametrize(
+    "first", ["m,,", "f,refused,refused", "f,over 89,negative", 'f,"[30, 34]",*', "f,years,3"]
+)
+def test_an_odd_first_patient_is_no_row_of_units(tmp_path, first):
+    path = tmp_path / "odd.csv"
+    path.write_text(f"sex,age,dose\n{first}\nfemale,60,1\nmale,70,2\n")
+    assert len(read_cells(path, ["age"])) == 3
+
+
+def test_rows_of_empty_cells_are_told_from_empty_lines(tmp_path):
+    path = tmp_path / "blank.csv"
+    path.write_bytes(b"age,sex\r\n60,f\r\n,\r\n\r\n70,m\r\n,\r\n\r\n")
+    assert read_cells(path, ["age"]).blank_lines.tolist() == [3, 6]

@@ -5,9 +5,14 @@ import pandas as pd
 import pytest
 
 import skgraph as sg
-from skgraph.files import EACH_OWN, parse_feature
-from skgraph.files._limits import parse_amounts, parse_follow_up
-from skgraph.files._values import has_words_apart, words_apart
+from skgraph.files import (
+    EACH_OWN,
+    has_words_apart,
+    parse_amounts,
+    parse_feature,
+    parse_follow_up,
+    words_apart,
+)
 
 
 def column(*cells):
