@@ -13,6 +13,7 @@ from ._flags import (
     ID,
     TRUST,
     VALUES,
+    WHERE,
     AddParser,
     cohort_flags,
     file_flags,
@@ -25,6 +26,10 @@ from ._flags import (
 )
 from ._history_arguments import embed, evaluate, similar
 
+_ACCEPT_SHIFT: dict[str, Any] = {
+    **COLUMNS,
+    "help": "columns whose values are right, although they lie apart from those of training",
+}
 _CONFIGURATION = """\
 A configuration gives every column a role (docs/release.md has the rest):
 
@@ -97,6 +102,7 @@ def _dictionary(add_parser: AddParser) -> None:
         help="a new file (default: %(default)s)",
     )
     add("--na-values", **VALUES, default=[], help="more markers of a missing value")
+    add("--where", **WHERE)
     file_flags(add)
 
 
@@ -228,6 +234,8 @@ def _predict(add_parser: AddParser) -> None:
     add("--dictionary", **DICTIONARY, help="if they are coded otherwise (default: the model's)")
     add("--na-values", **VALUES, default=[], help="beside those that skgraph fit was given")
     add("--codes", **CODES)
+    add("--where", **WHERE)
+    add("--accept-shift", **_ACCEPT_SHIFT)
     file_flags(add)
     add("--trust", **TRUST)
 
@@ -251,6 +259,7 @@ def _validate(add_parser: AddParser) -> None:
     )
     add("--horizon", type=times, metavar="T", help="default: every time that the model predicts")
     add("--subgroups", **COLUMNS, help="columns to score apart by (default: up to six features)")
+    add("--accept-shift", **_ACCEPT_SHIFT)
     add("--trust", **TRUST)
     outcome_flags(validate)("--codes", **CODES)
 
@@ -314,6 +323,7 @@ def _audit(add_parser: AddParser) -> None:
     add("--categorical", **columns, help="codes to compare exactly as they are written")
     add("--numeric", **columns, help="numbers, although they have leading zeros")
     add("--na-values", **VALUES, default=[], help="more markers of a missing value")
+    add("--where", **WHERE)
     file_flags(add)
     add("--require-k", type=int, default=1, metavar="K", help="exit with 1 if k is below this")
     add("--json", action="store_true", help="print the figures as JSON")

@@ -4,14 +4,14 @@ from pathlib import Path
 from typing import Any
 
 from ..containers import entries_of
+from ..files import require_replaceable
 from ..serving import draft_dictionary
 
 
 def run(file: Path, out: Path, **options: Any) -> int:
     """Write a draft, and say what to check in it."""
-    # It may hold a steward's edits.
-    if out.exists():
-        raise ValueError(f"{out} exists, and a draft replaces nothing. Name another with --out.")
+    # A dictionary may hold a steward's edits, so none counts as an earlier draft.
+    require_replaceable((out, lambda _: False), inputs=file)
     (dictionary := draft_dictionary(file, **options)).write(out)
     entries = entries_of(dictionary)
     print(f"Wrote {out}, with a row for each of {len(entries)} columns.")

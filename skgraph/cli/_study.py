@@ -9,10 +9,10 @@ import joblib
 import pandas as pd
 
 from ..containers import traits
-from ..files import file_hash, find_columns, whole_folder
+from ..files import file_hash, find_columns
 from ..registry import create
 from ..serving import describe_file, features_named, read_cohort, view_name
-from ..study import CONFIG, PRESETS, cluster, discard, privacy_study, stream
+from ..study import CONFIG, PRESETS, STUDY_FOLDER, cluster, discard, privacy_study, stream
 from ..survival import SurvivalKFold
 from ..utils import check_count
 from ._flags import comma_list
@@ -57,9 +57,8 @@ def run(
     if views:
         models = _with_views(models or [*PRESETS[preset].models, "snf+graphsage"], views, X)
     privacy = _privacy(X, PRESETS[preset].privacy, *asked) if any(asked) else None
-    # Find out now, not after the fits, if the results have nowhere to go.
-    with whole_folder(out):
-        started = time.time()
+    STUDY_FOLDER.prepare(out, inputs=[file, files, parents, options])
+    started = time.time()
     with cluster(scheduler):
         study = privacy_study(
             X,
@@ -109,12 +108,7 @@ def run(
 
 def _with_views(models: list[str], views: list[str], X: pd.DataFrame) -> dict[str, str]:
     """Give each SNF graph the views of ``--view``, unless it names its own."""
-    named = [
-        [f"{view_name(Path(view))}.*"]
-        if Path(view).is_file()
-        else [n if "*" in n else find_columns(X, [n], "The cohort")[0] for n in comma_list(view)]
-        for view in views
-    ]
+    named = [_view_columns(view, X) for view in views]
     fused = {
         model: f"snf:views={named!r}{model[3:]}"
         for model in models
@@ -123,6 +117,17 @@ def _with_views(models: list[str], views: list[str], X: pd.DataFrame) -> dict[st
     if not fused:
         raise ValueError("--view is for the SNF graph. Add snf+graphsage to --models.")
     return {model: fused.get(model, model) for model in models}
+
+
+def _view_columns(view: str, X: pd.DataFrame) -> list[str]:
+    if Path(view).is_file():
+        return [f"{view_name(Path(view))}.*"]
+    try:
+        return [n if "*" in n else find_columns(X, [n], "The cohort")[0] for n in comma_list(view)]
+    except ValueError as error:
+        raise ValueError(
+            f"There is no file {view}, so --view took it for columns. {error}"
+        ) from None
 
 
 def _privacy(

@@ -73,10 +73,15 @@ class ResultsFolder:
         return f"{self.kind}.json"
 
     def _record(self, folder: Path) -> dict[str, Any]:
-        record = json.loads((folder / self._record_name).read_bytes())
-        if not isinstance(record, dict) or not record.keys() >= {"format_version", "notes"}:
-            raise ValueError(f"{self._record_name} is not a record of skgraph's.")
-        return record
+        return json.loads((folder / self._record_name).read_bytes())
+
+    def _earlier_record(self, folder: Path) -> dict[str, Any]:
+        """Return the folder's record, or nothing if it has none that this release can replace."""
+        with contextlib.suppress(FileNotFoundError, LookupError, TypeError, ValueError):
+            record = self._record(folder)
+            if record["format_version"] <= self.version and "notes" in record:
+                return record
+        return {}
 
     def _replaceable(self, folder: Path, inputs: Any = ()) -> list[str]:
         """Return the names of the earlier files, if the rule allows replacing them all."""
@@ -89,13 +94,12 @@ class ResultsFolder:
             for path in sorted(folder.glob("*"))
             if any(Path(path.name.lower()).match(pattern) for pattern in patterns)
         ]
-        try:
-            record = self._record(folder) if held else {}
-        except (FileNotFoundError, ValueError):
+        record = self._earlier_record(folder)
+        if held and not record:
             raise ValueError(
                 f"{folder} holds {held[0].name}, and is not an earlier {self.kind}. Name a new "
                 "folder."
-            ) from None
+            )
 
         def is_own(path: Path) -> bool:
             return path.name == self._record_name or bool(self.content(record, path))

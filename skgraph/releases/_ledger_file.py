@@ -26,6 +26,8 @@ _UPGRADE = (
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
 _WAIT_SECONDS = 60
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_TO_RESTORE = "Restore your backup, or the budget could be spent twice."
 _TO_START = (
     "Name the one that holds this cohort's releases. If there are none, start one by setting a "
     "budget (skgraph ledger --budget), or release with --new-ledger (new_ledger=True)."
@@ -44,23 +46,50 @@ def opened(path: Path, create: bool = False, keep: bool = True) -> Iterator[sqli
         with contextlib.closing(sqlite3.connect(place, timeout=_WAIT_SECONDS)) as db:
             db.execute("PRAGMA synchronous = EXTRA")
             db.execute("BEGIN IMMEDIATE")
-            _require_format(path, db, create)
+            # A file that exists is never started again: cut to nothing, it would forget all.
+            if not exists:
+                _start(db)
+            _require_format(path, db)
+            if exists:
+                _require_whole(path, db)
             yield db
             if keep:
                 db.commit()
     except (sqlite3.Error, pd.errors.DatabaseError) as error:
-        raise ValueError(f"The ledger {path} cannot be used: {error}.") from None
+        message = f"The ledger {path} cannot be used: {error}."
+        if getattr(error, "sqlite_errorcode", None) in _DAMAGE:
+            message += f" If it held a ledger, it is damaged. {_TO_RESTORE}"
+        raise ValueError(message) from None
 
 
-def _require_format(path: Path, db: sqlite3.Connection, create: bool) -> None:
-    if not db.execute("SELECT 1 FROM sqlite_master").fetchall():
-        if not create:
-            raise ValueError(
-                f"There is no ledger at {path}: the file is empty. If it held one, "
-                f"restore your backup, or the budget could be spent twice. {_TO_START}"
-            )
+def _start(db: sqlite3.Connection) -> None:
+    """Make the tables, unless another process just has, and keep them whatever follows."""
+    if _is_empty(db):
         for statement in (f"PRAGMA application_id = {_APPLICATION}", *_TABLES, *_UPGRADE):
             db.execute(statement)
+        db.commit()
+        db.execute("BEGIN IMMEDIATE")
+
+
+def _is_empty(db: sqlite3.Connection) -> bool:
+    return not db.execute("SELECT 1 FROM sqlite_master").fetchall()
+
+
+def _require_whole(path: Path, db: sqlite3.Connection) -> None:
+    # SQLite reads what is missing of a page as zeros, which can pass for a table without rows.
+    (n_pages,) = db.execute("PRAGMA page_count").fetchone()
+    (page_size,) = db.execute("PRAGMA page_size").fetchone()
+    is_cut = path.stat().st_size < n_pages * page_size
+    if is_cut or db.execute("PRAGMA integrity_check").fetchall() != [("ok",)]:
+        raise ValueError(f"The ledger {path} is damaged. {_TO_RESTORE}")
+
+
+def _require_format(path: Path, db: sqlite3.Connection) -> None:
+    if _is_empty(db):
+        raise ValueError(
+            f"There is no ledger at {path}: the file is empty. If it held one, it is damaged. "
+            f"{_TO_RESTORE} If it never did, remove it."
+        )
     if db.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
         raise ValueError(f"{path} is a database, but not a ledger of skgraph's.")
     if (version := _version(db)) > FORMAT_VERSION:

@@ -23,7 +23,7 @@ from ..files import (
     find_columns,
     inert_labels,
     is_path,
-    require_own,
+    require_replaceable,
     whole_file,
 )
 from ..guarantees import AS_GIVEN, Guarantee
@@ -37,6 +37,8 @@ from ._fit import charge_text, ledger_of
 from ._named import require_file
 
 _PICTURES = (".png", ".svg", ".pdf")
+# In a picture's metadata, this tells it from a user's own.
+_CREATOR = "skgraph curve"
 _MOST_GROUPS, _EVERYONE, _MISSING = 8, "all", "missing"
 _COLUMNS = ["group", "time", "risk", "lower", "upper", "at_risk"]
 _MOST_STEPS = 1000
@@ -142,7 +144,9 @@ def curve(
     >>> sg.curve(X, y, times=[365, 730, 1096], epsilon=1).guarantee.epsilon
     1.0
     """
-    path, is_private = None if out is None else _checked(Path(out)), epsilon is not None
+    path, is_private = None if out is None else Path(out), epsilon is not None
+    if path:
+        _check_output(path, [X, dictionary, reading])
     book = ledger_of(ledger, cohort, is_private, path, worded("{epsilon}"))
     if is_private and times is None:
         raise ValueError(worded("Private curves need {times}, chosen without looking at the data."))
@@ -195,12 +199,28 @@ def curve(
     return curves
 
 
-def _checked(path: Path) -> Path:
+def _check_output(path: Path, inputs: Any) -> None:
     if path.suffix.lower() not in _PICTURES:
         raise ValueError(f"{argument('out')} must end in {listing(_PICTURES)}, got {path.name!r}.")
-    require_own(table := path.with_suffix(".csv"), _holds_curves)
-    require_own(path, lambda _: table.is_file())
-    return path
+    outputs = (path, _is_own_picture), (path.with_suffix(".csv"), _holds_curves)
+    require_replaceable(*outputs, inputs=inputs)
+
+
+def _is_own_picture(path: Path) -> bool:
+    return _CREATOR.encode() in path.read_bytes()
+
+
+def _require_unshared(table: Path, content: bytes, picture: Path) -> None:
+    """Refuse to change a table beside another picture, which may be private where this is not."""
+    if not table.is_file() or table.read_bytes() == content:
+        return
+    for other in table.parent.iterdir():
+        is_beside = other.stem == table.stem and other.suffix.lower() in _PICTURES
+        if is_beside and not (picture.exists() and other.samefile(picture)):
+            raise ValueError(
+                f"{table} goes with {other.name}, and these curves are different. Choose another "
+                "name, or remove both."
+            )
 
 
 def _holds_curves(path: Path) -> bool:
@@ -317,15 +337,16 @@ def _write(
 ) -> list[str]:
     from ..study import picture
 
-    figure = picture(lambda: curves.plot(survival), path.suffix.lower()[1:])
+    figure = picture(lambda: curves.plot(survival), path.suffix.lower()[1:], _CREATOR)
     table = curves.table.assign(group=inert_labels(pd.Index(curves.table["group"])))
     content, beside = (
         table.to_csv(index=False, lineterminator="\n").encode(),
         path.with_suffix(".csv"),
     )
-    lines = [worded("No ledger was charged. {ledger} and {cohort} charge one.")] * bool(
-        curves.guarantee
-    )
+    _require_unshared(beside, content, path)
+    lines = []
+    if curves.guarantee:
+        lines = [worded("No ledger was charged. {ledger} and {cohort} charge one.")]
     with whole_file(path) as picture_file:
         if ledger is None:
             with whole_file(beside) as table_file:

@@ -32,6 +32,11 @@ class Expected(NamedTuple):
     is_list: bool = False
     codes: Codes | None = None
 
+    @property
+    def patient_spread(self) -> float:
+        """The spread of single patients, which a model of class means can only guess."""
+        return (self.high - self.mean) / _FAR
+
     def is_unknown(self, column: pd.Series) -> np.ndarray:
         """Mark the rows with a category or a code of which the model knows nothing."""
         if self.codes is not None:

@@ -10,13 +10,17 @@ import pandas as pd
 from sklearn.utils import get_tags
 
 from ..containers import DataDictionary, Entry, as_dictionary, entries_for, list_columns
-from ..files import FilePath, inert_labels, is_path, require_own, whole_file
+from ..files import FilePath, inert_labels, is_path, require_replaceable, whole_file
 from ..storage import parts
 from ..survival import HorizonRisk, final_step, horizons_of, risks_of
 from ..utils import Note, argument, as_list, listing, tell
 from ._expected import Expected, expected_columns
 from ._fit import FitResult
 from ._new_patients import read_patients
+from ._shift import require_unmoved
+
+_MISSING, _UNKNOWN = "missing", "unknown to the model"
+_FAR, _OUTSIDE = "far from the training values", "outside the dictionary's range"
 
 
 def predict(
@@ -31,13 +35,17 @@ def predict(
     encoding: str | None = None,
     dictionary: DataDictionary | FilePath | None = None,
     codes: Mapping[str, FilePath] | None = None,
+    where: Mapping[str, Any] | None = None,
+    hidden_rows: str | None = None,
+    accept_shift: Iterable[str] = (),
 ) -> pd.DataFrame:
     """Return each patient's risk, with the safeguards of ``skgraph predict``.
 
     Columns are found by name, and categories in any spelling that the training rows allow. A note
     names each value that is missing, unknown to the model, far from the training values, or outside
-    its range in the model's dictionary. A patient of whom nothing is known gets no risk. This is
-    research software, not a medical device.
+    its range in the model's dictionary. A patient of whom nothing is known gets no risk. A column
+    whose whole range has moved since training is refused. This is research software, not a medical
+    device.
 
     Parameters
     ----------
@@ -54,12 +62,16 @@ def predict(
         Markers of a missing value, beside those that :func:`fit` was given.
     out : path, optional
         A ``.csv`` file to write. Only earlier risks are replaced.
-    decimal, sheet, encoding : str, optional
+    decimal, sheet, encoding, hidden_rows : str, optional
         For a file, as in :func:`read_table`.
     dictionary : DataDictionary or path, optional
         For patients who are coded in another way. Its rows replace those that the model keeps.
     codes : dict, optional
         A column of lists to its file of patient and code, as for :func:`read_codes`.
+    where : dict, optional
+        Keeps the rows with these values, as in :func:`read_table`.
+    accept_shift : list of str, optional
+        Columns whose values are right, although they lie apart from those of training.
 
     Returns
     -------
@@ -77,13 +89,16 @@ def predict(
     >>> risks["note"].tolist()
     ['', 'unknown to the model: stage']
     """
-    require_own(path := None if out is None else Path(out), _holds_risks)
+    path = None if out is None else Path(out)
+    require_replaceable((path, _holds_risks), inputs=[X, dictionary, codes])
     if path and path.suffix.lower() != ".csv":
         raise ValueError(f"{argument('out')} must end in .csv, got {path.name!r}.")
     if not isinstance(final_step(model := fitted_model(model, "predict")), HorizonRisk):
         raise ValueError("The model does not end in HorizonRisk, so it gives no risk.")
-    how = {"decimal": decimal, "sheet": sheet, "encoding": encoding}
-    rows, ids, notes = patients_for(model, X, patient_id, na_values, dictionary, codes, **how)
+    how = {"decimal": decimal, "sheet": sheet, "encoding": encoding, "hidden_rows": hidden_rows}
+    rows, ids, notes = patients_for(
+        model, X, patient_id, na_values, dictionary, codes, accept_shift, where=where, **how
+    )
     if is_path(X) and (n_repeats := int(ids[ids != ""].duplicated().sum())):
         fact = f"{n_repeats} rows repeat a {ids.name}. Each row gets its own risk."
         tell(Note("repeats", fact, count=n_repeats))
@@ -127,6 +142,7 @@ def patients_for(
     na_values: Iterable[Any] = (),
     dictionary: Any = None,
     codes: Any = None,
+    accept_shift: Iterable[str] = (),
     **given: Any,
 ) -> tuple[pd.DataFrame, pd.Index, list[str]]:
     """Return new patients' columns as the model takes them, their labels, and a note on each."""
@@ -140,6 +156,7 @@ def patients_for(
     reading = {name: value for name, value in given.items() if value is not None}
     keys = patient_id, kept.get("patient_id")
     X, ids = read_patients(source, expected, entries, markers, keys, reading, codes)
+    require_unmoved(X, expected, accept_shift)
     notes = _notes(X, expected, entries)
     if any(_is_noisy(part) for part in parts(model)):
         tell(Note("noise", "The model noises each row anew, so every run gives other risks."))
@@ -154,8 +171,14 @@ def risks_csv(risks: pd.DataFrame) -> str:
 
 
 def _holds_risks(path: Path) -> bool:
-    with path.open(errors="replace") as file:
-        return bool(re.search(r",risk(_[^,]+)?,note$", file.readline().rstrip()))
+    """Tell whether a file is as `risks_csv` wrote it, with no column or note of the user's."""
+    table = pd.read_csv(path, dtype=str, keep_default_na=False, index_col=0)
+    if not re.fullmatch(r"(risk(_[^,]+)?,)+note", ",".join(table.columns)):
+        return False
+    notes = table["note"][table["note"] != ""]
+    openings = tuple(f"{fault}: " for fault in (_MISSING, _UNKNOWN, _FAR, _OUTSIDE))
+    risks = table.iloc[:, :-1].replace("", np.nan).astype(float)
+    return bool(notes.str.startswith(openings).all()) and not (risks > 1).any(axis=None)
 
 
 def _is_noisy(part: Any) -> bool:
@@ -171,13 +194,13 @@ def _notes(X: pd.DataFrame, expected: dict[str, Expected], entries: dict[str, En
         else:
             unknown[name] = expected[name].is_unknown(X[name])
     faults = {
-        "missing": X[[name for name in X if expected[name].is_used]].isna(),
-        "unknown to the model": pd.DataFrame(unknown, X.index),
+        _MISSING: X[[name for name in X if expected[name].is_used]].isna(),
+        _UNKNOWN: pd.DataFrame(unknown, X.index),
     }
-    faults["far from the training values"] = pd.DataFrame(far, X.index)
+    faults[_FAR] = pd.DataFrame(far, X.index)
     ranged = (name for name in far if name in entries and entries[name].type == "number")
     outside = {name: entries[name].outside(X[name]) for name in ranged}
-    faults["outside the dictionary's range"] = pd.DataFrame(outside, X.index)
+    faults[_OUTSIDE] = pd.DataFrame(outside, X.index)
     notes = np.full(len(X), "", object)
     for fault, table in faults.items():
         if len(rows := np.flatnonzero(table.any(axis=1))):

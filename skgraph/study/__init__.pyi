@@ -13,6 +13,7 @@ from .plan import stream as stream
 from .plan import subgroup_members as subgroup_members
 from .plan import suited as suited
 from .report import CONFIG as CONFIG
+from .report import STUDY_FOLDER as STUDY_FOLDER
 from .report import StudyResult as StudyResult
 from .report import axes as axes
 from .report import picture as picture

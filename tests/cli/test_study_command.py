@@ -135,3 +135,10 @@ def test_bad_input_gets_a_message_and_no_results(arguments, message, run, tmp_pa
     assert (status, out) == (2, "")
     assert message in err.splitlines()[-1]
     assert not list(tmp_path.glob("out/*"))
+
+
+def test_a_mistyped_view_is_said_to_be_no_file_either(capsys):
+    assert main(["study", "--view", "expresion.csv"]) == 2
+    error = capsys.readouterr().err
+    assert "There is no file expresion.csv" in error
+    assert "has no column" in error

@@ -1,6 +1,7 @@
 from ._canvas import axes as axes
 from ._canvas import picture as picture
 from ._decision import MAX_LOSS as MAX_LOSS
+from ._folder import STUDY_FOLDER as STUDY_FOLDER
 from ._plot import plot_answer as plot_answer
 from ._plot import plot_leakage as plot_leakage
 from ._plot import plot_spread as plot_spread

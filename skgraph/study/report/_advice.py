@@ -12,6 +12,7 @@ from ._decision import (
     CHANCE,
     COSTLY,
     ERRATIC,
+    FEW,
     LUCKY,
     MAX_LOSS,
     MODEL,
@@ -39,7 +40,7 @@ _KINDS = {
 }
 _BARE = {
     "model": "It hides whether any one patient took part, outcome included. It does not hide what "
-    "is true of whole groups, or a patient with several rows.",
+    "is true of whole groups.",
     "noise": "It leaves unprotected who is in the table, and each patient's exact time and status.",
     "classes": "It leaves unprotected each patient's exact time and status, and whatever a class "
     "has in common. It has no bound against someone with other records.",
@@ -114,6 +115,9 @@ def _advice(study: Figures, row: Any, steps: Steps, released: list[Any]) -> Advi
         )
         reason = " ".join([*unable, *[reason] * (not unable or len(unable) < len(skipped))])
         return Advice(row.purpose, False, "Nothing to recommend.", [reason], [], [], "")
+    if row.fault == FEW:
+        reason = "There are too few events to tell what privacy costs. More patients would help."
+        return Advice(row.purpose, False, "Nothing to recommend.", [reason], [], [], "")
     title = title_of(row, settings)
     word, sign = ("loss", 1) if row.auc_lost >= 0 else ("gain", -1)
     low, high = sorted([sign * row.low, sign * row.high])
@@ -124,7 +128,8 @@ def _advice(study: Figures, row: Any, steps: Steps, released: list[Any]) -> Advi
         f"a {word} of {percent(abs(row.auc_lost))}{interval}."
     )
     others = study._candidates()
-    cost += _OVERFIT * bool((others["high"] < 0).any())
+    if (others["high"] < 0).any() and row.fault != CHANCE:
+        cost += _OVERFIT
     if not row.qualifies:
         enough = f"{np.ceil(100 * (row.auc_lost + row.luck)):g}%"
         why = _FAULTS[row.fault].format(luck=percent(row.luck), enough=enough)
@@ -228,9 +233,6 @@ def recommended_configuration(study: Figures) -> str:
     for advice in advise(study)[::-1]:
         if advice.configuration:
             remarks = [f"For {advice.purpose}: {advice.verdict}", *advice.needs]
-            remarks.append(
-                "Each study in this folder replaces this file. Copy it before you edit it."
-            )
             lines = textwrap.wrap(" ".join(" ".join(remarks).split()), 98)
             return "".join(f"# {line}\n" for line in lines) + "\n" + advice.configuration
     return ""

@@ -94,13 +94,14 @@ def legend_below(ax: Axes, handles: list[Any], labels: list[str], n_columns: int
         ax.legend(handles, names, **options)
 
 
-def picture(draw: Callable[[], Figure], kind: str) -> bytes:
+def picture(draw: Callable[[], Figure], kind: str, creator: str = "skgraph") -> bytes:
     """Return a figure as PNG, or as SVG whose text the browser sets in its own fonts."""
     content = io.BytesIO()
     settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "skgraph"}
+    metadata: dict[str, str | None] = {"Creator": creator}
+    if kind == "svg":
+        metadata["Date"] = None
     with rc_context(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        draw().savefig(
-            content, format=kind, dpi=150, metadata={"Date": None} if kind == "svg" else {}
-        )
+        draw().savefig(content, format=kind, dpi=150, metadata=metadata)
     return content.getvalue()

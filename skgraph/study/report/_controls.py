@@ -36,7 +36,8 @@ def control_table(
         for folds in risks.values()
     ]
     aucs = pd.DataFrame(by_fold, pd.MultiIndex.from_tuples(risks))
-    intervals, means = Intervals(aucs, scored._replace(risks=risks).covariance()), aucs.mean(axis=1)
+    covariance = None if scored.has_few_events() else scored._replace(risks=risks).covariance()
+    intervals, means = Intervals(aucs, covariance), aucs.mean(axis=1)
     pairs: dict[str, tuple[Key, Key | None]]
     pairs = {name: ((name, NO_PRIVACY), (name, NO_LINKS)) for name in whole}
     gains = {name: intervals.of(pair, list(pairs.values())) for name, pair in pairs.items()}

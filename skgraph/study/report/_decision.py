@@ -18,15 +18,14 @@ PURPOSES = {MODEL: ("model", "synthetic"), ROWS: ("synthetic", "noise", "classes
 # Those that hide who is in the cohort, and the outcome, come first.
 _RANKS = {"model": 0, "synthetic": 0, "noise": 1, "classes": 2, "other": 3}
 # Why a level does not qualify.
-UNMEASURED, CHANCE, PARTIAL, WEAK, COSTLY, LUCKY, ERRATIC = (
-    "unmeasured",
-    "chance",
-    "partial",
-    "weak",
-    "costly",
-    "lucky",
-    "erratic",
-)
+FEW = "few"
+UNMEASURED = "unmeasured"
+CHANCE = "chance"
+PARTIAL = "partial"
+WEAK = "weak"
+COSTLY = "costly"
+LUCKY = "lucky"
+ERRATIC = "erratic"
 _COLUMNS = ["setting", "privacy", "level", "kind", "strength", "model", "auc", "reference"]
 _COLUMNS += ["auc_lost", "low", "high", "luck", "fault"]
 
@@ -41,7 +40,11 @@ def method_of(settings: dict[str, Any], rows: pd.DataFrame, method: str) -> dict
 
 
 def candidates(
-    rows: pd.DataFrame, intervals: Intervals, settings: dict[str, Any], baseline: str | None
+    rows: pd.DataFrame,
+    intervals: Intervals,
+    settings: dict[str, Any],
+    baseline: str | None,
+    has_few_events: bool,
 ) -> pd.DataFrame:
     """Return each level's cost and any fault, the strongest protection first."""
     best, keys = leaders(intervals.aucs, baseline), list(intervals.aucs.index)
@@ -61,6 +64,7 @@ def candidates(
         luck = intervals.luck((fit, reference), family) / full
         limit, covered = settings.get("max_loss", MAX_LOSS), settings["protected"].get(privacy, ())
         faults = {
+            FEW: has_few_events,
             WEAK: not (strength > 1 if kind == "classes" else strength <= WEAK_EPSILON),
             PARTIAL: len(covered) < len(settings["features"]),
             UNMEASURED: np.isnan(luck) or "auc_true" not in rows,

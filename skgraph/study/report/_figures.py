@@ -13,8 +13,18 @@ from ..plan import BASELINE
 from ..run import TRUE
 from ._answer import Intervals, answer_table, by_level, fold_aucs
 from ._decision import RECOMMENDATION, candidates, recommend
-from ._labels import ON_TRUE, SCORES, leading, level_labels, protocol
-from ._wording import ONLY_PROTECTED
+from ._labels import (
+    HAD_COMPETING,
+    HAD_EVENT,
+    ON_TRUE,
+    REACHED,
+    SCORES,
+    leading,
+    level_labels,
+    protocol,
+)
+from ._out_of_fold import LEAST_EVENTS
+from ._wording import ONLY_PROTECTED, TOO_FEW
 
 COLUMNS = ["model", "privacy", "level", "fold", *SCORES, "mean_degree", "fit_seconds", "error"]
 COLUMNS += ["membership_auc", *(score + TRUE for score in SCORES)]
@@ -95,11 +105,20 @@ class Figures:
 
     def _candidates(self) -> pd.DataFrame:
         intervals = self._intervals(rows := self._rows(), leading(self.results))
-        return candidates(rows, intervals, self.settings, self._baseline)
+        return candidates(rows, intervals, self.settings, self._baseline, self._has_few_events)
 
     def _intervals(self, rows: pd.DataFrame, metric: str) -> Intervals:
         covariance = self.tables.get(metric.replace("auc", "covariance"))
-        return Intervals(fold_aucs(rows, metric), covariance)
+        return Intervals(fold_aucs(rows, metric), None if self._has_few_events else covariance)
+
+    @property
+    def _has_few_events(self) -> bool:
+        if "flow" not in self.tables:
+            return False
+        flow = self.tables["flow"]
+        n_cases = flow["patients"][flow["step"].str.startswith(HAD_EVENT)].sum()
+        n_controls = flow["patients"][flow["step"].isin([REACHED, HAD_COMPETING])].sum()
+        return min(n_cases, n_controls) < LEAST_EVENTS
 
     @property
     def _baseline(self) -> str | None:
@@ -117,8 +136,11 @@ class Figures:
         return metric
 
     def _protocol_cautions(self) -> list[str]:
-        """Warn if the figures that lead are not those of true records."""
-        return [ONLY_PROTECTED] * (protocol(self.results, leading(self.results)) != ON_TRUE)
+        """Warn if the figures rest on few events, or those that lead are not of true records."""
+        cautions = [TOO_FEW] if self._has_few_events else []
+        if protocol(self.results, leading(self.results)) != ON_TRUE:
+            cautions.append(ONLY_PROTECTED)
+        return cautions
 
     def _rows(self) -> pd.DataFrame:
         """Return the results with the baseline's, and each row's level as its ``setting``."""

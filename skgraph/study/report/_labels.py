@@ -14,6 +14,10 @@ from ..run import TRUE
 SCORES = ("auc", "brier", "concordance", "precision", "recall")
 ON_TRUE = "on true records"
 ON_PROTECTED = "with the test rows protected too"
+# Steps in the table of the cohort's flow.
+HAD_EVENT = "had the event by"
+REACHED = "reached it without the event"
+HAD_COMPETING = "had a competing event"
 
 
 def leading(held: Container[str], name: str = "auc") -> str:

@@ -28,6 +28,11 @@ class OutOfFold(NamedTuple):
     risks: dict[Key, list[np.ndarray]]
     groups: Any
 
+    def has_few_events(self, rows: Any = slice(None)) -> bool:
+        """Tell whether too few of the rows had the event, or were spared it, for an interval."""
+        y = self.y[rows]
+        return min(y.event_by(self.horizon).sum(), y.controls(self.horizon).sum()) < LEAST_EVENTS
+
     def covariance(self) -> pd.DataFrame:
         """Return the covariance of the mean AUCs that comes from which patients were scored."""
         influence = np.zeros((len(self.y), len(self.risks)))
@@ -68,7 +73,7 @@ class OutOfFold(NamedTuple):
         for name, is_member in members.items():
             y = self.y[is_member := is_member & is_scored]
             n_cases = y.event_by(self.horizon).sum()
-            if min(n_cases, y.controls(self.horizon).sum()) >= LEAST_EVENTS:
+            if not self.has_few_events(is_member):
                 case, weight = np.zeros(len(self.y), bool), np.zeros(len(self.y))
                 case[is_member], weight[is_member] = y.scoring_labels(self.horizon)
                 # Exact counts, taken from the totals, would tell of the few who are in no subgroup.

@@ -86,6 +86,7 @@ def render(study: Figures) -> str:
         has_classes=any(GENERALISED in note for note in study.notes),
         generalised=GENERALISED,
         pictures=_pictures(study, list(answer.index[answer["model"].notna()])),
+        has_few_events=study._has_few_events,
         least_events=LEAST_EVENTS,
         verdicts=VERDICTS,
         link_verdicts=LINK_VERDICTS,

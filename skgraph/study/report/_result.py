@@ -83,21 +83,22 @@ class StudyResult(Figures):
         """Write ``report.html``, ``results.csv``, ``auc.png`` and ``study.json`` to a folder.
 
         If it recommends a release, ``recommended.toml`` is its configuration. An earlier study's
-        files there are replaced all together, or not at all.
+        files there are replaced all together, or not at all. Any other file of those names, or one
+        that was edited, is left alone, and nothing is written.
         """
         from ._canvas import picture
 
         record = as_record(self.settings, self.notes, self.versions, self.tables)
-        files = {"results.csv": as_csv(self.results), "study.json": record}
+        files = {"results.csv": as_csv(self.results)}
         try:
             files |= {"auc.png": picture(self.plot, "png"), "report.html": self.to_html().encode()}
             if configuration := recommended_configuration(self):
                 files[CONFIG] = configuration.encode()
         except Exception:
             # No fault in drawing may cost the figures.
-            write_study(Path(folder), files)
+            write_study(Path(folder), record, files)
             raise
-        write_study(Path(folder), files)
+        write_study(Path(folder), record, files)
 
     @classmethod
     def read(cls, folder: str | os.PathLike[str]) -> "StudyResult":

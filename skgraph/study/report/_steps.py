@@ -147,5 +147,7 @@ def _lines(*commands: list[str]) -> list[str]:
 
 
 def _toml(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_toml(key)} = {_toml(own)}" for key, own in value.items()) + "}"
     # For text, numbers and lists of them, JSON is TOML.
     return json.dumps(value, ensure_ascii=False)

@@ -15,7 +15,7 @@ from ._answer import fold_aucs, leaders
 from ._controls import control_table
 from ._effects import effect_table
 from ._figures import COLUMNS
-from ._labels import horizon_text, level_labels
+from ._labels import HAD_COMPETING, HAD_EVENT, REACHED, horizon_text, level_labels
 from ._out_of_fold import OutOfFold
 from ._result import StudyResult
 from ._wording import FAILED
@@ -101,12 +101,12 @@ def _flow(cohort: Cohort, read: Provenance, when: str) -> pd.DataFrame:
         rows += [("removed", step, count) for step, count in gone.items() if count]
     rows += [
         ("analysed", "analysed", len(outcome)),
-        ("outcome", f"had the event by {when}", outcome.event_by(horizon).sum()),
+        ("outcome", f"{HAD_EVENT} {when}", outcome.event_by(horizon).sum()),
         ("outcome", "were censored before then", outcome.censored_before(horizon).sum()),
-        ("outcome", "reached it without the event", outcome.reached(horizon).sum()),
+        ("outcome", REACHED, outcome.reached(horizon).sum()),
     ]
     more = {
-        "had a competing event": outcome.competing_by,
+        HAD_COMPETING: outcome.competing_by,
         "entered after then": outcome.entered_after,
     }
     rows += [("outcome", step, n) for step, marked in more.items() if (n := marked(horizon).sum())]

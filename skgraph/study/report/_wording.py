@@ -8,6 +8,7 @@ import pandas as pd
 from ..plan import NO_PRIVACY
 from ._answer import BASELINE_LEADS, BETTER, UNCLEAR
 from ._controls import NO_LINKS, NOT_FITTED
+from ._out_of_fold import LEAST_EVENTS
 
 # In the note on failed fits, what comes before the first error.
 FAILED = "fits failed, first with"
@@ -20,6 +21,10 @@ ONLY_PROTECTED = (
     "This result was stored without scores on true records. Its test rows passed through the "
     "fitted privatizer, which no recipient has, so it can overstate or understate what privacy "
     "costs. Run the study again."
+)
+TOO_FEW = (
+    f"There are too few events to tell: under {LEAST_EVENTS} patients had the event by the horizon, "
+    "or as few were spared it. So the AUCs have no intervals, and their differences may be chance."
 )
 VERDICTS = {BETTER: "Yes", UNCLEAR: "Not shown", BASELINE_LEADS: "The baseline leads"}
 LINK_VERDICTS = VERDICTS | {NO_LINKS: "It had no links", NOT_FITTED: "The control failed"}
@@ -96,6 +101,8 @@ def links_line(leader: str, controls: pd.DataFrame) -> list[str]:
         return [f"Without privacy, the graph of {leader} had no links."]
     if row["verdict"] == NOT_FITTED:
         return [f"{leader} failed without its links, so whether they help is not known."]
+    if np.isnan(row["gain_low"]):
+        return []
     return [
         f"Without privacy, removing the links of {leader} takes its AUC from {number(row['auc'])} "
         f"to {number(row['auc_without_links'])}. Their gain is {number(row['gain'], '+')} "
