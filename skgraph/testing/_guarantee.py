@@ -14,6 +14,7 @@ from scipy.stats import beta
 from ..containers import is_numeric
 from ..guarantees import Guarantee
 from ._compare import require, same
+from ._neighbours import require_no_leak
 from ._subject import Subject, take
 
 # Outputs drawn for each patient of a pair: half to choose an event, and half to measure it.
@@ -40,7 +41,7 @@ def checks_for(subject: Subject) -> list[Callable[[Subject], None]]:
     if guarantee.k is not None:
         checks.append(check_k_anonymity)
     if guarantee.epsilon is not None:
-        checks += [check_noise_is_fresh, check_epsilon]
+        checks += [check_noise_is_fresh, check_epsilon, check_one_patient_changed]
     return checks
 
 
@@ -70,6 +71,8 @@ def check_k_anonymity(subject: Subject) -> None:
     tables.append(rng.choice(len(X) // 8 + 1, len(X)))
     for rows in tables:
         table, fitted = take(X, rows), subject.new()
+        # Equal rows stand for different patients.
+        table = table.reset_index(drop=True) if table.index.has_duplicates else table
         try:
             own = fitted.fit_transform(table.copy(), None if y is None else take(y, rows))
         except ValueError:
@@ -134,6 +137,14 @@ def check_private_model(subject: Subject) -> None:
     except (TypeError, ValueError):
         return
     raise AssertionError("It takes sample weights, which can depend on other patients.")
+
+
+def check_one_patient_changed(subject: Subject) -> None:
+    """Require all that is fitted, and others' output, to be noised or to ignore one patient."""
+    if not isinstance(subject.X, pd.DataFrame | np.ndarray):
+        raise Undecided("Only a patient in a table can be changed, so that is untested.")
+    horizon = None if subject.is_privatizer else subject.horizon
+    require_no_leak(subject.estimator, subject.X, subject.y, horizon)
 
 
 def check_epsilon(subject: Subject) -> None:

@@ -42,7 +42,7 @@ class Subject:
 
     def new(self, seed: int | None = 0) -> Any:
         """Return an unfitted copy."""
-        return clone(self.estimator).set_params(**dict.fromkeys(self.seeds, seed))
+        return seeded(self.estimator, seed)
 
     def train(self) -> tuple[Any, Any]:
         """Return a copy of the training rows and their outcome."""
@@ -83,6 +83,11 @@ class Subject:
 def seeds_of(estimator: Any) -> list[str]:
     """Return the names of an estimator's ``random_state`` parameters."""
     return [name for name in estimator.get_params() if name.endswith("random_state")]
+
+
+def seeded(estimator: Any, seed: int | None) -> Any:
+    """Return an unfitted copy with every ``random_state`` set."""
+    return clone(estimator).set_params(**dict.fromkeys(seeds_of(estimator), seed))
 
 
 def take(X: Any, rows: Any) -> Any:

@@ -47,8 +47,9 @@ def check_component(
 
     An estimator gets scikit-learn's checks, and those of its container, row preservation, batch
     independence, unchanged input, seeding and pickling. A model must also give a risk, and a
-    privatizer must keep its stated guarantee. A synthesizer must give a valid cohort, and hide a
-    planted patient. A check that cannot decide warns.
+    privatizer must keep its stated guarantee. A synthesizer must give a valid cohort. Under
+    differential privacy, all that one patient can change must be noised. A check that cannot decide
+    warns.
 
     Parameters
     ----------
@@ -197,7 +198,7 @@ def _estimator_checks(estimator: Any, X: Any, y: Any, kind: str | None) -> Itera
         if isinstance(rows, Histories):
             checks.append(_contract.check_future_unseen)
         if is_private(estimator):
-            checks.append(_guarantee.check_private_model)
+            checks += [_guarantee.check_private_model, _guarantee.check_one_patient_changed]
         elif is_classifier(estimator):
             checks.append(_contract.check_weights_count)
         if is_privatizer:

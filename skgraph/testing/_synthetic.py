@@ -13,7 +13,8 @@ from ..datasets import make_cohort
 from ..guarantees import Guarantee, read_domains
 from ..survival import Outcome, make_outcome
 from ._compare import require, same
-from ._subject import seeds_of
+from ._neighbours import require_no_leak
+from ._subject import seeded, seeds_of
 
 _ROWS, _MAX_TIME = 400, 1826
 _DOMAINS = {"age": (18, 95), "marker": (-6, 6), "stage": ["I", "II", "III", "IV", "unheard of"]}
@@ -41,8 +42,7 @@ class Cohort(NamedTuple):
 
     def fitted(self, seed: int | None = 0) -> Any:
         """Return a fitted copy."""
-        new = clone(self.estimator).set_params(**dict.fromkeys(seeds_of(self.estimator), seed))
-        return new.fit(self.X.copy(), self.y.copy())
+        return seeded(self.estimator, seed).fit(self.X.copy(), self.y.copy())
 
     def table(self, fitted: Any, n: int = 200) -> pd.DataFrame:
         """Return a sample as one table."""
@@ -84,8 +84,8 @@ def check_input_unchanged(cohort: Cohort) -> None:
 
 def check_guarantee_stated(cohort: Cohort) -> None:
     """Require an epsilon that covers every column and the outcome, and that a seed voids."""
-    seeded, free = (getattr(cohort.fitted(seed), "guarantee_", None) for seed in (0, None))
-    if not (isinstance(seeded, Guarantee) and isinstance(free, Guarantee)):
+    fixed, free = (getattr(cohort.fitted(seed), "guarantee_", None) for seed in (0, None))
+    if not (isinstance(fixed, Guarantee) and isinstance(free, Guarantee)):
         raise AssertionError("A fitted synthesizer has guarantee_, a skgraph.Guarantee.")
     require(
         free.epsilon is not None and free.relation and free.covers_outcome,
@@ -93,7 +93,7 @@ def check_guarantee_stated(cohort: Cohort) -> None:
     )
     require(list(free.protected) == list(cohort.X), "The guarantee must protect every column.")
     require(
-        not seeds_of(cohort.estimator) or len(seeded.void_reasons) > len(free.void_reasons),
+        not seeds_of(cohort.estimator) or len(fixed.void_reasons) > len(free.void_reasons),
         "Whoever knows the seed can subtract the noise. Say so in void_reasons.",
     )
 
@@ -144,6 +144,11 @@ def check_planted_patient(cohort: Cohort) -> None:
         )
 
 
+def check_one_patient_changed(cohort: Cohort) -> None:
+    """Require all of the fitted object and its sample to be noised, or to ignore one patient."""
+    require_no_leak(*cohort)
+
+
 CHECKS = (
     check_sample,
     check_input_unchanged,
@@ -151,4 +156,5 @@ CHECKS = (
     check_seeding,
     check_size_is_private,
     check_planted_patient,
+    check_one_patient_changed,
 )

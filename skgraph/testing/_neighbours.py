@@ -1,0 +1,107 @@
+"""Whether all that a private component hands over is noised, or is the same for any one patient."""
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from ..containers import is_many, is_numeric, is_synthesizer
+from ..guarantees import ADD_REMOVE, Guarantee, is_from_data, read_domains
+from ..survival import HorizonRisk, is_outcome
+from ..utils import listing
+from ._compare import require
+from ._leaks import leaks
+from ._subject import seeded
+
+# Digits that no rounding or grid would give, and a size beyond any domain.
+_ODD_DIGITS, _VAST = 0.123456789, 1e9
+# Above this, noise may be too slight to show within a few fits.
+_EPSILON = 1.0
+_SAMPLE_ROWS = 10
+
+Patients = tuple[Any, Any]
+
+
+def require_no_leak(estimator: Any, X: Any, y: Any, horizon: float | None = None) -> None:
+    """Fit to cohorts that differ in one patient. With a `horizon`, fit under HorizonRisk."""
+    table, estimator = pd.DataFrame(X).reset_index(drop=True), _made_public(estimator, X)
+
+    def fitted(patients: Patients, seed: int | None) -> tuple[Any, Any]:
+        rows = patients[0].copy() if isinstance(X, pd.DataFrame) else patients[0].to_numpy()
+        new = seeded(estimator, seed)
+        if horizon is not None:
+            return HorizonRisk(new, horizon=horizon).fit(rows, patients[1]).estimator_, None
+        if is_synthesizer(new):
+            return new.fit(rows, patients[1]), new.sample(_SAMPLE_ROWS)
+        # The changed patient's own output is measured by check_epsilon.
+        return new, pd.DataFrame(new.fit_transform(rows, patients[1])).iloc[1 : 1 + _SAMPLE_ROWS]
+
+    guarantee = fitted((table, y), None)[0].guarantee_
+
+    def handed_over(patients: Patients, seed: int) -> dict[str, Any]:
+        new, output = fitted(patients, seed)
+        # A privatizer may say that it keeps more than its table shows.
+        is_exempt = bool(guarantee.holds or guarantee.exposes) and not guarantee.covers_outcome
+        return {"fitted": None if is_exempt else new, "output": output}
+
+    for change, places in leaks(handed_over, (table, y), neighbours(table, y, guarantee)):
+        named = dict.fromkeys(place.removeprefix(".") for place in places)
+        require(
+            not places,
+            f"With {change}, these differ in every fit, so no noise hides the change: "
+            f"{listing(named, 4)}. Take them from a parameter, or add noise and charge for it.",
+        )
+
+
+def neighbours(X: pd.DataFrame, y: Any, guarantee: Guarantee) -> dict[str, Patients]:
+    """Return cohorts that differ from this one in a first row, in ways that `guarantee` hides."""
+    changes: dict[str, tuple[Callable[[pd.Series], Any], bool, float]] = {
+        "vast numbers and unknown categories": (_vast, True, _VAST + _ODD_DIGITS),
+        "very low numbers and new spellings": (_respelt, True, _ODD_DIGITS / _VAST),
+        "only missing values": (lambda column: np.nan, False, 0.0),
+    }
+    is_added = guarantee.relation == ADD_REMOVE
+    rows = np.arange(len(X))
+    rows = np.r_[0, rows] if is_added else rows
+    found = {"one patient less": (X.iloc[1:], y[1:])} if is_added else {}
+    for name, (value_for, event, time) in changes.items():
+        table = X.iloc[rows].reset_index(drop=True)
+        for column in guarantee.protected:
+            table[column] = _with_first(table[column], value_for(X[column]))
+        outcome = None if y is None else y[rows]
+        if guarantee.covers_outcome and is_outcome(outcome):
+            outcome[0] = (event, time, *[0] * (len(outcome.dtype.names) - 2))
+        found[f"one {'more ' if is_added else ''}patient who has {name}"] = table, outcome
+    return found
+
+
+def _vast(column: pd.Series) -> Any:
+    if is_numeric(column):
+        return _VAST + _ODD_DIGITS
+    return ["never seen"] if is_many(column) else "never seen"
+
+
+def _respelt(column: pd.Series) -> Any:
+    if is_numeric(column):
+        return -_VAST - _ODD_DIGITS
+    if is_many(column):
+        return [str(code).swapcase() for codes in column.dropna() for code in codes]
+    return next((f"{str(value).swapcase()} " for value in column.dropna()), "")
+
+
+def _with_first(column: pd.Series, value: Any) -> pd.Series:
+    return pd.Series([value, *column.iloc[1:]], dtype=float if is_numeric(column) else object)
+
+
+def _made_public(estimator: Any, X: Any) -> Any:
+    """Return a copy with a small epsilon, whose domains no longer follow the rows."""
+    params = estimator.get_params()
+    changes: dict[str, float | dict[Hashable, Any]] = {}
+    if "epsilon" in params:
+        changes["epsilon"] = min(params["epsilon"], _EPSILON)
+    if is_from_data(params.get("domains")):
+        found = read_domains(pd.DataFrame(X), params["domains"], ())
+        changes["domains"] = {name: domain.written for name, domain in found.items()}
+    return clone(estimator).set_params(**changes)
