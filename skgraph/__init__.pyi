@@ -74,6 +74,7 @@ from .serving import embed as embed
 from .serving import fit as fit
 from .serving import predict as predict
 from .serving import similar as similar
+from .storage import guarantee_of as guarantee_of
 from .storage import load as load
 from .storage import save as save
 from .study import StudyResult as StudyResult

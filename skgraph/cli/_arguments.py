@@ -30,6 +30,10 @@ _ACCEPT_SHIFT: dict[str, Any] = {
     **COLUMNS,
     "help": "columns whose values are right, although they lie apart from those of training",
 }
+_GROUPS: dict[str, Any] = {
+    "metavar": "COL",
+    "help": "names each row's patient, if a patient has several rows",
+}
 _CONFIGURATION = """\
 A configuration gives every column a role (docs/release.md has the rest):
 
@@ -175,7 +179,7 @@ def _study(add_parser: AddParser) -> None:
     add("--tune", action="store_true", help="search a small grid inside each fold; much slower")
     add("--subgroups", **COLUMNS, help="features to score apart by (default: up to six)")
     add("--groups", metavar="COL", help="keep rows with the same value in one fold")
-    add("--folds", type=int, default=5, metavar="N", help="default: %(default)s")
+    add("--folds", type=int, metavar="N", help="default: 5, or with --labels the dataset's split")
     add("--repeats", type=int, default=1, metavar="N", help="of the folds (default: %(default)s)")
     add(
         "--seed", dest="random_state", type=int, default=0, metavar="N", help="default: %(default)s"
@@ -193,6 +197,7 @@ def _fit(add_parser: AddParser) -> None:
         "predict. It measures no accuracy: skgraph study does.",
     )
     cohort_flags(fit)
+    fit.add_argument("--groups", **_GROUPS)
     add = fit.add_argument_group("the model").add_argument
     add(
         "--out",
@@ -259,6 +264,7 @@ def _validate(add_parser: AddParser) -> None:
     )
     add("--horizon", type=times, metavar="T", help="default: every time that the model predicts")
     add("--subgroups", **COLUMNS, help="columns to score apart by (default: up to six features)")
+    add("--groups", **_GROUPS)
     add("--accept-shift", **_ACCEPT_SHIFT)
     add("--trust", **TRUST)
     outcome_flags(validate)("--codes", **CODES)

@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ..serving import guarantee_text, predict, risks_csv
-from ..storage import load
+from ..serving import predict, risks_csv
+from ..storage import guarantee_text, load
 from ..survival import horizons_of, time_list
 
 

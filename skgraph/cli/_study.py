@@ -19,6 +19,7 @@ from ._flags import comma_list
 
 # Each worker holds its own copy of torch.
 _MOST_WORKERS = 8
+_FOLDS = 5
 _NOT_FOR_READING = ("models", "keep", "subgroups", "privacy", "noise", "noise_columns")
 _CHECKPOINT = ".finished-fits"
 
@@ -26,7 +27,6 @@ _CHECKPOINT = ".finished-fits"
 def run(
     command: str,
     out: Path,
-    folds: int,
     repeats: int,
     random_state: int,
     tune: bool,
@@ -34,13 +34,14 @@ def run(
     max_loss: float,
     preset: str | None = None,
     file: Path | None = None,
+    folds: int | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     **options: Any,
 ) -> int:
     """Read the cohort, run the study, print it and write its files."""
     for flag, value, least in (
-        ("folds", folds, 2),
+        ("folds", _FOLDS if folds is None else folds, 2),
         ("repeats", repeats, 1),
         ("seed", random_state, 0),
     ):
@@ -50,7 +51,8 @@ def run(
     models, keep, subgroups, *asked = (options.pop(name, None) for name in _NOT_FOR_READING)
     views, parents = options.pop("views", None), options.pop("parents", None) or {}
     files = [Path(view) for view in views or () if Path(view).is_file()]
-    X, y, horizon, groups, notes = read_cohort(file, views=files, **options)
+    cohort = read_cohort(file, views=files, **options)
+    X, y, horizon, groups, notes = cohort[:5]
     parents = dict(zip(features_named(X, list(parents)) or (), parents.values(), strict=True))
     # Whoever sets the privacy by hand gets it as the paper does, unless they say otherwise.
     preset = preset or ("paper" if any(flag is not None for flag in asked) else "decision")
@@ -66,7 +68,9 @@ def run(
             horizon=horizon,
             models=models,
             privacy=privacy,
-            cv=SurvivalKFold(folds, n_repeats=repeats, random_state=stream(random_state, "folds")),
+            cv=SurvivalKFold(
+                folds or _FOLDS, n_repeats=repeats, random_state=stream(random_state, "folds")
+            ),
             groups=groups,
             tune=tune,
             keep=features_named(X, keep),

@@ -14,7 +14,6 @@ from sparse_dot_topn import sp_matmul_topn
 from ..containers import GRID, as_sparse
 from ._nearest import Nearest
 
-
 # A view of up to this many features has few hubs, and is spared the second search.
 _NARROW = 10
 # No discount exceeds this multiple of the median, or rare patients would become the hubs.

@@ -1,6 +1,6 @@
 """The risk over time by group, as a table and as the figure of an annual report."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +26,7 @@ from ..files import (
     require_replaceable,
     whole_file,
 )
-from ..guarantees import AS_GIVEN, Guarantee
+from ..guarantees import Guarantee, as_read, count_patients, require_one_row_each
 from ..privacy import PrivateKaplanMeier
 from ..releases import Ledger, write_charged
 from ..study import by_dictionary
@@ -156,7 +156,7 @@ def curve(
     if y is None:
         # With no feature to predict from, each cell can be read by itself.
         domains: Any = {} if is_private or not by else None
-        X, y, *_ = read_cohort(
+        X, y, _, patients, *_ = read_cohort(
             file,
             horizon=1,
             features=[by] if by else [],
@@ -164,9 +164,11 @@ def curve(
             dictionary=dictionary,
             **reading,
         )
+        _require_patients(X, patients, is_private)
     else:
         require_file(reading, curve)
         X = as_frame(X)
+        _require_patients(X, None, is_private)
         X = by_dictionary(X[find_columns(X, [by], "The table")], dictionary) if by else X
     outcome = Outcome.of(y)
     if len(X) != len(outcome):
@@ -181,7 +183,8 @@ def curve(
     if epsilon is None:
         table, steps = _exact(outcome, groups, times)
     else:
-        table, steps, guarantee = _private(outcome, groups, times, epsilon, provenance(X).by_cell)
+        table, steps, guarantee = _private(outcome, groups, times, epsilon)
+        guarantee = as_read(guarantee, X, y)
     what = "Risk of the event" if outcome.competing is None else "Cumulative incidence of the event"
     about = {
         "title": f"{what}, with 95% intervals",
@@ -226,6 +229,17 @@ def _require_unshared(table: Path, content: bytes, picture: Path) -> None:
 def _holds_curves(path: Path) -> bool:
     with path.open(errors="replace") as file:
         return file.readline().rstrip() == ",".join(_COLUMNS)
+
+
+def _require_patients(X: pd.DataFrame, patients: Any, is_private: bool) -> None:
+    """Refuse several rows a patient, which would void a guarantee and narrow the intervals."""
+    if is_private:
+        require_one_row_each(X, patients)
+    elif patients is not None and (count := count_patients(X, patients)) < len(X):
+        raise ValueError(
+            f"These {len(X)} rows belong to {count} patients, so the intervals would be too "
+            "narrow. Keep one row for each, such as their first."
+        )
 
 
 def _round_times(outcome: Outcome) -> np.ndarray:
@@ -316,20 +330,15 @@ def _private(
     groups: dict[str, np.ndarray],
     times: np.ndarray,
     epsilon: float,
-    by_cell: bool | None,
 ) -> tuple[pd.DataFrame, pd.DataFrame, Guarantee]:
     steps = {}
     for name, rows in groups.items():
-        own = PrivateKaplanMeier(epsilon, times=times.tolist()).fit(outcome[rows].y)
+        own = PrivateKaplanMeier(epsilon, times=times.tolist())
+        own.fit(outcome[rows].y, patients=np.flatnonzero(rows))
         risks = {"risk": 1 - own.survival_, "lower": 1 - own.upper_, "upper": 1 - own.lower_}
         steps[name] = pd.DataFrame({"time": own.times_, **risks, "at_risk": own.followed_})
-    guarantee = own.guarantee_
-    if by_cell is not None:
-        reasons = ("the file was not read cell by cell",) * (not by_cell)
-        caveats = tuple(caveat for caveat in guarantee.caveats if caveat != AS_GIVEN)
-        guarantee = replace(guarantee, void_reasons=reasons, caveats=caveats)
     table = _stacked(steps)
-    return table[table["time"] > 0].reset_index(drop=True), table, guarantee
+    return table[table["time"] > 0].reset_index(drop=True), table, own.guarantee_
 
 
 def _write(

@@ -11,6 +11,7 @@ from sklearn.utils import get_tags
 
 from ..containers import DataDictionary, Entry, as_dictionary, entries_for, list_columns
 from ..files import FilePath, inert_labels, is_path, require_replaceable, whole_file
+from ..storage import guarantee_text as guarantee_text
 from ..storage import parts
 from ..survival import HorizonRisk, final_step, horizons_of, risks_of
 from ..utils import Note, argument, as_list, listing, tell
@@ -126,13 +127,6 @@ def fitted_model(model: Any, caller: str) -> Any:
     if is_path(model):
         raise TypeError(f"{caller} takes a fitted model. Open its file with skgraph.load.")
     return model.model if isinstance(model, FitResult) else model
-
-
-def guarantee_text(model: Any) -> str:
-    """Say what protects the patients that a model learnt from."""
-    found = (getattr(part, "__dict__", {}).get("guarantee_") for part in parts(model))
-    texts = dict.fromkeys(str(own) for own in found if own is not None)
-    return "\n".join(texts) or "The model has no privacy guarantee."
 
 
 def patients_for(

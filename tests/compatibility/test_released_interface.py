@@ -17,7 +17,10 @@ RELEASE = Path(__file__).parents[1] / "stored" / "release-0.2.0"
 OLD = json.loads((RELEASE / "interface.json").read_text())
 
 # The differences that are meant, by module or command, each with its reason.
-DELIBERATE = {}
+DELIBERATE = {
+    # Still five, unless the dataset has a split.
+    "skgraph study": ["--folds: default 5 became None"],
+}
 
 
 @pytest.mark.parametrize("module", OLD["modules"])

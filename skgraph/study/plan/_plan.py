@@ -16,7 +16,7 @@ from ._grids import Grid, plan_grids, tuning_note
 from ._levels import Setting, plan_privacy, private_settings
 from ._models import BASELINE, inner_model, plan_baseline, plan_models
 from ._presets import Preset
-from ._size import able, feasible, taking_lists
+from ._size import able, feasible, for_patients, taking_lists
 from ._trials import Trial, privacy_notes, try_settings
 
 _VECTOR = re.compile(r"(.*[._])?(gkiembedder|embedding)\d+")
@@ -85,10 +85,11 @@ def plan_study(
     for name, pipeline in pipelines.items():
         cohort.outcome.require_handled_by(final_step(pipeline), f"The model {name}")
     smallest = min((train for train, _ in folds), key=len)
-    settings, skipped = taking_lists(settings, list_columns(X), must=privacy is not None)
+    settings, skipped = for_patients(settings, cohort, must=privacy is not None)
+    settings, unlisted = taking_lists(settings, list_columns(X), must=privacy is not None)
     settings, small = feasible(settings, cohort.outcome[smallest], horizon, preset.as_released)
     settings, unable = able(settings, cohort.outcome, must=privacy is not None)
-    skipped += small + unable
+    skipped += unlisted + small + unable
     if privacy is None and X.shape[1] > MOST_COLUMNS and preset.as_released:
         settings = [at for at in settings if not is_synthesizer(at.privatizer)]
         skipped.append(

@@ -1,11 +1,14 @@
-"""The levels of privacy that a cohort is too small for, or whose method cannot take its outcome."""
+"""The levels of privacy that a cohort is too small for, or whose method cannot take it."""
 
 from collections.abc import Hashable
+from typing import Any
 
-from ...containers import is_synthesizer, traits
-from ...guarantees import gaussian_mu
+from ...containers import ID_NAME, is_synthesizer, traits
+from ...files import plain
+from ...guarantees import count_patients, gaussian_mu, require_one_row_each
 from ...survival import Outcome
 from ...utils import Note, listing, tell
+from ..checks import Cohort
 from ._levels import Setting
 
 # Under this many standard deviations of noise, a count of the events is lost in it.
@@ -59,6 +62,29 @@ def taking_lists(
         raise ValueError(f"This study names {fact} Leave out one or the other.")
     tell(Note("cannot handle", note := f"Left out {fact}"))
     return [at for at in settings if at.privacy not in unable], [note]
+
+
+def patients_of(cohort: Cohort) -> Any:
+    """Return the groups if their name says that they are patients. A hospital is none."""
+    name = plain(str(getattr(cohort.groups, "name", "")))
+    return cohort.groups if ID_NAME.fullmatch(name) else None
+
+
+def for_patients(
+    settings: list[Setting], cohort: Cohort, must: bool
+) -> tuple[list[Setting], list[str]]:
+    """Return no privacy alone if patients have several rows, with a note; or refuse.
+
+    A k or an epsilon for each row would cost less than the guarantee for a patient does.
+    """
+    patients = patients_of(cohort)
+    if len(settings) == 1 or count_patients(cohort.X, patients) == len(cohort.X):
+        return settings, []
+    if must:
+        require_one_row_each(cohort.X, patients)
+    note = "Left out every privacy method, which cannot protect patients who have several rows."
+    tell(Note("cannot handle", note))
+    return settings[:1], [note]
 
 
 def _too_small(setting: Setting, n_patients: int, n_events: int, as_released: bool) -> str:

@@ -122,9 +122,11 @@ class StudyResult(Figures):
 
     def __repr__(self) -> str:
         auc = leading(self.results)
+        n_folds = self.results["fold"].nunique()
+        folds = f"mean of {n_folds} folds" if n_folds > 1 else "on the held-out patients"
         heading = (
             f"AUC at {horizon_text(self.settings)} {protocol(self.results, auc)}, weighted for "
-            f"censoring; mean of {self.results['fold'].nunique()} folds"
+            f"censoring; {folds}"
         )
         tables = [heading, "", self._text(auc), ""]
         if "covariance" in self.tables:

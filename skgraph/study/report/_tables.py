@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from ...containers import Provenance
+from ...guarantees import count_patients
 from ...survival import COMPETING, ENTRY
 from ...utils import Note, listing, tell
 from ..checks import Cohort
-from ..plan import NO_PRIVACY, Plan, guarantees, privacy_record
+from ..plan import NO_PRIVACY, Plan, guarantees, patients_of, privacy_record
 from ..run import TRUE, Fit
 from ._answer import fold_aucs, leaders
 from ._controls import control_table
@@ -67,8 +68,12 @@ def result_of(
 def _cohort_notes(cohort: Cohort, checks: pd.DataFrame, when: str) -> list[str]:
     X, outcome, horizon = cohort[:3]
     name = "Kaplan-Meier risk" if outcome.competing is None else "cumulative incidence"
+    n_patients = count_patients(X, patients_of(cohort))
+    size = f"{n_patients} patients"
+    if n_patients < len(X):
+        size = f"{len(X)} rows of {size}"
     return [
-        f"{len(X)} patients, {outcome.event_by(horizon).sum()} with the event by {when} "
+        f"{size}, {outcome.event_by(horizon).sum()} with the event by {when} "
         f"({name} {outcome.risk_by(horizon):.1%}) and "
         f"{outcome.censored_before(horizon).sum()} censored before it.",
         *[

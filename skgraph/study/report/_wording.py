@@ -23,8 +23,9 @@ ONLY_PROTECTED = (
     "costs. Run the study again."
 )
 TOO_FEW = (
-    f"There are too few events to tell: under {LEAST_EVENTS} patients had the event by the horizon, "
-    "or as few were spared it. So the AUCs have no intervals, and their differences may be chance."
+    f"There are too few events to tell: under {LEAST_EVENTS} patients had the event by the "
+    "horizon, or as few were spared it. So the AUCs have no intervals, and their differences may "
+    "be chance."
 )
 VERDICTS = {BETTER: "Yes", UNCLEAR: "Not shown", BASELINE_LEADS: "The baseline leads"}
 LINK_VERDICTS = VERDICTS | {NO_LINKS: "It had no links", NOT_FITTED: "The control failed"}
