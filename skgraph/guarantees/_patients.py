@@ -8,16 +8,29 @@ import pandas as pd
 
 from ..containers import ID_NAME, provenance
 from ..files import MISSING, blank_missing, plain
+from ..utils import worded
 
 # A column called "patient" with no more values than this is a flag, and names nobody.
 _FLAG_VALUES = 2
+_CHOOSE_ROWS = (
+    "Keep one row or label for each, such as their first. In a file, {where} chooses rows by a "
+    "column, such as the visit's number."
+)
 _FIRST_ROWS = (
     "Keep one row for each, as X[first] and y[first] do with first = ~{labels}.duplicated()."
 )
 
 
+def patient_numbers(table: pd.DataFrame, groups: Any = None) -> np.ndarray:
+    """Return each row's patient, numbered from 0, by whatever names the fewest patients.
+
+    That is `groups`, the index, or a column such as ``patient_id``.
+    """
+    return min((_numbered(labels) for labels, _ in _labellings(table, groups)), key=_count)
+
+
 def count_patients(table: pd.DataFrame, groups: Any = None) -> int:
-    """Return the number of patients, by `groups`, the index or a column such as ``patient_id``."""
+    """Return the number of patients. `groups` gives each row's patient."""
     return min(count for count, _ in _counts(table, groups))
 
 
@@ -32,36 +45,47 @@ def require_one_row_each(table: pd.DataFrame, groups: Any = None) -> None:
 
 
 def _counts(table: pd.DataFrame, groups: Any) -> Iterator[tuple[int, str]]:
-    """Yield the patients by each thing that may name them, and what to do if they repeat."""
+    """Yield each count of the patients, and what to do if there are more rows."""
+    for labels, remedy in _labellings(table, groups):
+        yield _count(_numbered(labels)), remedy
+    identified = provenance(table).identified
+    if identified is not None:
+        yield identified, f"The file repeats its identifiers. {worded(_CHOOSE_ROWS)}"
+
+
+def _labellings(table: pd.DataFrame, groups: Any) -> Iterator[tuple[Any, str]]:
+    """Yield each thing that may name the patients, and what to do if it repeats."""
     if groups is not None:
-        remedy = "Keep one row for each, such as their first visit or their first label."
-        yield _n_distinct(groups), remedy
+        yield groups, worded(_CHOOSE_ROWS)
     for level, name in enumerate(table.index.names):
         if table.index.nlevels > 1 and _names_patients(name):
             remedy = _FIRST_ROWS.format(labels=f"X.index.get_level_values({name!r})")
-            yield _n_distinct(table.index.get_level_values(level)), remedy
+            yield table.index.get_level_values(level), remedy
     remedy = _FIRST_ROWS.format(labels="X.index")
     remedy += " If the index does not name patients, use X.reset_index(drop=True)."
-    yield _n_distinct(table.index.to_flat_index()), remedy
-    for name in filter(_names_patients, table.columns):
-        if table[name].nunique() > _FLAG_VALUES:
+    yield table.index.to_flat_index(), remedy
+    for name, column in table.loc[:, list(map(_names_patients, table.columns))].items():
+        if column.nunique() > _FLAG_VALUES:
             remedy = _FIRST_ROWS.format(labels=f"X[{name!r}]")
-            remedy += " If that column does not name patients, rename it."
-            yield _n_distinct(table[name]), remedy
-    identified = provenance(table).identified
-    if identified is not None:
-        remedy = "The file repeats its identifiers. Read one row for each, such as the first visit."
-        yield identified, remedy
+            yield column, f"{remedy} If that column does not name patients, rename it."
 
 
 def _names_patients(name: Any) -> bool:
     return isinstance(name, str) and bool(ID_NAME.fullmatch(plain(name)))
 
 
-def _n_distinct(labels: Any) -> int:
-    """Count the patients. As in a file, a label that is missing joins no rows."""
+def _numbered(labels: Any) -> np.ndarray:
+    """Number the patients by their first rows. As in a file, a missing label joins no rows."""
     labels = labels if isinstance(labels, pd.Index) else pd.Index(np.asarray(labels, object))
+    rows = np.arange(len(labels))
     if labels.is_unique:
-        return len(labels)
-    repeats = pd.Series(labels[labels.duplicated()]).dropna().astype(str)
-    return len(labels) - int(blank_missing(repeats, MISSING).count())
+        return rows
+    numbers, distinct = pd.factorize(labels)
+    is_marker = blank_missing(pd.Series(distinct).astype(str), MISSING).isna()
+    # The number -1, of a label that is NaN, takes the last place.
+    is_unknown = np.append(is_marker, True)[numbers]
+    return pd.factorize(np.where(is_unknown, -1 - rows, numbers))[0]
+
+
+def _count(numbers: np.ndarray) -> int:
+    return int(numbers.max(initial=-1)) + 1

@@ -42,6 +42,7 @@ from ..utils import argument, as_list, check_count, listing, worded
 from ._cohort import THREE_YEARS, features_named, read_cohort
 from ._dictionary import how_read
 from ._named import component, require_file
+from ._same_patients import outcome_totals
 
 _NO_DOMAINS = (
     "Differential privacy needs domains: a public range or list of values for each feature. Give "
@@ -197,11 +198,16 @@ def fit(
     first = pipeline.steps[: int(privacy is not None)]
     pipeline.steps[len(first) :] = suited(pipeline[len(first) :], X, ontologies).steps
     guarantee = _guarantee(pipeline.fit(X, y), X, y)
-    if guarantee is not None and guarantee.epsilon is not None:
-        # A plugin may state an epsilon, and have no parameter of that name.
-        _require_all_kept(X, given.X, is_read)
+    if guarantee is not None and not is_noised:
+        # A model may state a guarantee of which its parameters gave no sign.
+        require_one_row_each(given.X, groups)
+        if guarantee.epsilon is not None:
+            _require_all_kept(X, given.X, is_read)
+    is_protected = protector is not None or guarantee is not None
     pipeline.reading_ = {"na_values": as_list(reading.get("na_values", []))}
-    pipeline.reading_ |= how_read(pipeline, X, protector is not None)
+    pipeline.reading_ |= how_read(pipeline, X, is_protected)
+    if not is_protected:
+        pipeline.reading_["outcome_totals"] = outcome_totals(given.outcome)
     lines = _described(name, pipeline, given._replace(X=X), count_patients(given.X, groups))
     if path:
         method = (name if privacy is None else name_of(privacy)).partition(":")[0]
