@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..utils import Note, listing, tell
 from ._ages import ages_at, tell_not_alive
+from ._delays import DELAYS, as_became_known, without_hindsight
 from ._history_frame import code_lists
 from ._history_tables import (
     as_ages,
@@ -19,12 +20,14 @@ from ._history_tables import (
     report_unlimited,
     with_columns,
 )
+from ._results import VALUE_TEXT
 from ._rows import selected_rows, spans
 from ._table import as_pandas
 
 # After `known`, the patient whom a labelled row is about.
 _OWNER = "source_patient_id"
-# The column that marks the events from a dataset's table of results.
+# The column that marks the events from a dataset's tables of results and devices, which a model of
+# version 0.1 never met.
 RESULT = "is_result"
 # The columns with the times that version 0.1 gave, where a reader now gives later ones.
 FIRST_READ = {"time": "time_in_0_1", "end": "end_in_0_1"}
@@ -45,8 +48,9 @@ class Histories:
         never enter a graph.
     events : DataFrame
         ``patient_id``, ``time`` and ``code``, and optionally ``end``, ``kind`` (diagnosis, drug
-        and so on), and a numeric ``value`` with its ``unit``. Times are dates, or else days from
-        any origin. Dates with a time zone are converted to UTC.
+        and so on), and a result's ``value`` with its ``unit``. That is a number, a limit such as
+        "<0.01" or a word such as "positive"; the readers put the last two in ``value_text``. Times
+        are dates, or else days from any origin. Dates with a time zone are converted to UTC.
 
     Attributes
     ----------
@@ -70,6 +74,10 @@ class Histories:
 
     # Dates of birth by patient, from a reader. They give exact ages at other times.
     _births: pd.Series | None = None
+    # When each patient's sex was first recorded, where a reader knows.
+    _sex_times: pd.Series | None = None
+    # The start of each patient's last visit, if a reader dated the events in its light.
+    _last_visits: pd.Series | None = None
     # Whether `at` made the rows, so that a patient may have several.
     _is_labelled = False
     # Patients of whom the readers of version 0.1 let through what was not yet known.
@@ -89,7 +97,7 @@ class Histories:
             report_unlimited(self.patients, self.events)
         if "age" in self.patients:
             self.patients["age"] = as_ages(self.patients["age"])
-        for name in self.events.columns.intersection(["code", "kind"]):
+        for name in self.events.columns.intersection(["code", "kind", VALUE_TEXT]):
             self.events[name] = as_labels(self.events[name])
 
     @property
@@ -143,6 +151,9 @@ class Histories:
             )
         people = people.loc[ids].reset_index(drop=True)
         kept = people[people.columns.intersection(["patient_id", "sex", "split"])]
+        if self._sex_times is not None and "sex" in kept:
+            is_later = people["patient_id"].map(self._sex_times) > labels["index_time"]
+            kept = kept.assign(sex=kept["sex"].mask(is_later))
         labels = labels.assign(**kept.drop(columns=list({"sex", "split"} & {*labels} & {*kept})))
         if "age" in labels:
             labels["age"] = as_ages(labels["age"])
@@ -152,28 +163,37 @@ class Histories:
             tell(Note("repeats", f"{count} labels repeat a patient and a time.", count=count))
         tell_not_alive(people.get("death_time"), labels["index_time"])
         rows = copy.copy(self)
-        rows.patients, rows.events, rows._is_labelled = labels, once.events, True
+        rows.patients, rows._is_labelled, rows._last_visits = labels, True, None
+        rows.events = as_became_known(once.events)
+        if FIRST_READ["time"] in rows.events:
+            rows.events = rows.events.drop(columns=list(FIRST_READ.values()))
         return rows
 
     def known(self) -> "Histories":
         """Return what was known at each ``index_time``: no later event, and no later ``end``.
 
-        An event that had not ended has no ``value`` yet.
+        An event that had not ended has no result yet.
 
         Use it for any other features, such as counts of codes, to give them the same limit. After
         :meth:`at`, each row gets its own events under its own ``patient_id``, which is its number.
         """
         known, rows = distinct(_apart(self) if self._is_labelled else self)
+        for name in known.events.columns.intersection(list(DELAYS.values())):
+            del known.events[name]
         if "index_time" in known.patients:
             limit = known.patients["index_time"].to_numpy()[patient_rows(known)]
             if "end" in known.events:
                 # The value of what is still going on, such as a total dose, is not yet known.
                 is_open = known.events["end"] > limit
-                for name in known.events.columns.intersection(["end", "value"]):
+                for name in known.events.columns.intersection(["end", "value", VALUE_TEXT]):
                     known.events[name] = known.events[name].mask(is_open)
             if (later := known.events["time"] > limit).any():
                 known.events = known.events[~later].reset_index(drop=True)
-        for name in known.events.columns.intersection(["code", "kind"]):
+        if VALUE_TEXT in known.events and known.events[VALUE_TEXT].isna().all():
+            del known.events[VALUE_TEXT]
+        for name in known.events.columns.intersection(["code", "kind", "unit", VALUE_TEXT]):
+            if not isinstance(known.events[name].dtype, pd.CategoricalDtype):
+                continue
             # The categories, and their order, would tell of the later events.
             counts = known.events[name].value_counts()
             known.events[name] = known.events[name].cat.set_categories(
@@ -285,6 +305,7 @@ def distinct(histories: Histories) -> tuple[Histories, np.ndarray]:
     used = patients.columns.intersection(["patient_id", "sex", "age", "index_time"])
     once = Histories(patients[~patients.duplicated(used)], histories.events)
     once._corrected = histories._corrected
+    once.events = without_hindsight(once.events, once.patients, histories._last_visits)
     return once, pd.Index(once.patients["patient_id"]).get_indexer(patients["patient_id"])
 
 

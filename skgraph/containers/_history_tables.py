@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from ..files import ZONE
+from ..files import ZONE, has_limits, parse_amounts
 from ..utils import listing, suggestion
 from ._ages import OLDEST
 from ._table import as_pandas
@@ -139,6 +139,8 @@ def _are_digits_of_dates(numbers: np.ndarray) -> bool:
 def as_ages(values: pd.Series) -> pd.Series:
     """Return ages in years, or say which cannot be."""
     ages = pd.to_numeric(values, errors="coerce").astype(float)
+    if not types.is_numeric_dtype(values) and has_limits(values):
+        ages = parse_amounts(values.astype(object).rename_axis("row"), None)[0]
     if len(wrong := values[values.notna() & ~ages.between(0, OLDEST)]):
         raise ValueError(
             f"age must be in years, from 0 to {OLDEST}, but has {listing(wrong.unique(), 3)}."
@@ -151,7 +153,10 @@ def as_labels(values: pd.Series) -> pd.Series:
     labels = values.astype("category")
     if types.is_string_dtype(labels.cat.categories):
         return labels
-    text = {x: str(x).removesuffix(".0" * isinstance(x, float)) for x in labels.cat.categories}
+    text = {
+        x: str(x).removesuffix(".0") if isinstance(x, float) else str(x)
+        for x in labels.cat.categories
+    }
     return labels.map(text, na_action="ignore").astype("category")
 
 

@@ -11,8 +11,9 @@ from scipy import sparse
 
 from ..containers import Histories, Ontology, blocks, offsets_of, patient_rows
 from ._steps import STEPS, Events, steps_filled
-from ._values import Measurements, Spread
+from ._values import Measurements, Spread, with_text_read
 from ._vocabulary import event_names, groups_of, patient_name
+from ._words import common_words, count_words, worded
 
 # Events that are sorted and linked at once.
 _BLOCK_EVENTS = 200_000
@@ -35,6 +36,7 @@ class Survey:
     groups: Counter[str] = field(default_factory=Counter)
     lineages: dict[str, list[str]] = field(default_factory=dict)
     values: dict[tuple[str, str], Spread] = field(default_factory=dict)
+    words: Counter[tuple[str, str]] = field(default_factory=Counter)
     columns: set[str] = field(default_factory=set)
     gaps: Spread = field(default_factory=_no_numbers)
     ages: Spread = field(default_factory=_no_numbers)
@@ -63,13 +65,25 @@ class Survey:
         _keep_first(self.always, names["rare_key"], names["rare"])
         _keep_first(self.always, *[sorted({*patient_names(known)})] * 2)
         if self.reads_values:
-            found = Measurements(known.events, name, names).spreads(owner[patient_rows(known)])
-            for measure, spread in found.items():
+            results, patient = with_text_read(known.events), owner[patient_rows(known)]
+            self.words.update(count_words(results, key[name], keys, patient))
+            for measure, spread in Measurements(results, name, names).spreads(patient).items():
                 self.values[measure] = self.values.get(measure, _no_numbers()) + spread
         self.gaps += Spread.of(np.concatenate(gaps))
         self.ages += Spread.of(ages_of(known).dropna().to_numpy())
         self.columns.update(optional_columns(known))
         self.has_rolled |= bool(names["rolled"].any())
+
+    def common(self, min_patients: int) -> dict[str, str]:
+        """Return the name, by its key, of each code and each code's word that enough patients have.
+
+        A word's lineage begins with its code.
+        """
+        names = {k: v for k, v in self.names.items() if self.n_patients[k] >= min_patients}
+        for key, word in common_words(self.words, min_patients):
+            names[worded(key, word)] = worded(names[key], word)
+            self.lineages[worded(key, word)] = [names[key], *self.lineages[key][1:]]
+        return names
 
     def _add_groups(self, names: pd.DataFrame, has: sparse.csr_array) -> None:
         lineages = groups_of(names, self.ontologies)

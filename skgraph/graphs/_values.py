@@ -6,11 +6,14 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from ..containers._results import VALUE_TEXT, limit_sides, parse_results
 from ..files import plain
 from ..utils import Note, listing, tell
 
 _LEVELS = np.linspace(0, 1, 101)
 _NO_UNIT = ""
+# A result at a limit lies this share of it further out, so that <=5 is not tied with 5.
+_PAST_LIMIT = 1e-6
 
 
 @dataclass(frozen=True)
@@ -50,11 +53,34 @@ def ranks(values: np.ndarray, percentiles: np.ndarray) -> np.ndarray:
     return np.interp(values, levels, places) if len(levels) > 1 else values * 0
 
 
+def limit_ranks(values: np.ndarray, sides: np.ndarray, percentiles: np.ndarray) -> np.ndarray:
+    """Return the places of results at a limit: each the middle of all that lies beyond it."""
+    places = np.r_[-1, np.linspace(-1, 1, len(percentiles)), 1]
+    below = places[np.searchsorted(percentiles, values, "right")]
+    above = places[np.searchsorted(percentiles, values, "left") + 1]
+    return (sides + np.where(sides < 0, below, above)) / 2
+
+
+def with_text_read(events: pd.DataFrame) -> pd.DataFrame:
+    """Return events whose column of values, if it has limits or words, is as a reader gives it."""
+    if "value" not in events or events["value"].dtype.kind in "biuf":
+        return events
+    cells = events["value"].astype(str).where(events["value"].notna()).astype("category")
+    values, text = parse_results(cells, "the events", has_points=True)
+    if VALUE_TEXT in events:
+        text = text.astype(object).where(text.notna(), events[VALUE_TEXT]).astype("category")
+    return events.assign(**{"value": values, VALUE_TEXT: text})
+
+
 class Measurements:
     """The events that have a value, by their measure: a code's key, and a unit."""
 
     def __init__(self, events: pd.DataFrame, name: np.ndarray, names: pd.DataFrame) -> None:
         self.values = _numbers(events)
+        self.sides = np.zeros(len(events), np.int8)
+        if VALUE_TEXT in events:
+            self.sides = limit_sides(pd.Series(self.values), events[VALUE_TEXT])
+            self.values = self.values + self.sides * np.abs(self.values) * _PAST_LIMIT
         rows = np.flatnonzero(~np.isnan(self.values))
         units = pd.Categorical(events.get("unit", [None]))
         spelt = [_NO_UNIT, *map(plain, units.categories)]
@@ -80,6 +106,9 @@ class Measurements:
         for i, (measure, percentiles) in enumerate(scales.items()):
             if (rows := self.rows.get(measure)) is not None:
                 found[rows], place[rows] = ranks(self.values[rows], percentiles), i
+                rows = rows[self.sides[rows] != 0]
+                if len(rows):
+                    found[rows] = limit_ranks(self.values[rows], self.sides[rows], percentiles)
         learnt = {key for key, _ in scales}
         usable = {key for key, unit in self.rows if (key, unit) in scales}
         if lost := [pair for pair in sorted(self.rows) if pair[0] in learnt - usable]:

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
-from ..containers import RESULT, Histories
+from ..containers import Histories
+from ..containers._results import VALUE_TEXT
 from ..files import (
     MISSING,
     blank_missing,
@@ -17,7 +18,6 @@ from ..files import (
     recode,
     refuse_totals,
     require_parsed,
-    spread,
     whole_numbers,
 )
 from ..utils import Note, listing, tell
@@ -69,48 +69,50 @@ def constant(text: str, index: pd.Index) -> pd.Series:
     return pd.Series(pd.Categorical.from_codes(np.zeros(len(index), np.int8), [text]), index)
 
 
-def results_in(cells: pd.DataFrame, value: str, unit: str) -> dict[str, Any]:
-    """Return the columns by which a table of results differs from other events."""
-    return {
-        "end": pd.Series(pd.NaT, cells.index, "datetime64[us]"),
-        "value": values_in(cells, value, None, is_typed=True),
-        "unit": cells.get(unit, _no_unit(cells.index)),
-        RESULT: True,
-    }
-
-
-def with_results(tables: list[pd.DataFrame], results: list[pd.DataFrame]) -> pd.DataFrame:
-    """Join the tables of events, and any tables of results."""
-    if not any(len(table) for table in results):
-        return stack(tables or results)
-    plain = [
-        table.assign(value=np.nan, unit=_no_unit(table.index), **{RESULT: False})
-        for table in tables
-    ]
-    return stack([*plain, *results])
-
-
-def _no_unit(index: pd.Index) -> pd.Series:
+def no_text(index: pd.Index) -> pd.Series:
+    """Return a column of categories that is empty."""
     return constant("", index).cat.remove_categories("")
 
 
+def preferring(better: pd.Series, codes: pd.Series, where: Any = True) -> pd.Series:
+    """Return the `better` of two columns of categories, wherever it is filled in."""
+    names = codes.cat.categories.astype(str).union(better.cat.categories.astype(str), sort=False)
+    codes, better = codes.cat.set_categories(names), better.cat.set_categories(names)
+    return codes.mask(better.notna() & where, better).cat.remove_unused_categories()
+
+
+def with_results(tables: list[pd.DataFrame], results: list[pd.DataFrame]) -> pd.DataFrame:
+    """Join the tables of events, and those tables of results that have rows."""
+    return stack([*tables, *(table for table in results if len(table))] or results)
+
+
 def stack(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """Join tables with the same columns. pandas.concat would expand categories into text."""
+    """Join tables, which may lack columns. pandas.concat would expand categories into text."""
     columns = {}
-    for name, first in tables[0].items():
-        parts = [table[name] for table in tables]
-        if isinstance(first.dtype, pd.CategoricalDtype):
+    examples = {name: column for table in tables for name, column in table.items()}
+    for name, example in examples.items():
+        parts = [table[name] if name in table else _blank(example, table.index) for table in tables]
+        if isinstance(example.dtype, pd.CategoricalDtype):
             columns[name] = union_categoricals(
                 [
                     part.cat.rename_categories(pd.Index(distinct_cells(part).array))
                     for part in parts
                     if len(part)
                 ]
-                or [first]
+                or [example]
             )
         else:
             columns[name] = np.concatenate(parts)
     return pd.DataFrame(columns, copy=False)
+
+
+def _blank(example: pd.Series, index: pd.Index) -> pd.Series:
+    """Return a column of the example's type: unmarked, not delayed, or else missing."""
+    if isinstance(example.dtype, pd.CategoricalDtype):
+        return no_text(index)
+    if example.dtype.kind in "bm":
+        return pd.Series(np.zeros(len(index), example.dtype), index, copy=False)
+    return pd.Series(index=index, dtype=example.dtype)
 
 
 def rows_of(ids: pd.Series, listed: pd.Series) -> np.ndarray:
@@ -142,6 +144,8 @@ def as_histories(patients: pd.DataFrame, events: pd.DataFrame) -> Histories:
     """Return the histories, whose two tables share one type of identifier."""
     rows = patient_rows(events["patient_id"], patients, "events")
     ids = typed_ids(patients["patient_id"])
+    if VALUE_TEXT in events and events[VALUE_TEXT].isna().all():
+        events = events.drop(columns=VALUE_TEXT)
     return Histories(
         patients.assign(patient_id=ids), events.assign(patient_id=ids.array.take(rows))
     )
@@ -154,46 +158,3 @@ def numbers_in(cells: pd.DataFrame, name: str) -> pd.Series:
     numbers, unparsed = parse_numbers(blank_missing(cells[name].astype(object), MISSING), None)
     require_parsed(unparsed, f"Correct them in {cells.attrs['file']}.")
     return numbers
-
-
-def values_in(
-    cells: pd.DataFrame, name: str, decimal: str | None, is_typed: bool = False
-) -> pd.Series:
-    """Return a column of results as numbers. One that is text, or is in doubt, has none.
-
-    A column that `is_typed` holds plain numbers by its standard, so no mark in it groups digits.
-    """
-    text = blank_missing(distinct_cells(cells[name]).astype(object), MISSING)
-    is_number = text.str.contains(r"\d", na=False)
-    if decimal is None and not is_typed:
-        # Results of every kind share the column, so a comma in one says nothing of another's.
-        is_grouped = text.str.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", na=False)
-        clear = text[is_number & ~is_grouped]
-        has_points = (
-            clear.str.fullmatch(r"[^.]*\.\d+").any() and not clear.str.contains(r",\d*$").any()
-        )
-        is_number &= ~is_grouped | (
-            text.str.contains(".", regex=False, na=False) & bool(has_points)
-        )
-    is_comma = text.str.contains(r",[^.]*$", na=False)
-    numbers = [
-        parse_numbers(text.where(is_number & (is_comma == (mark == ","))), decimal or mark)[0]
-        for mark in ".,"
-    ]
-    values = spread(cells[name], numbers[0].fillna(numbers[1]))
-    unread = cells[name][cells[name].isin(text.dropna()) & values.isna()]
-    if len(unread):
-        fact = (
-            f"{len(unread)} values in {cells.attrs['file']} are no clear number, and are left empty"
-        )
-        advice = "" if is_typed else "For a number such as 1,200, give {decimal}."
-        tell(
-            Note(
-                "values as text",
-                fact,
-                advice,
-                cells=f": {listing(unread.unique(), 3)}.",
-                count=len(unread),
-            )
-        )
-    return values

@@ -13,10 +13,12 @@ from ..containers import (
     entries_for,
     is_frame,
 )
+from ..containers._results import VALUE_TEXT, parse_results
 from ..files import (
     MISSING,
     FilePath,
     blank_missing,
+    parse_amounts,
     parse_numbers,
     parse_times,
     read_columns,
@@ -24,7 +26,8 @@ from ..files import (
     whole_numbers,
 )
 from ..utils import Note, listing, tell, worded
-from ._assembly import as_histories, event_table, patient_table, values_in
+from ._assembly import as_histories, event_table, patient_table, preferring
+from ._results import with_text
 
 _EVENTS = ("patient_id", "time", "code")
 _PATIENTS = ("sex", "age", "index_time")
@@ -40,6 +43,7 @@ def read_events(
     decimal: str | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
+    hidden_rows: str | None = None,
     dictionary: DataDictionary | FilePath | None = None,
 ) -> Histories:
     r"""Read histories from a table of events and a table of patients.
@@ -53,8 +57,9 @@ def read_events(
     ----------
     events : path
         Has ``patient_id``, ``time`` and ``code``, and optionally ``end``, ``kind``, ``value`` and
-        ``unit``. Times are dates, or else days from any origin. A date without a time of day
-        means midnight.
+        ``unit``. A value is a number, a limit such as ``<0.01`` or a word such as ``positive``;
+        the last two are kept in ``value_text``, which the file may also have. Times are dates, or
+        else days from any origin. A date without a time of day means midnight.
     patients : path, optional
         Has ``patient_id`` and, where known, ``sex``, ``age`` in years and ``index_time``. Its
         other columns ride along. Without this file, the patients are those who have events.
@@ -66,6 +71,8 @@ def read_events(
         The sheet with the events. Needed only if several have their columns.
     encoding : str, optional
         For text that is not Unicode or Windows-1252, such as "cp1251".
+    hidden_rows : {"keep", "drop"}, optional
+        Whether the rows that a workbook hides count. Needed only if it hides some.
     dictionary : DataDictionary or path, optional
         Describes columns of `patients`, such as the codes of ``sex``.
 
@@ -87,13 +94,13 @@ def read_events(
     """
     if is_frame(events) or is_frame(patients):
         raise TypeError("read_events takes paths. For DataFrames, use Histories(patients, events).")
-    reading: dict[str, Any] = {"decimal": decimal, "encoding": encoding}
+    reading: dict[str, Any] = {"decimal": decimal, "encoding": encoding, "hidden_rows": hidden_rows}
     if dictionary is not None and patients is None:
         raise ValueError(worded("{dictionary} describes the table of {patients}. Give that too."))
     optional, dates = ["end", "kind", *INDEX_NAMES], ["time", "end"]
     read = functools.partial(read_columns, events, _EVENTS, dates=dates, sheet=sheet, **reading)
     try:
-        cells = read(optional=[*optional, "value", "unit"])
+        cells = read(optional=[*optional, "value", VALUE_TEXT, "unit"])
     except ValueError as error:
         # A graph needs no values, so a fault in those alone must not cost the events.
         cells = read(optional=optional)
@@ -106,8 +113,8 @@ def read_events(
             tell(Note("marker kept", fact, advice, columns=(name,)))
     times = parse_times(cells, dates, dayfirst=dayfirst, decimal=decimal)
     labels = {name: cells[name] for name in ("kind", "code", "unit") if name in cells}
-    if "value" in cells:
-        labels["value"] = values_in(cells, "value", decimal)
+    if "value" in cells or VALUE_TEXT in cells:
+        labels["value"], labels[VALUE_TEXT] = _results(cells, decimal)
     table = event_table(cells, "patient_id", **times, **labels)
     if table.empty:
         raise ValueError(f"{cells.attrs['file']} has no usable event.")
@@ -121,6 +128,14 @@ def read_events(
             "in the table of patients, as index_time."
         )
     return as_histories(people, table)
+
+
+def _results(cells: pd.DataFrame, decimal: str | None) -> tuple[pd.Series, pd.Series]:
+    source = cells.attrs["file"]
+    values, text = parse_results(cells.get("value", cells.get(VALUE_TEXT)), source, decimal)
+    if "value" in cells and VALUE_TEXT in cells:
+        return with_text(values, preferring(text, cells[VALUE_TEXT]), source, decimal)
+    return values, text
 
 
 def _read_patients(
@@ -137,7 +152,7 @@ def _read_patients(
     for name in cells.columns.difference(list(columns)):
         text = blank_missing(cells[name].astype(object), MISSING)
         if name == "age":
-            columns[name], unparsed = parse_numbers(text, decimal)
+            columns[name], unparsed = parse_amounts(text, decimal)
             require_parsed(unparsed, "Give ages in years.")
         else:
             columns[name] = as_typed(text, decimal)

@@ -34,7 +34,7 @@ def read_labels(path: FilePath, *, dayfirst: bool | None = None, **reading: Any)
     dayfirst : bool, optional
         As in :func:`read_events`.
     **reading
-        Its ``decimal``, ``sheet`` or ``encoding``.
+        Its ``decimal``, ``sheet``, ``encoding`` or ``hidden_rows``.
 
     Returns
     -------

@@ -6,28 +6,29 @@ import numpy as np
 import pandas as pd
 
 from ..containers import Histories
-from ..files import FilePath, Folder, id_text, parse_dates, plain, recode
+from ..files import FilePath, Folder, id_text, parse_dates, plain, recode, result_word, split_limit
 from ..utils import Note, tell
 from ._assembly import (
     constant,
     event_table,
+    no_text,
     numbers_in,
     patient_table,
-    results_in,
+    preferring,
     rows_of,
     with_results,
 )
+from ._results import result_columns
+from ._timing import after_duration, end_of_day, within_visit
 from ._visits import (
     LAST_VISIT,
     IndexTime,
     birth_dates,
     check_index_time,
     earliest,
-    end_of_day,
     of_visit,
     visit_table,
     with_visits,
-    within_visit,
 )
 
 COHORTS = {
@@ -45,12 +46,13 @@ def read_mimic(
     index_time: IndexTime = LAST_VISIT,
     dayfirst: bool | None = None,
     results: bool = True,
+    hidden_rows: str | None = None,
 ) -> Histories:
     r"""Read diagnoses, procedures, prescriptions and laboratory results from MIMIC-IV.
 
     Diagnoses are coded at discharge, and take that time. A procedure takes the end of its day.
-    A laboratory result takes its ``storetime``, when it became known. Nothing that was recorded
-    under an admission is dated before that admission began.
+    A laboratory result takes its ``storetime``, when it became known, and is a number, a limit or
+    a word. No procedure or prescription is dated before its admission began.
 
     Parameters
     ----------
@@ -59,11 +61,14 @@ def read_mimic(
         ``diagnoses_icd``; ``procedures_icd`` and ``prescriptions`` are read if they are there.
     index_time : "last_visit", None, date or Series, default="last_visit"
         By default the start of the last admission, whose codes would give away its outcome.
+        Nothing that was recorded under it is then known, however early its date.
         None takes the whole history. A Series gives a date for each ``patient_id``.
     dayfirst : bool, optional
         As in :func:`read_events`, for files that a spreadsheet has saved again.
     results : bool, default=True
         Read ``labevents``, if it is there. It is often the largest table by far.
+    hidden_rows : {"keep", "drop"}, optional
+        As in :func:`read_events`.
 
     Returns
     -------
@@ -97,7 +102,9 @@ def read_mimic(
     ['ICD10:E119']
     """
     index_time = check_index_time(index_time)
-    folder = Folder(Path(path, "hosp") if Path(path, "hosp").is_dir() else path)
+    folder = Folder(
+        Path(path, "hosp") if Path(path, "hosp").is_dir() else path, hidden_rows=hidden_rows
+    )
     cells = folder.read("patients", ["subject_id", "gender", "anchor_age", "anchor_year"], ["dod"])
     cells = patient_table(cells, "subject_id")
     people = pd.DataFrame({"patient_id": cells["subject_id"], "sex": cells["gender"]})
@@ -140,22 +147,35 @@ def read_mimic(
 
 def _labs(folder: Folder, visits: pd.DataFrame, dayfirst: bool | None) -> pd.DataFrame:
     needed = ["subject_id", "itemid", "charttime", "valuenum"]
-    cells = folder.read("labevents", needed, ["hadm_id", "storetime", "valueuom"])
+    cells = folder.read(
+        "labevents", needed, ["hadm_id", "storetime", "valueuom", "value", "comments"]
+    )
     taken, stored = parse_dates(cells, "charttime", "storetime", dayfirst=dayfirst)
     if n_unstored := int((taken.notna() & stored.isna()).sum()):
         fact = f"{n_unstored} laboratory results have no storetime, so they count from sampling."
         tell(Note("doubtful times", fact, count=n_unstored))
+    text = cells.get("value", no_text(cells.index))
+    if "comments" in cells:
+        is_empty = text.isna() | (text == "___")
+        comments = recode(cells["comments"], _bare_results)
+        text = preferring(comments, text, is_empty & cells["valuenum"].isna())
     events = event_table(
         cells,
         "subject_id",
         time=stored.where(stored > taken, taken.fillna(stored)),
         kind=constant("lab", cells.index),
         code=id_text(cells["itemid"]),
-        **results_in(cells, "valuenum", "valueuom"),
+        **result_columns(cells, "valuenum", text, "valueuom"),
     )
     if "hadm_id" not in cells:
         return events
     return within_visit(events, of_visit(cells["hadm_id"], visits, "start"))
+
+
+def _bare_results(comments: pd.Series) -> pd.Series:
+    """Keep the comments that are nothing but a result, as "NEG." or "LESS THAN 0.01." are."""
+    text = comments.str.strip().str.removesuffix(".")
+    return text.where([bool(result_word(own) or split_limit(own)[0]) for own in text])
 
 
 def _events(
@@ -175,7 +195,12 @@ def _events(
         if kind == "drug"
         else _icd_codes(cells),
     )
-    return within_visit(events, of_visit(cells["hadm_id"], visits, "start"))
+    start = of_visit(cells["hadm_id"], visits, "start")
+    # These tables hold only what was done in an admission, so their rows would foretell it.
+    known = events["time"].mask(start.isna() & cells["hadm_id"].notna())
+    if kind == "procedure":
+        known = after_duration(known, events["code"])
+    return within_visit(events, start, known, needs_visit=True)
 
 
 def _icd_codes(cells: pd.DataFrame) -> pd.Series:

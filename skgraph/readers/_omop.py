@@ -1,33 +1,27 @@
 """Histories from tables in the OMOP Common Data Model."""
 
-from typing import Any
-
 import pandas as pd
 
-from ..containers import FIRST_READ, Histories
-from ..files import FilePath, Folder, id_text, parse_dates, recode
-from ..utils import Note, listening, tell
-from ._assembly import (
-    constant,
-    event_table,
-    labelled,
-    numbers_in,
-    patient_table,
-    results_in,
-    stack,
-    with_results,
+from ..containers import FIRST_READ, RESULT, Histories
+from ..files import FilePath, Folder, id_text, parse_dates
+from ._assembly import constant, event_table, no_text, numbers_in, patient_table, with_results
+from ._deaths import death_times
+from ._omop_concepts import (
+    RESULT_COLUMNS,
+    codes_of,
+    concept_names,
+    results_of,
+    source_columns,
 )
+from ._timing import after_duration, by_then, end_of_day, ending_by_then, within_visit
 from ._visits import (
     LAST_VISIT,
     IndexTime,
     birth_dates,
-    by_then,
     check_index_time,
-    earliest,
     of_visit,
     visit_table,
     with_visits,
-    within_visit,
 )
 
 # For each kind: its table, and how the names of its code, start and end columns begin.
@@ -35,12 +29,14 @@ _TABLES = {
     "diagnosis": ("condition_occurrence", "condition", "condition_start", "condition_end"),
     "procedure": ("procedure_occurrence", "procedure", "procedure", "procedure_end"),
     "drug": ("drug_exposure", "drug", "drug_exposure_start", "drug_exposure_end"),
+    "device": ("device_exposure", "device", "device_exposure_start", "device_exposure_end"),
 }
+_RESULTS = ("measurement", "observation")
 _SEXES = {8507: "male", 8532: "female"}
-# The types "EHR", "EHR problem list" and its older form. Claims and the like are coded afterwards.
-_CHARTED = ("32817", "32840", "38000245")
+# The types "EHR" and "EHR problem list", and their older forms. Claims and the like are coded
+# afterwards.
+_CHARTED = ("32817", "32840", "38000245", "38000276", "38000280")
 _VISIT = "visit_occurrence_id"
-_SYSTEMS = {"ICD9CM": "ICD9", "ICD9Proc": "ICD9", "ICD10CM": "ICD10", "ICD10PCS": "ICD10"}
 
 
 def read_omop(
@@ -50,31 +46,36 @@ def read_omop(
     dayfirst: bool | None = None,
     results: bool = True,
     source_codes: bool = False,
+    hidden_rows: str | None = None,
 ) -> Histories:
-    r"""Read conditions, procedures, drugs and measurements in the OMOP Common Data Model.
+    r"""Read the events and results of an export in the OMOP Common Data Model.
 
     A code is the standard concept, as in ``OMOP:201826``, or the source value of an unmapped
-    event. A condition takes the end of its visit, when bills and discharge notes are coded, unless
-    its type is "EHR" or "EHR problem list". One that names no visit belongs to any visit that
-    spans it. A procedure or measurement with only a date takes the end of its day. Nothing that
-    was recorded under a visit is dated before that visit began.
+    event. A result is its number with any operator, or else its concept or its text. A condition
+    takes the end of its visit, when bills and discharge notes are coded, unless its type is "EHR"
+    or "EHR problem list". So does an observation that has no result. One that names no visit
+    belongs to any visit that spans it. What has only a date is known by the end of that day. Of
+    several dates of death, the one that the patient's records bear out counts.
 
     Parameters
     ----------
     path : path
         A folder of CSV files. It needs ``person`` and ``visit_occurrence``. ``death``,
-        ``condition_occurrence``, ``procedure_occurrence`` and ``drug_exposure`` are read if they
-        are there.
+        ``condition_occurrence``, ``procedure_occurrence``, ``drug_exposure`` and
+        ``device_exposure`` are read if they are there.
     index_time : "last_visit", None, date or Series, default="last_visit"
         As in :func:`read_mimic`. Visits that overlap count as one.
     dayfirst : bool, optional
         As in :func:`read_events`.
     results : bool, default=True
-        Read ``measurement``, if it is there. It is often the largest table by far.
+        Read ``measurement`` and ``observation``, if they are there. They are often the largest
+        tables by far.
     source_codes : bool, default=False
         Write each code as other formats do, such as ``ICD10:E78.5`` or ``LOINC:2160-0``, so that
         a model can move between them. That is the event's source concept, or else its standard
         one, in the export's table ``concept``.
+    hidden_rows : {"keep", "drop"}, optional
+        As in :func:`read_events`.
 
     Returns
     -------
@@ -99,131 +100,178 @@ def read_omop(
     0           1  female  60.0 2020-05-01
     """
     index_time = check_index_time(index_time)
-    folder = Folder(path)
+    folder = Folder(path, hidden_rows=hidden_rows)
     born = [f"{part}_of_birth" for part in ("year", "month", "day")]
     cells = folder.read("person", ["person_id", "gender_concept_id", born[0]], born[1:])
     cells = patient_table(cells, "person_id")
     people = cells[["person_id"]].set_axis(["patient_id"], axis=1)
     people["sex"] = numbers_in(cells, "gender_concept_id").map(_SEXES)
     people["birth"] = birth_dates(*(numbers_in(cells, name) for name in born))
-    for cells in folder.read_if_there("death", ["person_id", "death_date"], ["death_datetime"]):
-        (death,) = _times(cells, dayfirst, "death")
-        if death.hasnans:
-            line = death.index[death.isna()][0]
-            raise ValueError(f"Line {line} of {cells.attrs['file']} has no death_date.")
-        people["death_time"] = earliest(people, id_text(cells["person_id"]), death)
+    deaths = _deaths(folder, dayfirst)
 
     needed = [_VISIT, "person_id", "visit_start_date"]
     cells = folder.read("visit_occurrence", needed, _time_columns("visit_start", "visit_end"))
     times = _times(cells, dayfirst, "visit_start", "visit_end")
     visits = visit_table(cells[_VISIT], cells["person_id"], *times)
+    # An export without ends says nothing of which visits are still going on.
+    has_ends = any(name in cells for name in _time_columns("visit_end"))
+    visits["is_open"] = visits["end"].isna() & has_ends
 
-    names = _concept_names(folder) if source_codes else None
-    tables, dated = [], []
+    names = concept_names(folder) if source_codes else None
+    tables = []
     for kind, (table, code, start, end) in _TABLES.items():
+        # Few exports have devices, so their absence is no news.
+        if kind == "device" and not folder.has(table):
+            continue
         needed = ["person_id", f"{code}_concept_id", f"{start}_date"]
-        optional = [_VISIT, *_sources(code), "condition_type_concept_id"]
+        optional = [_VISIT, *source_columns(code), "condition_type_concept_id"]
         for cells in folder.read_if_there(table, needed, optional + _time_columns(start, end)):
             began, ended = _times(cells, dayfirst, start, end)
-            written, written_end = began, ended
-            if kind == "procedure":
-                began = by_then(began)
-                ended = ended.mask(ended < began)
-            if kind == "diagnosis":
-                coded, is_linked = _time_of_coding(cells, began, visits)
-                began, ended = began.mask(coded > began, coded), ended.mask(coded > began)
-                written = written.mask(is_linked, began)
-                written_end = written_end.mask(is_linked, ended)
-            labels = {"kind": constant(kind, cells.index), "code": _codes(cells, code, names)}
-            events = event_table(cells, "person_id", time=began, end=ended, **labels)
-            tables.append(_in_visit(events, cells, visits))
-            dated.append(_in_visit(events.assign(time=written, end=written_end), cells, visits))
-    found = []
-    if results and folder.has("measurement"):
-        found.append(_measurements(folder, visits, names, dayfirst))
+            tables.append(_events(cells, kind, began, ended, codes_of(cells, code, names), visits))
+    found = [
+        _results(folder, table, visits, names, dayfirst)
+        for table in _RESULTS
+        if results and folder.has(table)
+    ]
     if not tables + found:
         raise ValueError(f"{path} has no table of conditions, procedures or drugs.")
-    folder.tell_unread("observation")
-    histories = with_visits(people, visits, with_results(tables, found), index_time)
-    if any(not old["time"].equals(new["time"]) for old, new in zip(dated, tables, strict=True)):
-        with listening(lambda note: None):
-            _keep_first_read(
-                histories, with_visits(people, visits, stack(dated), index_time).events
-            )
+    events = with_results(tables, found)
+    if deaths is not None:
+        people["death_time"] = death_times(people, deaths, visits, events)
+    histories = with_visits(people, visits, events, index_time)
+    _compare_with_first_read(histories)
     return histories
 
 
-def _keep_first_read(histories: Histories, old: pd.DataFrame) -> None:
-    """Keep the times that version 0.1 gave, so that its models change only where they leaked."""
-    histories.events = histories.events.assign(
-        **{FIRST_READ[name]: old[name] for name in FIRST_READ}
-    )
-    if "index_time" in histories.patients:
-        limit = old["patient_id"].map(histories.patients.set_index("patient_id")["index_time"])
-        is_withheld = (old["time"] <= limit) & (limit < histories.events["time"][: len(old)])
-        histories._corrected = frozenset(old["patient_id"][is_withheld])
+def _deaths(folder: Folder, dayfirst: bool | None) -> pd.DataFrame | None:
+    for cells in folder.read_if_there("death", ["person_id", "death_date"], ["death_datetime"]):
+        (death,) = _times(cells, dayfirst, "death")
+        if death.hasnans:
+            line = death.index[death.isna()][0]
+            raise ValueError(f"Line {line} of {cells.attrs['file']} has no death_date.")
+        return pd.DataFrame({"patient_id": id_text(cells["person_id"]), "time": death})
+    return None
 
 
-def _in_visit(events: pd.DataFrame, cells: pd.DataFrame, visits: pd.DataFrame) -> pd.DataFrame:
-    if _VISIT not in cells:
-        return events
-    return within_visit(events, of_visit(cells[_VISIT], visits, "start"))
-
-
-def _measurements(
-    folder: Folder, visits: pd.DataFrame, names: pd.Series | None, dayfirst: bool | None
+def _events(
+    cells: pd.DataFrame,
+    kind: str,
+    began: pd.Series,
+    ended: pd.Series,
+    codes: pd.Series,
+    visits: pd.DataFrame,
 ) -> pd.DataFrame:
-    needed = ["person_id", "measurement_concept_id", "measurement_date", "value_as_number"]
-    optional = [_VISIT, *_sources("measurement"), "unit_concept_id", "unit_source_value"]
-    cells = folder.read("measurement", needed, optional + _time_columns("measurement"))
-    if "unit_concept_id" in cells:
-        cells["unit_source_value"] = _codes(cells, "unit", names, "")
-    events = event_table(
-        cells,
-        "person_id",
-        time=by_then(*_times(cells, dayfirst, "measurement")),
-        kind=constant("measurement", cells.index),
-        code=_codes(cells, "measurement", names),
-        **results_in(cells, "value_as_number", "unit_source_value"),
-    )
-    return _in_visit(events, cells, visits)
+    """Return the events of a table, also with the times that version 0.1 gave them."""
+    start, end = _own_visit(cells, visits)
+    time, known, over = began, by_then(began, end), ended
+    first_time, first_end = began, ended
+    if kind == "procedure":
+        time = by_then(began)
+        over = ended.mask(ended < time)
+        known = after_duration(time, cells.get("procedure_source_value", no_text(cells.index)))
+    if kind == "diagnosis":
+        is_coded = ~_is_charted(cells, "condition")
+        time, known, is_later = _when_coded(cells, began, known, is_coded, visits)
+        over = ended.mask(is_later)
+        first_time, first_end = began.mask(start.notna(), time), ended.mask(start.notna(), over)
+    kinds = constant(kind, cells.index)
+    events = event_table(cells, "person_id", time=time, end=over, kind=kinds, code=codes)
+    if kind == "device":
+        events[RESULT] = True
+    else:
+        events[FIRST_READ["time"]] = within_visit(events.assign(time=first_time), start)["time"]
+        events[FIRST_READ["end"]] = first_end
+    return within_visit(ending_by_then(events), start, known)
 
 
-def _time_of_coding(
-    cells: pd.DataFrame, time: pd.Series, visits: pd.DataFrame
-) -> tuple[pd.Series, pd.Series]:
-    """Return the end of each condition's visit, and whether the condition names that visit.
-
-    The end is NaT if the condition was charted as it was found.
-    """
-    ids = cells.get(_VISIT, constant("", cells.index))
-    start, end = (of_visit(ids, visits, name) for name in ("start", "end"))
-    end = end.where(start.notna(), _end_of_visit_around(id_text(cells["person_id"]), time, visits))
-    types = cells.get("condition_type_concept_id", constant("", cells.index))
-    is_charted = id_text(types).isin(_CHARTED)
-    if n_open := (start.notna() & end.isna() & ~is_charted).sum():
-        fact = (
-            f"{n_open} conditions keep their own date, as their visit has no end to code them at."
+def _results(
+    folder: Folder, table: str, visits: pd.DataFrame, names: pd.Series | None, dayfirst: bool | None
+) -> pd.DataFrame:
+    needed = ["person_id", f"{table}_concept_id", f"{table}_date"]
+    optional = [_VISIT, *source_columns(table), *RESULT_COLUMNS, "observation_type_concept_id"]
+    cells = folder.read(table, needed, optional + _time_columns(table))
+    results = results_of(cells, names)
+    time = known = by_then(*_times(cells, dayfirst, table))
+    if table == "observation":
+        # Bills put codes such as "do not resuscitate" here, under the date of the admission.
+        is_coded = ~_is_charted(cells, table) & results["value"].isna()
+        is_coded &= cells.get("value_as_string", no_text(cells.index)).isna()
+        time, known, _ = _when_coded(
+            cells, *_times(cells, dayfirst, table), known, is_coded, visits
         )
-        tell(Note("doubtful times", fact, count=int(n_open)))
-    return by_then(end).mask(is_charted), start.notna()
+        time = by_then(time)
+    kinds, codes = constant(table, cells.index), codes_of(cells, table, names)
+    events = event_table(cells, "person_id", time=time, kind=kinds, code=codes, **results)
+    return within_visit(events, _own_visit(cells, visits)[0], known)
 
 
-def _end_of_visit_around(ids: pd.Series, time: pd.Series, visits: pd.DataFrame) -> pd.Series:
+def _compare_with_first_read(histories: Histories) -> None:
+    """Keep version 0.1's times if they differ, so that its models change only where they leaked."""
+    events = histories.events
+    if FIRST_READ["time"] not in events:
+        return
+    time, end = (events[FIRST_READ[name]] for name in ("time", "end"))
+    differs = (time != events["time"]) | (end.notna() & (end != events["end"]))
+    if not (differs & time.notna()).any():
+        histories.events = events.drop(columns=list(FIRST_READ.values()))
+    elif "index_time" in histories.patients:
+        limit = events["patient_id"].map(histories.patients.set_index("patient_id")["index_time"])
+        is_withheld = (time <= limit) & (limit < events["time"])
+        histories._corrected = frozenset(events["patient_id"][is_withheld])
+
+
+def _own_visit(cells: pd.DataFrame, visits: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    """Return the start and the end of the visit that each row names."""
+    ids = cells.get(_VISIT, no_text(cells.index))
+    return of_visit(ids, visits, "start"), of_visit(ids, visits, "end")
+
+
+def _is_charted(cells: pd.DataFrame, stem: str) -> pd.Series:
+    return id_text(cells.get(f"{stem}_type_concept_id", no_text(cells.index))).isin(_CHARTED)
+
+
+def _when_coded(
+    cells: pd.DataFrame,
+    time: pd.Series,
+    known: pd.Series,
+    is_coded: pd.Series,
+    visits: pd.DataFrame,
+) -> tuple[pd.Series, pd.Series, pd.Series]:
+    """Move the rows that are coded afterwards to the end of their visit.
+
+    Return their time in hindsight, when they became known, and whether that was moved.
+    """
+    start, end = _own_visit(cells, visits)
+    ids, is_linked = id_text(cells["person_id"]), start.notna()
+    # Only hindsight puts a row in a visit that began later that day.
+    seen = _end_of_visit_around(ids, time, end_of_day(time), visits)
+    coded = by_then(end.where(is_linked, seen)).where(is_coded)
+    seen = _end_of_visit_around(ids, time, by_then(time), visits)
+    done = by_then(end.where(is_linked, seen)).where(is_coded)
+
+    unfinished = visits[visits["is_open"]]
+    is_named = of_visit(cells.get(_VISIT, no_text(cells.index)), unfinished, "start").notna()
+    opened = unfinished["start"].groupby(unfinished["patient_id"].astype(str)).min()
+    is_spanned = opened.reindex(ids.astype(str)).set_axis(ids.index) <= by_then(time)
+    waits = is_coded & is_named.where(is_linked, is_spanned)
+    return time.mask(coded > time, coded), known.mask(done > known, done).mask(waits), done > time
+
+
+def _end_of_visit_around(
+    ids: pd.Series, time: pd.Series, begun_by: pd.Series, visits: pd.DataFrame
+) -> pd.Series:
     """Return the latest end of the patient's visits that span each time, or else NaT."""
     stays = visits.dropna(subset="end").sort_values("start")
     stays = pd.DataFrame(
         {
             "patient": stays["patient_id"].astype(str),
-            # A condition that has only a date may belong to a visit that began later that day.
-            "time": stays["start"].dt.normalize(),
+            "start": stays["start"].astype(begun_by.dtype),
             "end": by_then(stays["end"]).groupby(stays["patient_id"], observed=True).cummax(),
         }
     )
-    own = pd.DataFrame({"patient": ids.astype(str), "time": time}).dropna().sort_values("time")
-    found = pd.merge_asof(
-        own, stays.astype({"time": time.dtype}), on="time", by="patient"
-    ).set_axis(own.index)
+    own = pd.DataFrame({"patient": ids.astype(str), "start": begun_by, "time": time})
+    own = own.dropna().sort_values("start")
+    found = pd.merge_asof(own, stays, on="start", by="patient").set_axis(own.index)
     return found["end"].where(found["time"] <= found["end"]).reindex(time.index)
 
 
@@ -235,36 +283,3 @@ def _times(cells: pd.DataFrame, dayfirst: bool | None, *stems: str) -> list[pd.S
     """Return each time from its optional datetime column, or else from its date."""
     columns = parse_dates(cells, *_time_columns(*stems), dayfirst=dayfirst)
     return [exact.fillna(day) for exact, day in zip(columns[::2], columns[1::2], strict=True)]
-
-
-def _sources(stem: str) -> list[str]:
-    return [f"{stem}_source_value", f"{stem}_source_concept_id"]
-
-
-def _concept_names(folder: Folder) -> pd.Series:
-    """Return each concept's code under the name of its system, by the concept's number."""
-    cells = folder.read("concept", ["concept_id", "vocabulary_id", "concept_code"])
-    system = recode(cells["vocabulary_id"], lambda text: text.replace(_SYSTEMS)).astype(str)
-    # A unit is written without its system, as the other formats have it.
-    names = (system + ":").replace("UCUM:", "") + cells["concept_code"].astype(str)
-    names = names.set_axis(id_text(cells["concept_id"]).astype(str))
-    return names[~names.index.duplicated()].drop("0", errors="ignore")
-
-
-def _codes(
-    cells: pd.DataFrame, stem: str, names: pd.Series | None, unmapped: str = "source:"
-) -> pd.Series:
-    concepts = id_text(cells[f"{stem}_concept_id"])
-    codes = labelled(concepts, "OMOP:")
-    if (source := cells.get(f"{stem}_source_value")) is not None:
-        codes = _preferring(labelled(source, unmapped), codes, codes.isna() | (codes == "OMOP:0"))
-    if names is not None:
-        for own in (concepts, id_text(cells.get(f"{stem}_source_concept_id", concepts))):
-            codes = _preferring(recode(own, lambda ids: ids.map(names)), codes)
-    return codes
-
-
-def _preferring(better: pd.Series, codes: pd.Series, where: Any = True) -> pd.Series:
-    names = codes.cat.categories.astype(str).union(better.cat.categories.astype(str), sort=False)
-    codes, better = codes.cat.set_categories(names), better.cat.set_categories(names)
-    return codes.mask(better.notna() & where, better).cat.remove_unused_categories()

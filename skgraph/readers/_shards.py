@@ -1,13 +1,16 @@
 """The files of a MEDS dataset, in groups that can be read one at a time."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
 from ..containers import blocks
-from ..utils import Note, tell
+from ..files import without_point
+from ..utils import Note, listing, tell
 
 # Small shards are read together, up to about this many events.
 _PART_EVENTS = 1_000_000
@@ -18,6 +21,36 @@ def data_files(path: Path) -> tuple[Path, list[Path]]:
     root = path / "data" if (path / "data").is_dir() else path
     root.stat()
     return root, sorted(root.rglob("[!.]*.parquet")) if root.is_dir() else [root]
+
+
+def listed_splits(path: Path) -> pd.DataFrame | None:
+    """Return the subject_id, as text, and the split of the patients that the metadata lists."""
+    name = path / "metadata" / "subject_splits.parquet"
+    if not name.is_file():
+        return None
+    try:
+        table = pd.read_parquet(name).rename(columns={"patient_id": "subject_id"})
+    except (pa.ArrowException, OSError) as error:
+        raise ValueError(f"{name} cannot be read as MEDS: {error}") from None
+    if not {"subject_id", "split"} <= {*table}:
+        raise ValueError(f"{name} lacks subject_id or split. Correct it, or remove it.")
+    table = table[["subject_id", "split"]].dropna(subset="subject_id")
+    return table.assign(subject_id=without_point(table["subject_id"].astype(str)))
+
+
+def require_listed(path: Path, ids: Collection[str]) -> None:
+    """Raise if the dataset's metadata lists patients who are not among the `ids` of its shards."""
+    table = listed_splits(path)
+    if table is None:
+        return
+    listed = table["subject_id"].drop_duplicates()
+    absent = listed[~listed.isin(ids)]
+    if len(absent):
+        raise ValueError(
+            f"{len(absent)} of the {len(listed)} patients in the metadata of {path} are in no "
+            f"shard: {listing(absent, 3)}. Restore the missing shard. To read only the shards that "
+            f"are there, name their folder, {data_files(path)[0]}."
+        )
 
 
 def shard_groups(path: Path, apart: bool = False) -> list[list[Path]]:
@@ -36,8 +69,9 @@ def shard_groups(path: Path, apart: bool = False) -> list[list[Path]]:
         return [files]
     if len(np.unique(ids)) < len(ids):
         fact = "Some patients are in two shards, so the dataset is read whole."
-        tell(Note("shards", fact, "If a shard was copied, its events count twice."))
+        tell(Note("shards", fact))
         return [files]
+    require_listed(path, ids)
     return groups
 
 

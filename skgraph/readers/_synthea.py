@@ -8,17 +8,10 @@ import pandas as pd
 from ..containers import Histories
 from ..files import FilePath, Folder, id_text, parse_dates
 from ..utils import Note, tell
-from ._assembly import constant, event_table, labelled, patient_table, results_in, with_results
-from ._visits import (
-    LAST_VISIT,
-    IndexTime,
-    by_then,
-    check_index_time,
-    of_visit,
-    visit_table,
-    with_visits,
-    within_visit,
-)
+from ._assembly import constant, event_table, labelled, patient_table, with_results
+from ._results import result_columns
+from ._timing import by_then, ending_by_then, within_visit
+from ._visits import LAST_VISIT, IndexTime, check_index_time, of_visit, visit_table, with_visits
 
 _TABLES = {
     "diagnosis": ("conditions", "SNOMED:"),
@@ -36,6 +29,7 @@ def read_synthea(
     index_time: IndexTime = LAST_VISIT,
     dayfirst: bool | None = None,
     results: bool = True,
+    hidden_rows: str | None = None,
 ) -> Histories:
     r"""Read conditions, procedures, medications and observations from Synthea's CSV files.
 
@@ -54,6 +48,8 @@ def read_synthea(
         As in :func:`read_events`.
     results : bool, default=True
         Read ``observations``, if it is there. It is often the largest table by far.
+    hidden_rows : {"keep", "drop"}, optional
+        As in :func:`read_events`.
 
     Returns
     -------
@@ -77,7 +73,9 @@ def read_synthea(
     (<Histories: 1 patients, 1 events>, <Histories: 1 patients, 0 events>)
     """
     index_time = check_index_time(index_time)
-    folder = Folder(Path(path, "csv") if Path(path, "csv").is_dir() else path)
+    folder = Folder(
+        Path(path, "csv") if Path(path, "csv").is_dir() else path, hidden_rows=hidden_rows
+    )
     cells = patient_table(folder.read("patients", ["id", "birthdate", "deathdate", "gender"]), "id")
     people = pd.DataFrame({"patient_id": cells["id"], "sex": cells["gender"]})
     people["birth"], people["death_time"] = parse_dates(
@@ -98,7 +96,7 @@ def read_synthea(
             code = _codes(cells, system)
             kinds = constant(kind, cells.index)
             events = event_table(cells, "patient", time=time, end=end, kind=kinds, code=code)
-            tables.append(within_visit(events, of_visit(cells["encounter"], encounters, "start")))
+            tables.append(_in_encounter(ending_by_then(events), cells, encounters))
     found = []
     if results and folder.has("observations"):
         found.append(_observations(folder, encounters, dayfirst))
@@ -109,7 +107,7 @@ def read_synthea(
 
 def _observations(folder: Folder, encounters: pd.DataFrame, dayfirst: bool | None) -> pd.DataFrame:
     needed = ["patient", "encounter", "date", "code", "value"]
-    cells = folder.read("observations", needed, ["units", "type"])
+    cells = folder.read("observations", needed, ["units"])
     if n_scores := int((is_score := cells["code"].isin(_SIMULATOR_SCORES)).sum()):
         fact = (
             f"Left out {n_scores} of the simulator's own scores, such as QALY, which no record has."
@@ -117,17 +115,23 @@ def _observations(folder: Folder, encounters: pd.DataFrame, dayfirst: bool | Non
         tell(Note("events left out", fact, count=n_scores))
         cells = cells[~is_score]
     (time,) = parse_dates(cells, "date", dayfirst=dayfirst)
-    if "type" in cells:
-        cells["value"] = cells["value"].mask(cells["type"].astype(str).str.casefold() == "text")
     events = event_table(
         cells,
         "patient",
         time=by_then(time),
         kind=constant("observation", cells.index),
         code=labelled(id_text(cells["code"]), "LOINC:"),
-        **results_in(cells, "value", "units"),
+        **result_columns(cells, None, cells["value"], "units"),
     )
-    return within_visit(events, of_visit(cells["encounter"], encounters, "start"))
+    return _in_encounter(events, cells, encounters)
+
+
+def _in_encounter(
+    events: pd.DataFrame, cells: pd.DataFrame, encounters: pd.DataFrame
+) -> pd.DataFrame:
+    ids = cells["encounter"].loc[events.index]
+    start, end = (of_visit(ids, encounters, name) for name in ("start", "end"))
+    return within_visit(events, start, by_then(events["time"], end), needs_visit=True)
 
 
 def _codes(cells: pd.DataFrame, usual: str) -> pd.Series:

@@ -6,25 +6,17 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from ..containers import Histories, completed_years
+from ..containers import FIRST_READ, Histories, completed_years
+from ..containers._delays import DELAYS, as_became_known
 from ..files import id_text
 from ..utils import Note, listing, tell
 from ._assembly import as_histories, patient_rows, rows_of, typed_ids
+from ._timing import SECOND, after_starts, by_then, end_of_day, with_delay
 
 LAST_VISIT = "last_visit"
 IndexTime: TypeAlias = str | datetime.date | np.datetime64 | pd.Series | None
-SECOND = np.timedelta64(1, "s")
-_DAY = np.timedelta64(1, "D")
-
-
-def end_of_day(dates: pd.Series) -> pd.Series:
-    """Return the last second of each day, by when what bears only that date has happened."""
-    return dates.dt.normalize() + (_DAY - SECOND)
-
-
-def by_then(times: pd.Series) -> pd.Series:
-    """Move each midnight, which is a date whose time is unknown, to the end of its day."""
-    return times.mask(times == times.dt.normalize(), end_of_day(times))
+# The column of people with the time at which their sex was first recorded, if it has one.
+SEX_TIME = "sex_time"
 
 
 def visit_table(
@@ -48,12 +40,6 @@ def of_visit(ids: pd.Series, visits: pd.DataFrame, column: str) -> pd.Series:
     """Look up a column of the visits that `ids` name."""
     rows = rows_of(id_text(ids), visits["visit"])
     return pd.Series(visits[column].array.take(rows, allow_fill=True), ids.index)
-
-
-def within_visit(events: pd.DataFrame, visit_start: pd.Series) -> pd.DataFrame:
-    """Date events after the start of the visit that recorded them, when they were not yet known."""
-    earliest = visit_start.loc[events.index] + SECOND
-    return events.assign(time=events["time"].mask(events["time"] < earliest, earliest))
 
 
 def earliest(
@@ -88,16 +74,13 @@ def with_visits(
     """
     people = people.reset_index(drop=True)
     last = _last_visits(people, visits)
-    patient = patient_rows(events["patient_id"], people, "events")
-    start, time = last["start"].to_numpy()[patient], events["time"].to_numpy()
-    # With no time of day, an event of that day may well be part of the visit.
-    unsure = (time == start) | (time == start.astype("datetime64[D]"))
-    events = events.assign(time=np.where(unsure, start + SECOND, time))
-
+    events = _timed(people, visits, events, last["start"] if isinstance(index_time, str) else None)
     limit = _limits(people, last["start"], index_time)
+    patients = people.drop(columns=["birth", SEX_TIME], errors="ignore")
     if limit is not None and not isinstance(index_time, str):
         _report_not_alive(people, limit)
-    patients = people.drop(columns="birth")
+        if SEX_TIME in people:
+            patients["sex"] = patients["sex"].mask(people[SEX_TIME] > limit)
     patients["sex"] = patients["sex"].astype(object).infer_objects()
     patients.insert(
         2, "age", completed_years(people["birth"], last["start"] if limit is None else limit)
@@ -107,8 +90,37 @@ def with_visits(
     if "death_time" in people and "died" not in people and last["end"].notna().any():
         patients["died"] = _died(people["death_time"], last)
     histories = as_histories(patients, events)
-    histories._births = people["birth"].set_axis(histories.patients["patient_id"])
+    ids = histories.patients["patient_id"]
+    histories._births = people["birth"].set_axis(ids)
+    if SEX_TIME in people:
+        histories._sex_times = people[SEX_TIME].set_axis(ids)
+    if isinstance(index_time, str):
+        histories._last_visits = last["start"].set_axis(ids)
     return histories
+
+
+def _timed(
+    people: pd.DataFrame, visits: pd.DataFrame, events: pd.DataFrame, last_start: pd.Series | None
+) -> pd.DataFrame:
+    """Date events by when they became known; or, to cut at `last_start`, in hindsight."""
+    patient = patient_rows(events["patient_id"], people, "events")
+    known = events["time"] + events[DELAYS["time"]] if DELAYS["time"] in events else events["time"]
+    visitor = patient_rows(visits["patient_id"], people, "visits")
+    known = after_starts(known, patient, visits["start"], visitor)
+    events = events.copy(deep=False)
+    first_read = FIRST_READ["time"]
+    if last_start is not None:
+        start = last_start.to_numpy()[patient]
+        for name in events.columns.intersection(["time", first_read]):
+            # With no time of day, an event of that day may well be part of the visit.
+            time = events[name].to_numpy()
+            unsure = (time == start) | (time == start.astype("datetime64[D]"))
+            events[name] = np.where(unsure, start + SECOND, time)
+    elif first_read in events:
+        time = after_starts(events[first_read], patient, visits["start"], visitor)
+        events[first_read] = time.mask(known < time, known)
+    events = with_delay(events, "time", known - events["time"])
+    return as_became_known(events) if last_start is None else events
 
 
 def _report_not_alive(people: pd.DataFrame, limit: pd.Series) -> None:

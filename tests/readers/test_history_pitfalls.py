@@ -73,13 +73,13 @@ def test_omop_knows_nothing_of_a_visit_before_it_could(tmp_path):
         "1,1,2020-05-03\n1,2,2020-05-02",
         "condition_occurrence": "person_id,condition_concept_id,condition_start_date,"
         "visit_occurrence_id\n1,3,2020-05-02,7\n1,4,2020-05-02,\n1,5,2020-04-30,\n2,6,2020-05-02,",
-        "observation": "person_id,observation_concept_id\n1,9",
+        "observation": "person_id,observation_concept_id,observation_date,value_as_number\n"
+        "1,7,2020-05-01,\n1,8,2020-05-01,3",
     }
     for name, text in files.items():
         (tmp_path / f"{name}.csv").write_text(text)
-    histories, said = read(sg.read_omop, tmp_path, index_time="2020-05-03 09:00")
-    assert sorted(histories.known().events["code"]) == ["OMOP:2", "OMOP:5", "OMOP:6"]
-    assert "does not read 'observation.csv'" in said
+    histories, _ = read(sg.read_omop, tmp_path, index_time="2020-05-03 09:00")
+    assert sorted(histories.known().events["code"]) == ["OMOP:2", "OMOP:5", "OMOP:6", "OMOP:8"]
 
 
 @pytest.mark.parametrize(("separator", "mark"), [(",", "."), (";", ",")])
@@ -96,7 +96,7 @@ def test_a_plain_table_gives_its_values(separator, mark, tmp_path):
     )
     histories, said = read(sg.read_events, path)
     assert histories.events["value"].fillna(-1).tolist() == [5.1, 22, -1, -1]
-    assert "1 values in events.csv are no clear number, and are left empty: 'trace'" in said
+    assert (histories.events["value_text"].dropna().to_dict(), said) == ({2: "trace"}, "")
 
 
 def test_synthea_codes_carry_their_system_and_older_models_still_know_them(tmp_path):
@@ -127,7 +127,7 @@ def test_synthea_codes_carry_their_system_and_older_models_still_know_them(tmp_p
         (["0,5", "1.200", "1,234.5"], None, [0.5, -1, 1234.5]),
         (["1.200", "850", "1.2.3"], None, [-1, 850, -1]),
         (["1.200", "850", "0.5"], None, [1.2, 850, 0.5]),
-        (["1 200,5", "<5", ">1,5"], None, [1200.5, -1, -1]),
+        (["1 200,5", "<5", ">1,5"], None, [1200.5, 4.5, 1.6]),
         (["1,200", "850", "0.5"], ".", [1200, 850, 0.5]),
     ],
 )

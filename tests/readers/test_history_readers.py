@@ -118,7 +118,7 @@ def test_what_is_left_out_or_merged_is_reported(tmp_path):
     [
         ({"patients": PATIENTS + "8,M,40,2019-03-30,1\n"}, "Keep one row for each"),
         ({"patients": PATIENTS.replace("007", "9")}, "2 events belong to patients that"),
-        ({"patients": PATIENTS.replace("61.5", "> 89")}, "Give ages in years"),
+        ({"patients": PATIENTS.replace("61.5", "old")}, "Give ages in years"),
         ({"patients": PATIENTS.replace("index_time", "Index date")}, "Rename it"),
         ({"events": EVENTS.replace("code", "icd")}, "no column 'code'"),
         ({"events": EVENTS.replace("2019-03-01", "2019-03")}, "Line 3 of events.csv"),
