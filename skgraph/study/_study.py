@@ -14,7 +14,7 @@ from ..containers import (
 )
 from ..utils import Seed, check_number, check_option
 from .checks import Cohort, by_dictionary, screen
-from .plan import PRESETS, plan_folds, plan_study, study_seed, subgroup_members
+from .plan import PRESETS, by_patient, plan_folds, plan_study, study_seed, subgroup_members
 from .report import MAX_LOSS, StudyResult, python_call, result_of
 from .run import execute
 
@@ -78,7 +78,8 @@ def privacy_study(
     cv : int or splitter, default=5
         A number of folds for :class:`SurvivalKFold`, or any splitter.
     groups : array-like, optional
-        Rows of one group, such as a patient or a hospital, stay in one fold.
+        Rows of one group, such as a patient or a hospital, stay in one fold. By default, so do
+        rows that share an index label or a column such as ``patient_id``.
     tune : bool or dict, default=False
         Choose each model's parameters by a grid search inside each protected training fold. True
         takes the small grid that each model declares. A dict gives grids by model, as in
@@ -134,7 +135,7 @@ def privacy_study(
     check_option("preset", preset, PRESETS)
     check_number("max_loss", max_loss, zero=True, below=1)
     X = by_dictionary(X, as_dictionary(dictionary))
-    given, seed = Cohort.of(X, y, horizon, groups), study_seed(random_state)
+    given, seed = by_patient(Cohort.of(X, y, horizon, groups)), study_seed(random_state)
     ontologies = ontologies_by_column(parents, given.X)
     folds = plan_folds(given, cv, seed)
     cohort, checks = screen(given, keep, keep_censoring_predictors, ontologies)

@@ -1,7 +1,7 @@
 """From what a user asks for to the folds, models, privacy levels and grids to fit."""
 
 from ._chain import suited
-from ._folds import plan_folds
+from ._folds import by_patient, plan_folds
 from ._grids import INNER_FOLDS, Grid
 from ._levels import NO_PRIVACY, Setting
 from ._models import BASELINE, inner_model, name_of, plan_models

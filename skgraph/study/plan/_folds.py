@@ -5,13 +5,29 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.model_selection import check_cv
 
+from ...guarantees import patient_numbers
 from ...survival import SurvivalKFold
+from ...utils import Note, tell
 from ..checks import Cohort
 from ._seeds import stream
 
 Split = tuple[np.ndarray, np.ndarray]
+
+
+def by_patient(cohort: Cohort) -> Cohort:
+    """Group the rows by patient, if the table shows that they repeat and has no groups."""
+    if cohort.groups is not None:
+        return cohort
+    patients = pd.Series(patient_numbers(cohort.X), name="patient_id")
+    if patients.is_unique:
+        return cohort
+    count = int(patients.duplicated().sum())
+    fact = f"{count} rows repeat a patient's identifier, so each patient's rows stay in one fold."
+    tell(Note("grouped", fact, count=count))
+    return cohort._replace(groups=patients, units=patients.to_numpy())
 
 
 def plan_folds(cohort: Cohort, cv: Any, seed: int) -> list[Split]:
