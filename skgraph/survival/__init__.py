@@ -1,8 +1,17 @@
 """The outcome and its curves, risk at a horizon, scorers and folds."""
 
 from ._cox import CoxFit, RiskSets, cox_effects
+from ._cox_ratios import CoxEstimate, cox_ratios
 from ._curves import Z
-from ._fields import COMPETING, ENTRY, check_follow_up, check_outcome, is_outcome, make_outcome
+from ._fields import (
+    COMPETING,
+    ENTRY,
+    check_follow_up,
+    check_outcome,
+    is_outcome,
+    make_outcome,
+    never_at_risk,
+)
 from ._horizon_risk import HorizonRisk, check_gives_risk, final_step, survival_risks
 from ._incidence import check_times, incidence, time_list
 from ._life_table import (
@@ -24,5 +33,6 @@ from ._metrics import (
 )
 from ._outcome import Outcome
 from ._risk_curve import RiskCurve, horizons_of, risks_of
+from ._rounding import margin, snapped
 from ._scorers import concordance_scorer, horizon_auc_scorer, horizon_brier_scorer
 from ._split import SurvivalKFold, repeated_labels

@@ -3,13 +3,22 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from ._outcome import Outcome
 
-_ROUNDS, _TOLERANCE = 40, 1e-7
-# A log hazard ratio this large, for a standard deviation or a category, is on its way to infinity.
+_ROUNDS = 100
+# Newton's method stops once a step promises to add less than this to the log likelihood.
+_TOLERANCE = 1e-10
+# A log hazard ratio this large, for a standard deviation or a category, is no use for prediction.
 _RUNAWAY = 12
+_LONGEST_STEP = 2
+_LARGEST_EXPONENT = 300
+# As shares of the terms' sums of squares: a combination with less information than the first is a
+# repeat, much as under R's toler.chol, and information below the second is rounding.
+_REPEATED, ROUNDING = 5e-13, 1e-14
+# On the way to infinity each step multiplies a variance by e. At a maximum it stays as it is.
+_GROWTH = 1.1
 
 
 class CoxFit(NamedTuple):
@@ -22,10 +31,27 @@ class CoxFit(NamedTuple):
     jumps: np.ndarray
 
 
+class Sums(NamedTuple):
+    """Each patient's hazard ratio; and at each event, their sum and the mean terms."""
+
+    ratio: np.ndarray
+    total: np.ndarray
+    means: np.ndarray
+
+
+class Climb(NamedTuple):
+    """Where Newton's method ended, its last step, and the terms that have no finite maximum."""
+
+    fit: CoxFit
+    step: np.ndarray
+    is_unbounded: np.ndarray
+
+
 class RiskSets:
     """Who is at risk at each event. Of d tied events, the i-th sees i/d of them gone."""
 
     def __init__(self, terms: np.ndarray, outcome: Outcome) -> None:
+        outcome = outcome.tied()
         self.terms, self.outcome = terms, outcome
         self.cases = np.flatnonzero(outcome.event)
         self.cases = self.cases[np.argsort(outcome.time[self.cases], kind="stable")]
@@ -33,83 +59,160 @@ class RiskSets:
             outcome.time[self.cases], return_index=True, return_inverse=True, return_counts=True
         )
         self.gone = (np.arange(len(self.cases)) - self.first[self.slot]) / n_tied[self.slot]
+        # Only terms that put every event in its exact order come near this log likelihood.
+        self.ceiling = -np.log(n_tied[self.slot] * (1 - self.gone)).sum()
         # Each patient is at risk at the event times from `starts` up to `stops`.
-        self.starts = self.times.searchsorted(outcome.start, side="right")
-        self.stops = self.times.searchsorted(outcome.time, side="right")
-        rows = np.arange(len(outcome))
-        places = np.r_[self.stops, self.starts], np.r_[rows, rows]
-        shape = len(self.times) + 1, len(rows)
-        self.changes = sparse.csr_array((np.repeat([1.0, -1.0], len(rows)), places), shape)
+        starts = self.times.searchsorted(outcome.start, side="right")
+        stops = self.times.searchsorted(outcome.time, side="right")
+        self.spans = _Spans(starts, stops, len(self.times))
 
-    def at(self, effects: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return each patient's hazard ratio; and at each event, their sum and the mean terms."""
-        ratio = np.exp((self.terms @ effects).clip(-50, 50))
+    def at(self, effects: np.ndarray) -> Sums:
+        """Return the sums over each risk set, for these effects."""
+        ratio = np.exp((self.terms @ effects).clip(-_LARGEST_EXPONENT, _LARGEST_EXPONENT))
         weighted = ratio[:, None] * np.c_[np.ones(len(ratio)), self.terms]
-        at_risk = (self.changes @ weighted)[:0:-1].cumsum(axis=0)[::-1]
         tied = np.add.reduceat(weighted[self.cases], self.first)
-        sums = at_risk[self.slot] - self.gone[:, None] * tied[self.slot]
-        # Subtracting those who have not yet entered can round a sum to nothing.
-        total = np.maximum(sums[:, 0], ratio[self.cases] * (1 - self.gone))
-        return ratio, total, sums[:, 1:] / total[:, None]
+        sums = self.spans.by_time(weighted)[self.slot] - self.gone[:, None] * tied[self.slot]
+        return Sums(ratio, sums[:, 0], sums[:, 1:] / sums[:, :1])
 
-    def information(self, found: tuple[np.ndarray, ...], weight: np.ndarray) -> np.ndarray:
+    def residuals(self, sums: Sums) -> np.ndarray:
+        """Return each event's terms less their mean in its risk set, as Schoenfeld does."""
+        return self.terms[self.cases] - sums.means
+
+    def information(self, sums: Sums, weight: np.ndarray | float = 1.0) -> np.ndarray:
         """Return the sum over events of `weight` times the terms' covariance in the risk set."""
-        ratio, total, means = found
-        reached = np.r_[0, np.add.reduceat(weight / total, self.first).cumsum()]
-        expected = reached[self.stops] - reached[self.starts]
+        ratio, total, means = sums
+        expected = self.spans.by_patient(np.add.reduceat(weight / total, self.first))
         expected[self.cases] -= np.add.reduceat(weight * self.gone / total, self.first)[self.slot]
         return (self.terms.T * (ratio * expected)) @ self.terms - (means.T * weight) @ means
 
-    def fit(self, penalty: float) -> CoxFit | None:
-        """Maximise by Newton's method. Without a penalty, return None if there is no maximum."""
-        effects, ridge = np.zeros(self.terms.shape[1]), penalty * np.eye(self.terms.shape[1])
-        step, best = effects, -np.inf
+    def redundant(self) -> tuple[np.ndarray, np.ndarray]:
+        """Mark the terms that never vary within a risk set, and those that repeat earlier ones.
+
+        As in R, a term is a repeat if what the earlier ones leave of it has no information.
+        """
+        sums = self.at(np.zeros(self.terms.shape[1]))
+        information = self.information(sums)
+        squares = sums_of_squares(information, sums)
+        is_constant = np.diag(information) <= _REPEATED * squares
+        is_repeat, axes, rank = ~is_constant, np.zeros_like(information), 0
+        for term in np.flatnonzero(~is_constant):
+            # Gram and Schmidt's method, with the information as the inner product.
+            left = -(axes[:rank] @ information[term]) @ axes[:rank]
+            left[term] = 1
+            pivot = left @ information @ left
+            if pivot > _REPEATED * left**2 @ squares:
+                axes[rank] = left / np.sqrt(pivot)
+                is_repeat[term] = False
+                rank += 1
+        return is_constant, is_repeat
+
+    def climb(self, penalty: float, limit: float = np.inf) -> Climb | None:
+        """Raise the likelihood by Newton's method until it stays level, even if effects do not.
+
+        Without a penalty, no term may be redundant. Return None if the likelihood does not settle,
+        or if an effect passes `limit`.
+        """
+        effects = step = np.zeros(self.terms.shape[1])
+        best, settled = -np.inf, None
         for _ in range(_ROUNDS):
-            found = ratio, total, means = self.at(effects)
-            likelihood = float(np.log(ratio[self.cases] / total).sum())
-            if (value := likelihood - penalty * effects @ effects / 2) < best - _TOLERANCE:
-                effects = effects - (step := step / 2)
+            sums = self.at(effects)
+            likelihood = float(np.log(sums.ratio[self.cases] / sums.total).sum())
+            value = likelihood - penalty * effects @ effects / 2
+            if value < best - _TOLERANCE * (1 + abs(best)):
+                step = step / 2  # The likelihood fell, so go halfway back.
+                effects = effects - step
                 continue
-            information, best = self.information(found, np.ones(len(total))) + ridge, float(value)
-            if not penalty and _is_singular(information, effects):
+            if abs(effects).max(initial=0) > limit:
                 return None
-            slope = (self.terms[self.cases] - means).sum(axis=0) - penalty * effects
-            step = np.linalg.solve(information, slope)
-            if abs(step).max(initial=0) < _TOLERANCE:
-                jumps = np.add.reduceat(1 / total, self.first)
-                return CoxFit(effects, np.linalg.inv(information), likelihood, self.times, jumps)
-            effects = effects + (step := step / max(abs(step).max() / 2, 1))
-        if penalty:
-            raise ValueError("Cox's model did not converge. Give it a larger alpha.")
+            best, information = value, self.information(sums)
+            if penalty:
+                covariance = np.linalg.inv(information + penalty * np.eye(len(effects)))
+            else:
+                # The last floor is lower, so that a variance which only it holds down grows too.
+                floor = ROUNDING if settled is None else ROUNDING / np.e
+                covariance = inverse(information, sums_of_squares(information, sums), floor)
+            if settled is not None:
+                jumps = np.add.reduceat(1 / sums.total, self.first)
+                fit = CoxFit(effects, covariance, likelihood, self.times, jumps)
+                return Climb(fit, step, np.diag(covariance) > _GROWTH * settled)
+            slope = self.residuals(sums).sum(axis=0) - penalty * effects
+            step = covariance @ slope
+            if slope @ step < _TOLERANCE:
+                settled = np.diag(covariance)
+            step /= (abs(step) / np.maximum(abs(effects), _LONGEST_STEP)).max(initial=1)
+            effects = effects + step
         return None
 
-    def drift(self, fit: CoxFit) -> np.ndarray:
-        """Return the chi-square for each effect changing with time, and then for all together.
+    def fit(self, penalty: float) -> CoxFit | None:
+        """Return effects to predict with. Without a penalty, None unless all have an estimate."""
+        if penalty:
+            found = self.climb(penalty)
+            if found is None:
+                raise ValueError("Cox's model did not converge. Give it a larger alpha.")
+            return found.fit
+        found = None if np.any(self.redundant()) else self.climb(0, _RUNAWAY)
+        return None if found is None or found.is_unbounded.any() else found.fit
 
-        It is Grambsch and Therneau's score test, with time as the share who have had the event.
-        """
-        found, cause = (
-            self.at(fit.effects),
-            Outcome(self.outcome.event, self.outcome.time, entry=self.outcome.entry),
+
+class _Spans:
+    """Sums over the patients at risk at each time, and over the times at which each is at risk.
+
+    Nothing is subtracted, as a late entrant's large hazard ratio would round the others' away. A
+    late entrant's span is instead cut into aligned blocks of 1, 2, 4 and more times.
+    """
+
+    def __init__(self, starts: np.ndarray, stops: np.ndarray, n_times: int) -> None:
+        self.stops = np.where(starts > 0, 0, stops)
+        self.leaving = _marks([self.stops], [np.arange(len(stops))], (n_times + 1, len(stops)))
+        # Time t is block n_times + t, and block b is half of block b // 2.
+        rows = np.flatnonzero((starts > 0) & (starts < stops))
+        low, high = starts[rows] + n_times, stops[rows] + n_times
+        blocks, owners = [rows[:0]], [rows[:0]]
+        while len(rows):
+            blocks += [low[low % 2 == 1], high[high % 2 == 1] - 1]
+            owners += [rows[low % 2 == 1], rows[high % 2 == 1]]
+            low, high = (low + 1) // 2, high // 2
+            rows, low, high = (own[low < high] for own in (rows, low, high))
+        self.members = _marks(blocks, owners, (2 * n_times, len(stops)))
+        times, levels = np.arange(n_times), range(len(blocks) // 2 + 1)
+        self.blocks = _marks(
+            [times for _ in levels],
+            [(n_times + times) >> level for level in levels],
+            (n_times, 2 * n_times),
         )
-        clock = 1 - cause.risk_table().kaplan_meier().at(self.times, "left")[self.slot]
-        clock -= clock.mean()
-        slope = clock @ (self.terms[self.cases] - found[2])
-        shared = self.information(found, clock)
-        variance = self.information(found, clock**2) - shared @ fit.covariance @ shared
-        each = slope**2 / np.where(np.diag(variance) > 1e-12, np.diag(variance), np.nan)
-        return np.r_[each, slope @ linalg.pinvh(variance) @ slope if len(slope) else 0]
+
+    def by_time(self, values: np.ndarray) -> np.ndarray:
+        from_start = (self.leaving @ values)[:0:-1].cumsum(axis=0)[::-1]
+        if not self.members.nnz:
+            return from_start
+        return from_start + self.blocks @ (self.members @ values)
+
+    def by_patient(self, values: np.ndarray) -> np.ndarray:
+        return np.r_[0, values.cumsum()][self.stops] + (values @ self.blocks) @ self.members
 
 
-def _is_singular(information: np.ndarray, effects: np.ndarray) -> bool:
-    spectrum = np.linalg.eigvalsh(information)
-    return bool(len(effects)) and (
-        spectrum[0] < 1e-10 * max(spectrum[-1], 1) or abs(effects).max() > _RUNAWAY
-    )
+def _marks(
+    rows: list[np.ndarray], columns: list[np.ndarray], shape: tuple[int, int]
+) -> sparse.csr_array:
+    places = np.concatenate(rows), np.concatenate(columns)
+    return sparse.csr_array((np.ones(len(places[0])), places), shape)
+
+
+def sums_of_squares(information: np.ndarray, sums: Sums) -> np.ndarray:
+    """Return the information's diagonal before the means came off, which sets its rounding."""
+    return np.diag(information) + (sums.means**2).sum(axis=0)
+
+
+def inverse(information: np.ndarray, squares: np.ndarray, floor: float) -> np.ndarray:
+    """Invert a matrix in which some directions may have no information, beyond rounding."""
+    scale = np.sqrt(np.maximum(squares, 1e-200))
+    spectrum, axes = np.linalg.eigh(information / np.outer(scale, scale))
+    axes /= scale[:, None]
+    return (axes / np.maximum(spectrum, floor)) @ axes.T
 
 
 def cox_effects(terms: np.ndarray, outcome: Outcome) -> tuple[np.ndarray, np.ndarray]:
-    """Return each term's log hazard ratio and its standard error, for comparing two tables.
+    """Return finite log hazard ratios to predict with, and their errors. To report, see cox_ratios.
 
     A normal prior with a standard deviation of 3 keeps equal or separated terms finite.
     """

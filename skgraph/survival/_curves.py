@@ -4,6 +4,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from ._rounding import snapped
+
 Z = 1.959964
 
 
@@ -52,8 +54,10 @@ class RiskTable(NamedTuple):
         """Return the standard error of `spared`, by the delta method, as Greenwood's is."""
         free, spared = self.kaplan_meier().values[:-1], self.spared()
         own = (self.events + self.competing) / self.at_risk / self._survivors
-        jump = free**2 * self.events * (self.at_risk - self.events) / self.at_risk**3
-        shared, then = free * self.events / self.at_risk**2, spared.values[1:]
+        # In shares, since a power of the number at risk would overflow.
+        hazard = self.events / self.at_risk
+        shared, then = free * hazard / self.at_risk, spared.values[1:]
+        jump = shared * free * (1 - hazard)
         # The sum over earlier times of own * (then - now)^2 + jump - 2 * shared * (then - now).
         squares, slopes, rest = (
             Steps(self.times, np.r_[0, np.cumsum(terms)]).at(at)
@@ -64,6 +68,7 @@ class RiskTable(NamedTuple):
 
     def band(self, at: np.ndarray) -> np.ndarray:
         """Return rows of `spared` and its log-log 95% limits, NaN past the last follow-up."""
+        at = snapped(at, self.times)
         spared = self.spared().at(at)
         # With no event yet, or nobody left, the formula has no width to give.
         inner = np.where((spared > 0) & (spared < 1), spared, np.nan)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..utils import listing
+from ._rounding import margin
 
 COMPETING, ENTRY = "competing", "entry"
 MEANINGS = {COMPETING: "competing events", ENTRY: "late entry"}
@@ -137,12 +138,17 @@ def check_follow_up(y: Any) -> Fields:
             f"{n_both} patients have both the event and a competing one. Keep the first."
         )
     entry = _times(y, ENTRY) if ENTRY in names else None
-    if entry is not None and (n_late := np.count_nonzero((entry >= time) & (entry > 0))):
+    if entry is not None and (n_late := np.count_nonzero(never_at_risk(entry, time))):
         raise ValueError(
             f"The entry of {n_late} patients is not before their time, so they were never at risk. "
             "Correct them or remove those patients."
         )
     return event, time, competing, entry
+
+
+def never_at_risk(entry: np.ndarray, time: np.ndarray) -> np.ndarray:
+    """Mark the patients whose late entry is not before their time, rounding aside."""
+    return (entry >= time - margin(time)) & (entry > margin(0))
 
 
 def _check_flags(values: np.ndarray, subject: str) -> np.ndarray:
@@ -157,9 +163,9 @@ def _check_flags(values: np.ndarray, subject: str) -> np.ndarray:
 
 def _times(y: np.ndarray, name: str) -> np.ndarray:
     times = np.asarray(y[name]).astype(float)
-    if n_bad := np.count_nonzero(~np.isfinite(times) | (times < 0)):
+    if n_bad := np.count_nonzero(~np.isfinite(times) | (times < -margin(0))):
         raise ValueError(
             f"The field {name!r} of y has {n_bad} missing, infinite or negative times. "
             "Correct them or remove those patients."
         )
-    return times
+    return times.clip(0)

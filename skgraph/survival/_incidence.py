@@ -12,7 +12,8 @@ def incidence(y: Any, times: Any) -> pd.DataFrame:
     """Estimate the risk of the event by each time, with 95% intervals and the numbers at risk.
 
     It is one less Kaplan-Meier's survival or, with competing events, Aalen and Johansen's
-    cumulative incidence. A patient who enters late counts only from then on.
+    cumulative incidence. A patient who enters late counts only from then on. Times that differ only
+    by rounding are tied, as in R.
 
     Parameters
     ----------
@@ -35,7 +36,7 @@ def incidence(y: Any, times: Any) -> pd.DataFrame:
         time  risk  lower  upper  at_risk
     0  365.0  0.25   0.04   0.87        2
     """
-    outcome, times = Outcome.of(y), np.atleast_1d(np.asarray(times, float))
+    outcome, times = Outcome.of(y).tied(), np.atleast_1d(np.asarray(times, float))
     if not len(outcome):
         raise ValueError("A curve needs at least one patient.")
     if times.ndim != 1 or not (np.isfinite(times) & (times >= 0)).all():

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ._outcome import Outcome
+from ._rounding import snapped
 
 
 def life_cells(outcome: Outcome, ends: np.ndarray) -> np.ndarray:
@@ -11,7 +12,7 @@ def life_cells(outcome: Outcome, ends: np.ndarray) -> np.ndarray:
     After those comes a cell for each interval's competing events. An interval includes its end for
     an event, and a patient censored at its end has survived it.
     """
-    time, last = outcome.time, 2 * len(ends)
+    time, last = snapped(outcome.time, ends), 2 * len(ends)
     interval = np.where(outcome.ended, ends.searchsorted(time), ends.searchsorted(time, "right"))
     cells = np.where(outcome.other, last + 1 + interval, 2 * interval + outcome.event)
     return np.where(interval < len(ends), cells, last)

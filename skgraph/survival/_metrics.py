@@ -1,6 +1,7 @@
 """Measures of predicted risks against a censored outcome.
 
-Censoring is estimated from the rows that are scored. The conventions for ties are
+Censoring is estimated from the rows that are scored. An event weighs by the censoring just before
+it (Gerds and Schumacher, 2006). Unless an event is tied with a censoring, the figures are
 scikit-survival's.
 """
 
@@ -10,6 +11,7 @@ import numpy as np
 from sklearn.utils import check_consistent_length
 
 from ._outcome import Outcome
+from ._rounding import run_starts
 
 # Risks this close count as tied.
 _TIED = 1e-8
@@ -43,7 +45,7 @@ def _ranked_auc(case: np.ndarray, rank: np.ndarray, weight: Any) -> float:
 
 def _ranks(risk: np.ndarray) -> np.ndarray:
     order, rank = np.argsort(risk), np.empty(len(risk), int)
-    rank[order] = np.r_[0, np.cumsum(np.diff(risk[order]) > _TIED)]
+    rank[order] = run_starts(risk[order], _TIED).cumsum() - 1
     return rank
 
 
@@ -87,33 +89,36 @@ def precision_recall(y: Any, risk: Any, horizon: float, rate: float) -> tuple[fl
     return float(hits / called.sum()) if called.any() else np.nan, float(hits / weight[case].sum())
 
 
-def concordance(y: Any, risk: Any, horizon: float | None = None) -> float:
+def concordance(
+    y: Any, risk: Any, horizon: float | None = None, *, counts: np.ndarray | None = None
+) -> float:
     """Return Harrell's concordance, or Uno's over the events before a horizon.
 
     An event is compared with those at risk then and, as by Wolbers, with earlier competing events.
+    For Harrell's, `counts` may say how many patients each row stands for.
     """
     outcome, risk = _checked(y, risk)
+    outcome = outcome.tied(() if horizon is None else horizon)
     event, time = outcome.event, outcome.time
     cases = np.flatnonzero(event & (horizon is None or time < horizon))
     observed = np.ones(len(time))
+    counts = np.ones(len(time)) if counts is None else counts
     if horizon is not None:
-        observed = outcome.observed(time, "right" if outcome.is_plain else "left")
+        outcome.check_unbroken(horizon)
+        observed = outcome.observed(time)
     # An event is compared with all who left later, and with those censored at its own time.
     leaving = 2 * np.unique(time, return_inverse=True)[1] + ~event
-    later = _beaten(risk[cases], -leaving[cases], risk, -leaving, None)
+    later = _beaten(risk[cases], -leaving[cases], risk, -leaving, counts)
     if (late := outcome.start > 0).any():
         waiting = -np.nextafter(outcome.start[late], np.inf)
-        later -= _beaten(risk[cases], -time[cases], risk[late], waiting, None)
-    if not observed[cases[later[1] > 0]].all():
-        raise ValueError(
-            f"Follow-up ends at {time.max():g}, before the horizon {horizon:g}. Choose an "
-            "earlier horizon."
-        )
+        later -= _beaten(risk[cases], -time[cases], risk[late], waiting, counts[late])
     weight = 1 / np.where(observed > 0, observed, np.inf)
     pairs = later * weight[cases] ** 2
     if (other := outcome.other).any():
-        earlier = _beaten(risk[cases], time[cases], risk[other], time[other], weight[other])
+        stand_in = (weight * counts)[other]
+        earlier = _beaten(risk[cases], time[cases], risk[other], time[other], stand_in)
         pairs += earlier * weight[cases]
+    pairs *= counts[cases]
     if not pairs[1].any():
         limit = "" if horizon is None else f" before the horizon {horizon:g}"
         raise ValueError(
@@ -124,12 +129,12 @@ def concordance(y: Any, risk: Any, horizon: float | None = None) -> float:
 
 
 def _beaten(
-    risk: np.ndarray, key: np.ndarray, risks: np.ndarray, keys: np.ndarray, weights: Any
+    risk: np.ndarray, key: np.ndarray, risks: np.ndarray, keys: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
     """Weigh, for each case, the others with a lower key and risk; and all with a lower key."""
     order, ranked = np.argsort(keys), np.sort(risks)
     lengths = keys[order].searchsorted(key)
-    weights = np.ones(len(keys)) if weights is None else weights[order]
+    weights = weights[order]
     bounds = np.r_[ranked.searchsorted(risk - _TIED), ranked.searchsorted(risk + _TIED, "right")]
     below = _count_below(ranked.searchsorted(risks[order]), weights, np.tile(lengths, 2), bounds)
     return np.array([below.reshape(2, -1).mean(axis=0), np.r_[0, weights.cumsum()][lengths]])

@@ -9,6 +9,7 @@ from ..containers import traits
 from ..utils import check_number
 from ._curves import RiskTable, Steps
 from ._fields import MEANINGS, check_follow_up, make_outcome
+from ._rounding import margin, snapped, tied
 
 # Follow-up that ends at the horizon is by design if this many end there, and most who reach it.
 _BY_DESIGN = 10
@@ -16,7 +17,11 @@ _BY_DESIGN = 10
 
 @dataclass(frozen=True)
 class Outcome:
-    """Checked follow-up, which says what became of each patient by a horizon."""
+    """Checked follow-up, which says what became of each patient by a horizon.
+
+    It keeps the times as given, so that on a private route none depends on another patient's. The
+    methods that pool patients work on `tied` times.
+    """
 
     event: np.ndarray
     time: np.ndarray
@@ -69,30 +74,43 @@ class Outcome:
         fields = {name: own for name, own in vars(self).items() if own is not None}
         return Outcome(**{name: own[rows] for name, own in fields.items()})
 
+    def tied(self, marks: Any = ()) -> "Outcome":
+        """Tie the times and entries that differ only by rounding, to each other and to `marks`.
+
+        One patient's time then depends on the others', so this is not for a private route.
+        """
+        times = self.time if self.entry is None else np.r_[self.time, self.entry]
+        times = snapped(times if isinstance(self, _Tied) else tied(times), marks)
+        time, entry = times[: len(self)], times[len(self) :]
+        if self.entry is None:
+            return _Tied(self.event, time, self.competing)
+        # However short their follow-up has become, a patient is at risk at its end.
+        return _Tied(self.event, time, self.competing, np.minimum(entry, np.nextafter(time, 0)))
+
     def event_by(self, horizon: float) -> np.ndarray:
         """Mark the patients who had the event by the horizon, or at it."""
-        return self.event & (self.time <= horizon)
+        return self.event & ~_after(self.time, horizon)
 
     def competing_by(self, horizon: float) -> np.ndarray:
         """Mark the patients who had a competing event by the horizon, or at it."""
-        return self.other & (self.time <= horizon)
+        return self.other & ~_after(self.time, horizon)
 
     def entered_after(self, horizon: float) -> np.ndarray:
         """Mark the patients who came too late to say anything of the risk by the horizon."""
-        return self.start >= horizon
+        return ~_before(self.start, horizon)
 
     def censored_before(self, horizon: float) -> np.ndarray:
         """Mark the patients of whom it is unknown whether they had the event by the horizon."""
-        return ~self.ended & (self.time < horizon)
+        return ~self.ended & _before(self.time, horizon)
 
     def reached(self, horizon: float) -> np.ndarray:
         """Mark the patients who were seen to be free of any event at the horizon."""
-        is_past = np.where(self.ended, self.time > horizon, self.time >= horizon)
+        is_past = np.where(self.ended, _after(self.time, horizon), ~_before(self.time, horizon))
         return is_past & ~self.entered_after(horizon)
 
     def followed_past(self, horizon: float) -> np.ndarray:
         """Mark those followed beyond the horizon; or to it, if follow-up was meant to end there."""
-        return self.reached(horizon) & ((self.time > horizon) | self._ends_at(horizon))
+        return self.reached(horizon) & (_after(self.time, horizon) | self._ends_at(horizon))
 
     def controls(self, horizon: float) -> np.ndarray:
         """Mark the patients with whom scores compare the events."""
@@ -100,9 +118,13 @@ class Outcome:
 
     def _ends_at(self, horizon: float) -> bool:
         # Otherwise the few who are censored at the horizon are left out, as in scikit-survival.
-        times = self.time[self.reached(horizon)]
-        n_at, n_past = np.sum(times == horizon), np.sum(times > horizon)
+        is_past = _after(self.time[self.reached(horizon)], horizon)
+        n_at, n_past = np.sum(~is_past), np.sum(is_past)
         return bool(not n_past or n_at >= max(n_past, _BY_DESIGN))
+
+    def cause(self, happened: np.ndarray) -> "Outcome":
+        """Return follow-up in which `happened` marks the event, and any other end is censoring."""
+        return type(self)(happened, self.time, entry=self.entry)
 
     def until(self, end: float) -> "Outcome":
         """Return follow-up that is censored at `end`."""
@@ -118,7 +140,7 @@ class Outcome:
         """Refuse late entry that leaves nobody free of events before others have entered."""
         if self.entry is None:
             return
-        table = self.risk_table()
+        table = self.tied(horizon).risk_table()
         emptied = table.times[table.events + table.competing >= table.at_risk]
         if len(emptied) and emptied[0] < min(horizon, table.times[-1]):
             raise ValueError(
@@ -154,57 +176,68 @@ class Outcome:
         Patients censored before the horizon weigh zero. The weighted mean of the labels is the
         Kaplan-Meier or Aalen-Johansen risk exactly, tied times included.
         """
-        is_known = ~self.censored_before(horizon) & ~self.entered_after(horizon)
-        return self.event_by(horizon), self._weights(
-            is_known, np.minimum(self.time, horizon), "left"
-        )
+        own = self.tied(horizon)
+        is_known = ~own.censored_before(horizon) & ~own.entered_after(horizon)
+        return own.event_by(horizon), own._weights(is_known, np.minimum(own.time, horizon))
 
     def scoring_labels(self, horizon: float) -> tuple[np.ndarray, np.ndarray]:
         """Return "event by the horizon" and its weight, zero unless a case or a control."""
         self.check_horizon(horizon)
-        if not self.is_plain or self._ends_at(horizon):
-            return self.training_labels(horizon)
-        # scikit-survival reads the censoring curve after a tied time.
-        case, until = self.event_by(horizon), np.minimum(self.time, horizon)
-        return case, self._weights(case | self.controls(horizon), until, "right")
+        case, weight = self.training_labels(horizon)
+        if self.is_plain and not self._ends_at(horizon):
+            # Those followed past the horizon stand in for those censored at it.
+            reached, is_control = ~case & (weight > 0), ~case & self.followed_past(horizon)
+            share = is_control.sum() / reached.sum()
+            weight = np.where(case, weight, weight * is_control / share)
+        return case, weight
 
     @property
     def is_plain(self) -> bool:
         """Whether no patient has a competing event or enters late."""
         return not (self.other.any() or (self.start > 0).any())
 
-    def _weights(self, is_known: np.ndarray, until: np.ndarray, side: Any) -> np.ndarray:
-        observed = self.observed(until, side)
+    def _weights(self, is_known: np.ndarray, until: np.ndarray) -> np.ndarray:
+        observed = self.observed(until)
         return np.divide(1, observed, out=np.zeros(len(self)), where=is_known & (observed > 0))
 
-    def observed(self, times: np.ndarray, side: Any = "left") -> np.ndarray:
-        """Estimate the chance of being under observation at each time, in proportion."""
+    def observed(self, times: np.ndarray) -> np.ndarray:
+        """Estimate the chance that an event at each time would be seen, in proportion.
+
+        An event is seen even if censoring comes at the same time, so this is read just before it.
+        """
+        own = self.tied()
+        table = own.risk_table()
+        times = snapped(times, table.times)
         if self.entry is None:
-            return self.risk_table().uncensored().at(times, side)
+            return table.uncensored().at(times, "left")
         # Those at risk, over those who would be if all had been followed from the start.
-        free = self.risk_table().kaplan_meier().at(times, "left")
-        return self.at_risk(times) / len(self) / np.where(free > 0, free, np.inf)
+        free = table.kaplan_meier().at(times, "left")
+        return own.at_risk(times) / len(self) / np.where(free > 0, free, np.inf)
 
     def at_risk(self, times: np.ndarray) -> np.ndarray:
         """Count the patients who have entered before each time, and not left before it."""
-        return np.sort(self.start).searchsorted(times) - np.sort(self.time).searchsorted(times)
+        own = self.tied()
+        starts, stops = np.sort(own.start), np.sort(own.time)
+        times = snapped(times, np.r_[starts, stops])
+        return starts.searchsorted(times) - stops.searchsorted(times)
 
     def risk_table(self, weight: Any = None) -> RiskTable:
         """Count who leaves in each way, and who is at risk, at each distinct time."""
-        times, index = np.unique(self.time, return_inverse=True)
+        own = self.tied()
+        times, index = np.unique(own.time, return_inverse=True)
         leaving = np.bincount(index, weight)
         events, competing = (
-            np.bincount(index, own if weight is None else own * weight)
-            for own in (self.event, self.other)
+            np.bincount(index, way if weight is None else way * weight)
+            for way in (self.event, self.other)
         )
         # Whoever enters at or after a time is not yet at risk then.
-        waiting = np.bincount(times.searchsorted(self.start, "right"), weight, len(times) + 1)[1:]
+        waiting = np.bincount(times.searchsorted(own.start, "right"), weight, len(times) + 1)[1:]
         at_risk = (leaving - waiting)[::-1].cumsum()[::-1]
         return RiskTable(times, events, competing, leaving - events - competing, at_risk)
 
     def risk_by(self, horizon: float) -> float:
         """Estimate the probability of the event by the horizon."""
-        return 1 - float(self.risk_table().spared().at(horizon))
+        return 1 - float(self.tied(horizon).risk_table().spared().at(horizon))
 
     def log_rank_scores(self) -> np.ndarray:
         """Return each patient's observed less expected events.
@@ -212,17 +245,28 @@ class Outcome:
         As in Gray's test, a patient with a competing event stays at risk, for as long as they
         would have been observed. So the scores show whatever moves the incidence.
         """
-        table = self.risk_table()
+        own = self.tied()
+        table = own.risk_table()
         if not self.other.any():
             hazard = table.nelson_aalen()
-            return self.event - hazard.at(self.time) + hazard.at(self.start)
+            return self.event - hazard.at(own.time) + hazard.at(own.start)
         spared = table.spared().values
         jumps = -np.diff(spared) / np.maximum(spared[:-1], 1e-12)
         hazard, later = (
-            Steps(table.times, np.r_[0, np.cumsum(own)])
-            for own in (jumps, jumps * self.observed(table.times))
+            Steps(table.times, np.r_[0, np.cumsum(steps)])
+            for steps in (jumps, jumps * own.observed(table.times))
         )
-        afterwards = (later.values[-1] - later.at(self.time)) * self._weights(
-            self.other, self.time, "left"
-        )
-        return self.event - hazard.at(self.time) + hazard.at(self.start) - afterwards
+        afterwards = (later.values[-1] - later.at(own.time)) * own._weights(self.other, own.time)
+        return self.event - hazard.at(own.time) + hazard.at(own.start) - afterwards
+
+
+class _Tied(Outcome):
+    """Follow-up whose times are tied already, which a second pass could only tie further."""
+
+
+def _after(times: np.ndarray, horizon: float) -> np.ndarray:
+    return times > horizon + margin(horizon)
+
+
+def _before(times: np.ndarray, horizon: float) -> np.ndarray:
+    return times < horizon - margin(horizon)

@@ -66,7 +66,8 @@ class SurvivalKFold(BaseCrossValidator):
         self, X: Any, y: Any = None, groups: Any = None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield the positions of the training and test rows of each fold."""
-        event, time = (outcome := Outcome.of(y)).event, outcome.time
+        outcome = Outcome.of(y).tied()
+        event, time = outcome.event, outcome.time
         check_consistent_length(X, time, groups)
         if groups is None and isinstance(X, Histories) and pd.Index(X.groups).has_duplicates:
             groups = X.groups

@@ -105,28 +105,16 @@ def test_the_check_of_proportional_hazards_is_the_score_test_of_a_changing_effec
     assert (checks["p"] < 0.01).tolist() == [True, False, True]
 
 
-@pytest.mark.parametrize("fault", ["separated", "repeated", "wide"])
-def test_a_penalty_steps_in_where_there_is_no_estimate(fault):
-    X, y, _ = registry(120)
-    more = {
-        "separated": {"cured": ~y["event"] & (X["age"] > 70)},
-        "repeated": {"months": 12 * X["age"]},
-        "wide": {f"gene {i}": np.random.default_rng(i).normal(size=120) for i in range(200)},
-    }
-    X = pd.concat([X, pd.DataFrame(more[fault])], axis=1)
-    with pytest.warns(UserWarning, match="a penalty of"):
-        assert sg.CoxModel().fit(X, y).summary()["coef"].abs().max() < 4
-    with pytest.raises(ValueError, match="no estimate"):
-        sg.CoxModel(0).fit(X, y)
-
-
 def test_references_missing_values_and_the_plot():
     X, y, _ = registry(400)
     X["stage"] = pd.Categorical(X["stage"], ["III", "II", "I"], ordered=True)
     X.loc[:20, "age"] = np.nan
     model = sg.CoxModel().fit(X, y)
-    names = ["age", "age: missing", "stage: II vs III", "stage: I vs III"]
-    assert [label.get_text() for label in model.plot().axes[0].get_yticklabels()] == names
+    with pytest.warns(UserWarning, match="379 of 400 patients"):
+        (ax,) = model.plot().axes
+    names = ["age", "stage: II vs III", "stage: I vs III"]
+    assert [label.get_text() for label in ax.get_yticklabels()] == names
+    assert ax.get_xlabel().endswith("from 379 patients")
     assert_allclose(
         sg.CoxModel(reference={"stage": "I"}).fit(X, y).predict(X), model.predict(X), atol=1e-6
     )

@@ -96,6 +96,10 @@ def test_concordance_equals_a_loop_over_pairs(rows, random):
     ]
     assume(pairs)
     assert concordance(y, risk) == pytest.approx(np.mean(pairs))
+    counts = 1 + np.arange(len(y)) % 3
+    copies = np.repeat(np.arange(len(y)), counts)
+    expected = concordance(y[copies], risk[copies])
+    assert concordance(y, risk, counts=counts) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("late", [False, True])

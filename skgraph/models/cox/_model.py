@@ -11,8 +11,20 @@ from sklearn.utils import Tags, check_array, check_consistent_length, gen_batche
 from sklearn.utils.validation import check_is_fitted
 
 from ...containers import TABLE, check_table, with_flow, with_traits
-from ...survival import COMPETING, ENTRY, CoxFit, Outcome, RiskSets, Z, concordance, incidence_of
+from ...survival import (
+    COMPETING,
+    ENTRY,
+    CoxFit,
+    Outcome,
+    RiskSets,
+    Z,
+    concordance,
+    incidence_of,
+    snapped,
+)
 from ...utils import Note, UnweightedScore, check_number, check_option, check_size, tell
+from ._design import Design, check_reference
+from ._ratios import LEAST_EVENTS_A_TERM, Ratios, ratios_of, stored_ratios
 from ._terms import Terms
 
 _MOST_TERMS = 2000
@@ -22,11 +34,11 @@ _BLOCK_ROWS = 2000
 
 
 class Cause(NamedTuple):
-    """The fit for one kind of event, its penalty, and the tests of its effects' drift."""
+    """The fit that predicts one kind of event, and its penalty."""
 
     fit: CoxFit
     alpha: float
-    drift: np.ndarray
+    drift: np.ndarray | None = None  # Only older files have it.
 
     def hazards(self, terms: np.ndarray, times: np.ndarray) -> np.ndarray:
         """Return each patient's cumulative hazard at each time."""
@@ -38,28 +50,43 @@ class CoxModel(UnweightedScore, BaseEstimator):
     """Cox's proportional hazards model, with Efron's method for tied times.
 
     It takes the raw table. A number enters as it is, and a category against its column's reference.
-    No patient is dropped for a missing value: a number gets its median, and being missing is a term
-    of its own. It allows for late entry. With competing events it is cause-specific: each kind of
-    event has its own hazard ratios, and a risk is the cumulative incidence from both.
+    It allows for late entry. With competing events it is cause-specific: each kind of event has its
+    own hazard ratios, and a risk is the cumulative incidence from both.
+
+    The hazard ratios of `summary` are those of R's ``coxph``. Predictions come from a fit to every
+    patient, in which a missing number gets its median and being missing is a term of its own.
 
     Parameters
     ----------
     alpha : float or "auto", default="auto"
-        A ridge penalty, on the log hazard ratio of a category or of one standard deviation. "auto"
-        is none, unless the data cannot tell the effects apart or a term separates the outcomes.
-        Then it is 1; or the number of terms, if there are under two events for each.
+        A ridge penalty, on the log hazard ratio of a category or of one standard deviation. A
+        number applies to the reported ratios and to predictions. With "auto" the reported ratios
+        have none, and predictions have the number of terms if there are under two events for each.
+        Predictions without a penalty get one of 1 if some term has no estimate.
     reference : dict, optional
         For a column of categories, the one that the others are compared with. By default an
-        ordered column's first, and any other's commonest.
+        ordered column's first, and any other's commonest among the complete cases.
+    missing : {"drop"}, default="drop"
+        How the reported ratios treat missing values. "drop" takes them from the complete cases:
+        the patients who lack no value.
 
     Attributes
     ----------
     alpha_ : float
-        The penalty that the event's model took.
+        The penalty behind the predictions of the event.
     references_ : dict
         Each column's reference category.
+    n_complete_ : int
+        The number of patients behind the reported ratios.
     log_likelihood_ : float
-        The event's partial log likelihood.
+        The event's partial log likelihood, in those patients.
+
+    References
+    ----------
+    .. [1] D. R. Cox (1972). Regression models and life-tables.
+    .. [2] B. Efron (1977). The efficiency of Cox's likelihood function for censored data.
+    .. [3] P. M. Grambsch and T. M. Therneau (1994). Proportional hazards tests and diagnostics
+       based on weighted residuals.
 
     Examples
     --------
@@ -73,46 +100,55 @@ class CoxModel(UnweightedScore, BaseEstimator):
     pnodes                    1.06   1.05   1.07
     """
 
+    # Whether a time within rounding of a step falls on it. In older files it does not.
+    _snaps = False
+
     def __init__(
-        self, alpha: float | str = "auto", *, reference: Mapping[Hashable, Any] | None = None
+        self,
+        alpha: float | str = "auto",
+        *,
+        reference: Mapping[Hashable, Any] | None = None,
+        missing: str = "drop",
     ) -> None:
         self.alpha = alpha
         self.reference = reference
+        self.missing = missing
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to the table `X` and the structured array `y`."""
         if self.alpha != "auto":
             check_number("alpha, unless 'auto',", self.alpha, zero=True)
-        if not isinstance(self.reference, Mapping | None):
-            raise ValueError(
-                "reference must be a dict from column to category, such as {'sex': 'F'}."
-            )
-        table, outcome = check_table(self, X, reset=True), Outcome.of(y)
+        check_option("missing", self.missing, ["drop"])
+        table, outcome = check_table(self, X, reset=True), Outcome.of(y).tied()
+        reference = check_reference(table, self.reference)
         check_consistent_length(table, outcome.time)
         if not outcome.event.any():
             raise ValueError("Every patient is censored, so there is no event to learn from.")
-        self._terms = Terms(table, self.reference or {})
-        check_size("CoxModel", "terms", len(self._terms.names), _MOST_TERMS, "Use fewer columns.")
-        terms = self._terms.of(table)
-        self._causes = {
-            name: self._fit_cause(terms, Outcome(happened, outcome.time, entry=outcome.entry))
+        self._terms = Terms(table, reference)
+        check_size("CoxModel", "terms", len(self._terms.kept), _MOST_TERMS, "Use fewer columns.")
+        causes = {
+            name: outcome.cause(happened)
             for name, happened in (("event", outcome.event), (COMPETING, outcome.other))
             if happened.any()
         }
-        self.alpha_, self.references_ = self._causes["event"].alpha, self._terms.references
-        self.log_likelihood_ = self._causes["event"].fit.log_likelihood
+        penalty = 0.0 if self.alpha == "auto" else float(self.alpha)
+        self._fit_ratios(Design(table, reference), causes, penalty)
+        terms = self._terms.of(table)
+        self._causes = {name: self._fit_cause(terms, own, penalty) for name, own in causes.items()}
+        self.alpha_, self._snaps = self._causes["event"].alpha, True
         return self
 
-    def _fit_cause(self, terms: np.ndarray, outcome: Outcome) -> Cause:
+    def _fit_ratios(self, design: Design, causes: dict[str, Outcome], penalty: float) -> None:
+        self._ratios = {name: ratios_of(design, own, penalty) for name, own in causes.items()}
+        self.references_, self.n_complete_ = design.references, int(design.is_complete.sum())
+        self.log_likelihood_ = self._ratios["event"]["log_likelihood"]
+
+    def _fit_cause(self, terms: np.ndarray, outcome: Outcome, penalty: float) -> Cause:
         sets, n_terms = RiskSets(terms, outcome), terms.shape[1]
-        penalties = [n_terms] if outcome.event.sum() < 2 * n_terms else [0, 1]
-        for alpha in map(float, penalties if self.alpha == "auto" else [self.alpha]):
-            if fit := sets.fit(alpha):
-                return Cause(fit, alpha, sets.drift(fit))
-        raise ValueError(
-            "Without a penalty these hazard ratios have no estimate: a term repeats others, or "
-            "separates the patients who had the event. Leave alpha at 'auto'."
-        )
+        if self.alpha == "auto" and outcome.event.sum() < LEAST_EVENTS_A_TERM * n_terms:
+            penalty = float(n_terms)
+        fit = sets.fit(penalty)
+        return self._fit_cause(terms, outcome, 1.0) if fit is None else Cause(fit, penalty)
 
     def summary(self, cause: str = "event") -> pd.DataFrame:
         """Return each term's hazard ratio, for one unit of a number or against the reference.
@@ -125,39 +161,36 @@ class CoxModel(UnweightedScore, BaseEstimator):
         -------
         DataFrame
             ``coef``, its ``se``, the ``hazard_ratio`` with its 95% interval from ``lower`` to
-            ``upper``, and Wald's ``p``. The terms are in the order of the columns.
+            ``upper``, and Wald's ``p``. The terms are in the order of the columns. One that cannot
+            be estimated has a ratio of NaN, zero or infinity, and no interval. Notes name such
+            terms, and count the patients left out for a missing value.
         """
-        own = self._cause(cause)
-        if own.alpha and self.alpha == "auto":
-            fact = (
-                f"There are too few events for these terms, or one repeats others or separates the "
-                f"outcomes. So a penalty of {own.alpha:g} draws the hazard ratios towards 1, and "
-                "their intervals and p-values are only rough."
-            )
-            tell(Note("penalised", fact))
-        coef = own.fit.effects / self._terms.units
-        se = np.sqrt(np.diag(own.fit.covariance)) / self._terms.units
-        ratio, lower, upper = np.exp((coef + Z * np.outer([0, -1, 1], se)).clip(max=700))
+        ratios = self._reported(cause)
+        tell(*(Note(**note) for note in ratios["notes"]))
+        coef, se = ratios["coef"], ratios["se"]
+        ratio, lower, upper = np.exp(np.clip([coef, coef - Z * se, coef + Z * se], None, 700))
+        ratio[coef == np.inf] = np.inf
         columns = {"coef": coef, "se": se, "hazard_ratio": ratio, "lower": lower, "upper": upper}
         columns["p"] = 2 * stats.norm.sf(abs(coef / se))
-        return pd.DataFrame(columns, pd.Index(self._terms.names, name="term"))
+        return pd.DataFrame(columns, pd.Index(ratios["terms"], name="term"))
 
     def check_proportional_hazards(self, cause: str = "event") -> pd.DataFrame:
-        """Test whether each hazard ratio stays the same over time, in the training rows.
+        """Test whether each column's hazard ratios stay the same over time, in `summary`'s rows.
 
-        This is Grambsch and Therneau's test, as in R's ``cox.zph``. A small ``p`` says that the
-        ratio changes, so that the one in `summary` is an average. The last row is for all terms.
+        This is Grambsch and Therneau's test, as in R's ``cox.zph``: a column of categories has one
+        test for all of them. A small ``p`` says that a ratio changes, so that the one in `summary`
+        is an average. The last row is for all terms.
         """
-        chi_square, names = self._cause(cause).drift, self._terms.names
-        df = np.r_[np.ones(len(names), int), len(names)]
+        ratios = self._reported(cause)
+        chi_square, df = ratios["chi_square"], ratios["df"]
         columns = {"chi_square": chi_square, "df": df, "p": stats.chi2.sf(chi_square, df)}
-        return pd.DataFrame(columns, pd.Index([*names, "all"], name="term"))
+        return pd.DataFrame(columns, pd.Index(ratios["tested"], name="term"))
 
     def plot(self, cause: str = "event", ax: Any = None) -> Any:
         """Draw the hazard ratios of `summary` as a forest plot, and return the figure."""
         from ._plot import forest_plot
 
-        return forest_plot(self.summary(cause), ax)
+        return forest_plot(self.summary(cause), ax, getattr(self, "n_complete_", None))
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the log hazard ratio of the event, against the average training patient."""
@@ -176,6 +209,8 @@ class CoxModel(UnweightedScore, BaseEstimator):
             if times is None
             else check_array(np.ravel(times), ensure_2d=False, input_name="times")
         )
+        if self._snaps:
+            asked = snapped(asked, np.concatenate([c.fit.times for c in self._causes.values()]))
         blocks = gen_batches(len(terms), _BLOCK_ROWS)
         values = np.vstack([self._spared(terms[rows], asked) for rows in blocks])
         if return_array or times is not None:
@@ -195,9 +230,7 @@ class CoxModel(UnweightedScore, BaseEstimator):
     def score(self, X: Any, y: Any) -> float:
         """Return Harrell's concordance for the hazard of the event."""
         outcome = Outcome.of(y)
-        return concordance(
-            Outcome(outcome.event, outcome.time, entry=outcome.entry), self.predict(X)
-        )
+        return concordance(outcome.cause(outcome.event), self.predict(X))
 
     def _spared(self, terms: np.ndarray, times: np.ndarray) -> np.ndarray:
         if len(self._causes) == 1:
@@ -214,10 +247,18 @@ class CoxModel(UnweightedScore, BaseEstimator):
         table = check_table(self, X, reset=False)
         return self._terms.of(table)
 
-    def _cause(self, cause: str) -> Cause:
+    def _reported(self, cause: str) -> Ratios:
         check_is_fitted(self)
-        check_option("cause", cause, list(self._causes))
-        return self._causes[cause]
+        check_option("cause", cause, list(self._ratios))
+        return self._ratios[cause]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"missing": "drop"} | state)
+        if "_causes" in state and "_ratios" not in state:
+            self._ratios = {
+                name: stored_ratios(self._terms, own, self.alpha == "auto")
+                for name, own in self._causes.items()
+            }
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "alpha_")

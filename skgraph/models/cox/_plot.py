@@ -12,7 +12,7 @@ _MOST_TERMS = 80
 _WIDEST = 100.0
 
 
-def forest_plot(summary: pd.DataFrame, ax: Any) -> Figure:
+def forest_plot(summary: pd.DataFrame, ax: Any, n_patients: int | None) -> Figure:
     """Draw each term's ratio and interval, with their figures beside them."""
     if len(summary) > _MOST_TERMS:
         raise ValueError(
@@ -21,11 +21,15 @@ def forest_plot(summary: pd.DataFrame, ax: Any) -> Figure:
     if ax is None:
         ax = Figure(figsize=(7.5, 1 + 0.3 * len(summary)), layout="constrained").subplots()
     rows, limits = np.arange(len(summary)), summary[["hazard_ratio", "lower", "upper"]]
-    ratio, lower, upper = limits.clip(1 / _WIDEST, _WIDEST).to_numpy().T
+    is_known = np.isfinite(summary["se"].to_numpy())
+    ratio, lower, upper = limits[is_known].clip(1 / _WIDEST, _WIDEST).to_numpy().T
     ax.axvline(1, color="#666666", linewidth=0.8, linestyle=":")
-    ax.hlines(rows, lower, upper, color="#1f5fa8")
-    ax.plot(ratio, rows, "s", color="#1f5fa8", markersize=4)
-    ax.set(xscale="log", xlabel="Hazard ratio, with its 95% interval", ylim=(len(rows) - 0.5, -0.5))
+    ax.hlines(rows[is_known], lower, upper, color="#1f5fa8")
+    ax.plot(ratio, rows[is_known], "s", color="#1f5fa8", markersize=4)
+    title = "Hazard ratio, with its 95% interval"
+    if n_patients is not None:
+        title += f", from {n_patients} patients"
+    ax.set(xscale="log", xlabel=title, ylim=(len(rows) - 0.5, -0.5))
     span = np.log10(upper.max(initial=1) / lower.min(initial=1))
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 3, 5, 7) if span < 1.2 else (1, 3)))
     ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
@@ -41,6 +45,10 @@ def forest_plot(summary: pd.DataFrame, ax: Any) -> Figure:
 
 
 def _text(ratio: float, lower: float, upper: float) -> str:
+    if np.isnan(lower):
+        return "not estimable"
+    if upper > _WIDEST**2:
+        return f"{ratio:.3g} ({lower:.3g} to {upper:.3g})"
     # A ratio for one unit of a large number is near 1, and needs more digits.
     digits = int(np.clip(1 - np.log10(max(upper - lower, 1e-9)), 2, 6))
     return f"{ratio:.{digits}f} ({lower:.{digits}f} to {upper:.{digits}f})"

@@ -11,7 +11,7 @@ from sksurv.ensemble import RandomSurvivalForest
 from sksurv.functions import StepFunction
 
 from ...containers import require_numbers, with_traits
-from ...survival import COMPETING, ENTRY, Outcome, concordance
+from ...survival import COMPETING, ENTRY, Outcome, concordance, snapped
 from ...utils import Seed, UnweightedScore, check_option, check_size
 from ._histogram_trees import HistogramTrees
 from ._score_forest import RegressionTrees, ScoreForest
@@ -81,6 +81,8 @@ class SurvivalForest(UnweightedScore, BaseEstimator):
     """
 
     _used: np.ndarray | None = None
+    # Whether a time within rounding of a step falls on it. In older files it does not.
+    _snaps = False
 
     def __init__(
         self,
@@ -107,7 +109,8 @@ class SurvivalForest(UnweightedScore, BaseEstimator):
         """Grow the forest on the numbers `X` and the structured array `y` of (event, time)."""
         check_option("split", self.split, ("auto", "scores", "histogram", "logrank"))
         X = self._numbers(X, reset=True)
-        time = (outcome := Outcome.of(y)).time
+        outcome = Outcome.of(y).tied()
+        time = outcome.time
         check_consistent_length(X, time)
         if not outcome.event.any():
             raise ValueError("Every patient is censored, so there is no event to learn from.")
@@ -131,7 +134,7 @@ class SurvivalForest(UnweightedScore, BaseEstimator):
             trees = (HistogramTrees if is_binned else RegressionTrees)(**settings)
             self._forest = ScoreForest(trees, X, outcome, self.linear_index)
             self.unique_times_ = self._forest.times
-        self._longest = float(time.max())
+        self._longest, self._snaps = float(time.max()), True
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -180,6 +183,8 @@ class SurvivalForest(UnweightedScore, BaseEstimator):
         X = self._numbers(X)
         if times is not None:
             asked = check_array(np.ravel(times), ensure_2d=False, input_name="times")
+            if self._snaps:
+                asked = snapped(asked, self.unique_times_)
             return self._values(X, asked, survival)
         if return_array:
             return self._values(X, self.unique_times_, survival)

@@ -97,14 +97,16 @@ class ScoreForest:
         entered = n_cells + self.times.searchsorted(outcome.start, side="right")
         width = n_cells + (len(self.times) + 1) * self.has_entry
         for drawn, leaf, n_nodes in trees.grow(X, event, scores):
-            share, cells = (1 / np.bincount(leaf)[leaf]).astype(np.float32), slot[drawn]
+            share, cells = 1 / np.bincount(leaf)[leaf], slot[drawn]
             if self.has_entry:
                 share, leaf, cells = (
                     np.tile(share, 2),
                     np.tile(leaf, 2),
                     np.r_[cells, entered[drawn]],
                 )
-            histograms.append(sparse.csr_array((share, (leaf, cells)), shape=(n_nodes, width)))
+            # Added up in double precision: in single, a large leaf's shares would be rounded away.
+            histogram = sparse.csr_array((share, (leaf, cells)), shape=(n_nodes, width))
+            histograms.append(histogram.astype(np.float32))
         self.first_node = np.cumsum([0] + [part.shape[0] for part in histograms[:-1]])
         self.histograms = sparse.vstack(histograms, format="csr")
 

@@ -1,0 +1,104 @@
+"""Hazard ratios to report, as R's coxph gives them, and the test that they stay the same."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ._cox import ROUNDING, Climb, RiskSets, inverse, sums_of_squares
+from ._outcome import Outcome
+
+# A step that still moves some patient's log hazard ratio by this much is heading for infinity.
+_MOVING = 0.1
+_NEAR_CEILING = 1e-6
+# Where terms separate the outcomes, a share of the information this small is taken for none.
+_SPENT = 1e-7
+
+
+class CoxEstimate:
+    """The maximum of the partial likelihood, or its limit where terms separate the outcomes.
+
+    A term without an estimate has an effect that is NaN or infinite, and moves no other's.
+    """
+
+    def __init__(self, terms: np.ndarray, outcome: Outcome, penalty: float = 0) -> None:
+        n_terms = terms.shape[1]
+        self.effects, self.errors = np.full((2, n_terms), np.nan)
+        self.is_constant, self.is_repeat, self.is_separated = np.zeros((3, n_terms), bool)
+        self.log_likelihood, self.penalty = np.nan, penalty
+        self._climb: Climb | None = None
+        if not outcome.event.any():
+            return
+        # The median leaves a rare category at zero for most, so its sums lose nothing to rounding.
+        self._sets = sets = RiskSets(terms - np.median(terms[outcome.event], axis=0), outcome)
+        self.is_constant, self.is_repeat = sets.redundant()
+        is_left_out = self.is_constant if penalty else self.is_constant | self.is_repeat
+        self._fitted = fitted = np.flatnonzero(~is_left_out)
+        if is_left_out.any():
+            sets.terms = sets.terms[:, fitted]
+        found = sets.climb(penalty)
+        if found is None or _orders_all(sets, found):
+            self.is_separated[fitted] = True
+            self._name_cause()
+            return
+        self._climb, self.log_likelihood = found, found.fit.log_likelihood
+        is_moving = found.step * np.sign(found.fit.effects) * np.ptp(sets.terms, axis=0) > _MOVING
+        limits = np.where(is_moving, np.copysign(np.inf, found.step), np.nan)
+        errors = np.sqrt(np.diag(found.fit.covariance))
+        self.effects[fitted] = np.where(found.is_unbounded, limits, found.fit.effects)
+        self.errors[fitted] = np.where(found.is_unbounded, np.nan, errors)
+        self.is_separated[fitted] = found.is_unbounded
+
+    def _name_cause(self) -> None:
+        """Give its infinite effect to the strongest term, if it orders the events by itself."""
+        sets = self._sets
+        sums = sets.at(np.zeros(len(self._fitted)))
+        scores = sets.residuals(sums).sum(axis=0) / np.sqrt(np.diag(sets.information(sums)))
+        strongest = abs(scores).argmax()
+        alone = RiskSets(sets.terms[:, [strongest]], sets.outcome).climb(0)
+        if alone is None or alone.is_unbounded.any():
+            self.effects[self._fitted[strongest]] = np.copysign(np.inf, scores[strongest])
+
+    def drift(self, groups: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """Test whether the effects of each group of terms change with time, as R's cox.zph does.
+
+        Return the chi-squares and their degrees of freedom. It is Grambsch and Therneau's score
+        test, with time as the share who have had the event.
+        """
+        chi_square, df = np.full(len(groups), np.nan), np.zeros(len(groups), int)
+        if self._climb is None or len(self._sets.times) < 2:
+            return chi_square, df
+        sets, fit = self._sets, self._climb.fit
+        table = sets.outcome.cause(sets.outcome.event).risk_table()
+        clock = 1 - table.kaplan_meier().at(sets.times, "left")[sets.slot]
+        clock -= clock.mean()
+        sums = sets.at(fit.effects)
+        residuals, shared = sets.residuals(sums), sets.information(sums, clock)
+        information = sets.information(sums) + self.penalty * np.eye(len(fit.effects))
+        squares = sums_of_squares(information, sums)
+        floor = _SPENT if self.is_separated.any() else ROUNDING
+        explained = shared @ inverse(information, squares, floor)
+        # A separated term never quite reaches its maximum, so what slope is left comes off.
+        left = residuals.sum(axis=0) - self.penalty * fit.effects
+        slope = clock @ residuals - explained @ left
+        variance = sets.information(sums, clock**2) - explained @ shared
+        for i, group in enumerate(groups):
+            if np.isfinite(self.effects[group]).any():
+                own = np.flatnonzero(np.isin(self._fitted, group))
+                weights = inverse(variance[np.ix_(own, own)], squares[own], floor)
+                chi_square[i], df[i] = slope[own] @ weights @ slope[own], len(own)
+        return chi_square, df
+
+
+def _orders_all(sets: RiskSets, found: Climb) -> bool:
+    """Tell whether the terms put every event in order. Any of them could then have any effect."""
+    return found.is_unbounded.any() and found.fit.log_likelihood > sets.ceiling - _NEAR_CEILING
+
+
+def cox_ratios(terms: np.ndarray, outcome: Outcome) -> tuple[np.ndarray, np.ndarray]:
+    """Return each term's log hazard ratio and its standard error, from the rows without a NaN.
+
+    A term that cannot be estimated has a ratio that is NaN or infinite, and an error of NaN.
+    """
+    is_complete = ~np.isnan(terms).any(axis=1)
+    estimate = CoxEstimate(terms[is_complete], outcome[is_complete])
+    return estimate.effects, estimate.errors
