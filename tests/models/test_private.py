@@ -155,6 +155,11 @@ def test_labels_come_from_a_public_list(cohort):
     assert private().fit(X, np.zeros(300, int)).classes_.tolist() == [0, 1]
 
 
+def test_one_patient_cannot_decide_that_a_column_holds_lists(cohort):
+    with pytest.raises(ValueError, match="'diagnosis' is empty"):
+        risk().fit(cohort[0].assign(diagnosis=None), cohort[1])
+
+
 def test_weights_are_refused(cohort):
     with pytest.raises(TypeError, match="takes no 'sample_weight'"):
         private(horizon=1096).fit(*cohort, sample_weight=np.ones(300))

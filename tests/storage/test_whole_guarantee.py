@@ -126,12 +126,12 @@ def test_fit_neither_claims_nor_charges_a_guarantee_that_covers_one_step(tmp_pat
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Values outside their domain")
 def test_an_embedder_of_the_same_patients_is_not_private(tmp_path):
-    histories, y = sg.make_histories(60, n_events=6, random_state=0)
+    histories, died = sg.make_histories(60, n_events=6, random_state=0)
+    y = sg.make_outcome(died, histories.patients["days"])
     embedder = sg.GKIEmbedder(max_epochs=0, hidden_size=4, n_landmarks=4, random_state=0)
     width = make_pipeline(sg.EHRGraphBuilder(), embedder).fit_transform(histories).shape[1]
     last = private(domains=dict.fromkeys(range(width), (-1, 1)))
-    horizon = float(np.median(y["time"]))
-    model = make_pipeline(sg.EHRGraphBuilder(), embedder, sg.HorizonRisk(last, horizon=horizon))
+    model = make_pipeline(sg.EHRGraphBuilder(), embedder, sg.HorizonRisk(last, horizon=365))
     with pytest.warns(sg.PrivacyWarning, match="is not private, because its EHRGraphBuilder"):
         sg.save(model.fit(histories, y), tmp_path / "model.skops")
     with sg.collect_notes():

@@ -17,6 +17,7 @@ from ...containers import (
     check_table,
     entries_for,
     is_many,
+    provenance,
     select_columns,
     with_flow,
     with_traits,
@@ -75,9 +76,8 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
     domains : dict, DataDictionary or "from_data"
         For every column, a ``(low, high)`` tuple or a list of categories, from public knowledge.
         Any column may be missing. A number outside its bounds is clipped, and an unlisted category
-        is missing. A column of lists has the list of its codes, and others are dropped. Which
-        columns hold lists is taken to be public, as their names are. "from_data" reads them off the
-        table, which voids the guarantee.
+        is missing. A column of lists has the list of its codes, and others are dropped.
+        "from_data" reads them off the table, which voids the guarantee.
     relations : list of column names, optional
         The columns whose categories are concept nodes; by default all that list categories.
     max_items : int, default=10
@@ -274,7 +274,11 @@ class PrivateHinSAGEClassifier(ClassifierMixin, BaseEstimator):
     def _read_domains(self, table: Any) -> dict[Hashable, Any]:
         domains: Any = read_domains(table, self.domains, nullable=table.columns)
         own = entries_for(table, self.domains if isinstance(self.domains, DataDictionary) else None)
+        is_typed = bool(own or provenance(table).by_cell) or is_from_data(self.domains)
         for name, column in table.items():
+            if not (is_typed or isinstance(domains[name], Interval) or column.notna().any()):
+                # One patient's value would decide whether the model takes it for a list.
+                raise ValueError(f"Column {name!r} is empty. Leave it out.")
             if is_many(column) or (name in own and own[name].type == "list"):
                 if isinstance(domains[name], Interval):
                     raise ValueError(f"The domain of column {name!r} must be a list of its codes.")
