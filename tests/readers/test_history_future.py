@@ -252,3 +252,39 @@ def test_by_default_nothing_of_the_last_visit_is_known(writer, has_ids, tmp_path
     assert codes.str.endswith("1").sum() >= 4
     assert not codes.str.endswith("666").any()
     assert not histories.to_table().astype(str).stack().str.contains("666").any()
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("writer", [meds, omop])
+def test_a_label_at_an_admission_does_not_tell_whether_it_is_the_last(writer, tmp_path):
+    starts = FIRST_DAY + pd.to_timedelta([0, 30, 0, 30, 60], "D") + 10 * HOUR
+    visits = pd.DataFrame({"patient": [0, 0, 1, 1, 1], "visit": range(5), "start": starts})
+    visits["end"] = visits["start"] + DAY
+    events = visits.assign(time=visits["start"], kind="drug", code="1", value=None)
+    patients = pd.DataFrame({"patient": [0, 1], "death": pd.NaT})
+    histories = writer(tmp_path, patients, visits, events, False)()
+    rows = histories.at(pd.DataFrame({"patient_id": [0, 1], "index_time": starts[1]}))
+    known = rows.known().events.drop(columns="end", errors="ignore").set_index("patient_id")
+    assert known["time"].max() < starts[1]
+    assert known.loc[[0]].to_dict("list") == known.loc[[1]].to_dict("list")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("writer", [meds, omop, mimic])
+def test_what_a_label_sees_in_and_before_a_visit(writer, tmp_path):
+    start = FIRST_DAY + 10 * HOUR
+    visits = pd.DataFrame({"patient": [0], "visit": 0, "start": start, "end": start + 9 * DAY})
+    rows = [(-3 * HOUR, "lab", "11"), (-30 * DAY, "drug", "22"), (HOUR, "procedure", "9672")]
+    events = pd.DataFrame(rows, columns=["time", "kind", "code"])
+    events = events.assign(patient=0, visit=0, time=start + events["time"], end=pd.NaT, value="7")
+    patients = pd.DataFrame({"patient": [0], "death": pd.NaT})
+    histories = writer(tmp_path, patients, visits, events, True)()
+    times = [start - HOUR, start + 2 * DAY, start + 5 * DAY]
+    known = histories.at(pd.DataFrame({"patient_id": 0, "index_time": times})).known().events
+    codes = known["code"].astype(str).str.extract(r"(\d+)$")[0].dropna()
+    # Emergency care counts at once, a backdated entry from its visit, and "over 96 hours" then.
+    assert codes.groupby(known["patient_id"]).agg(set).tolist() == [
+        {"11"},
+        {"11", "22"},
+        {"11", "22", "9672"},
+    ]

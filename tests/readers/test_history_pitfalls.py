@@ -1,9 +1,11 @@
 """Inputs on which a reader of histories could lose something, or let the future in."""
 
+import openpyxl
 import pandas as pd
 import pytest
 
 import skgraph as sg
+from skgraph.readers import shard_groups
 
 VISIT = [("2020-01-01", "HOSPITAL_ADMISSION")]
 
@@ -148,3 +150,143 @@ def test_a_fault_in_the_values_does_not_cost_the_events(tmp_path):
     )
     write_meds(tmp_path / "0.parquet", 1, [(*VISIT[0], "positive")])
     assert "Left out numeric_value" in read(sg.read_meds, tmp_path)[1]
+
+
+def write_omop(folder, **files):
+    files = {"person": "person_id,gender_concept_id,year_of_birth\n1,8532,1960"} | files
+    for name, text in files.items():
+        (folder / f"{name}.csv").write_text(text)
+    return folder
+
+
+VISITS = "visit_occurrence_id,person_id,visit_start_date,visit_end_date\n"
+DRUGS = "person_id,drug_concept_id,drug_exposure_start_date\n"
+
+
+def test_omop_s_observations_and_devices_are_events(tmp_path):
+    write_omop(
+        tmp_path,
+        visit_occurrence=VISITS + "7,1,2020-05-01,2020-05-09",
+        device_exposure="person_id,device_concept_id,device_exposure_start_date,"
+        "device_exposure_end_date\n1,4,2019-01-01,2019-02-01",
+        observation="person_id,observation_concept_id,observation_date,value_as_string\n"
+        "1,5,2019-03-01,Never smoker",
+    )
+    events = read(sg.read_omop, tmp_path)[0].known().events
+    assert events[["kind", "code"]].to_numpy().tolist() == [
+        ["device", "OMOP:4"],
+        ["observation", "OMOP:5"],
+    ]
+    assert (events["end"][0], events["value_text"][1]) == (
+        pd.Timestamp("2019-02-01"),
+        "Never smoker",
+    )
+    assert read(sg.read_omop, tmp_path, results=False)[0].events["kind"].tolist() == ["device"]
+
+
+@pytest.mark.parametrize(
+    ("visit", "drug", "death", "died"),
+    [
+        ("2021-06-01,2021-06-05", "2019-01-01", "2021-06-05", True),
+        ("2020-03-01,2020-03-10", "2019-01-01", "2020-03-10", True),
+        ("2020-04-01,2020-04-02", "2019-01-01", "2021-06-05", False),
+        ("2019-01-01,2019-01-02", "2019-01-01", "2020-03-10", False),
+        # A bill may bear a date soon after a death, but not half a year after.
+        ("2020-03-01,2020-03-10", "2020-03-20", "2020-03-10", True),
+        ("2019-01-01,2019-01-02", "2020-09-01", "2021-06-05", False),
+    ],
+)
+def test_of_two_deaths_the_records_choose(visit, drug, death, died, tmp_path):
+    write_omop(
+        tmp_path,
+        death="person_id,death_date\n1,2020-03-10\n1,2021-06-05\n1,2021-06-05",
+        visit_occurrence=f"{VISITS}7,1,{visit}",
+        drug_exposure=f"{DRUGS}1,5,{drug}",
+    )
+    histories, said = read(sg.read_omop, tmp_path)
+    assert histories.patients.loc[0, ["death_time", "died"]].tolist() == [pd.Timestamp(death), died]
+    assert "1 patients have several dates of death" in said
+
+
+@pytest.mark.parametrize("has_ids", [False, True])
+@pytest.mark.parametrize(
+    "stays",
+    [
+        [("01", "05"), ("05", "20")],
+        [("01 09:00", "05 10:00"), ("05 15:00", "20 03:00")],
+        [("01", "03"), ("03", "05"), ("05", "05"), ("05", "20")],
+        [("01", None), ("05", "20")],
+    ],
+)
+def test_a_readmission_on_the_day_of_discharge_has_its_own_end(stays, has_ids, tmp_path):
+    rows = [(1, "20 03:00", "MEDS_DEATH", None), (2, "01", "HOSPITAL_ADMISSION", 9)]
+    rows.append((2, "02", "HOSPITAL_DISCHARGE", 9))
+    for i, (start, end) in enumerate(stays):
+        rows += [(1, start, "HOSPITAL_ADMISSION", i), (1, end, "HOSPITAL_DISCHARGE", i)]
+    table = pd.DataFrame(rows, columns=["subject_id", "time", "code", "hadm_id"]).dropna(
+        subset="time"
+    )
+    table["time"] = pd.to_datetime("2020-01-" + table["time"], format="ISO8601")
+    (table if has_ids else table.drop(columns="hadm_id")).to_parquet(tmp_path / "0.parquet")
+    patient = read(sg.read_meds, tmp_path)[0].patients.iloc[0]
+    assert patient["died"]
+    if stays[0][1] is not None:
+        assert patient["index_time"] == pd.Timestamp(f"2020-01-{stays[-1][0]}")
+
+
+def test_a_missing_shard_is_refused_and_a_copied_one_counts_once(tmp_path):
+    for patient, split in enumerate(["train", "train", "test"]):
+        write_meds(tmp_path / "data" / split / f"{patient}.parquet", patient, VISIT * 2)
+    write_meds(tmp_path / "data" / "train" / "copy.parquet", 0, VISIT * 2)
+    histories, said = read(sg.read_meds, tmp_path)
+    assert (len(histories.events), "Left out 2 events that repeat" in said) == (6, True)
+    assert histories.patients["split"].tolist() == ["held_out", "train", "train"]
+
+    (tmp_path / "data" / "train" / "copy.parquet").unlink()
+    (tmp_path / "metadata").mkdir()
+    listed = pd.DataFrame({"subject_id": range(5), "split": "train"})
+    listed.to_parquet(tmp_path / "metadata" / "subject_splits.parquet")
+    for reader in (sg.read_meds, shard_groups):
+        with pytest.raises(ValueError, match="2 of the 5 patients .* are in no shard: '3', '4'"):
+            reader(tmp_path)
+    assert len(read(sg.read_meds, tmp_path / "data")[0]) == 3
+
+
+def test_no_kind_is_cut_at_the_slash_of_a_unit(tmp_path):
+    kinds = {
+        "BMI (kg/m2)": "BMI (kg/m2)",
+        "BMI kg/m2": "BMI kg/m2",
+        "Dose [mg/kg/day]//high": "Dose [mg/kg/day]",
+        "eGFR mL/min/1.73 m2": "eGFR mL/min/1.73 m2",
+        "GLUCOSE_MG/DL": "GLUCOSE_MG/DL",
+        "LAB//50912//mg/dL": "LAB",
+        "Lab//L": "Lab",
+        "ATC/L": "ATC",
+        "ICD9Proc/96.04": "ICD9Proc",
+        "RxNorm Extension/OMOP1": "RxNorm Extension",
+        "Visit/IP": "Visit",
+    }
+    write_meds(tmp_path / "0.parquet", 1, [("2019-01-01", code) for code in kinds])
+    events = read(sg.read_meds, tmp_path, index_time=None)[0].events
+    assert events.set_index("code")["kind"].to_dict() == kinds
+
+
+def test_hidden_rows_count_as_the_user_says(tmp_path):
+    write_omop(tmp_path, visit_occurrence=VISITS + "7,1,2020-05-01,2020-05-09")
+    book = openpyxl.Workbook()
+    header = ["person_id", "drug_concept_id", "drug_exposure_start_date", "patient_id", "code"]
+    book.active.append([*header, "time", "index_time"])
+    for day in ("2019-01-01", "2019-01-02"):
+        book.active.append([1, 5, day, 1, "a", day, day])
+    book.active.row_dimensions[2].hidden = True
+    path = tmp_path / "drug_exposure.xlsx"
+    book.save(path)
+    (tmp_path / "patients.csv").write_text("patient_id,index_time\n1,2020-01-01")
+    for count in (
+        lambda **how: len(read(sg.read_omop, tmp_path, **how)[0].events),
+        lambda **how: len(sg.read_events(path, tmp_path / "patients.csv", **how).events),
+        lambda **how: len(sg.read_labels(path, **how)),
+    ):
+        assert (count(hidden_rows="keep"), count(hidden_rows="drop")) == (2, 1)
+        with pytest.raises(ValueError, match="hidden_rows"):
+            count()
