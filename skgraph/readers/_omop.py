@@ -53,7 +53,7 @@ def read_omop(
     A code is the standard concept, as in ``OMOP:201826``, or the source value of an unmapped
     event. A result is its number with any operator, or else its concept or its text. A condition
     takes the end of its visit, when bills and discharge notes are coded, unless its type is "EHR"
-    or "EHR problem list". So does an observation that has no result. One that names no visit
+    or "EHR problem list". So does an observation without a number or text. One that names no visit
     belongs to any visit that spans it. What has only a date is known by the end of that day. Of
     several dates of death, the one that the patient's records bear out counts.
 
@@ -195,7 +195,7 @@ def _results(
     if table == "observation":
         # Bills put codes such as "do not resuscitate" here, under the date of the admission.
         is_coded = ~_is_charted(cells, table) & results["value"].isna()
-        is_coded &= cells.get("value_as_string", no_text(cells.index)).isna()
+        is_coded &= cells.filter(["value_as_string", "value_source_value"]).isna().all(axis=1)
         time, known, _ = _when_coded(
             cells, *_times(cells, dayfirst, table), known, is_coded, visits
         )

@@ -8,13 +8,14 @@ from pandas.testing import assert_frame_equal
 
 import skgraph as sg
 
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 HOUR, DAY = pd.Timedelta(hours=1), pd.Timedelta(days=1)
 FIRST_DAY = pd.Timestamp("2020-01-01")
 KINDS = ["diagnosis", "procedure", "drug", "lab", "observation", "device"]
 RESULTS = ["1.5", "7", "<0.5", ">9", "positive", "negative"]
 
 
-def records(seed, n_patients=25):
+def records(seed, n_patients=120):
     """Return patients, visits and events, whose times often meet each other or a midnight."""
     rng = np.random.default_rng(seed)
     patients, visits, events = [], [], []
@@ -56,7 +57,12 @@ def as_of(limits, patients, visits, events):
         table = table.assign(**{end: table[end].where(table[end] <= limit)})
         return table[table[start] <= limit] if start else table
 
-    return cut(patients, None, "death"), cut(visits, "start", "end"), cut(events, "time", "end")
+    return cut(patients, None, "death"), cut(visits, "start", "end"), cut(events, "entered", "end")
+
+
+def link(rows):
+    """Return each row's visit. The odd patients' rows do not name theirs."""
+    return rows["visit"].where(rows["patient"] % 2 == 0)
 
 
 def write(folder, **tables):
@@ -64,7 +70,7 @@ def write(folder, **tables):
         pd.DataFrame(columns).to_csv(folder / f"{name}.csv", index=False)
 
 
-def plain(folder, patients, visits, events, has_ids):
+def plain(folder, patients, visits, events):
     is_result = events["kind"] == "lab"
     events = events.assign(end=events["end"].mask(is_result), value=events["value"][is_result])
     write(
@@ -75,7 +81,7 @@ def plain(folder, patients, visits, events, has_ids):
     return lambda **_: sg.read_events(folder / "events.csv", folder / "patients.csv")
 
 
-def meds(folder, patients, visits, events, has_ids):
+def meds(folder, patients, visits, events):
     system = events["kind"].map({"diagnosis": "//ICD//9//", "procedure": "//ICD//9//"}).fillna("//")
     table = pd.concat(
         [
@@ -88,18 +94,19 @@ def meds(folder, patients, visits, events, has_ids):
         ]
     ).dropna(subset="time")
     names = {"patient": "subject_id", "time": "time", "code": "code", "value": "text_value"}
-    if has_ids:
-        names["visit"] = "hadm_id"
+    table = table.reset_index(drop=True)
+    if link(table).notna().any():
+        table["visit"], names["visit"] = link(table), "hadm_id"
     table[list(names)].rename(columns=names).to_parquet(folder / "0.parquet", index=False)
     return lambda **options: sg.read_meds(folder, **options)
 
 
-def omop(folder, patients, visits, events, has_ids):
+def omop(folder, patients, visits, events):
     def table(kind, stem, start, end=None):
         rows = events[events["kind"] == kind]
         columns = {
             "person_id": rows["patient"],
-            "visit_occurrence_id": rows["visit"] if has_ids else None,
+            "visit_occurrence_id": link(rows),
             f"{stem}_concept_id": rows["code"],
             f"{stem}_source_value": rows["code"],
             f"{stem}_type_concept_id": np.where(rows["code"] == "1", 32817, 32810),
@@ -111,6 +118,7 @@ def omop(folder, patients, visits, events, has_ids):
         )
 
     dead = patients.dropna()
+    events = events.assign(value=events["value"].mask(events["code"] == "2"))
     write(
         folder,
         person={"person_id": patients["patient"], "gender_concept_id": 8532, "year_of_birth": 1950},
@@ -131,7 +139,8 @@ def omop(folder, patients, visits, events, has_ids):
     return lambda **options: sg.read_omop(folder, **options)
 
 
-def mimic(folder, patients, visits, events, has_ids):
+def mimic(folder, patients, visits, events):
+    events = events.assign(visit=link(events).where(events["kind"] == "lab", events["visit"]))
     events = events.rename(columns={"patient": "subject_id", "visit": "hadm_id"})
     events = events.assign(icd_code=events["code"], icd_version=9, seq_num=1, valuenum=None)
     diagnoses, procedures, drugs, labs = (events[events["kind"] == kind] for kind in KINDS[:4])
@@ -157,14 +166,14 @@ def mimic(folder, patients, visits, events, has_ids):
         prescriptions=drugs.rename(
             columns={"time": "starttime", "end": "stoptime", "code": "drug"}
         ),
-        labevents=labs if has_ids else labs.drop(columns="hadm_id"),
+        labevents=labs,
     )
     return lambda **options: sg.read_mimic(folder, **options)
 
 
-def synthea(folder, patients, visits, events, has_ids):
+def synthea(folder, patients, visits, events):
     events = events.assign(start=events["time"], stop=events["end"], date=events["time"])
-    events = events.assign(encounter=events["visit"] if has_ids else None)
+    events = events.assign(encounter=link(events))
     tables = ["conditions", "procedures", "medications", "observations"]
     write(
         folder,
@@ -180,16 +189,20 @@ def synthea(folder, patients, visits, events, has_ids):
     return lambda **options: sg.read_synthea(folder, **options)
 
 
-def without_rows_of_later_visits(writer, has_ids, limits, visits, events):
-    """What exists only through its visit, as a bill does, follows the label if its visit does."""
-    kinds = {meds: KINDS[:2], omop: ["diagnosis"], mimic: KINDS[:1], synthea: KINDS, plain: []}
-    start = events["visit"].map(visits.set_index("visit")["start"])
-    is_later = start > events["patient"].map(limits)
-    if writer is omop:
-        return events[
-            ~(is_later & has_ids & (events["kind"] == "diagnosis") & (events["code"] != "1"))
-        ]
-    return events[~(is_later & has_ids & events["kind"].isin(kinds[writer]))]
+def as_entered(writer, visits, events):
+    """Date by its visit what is on record only through that visit, as a bill is."""
+    start, end = (events["visit"].map(visits.set_index("visit")[name]) for name in ("start", "end"))
+    kind, code = events["kind"], events["code"]
+    is_billed = {
+        meds: kind.isin(["diagnosis", "procedure"]),
+        omop: ((kind == "diagnosis") & (code != "1")) | ((kind == "observation") & (code == "2")),
+        synthea: True,
+    }.get(writer, False)
+    entered = events["time"].mask(
+        link(events).notna() & is_billed & (events["time"] < start), start
+    )
+    # MIMIC-IV's diagnoses have no time of their own.
+    return entered.mask(kind == "diagnosis", end) if writer is mimic else entered
 
 
 def assert_same_rows(found, expected):
@@ -204,20 +217,19 @@ def assert_same_rows(found, expected):
     assert_frame_equal(found.patients.filter(columns), expected.patients.filter(columns))
 
 
-CASES = [(plain, False)]
-CASES += [(own, has_ids) for own in (meds, omop, mimic, synthea) for has_ids in (False, True)]
+DATASETS = [meds, omop, mimic, synthea]
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize(("writer", "has_ids"), CASES)
-def test_what_follows_a_label_never_changes_its_row(writer, has_ids, tmp_path, seed=0):
+@pytest.mark.slow
+@pytest.mark.parametrize("writer", [plain, *DATASETS])
+def test_what_follows_a_label_never_changes_its_row(writer, tmp_path, seed=0):
     patients, visits, events = records(seed)
     limits = labels_for(visits, seed)
     labels = limits.rename_axis("patient_id").reset_index(name="index_time")
-    read = writer(tmp_path, patients, visits, events, has_ids)
+    read = writer(tmp_path, patients, visits, events)
     whole, timed = read(), read(index_time=limits)
-    events = without_rows_of_later_visits(writer, has_ids, limits, visits, events)
-    read = writer(tmp_path, *as_of(limits, patients, visits, events), has_ids)
+    events = events.assign(entered=as_entered(writer, visits, events))
+    read = writer(tmp_path, *as_of(limits, patients, visits, events))
     expected = read(index_time=None).at(labels)
     assert_same_rows(whole.at(labels), expected)
     if writer is not plain:
@@ -230,46 +242,45 @@ def test_what_follows_a_label_never_changes_its_row(writer, has_ids, tmp_path, s
             assert_array_equal(events[["time", "code"]], expected.known().events[["time", "code"]])
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize(("writer", "has_ids"), CASES[1:])
-def test_by_default_nothing_of_the_last_visit_is_known(writer, has_ids, tmp_path):
+@pytest.mark.parametrize("writer", DATASETS)
+def test_by_default_nothing_of_the_last_visit_is_known(writer, tmp_path):
     start = FIRST_DAY + 50 * DAY + 10 * HOUR
-    visits = pd.DataFrame({"patient": 0, "visit": [0, 1], "start": [FIRST_DAY, start]})
+    visits = pd.DataFrame(
+        {"patient": [0, 0, 1, 1], "visit": range(4), "start": [FIRST_DAY, start] * 2}
+    )
     visits["end"] = visits["start"] + 3 * DAY
-    times = [start, start + HOUR]
-    # MIMIC-IV's results always have a time of day. What precedes a visit needs its identifier.
-    if has_ids or writer is not mimic:
-        times.append(start.normalize())
-    if has_ids:
-        times += [start - HOUR, start - 9 * DAY]
-    rows = [(1, time, kind, "666") for time in times for kind in KINDS]
-    rows += [(0, FIRST_DAY + HOUR, kind, "1") for kind in KINDS]
-    events = pd.DataFrame(rows, columns=["visit", "time", "kind", "code"])
-    events = events.assign(patient=0, end=events["time"] + DAY, value="7")
-    patients = pd.DataFrame({"patient": [0], "death": [start + 3 * DAY]})
-    histories = writer(tmp_path, patients, visits, events, has_ids)()
+    rows = []
+    for patient in (0, 1):
+        times = [start, start + HOUR, start.normalize()]
+        # Only the visit's identifier can tell of these.
+        if patient == 0:
+            times += [start - HOUR, start - 9 * DAY]
+        rows += [(patient, 2 * patient + 1, time, kind, "666") for time in times for kind in KINDS]
+        rows += [(patient, 2 * patient, FIRST_DAY + HOUR, kind, "1") for kind in KINDS]
+    events = pd.DataFrame(rows, columns=["patient", "visit", "time", "kind", "code"])
+    events = events.assign(end=events["time"] + DAY, value="7")
+    patients = pd.DataFrame({"patient": [0, 1], "death": start + 3 * DAY})
+    histories = writer(tmp_path, patients, visits, events)()
     codes = histories.known().events["code"]
-    assert codes.str.endswith("1").sum() >= 4
+    assert codes.str.endswith("1").sum() >= 8
     assert not codes.str.endswith("666").any()
     assert not histories.to_table().astype(str).stack().str.contains("666").any()
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("writer", [meds, omop])
 def test_a_label_at_an_admission_does_not_tell_whether_it_is_the_last(writer, tmp_path):
     starts = FIRST_DAY + pd.to_timedelta([0, 30, 0, 30, 60], "D") + 10 * HOUR
-    visits = pd.DataFrame({"patient": [0, 0, 1, 1, 1], "visit": range(5), "start": starts})
+    visits = pd.DataFrame({"patient": [1, 1, 3, 3, 3], "visit": range(5), "start": starts})
     visits["end"] = visits["start"] + DAY
     events = visits.assign(time=visits["start"], kind="drug", code="1", value=None)
-    patients = pd.DataFrame({"patient": [0, 1], "death": pd.NaT})
-    histories = writer(tmp_path, patients, visits, events, False)()
-    rows = histories.at(pd.DataFrame({"patient_id": [0, 1], "index_time": starts[1]}))
+    patients = pd.DataFrame({"patient": [1, 3], "death": pd.NaT})
+    histories = writer(tmp_path, patients, visits, events)()
+    rows = histories.at(pd.DataFrame({"patient_id": [1, 3], "index_time": starts[1]}))
     known = rows.known().events.drop(columns="end", errors="ignore").set_index("patient_id")
     assert known["time"].max() < starts[1]
     assert known.loc[[0]].to_dict("list") == known.loc[[1]].to_dict("list")
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("writer", [meds, omop, mimic])
 def test_what_a_label_sees_in_and_before_a_visit(writer, tmp_path):
     start = FIRST_DAY + 10 * HOUR
@@ -278,7 +289,7 @@ def test_what_a_label_sees_in_and_before_a_visit(writer, tmp_path):
     events = pd.DataFrame(rows, columns=["time", "kind", "code"])
     events = events.assign(patient=0, visit=0, time=start + events["time"], end=pd.NaT, value="7")
     patients = pd.DataFrame({"patient": [0], "death": pd.NaT})
-    histories = writer(tmp_path, patients, visits, events, True)()
+    histories = writer(tmp_path, patients, visits, events)()
     times = [start - HOUR, start + 2 * DAY, start + 5 * DAY]
     known = histories.at(pd.DataFrame({"patient_id": 0, "index_time": times})).known().events
     codes = known["code"].astype(str).str.extract(r"(\d+)$")[0].dropna()
