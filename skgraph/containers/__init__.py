@@ -12,6 +12,7 @@ from ._categories import (
 )
 from ._codes import DENSE_CODES, MOST_CODES, Codes, ontologies_by_column
 from ._cohort_graph import PATIENT, CohortGraph, Reference, Relation
+from ._delays import DELAYS, NO_DELAY, as_became_known
 from ._dictionary import (
     DataDictionary,
     as_declared,
@@ -31,6 +32,7 @@ from ._graph_set import GraphSet, as_graph_set, joined_graphs
 from ._histories import FIRST_READ, RESULT, Histories, distinct, patient_rows
 from ._history_tables import INDEX_NAMES
 from ._label_rows import in_pieces, latest_rows, n_known
+from ._listed_values import Values, flat_values, split_values, values_by_column
 from ._lists import (
     as_lists,
     bracketed,
@@ -44,7 +46,20 @@ from ._lists import (
 )
 from ._neighbors import GRID, as_sparse, distinct_rows, row_blocks, top_products, without_own
 from ._ontology import DIAGNOSES, Ontology, as_ontologies, placed
+from ._placeholders import placeholder_times, placeholders
 from ._provenance import Provenance, provenance, record_provenance
+from ._real_values import (
+    TIME,
+    is_vouched_for,
+    refuse_placeholders,
+    require_settled_features,
+    require_settled_outcome,
+    suspects,
+    unsettled,
+    with_real_values,
+    written,
+)
+from ._results import VALUE_TEXT, limit_sides, parse_results
 from ._rows import blocks, offsets_of, owners, spans
 from ._signs import (
     ANY_ID,
@@ -54,7 +69,6 @@ from ._signs import (
     feature_sign,
     identifier_sign,
     looks_coded,
-    placeholders,
 )
 from ._table import (
     as_frame,

@@ -11,25 +11,24 @@ import pandas as pd
 from ..files import (
     EACH_OWN,
     FORMULA,
-    MISSING,
     STATISTICAL,
     Cells,
     FilePath,
     Labels,
-    bare,
     column_key,
     find_columns,
     is_path,
     matching,
     open_table,
     read_cells,
-    require_own,
+    require_replaceable,
     whole_file,
 )
-from ..utils import Note, as_list, listing, tell
+from ..utils import Note, listing, tell
 from ._dictionary_draft import draft_entries
 from ._dictionary_entry import FEATURES, Entry
-from ._dictionary_sheet import COLUMNS, as_table, read_entries
+from ._dictionary_sheet import COLUMNS, EXTRAS, as_table, read_entries
+from ._listed_values import Values, values_by_column
 from ._lists import is_many
 from ._provenance import provenance, record_provenance
 from ._redcap import HEADERS, is_redcap, redcap_entries
@@ -80,7 +79,7 @@ class DataDictionary:
         """
         if Path(path).suffix.lower() in STATISTICAL:
             return cls.draft(path, **reading)
-        file = open_table(path, [*COLUMNS, *HEADERS], **reading)
+        file = open_table(path, [*COLUMNS, *HEADERS], **reading | {"hidden_rows": "keep"})
         if is_redcap((header := file.header([*COLUMNS, *HEADERS])).names):
             return dictionary_of(_each_once(redcap_entries(file.cells(header)), file.name))
         if not set(COLUMNS[:2]) <= set(map(column_key, header.names)):
@@ -91,17 +90,18 @@ class DataDictionary:
         return dictionary_of(_each_once(read_entries(file.cells(header)), file.name))
 
     @classmethod
-    def draft(cls, X: Any, *, na_values: Iterable[Any] = (), **reading: Any) -> "DataDictionary":
+    def draft(cls, X: Any, *, na_values: Values = (), **reading: Any) -> "DataDictionary":
         """Draft one from a DataFrame or a file, and flag what looks like a code or a placeholder.
 
         Its ranges and values come from the patients, so its ``source`` says ``data``. For a file,
-        `reading` may give ``decimal``, ``sheet`` and ``encoding``, as in :func:`read_table`.
+        `reading` may give ``decimal``, ``sheet``, ``encoding``, ``where`` and ``hidden_rows``, as
+        in :func:`read_table`.
         """
         X = read_cells(X, **reading) if is_path(X) else X
         cells = X if isinstance(X, Cells) else _with_types(as_pandas(X))
         if not find_columns(cells, filter(None, cells), cells.file):
             raise ValueError(f"{cells.file} has no column with a name.")
-        markers = MISSING | set(map(bare, as_list(na_values)))
+        markers = values_by_column(na_values, cells)
         entries = _each_once(draft_entries(cells, markers, reading.get("decimal")), cells.file)
         if flagged := [entry.name for entry in entries if entry.note]:
             fact = f"The draft has a note on {listing(flagged, 20)}."
@@ -112,7 +112,7 @@ class DataDictionary:
         """Write a ``.csv`` file for a spreadsheet. Only an earlier dictionary is replaced."""
         if (path := Path(path)).suffix.lower() != ".csv":
             raise ValueError(f"A dictionary is written to a name ending in .csv, not {path.name}.")
-        require_own(path, lambda old: bool(open_table(old, whole=False).header_with(COLUMNS)))
+        require_replaceable((path, _was_written))
         with whole_file(path) as file:
             file.write_bytes(dictionary_csv(self))
 
@@ -173,6 +173,12 @@ def holds_dictionary(path: FilePath, **reading: Any) -> bool:
         return False
     names = open_table(path, whole=False, **reading).header([*COLUMNS, *HEADERS]).names
     return is_redcap(names) or {"name", "type", "values"} <= set(map(column_key, names))
+
+
+def _was_written(path: Path) -> bool:
+    """Tell whether a file is a dictionary with no column of a steward's own."""
+    names = {column_key(name) for name in open_table(path, whole=False).header_with(COLUMNS).names}
+    return names <= {*COLUMNS, *EXTRAS}
 
 
 def _digits(number: float) -> str:

@@ -1,5 +1,6 @@
 """A first dictionary, from a table's cells and the labels that its file holds."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -9,15 +10,18 @@ from ..files import (
     MISSING,
     Cells,
     Labels,
+    amounts_and_notes,
+    are_measured,
     bare,
     one_spelling,
     padded_cells,
     parse_numbers,
     plain,
 )
-from ..utils import listening, listing
+from ..utils import Note, listening, listing
 from ._dictionary_entry import CATEGORIES, NO_AMOUNT, Coded, Entry, has_other_numbers, relabelling
 from ._lists import looks_listed
+from ._placeholders import placeholders
 from ._signs import (
     ANY_ID,
     ID_NAME,
@@ -25,7 +29,6 @@ from ._signs import (
     holds_dates,
     identifier_sign,
     looks_coded,
-    placeholders,
 )
 
 # A cell of a spreadsheet holds little more.
@@ -51,7 +54,9 @@ def labelled_entry(name: str, labels: Labels, written: pd.Series | None) -> Entr
     return Entry(name, kind, labels.label, values=values, missing=missing, is_from_data=True)
 
 
-def draft_entries(cells: Cells, markers: frozenset[str], decimal: str | None) -> list[Entry]:
+def draft_entries(
+    cells: Cells, given: Mapping[str, frozenset[str]], decimal: str | None
+) -> list[Entry]:
     """Return an entry for each named column. That of the patient's identifier comes first."""
     names = [name for name in cells if name]
     codes = {name for name, own in cells.labels.items() if own.type and own.type != "number"}
@@ -61,12 +66,11 @@ def draft_entries(cells: Cells, markers: frozenset[str], decimal: str | None) ->
         if own.values
     }
     relabelled = {name: relabelling(cells.value_labels(name), known[name]) for name in known}
-    used = cells.frame(
-        dict.fromkeys(names, markers), codes=codes, decimal=decimal, relabelled=relabelled
-    )
+    markers = {name: MISSING | given[name] for name in names}
+    used = cells.frame(markers, codes=codes, decimal=decimal, relabelled=relabelled)
     # What a reader would say goes into each entry's note.
     with listening(lambda _: None, to_all=False):
-        entries = [_entry(cells, used[n], known.get(n), markers - MISSING, decimal) for n in names]
+        entries = [_entry(cells, used[n], known.get(n), given[n] - MISSING, decimal) for n in names]
     ids = [entry for entry in entries if entry.type == "identifier"]
     key = min(ids, key=lambda entry: _rank(entry.name, cells), default=None)
     return sorted(entries, key=lambda entry: entry is not key)
@@ -95,6 +99,9 @@ def _entry(
     if not entry.type and looks_listed(column):
         return replace(entry, type="list", note="Each cell seems to hold several codes.")
     numbers, words = parse_numbers(column.drop(padded_cells(column).index), decimal)
+    notes = list[Note]()
+    if len(words) and (entry.type == "number" or are_measured(column, decimal)):
+        numbers, words, notes = amounts_and_notes(column.loc[numbers.index], decimal)
     is_number = entry.type == "number" or (
         not entry.type and len(numbers) == len(column) and numbers.count() > len(words)
     )
@@ -110,14 +117,14 @@ def _entry(
     if not column.count():
         return replace(entry, type=entry.type or "number", note="It is empty.")
     if is_number and not (len(words) and numbers.nunique() <= 10 and not entry.type):
-        return _numbers(entry, numbers.dropna().to_numpy(), words)
+        return _numbers(entry, numbers.dropna().to_numpy(), words, list(map(str, notes)))
     return _categories(entry, column if column.dtype.kind != "f" else cells[name][column.notna()])
 
 
-def _numbers(entry: Entry, numbers: np.ndarray, words: pd.Series) -> Entry:
+def _numbers(entry: Entry, numbers: np.ndarray, words: pd.Series, notes: list[str]) -> Entry:
     gaps = [float(code) for code, _ in entry.missing if code.lstrip("-").isdigit()]
     numbers = numbers[~np.isin(numbers, gaps)]
-    gaps, notes = placeholders(numbers) if len(numbers) else [], []
+    gaps = placeholders(numbers)
     rest, values = numbers[~np.isin(numbers, gaps)], entry.values
     is_coded = looks_coded(numbers, entry.name, gaps) or np.unique(rest).tolist() == [1, 2]
     if is_coded and len(codes := np.unique(rest)) <= _MOST_VALUES:

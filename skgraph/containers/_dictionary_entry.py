@@ -16,7 +16,7 @@ from ..files import (
     category_finder,
     code_finder,
     first_line,
-    parse_numbers,
+    parse_amounts,
     require_parsed,
 )
 from ..utils import Note, listing, tell
@@ -107,13 +107,13 @@ class Entry:
     def read(self, cells: pd.Series, decimal: str | None, *, strict: bool = True) -> pd.Series:
         """Type cells whose markers are blanked. Unless `strict`, any other value passes."""
         if self.type == "number":
-            numbers, unparsed = parse_numbers(cells, decimal or EACH_OWN)
+            numbers, unparsed = parse_amounts(cells, decimal or EACH_OWN)
             require_parsed(unparsed, "Correct them, or list them under missing in the dictionary.")
             if strict:
                 self._tell_outside(numbers)
             return numbers
         if self.type == "list":
-            return as_lists(cells, self.finder() if self.values else None)
+            return as_lists(cells, self.finder() if self.values else None, self.markers)
         if self.type not in CATEGORIES or not self.values:
             return cells
         (rows, written), find = pd.factorize(cells), self.finder()

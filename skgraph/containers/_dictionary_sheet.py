@@ -11,6 +11,7 @@ from ..utils import listing, suggestion
 from ._dictionary_entry import TYPES, Coded, Entry
 
 COLUMNS = ("name", "type", "label", "unit", "low", "high", "values", "missing")
+EXTRAS = ("source", "note", "format")
 _FORMAT_VERSION = 1
 # A backslash makes the next | or = plain text. So does the < or > of ">=65".
 _ITEM = re.compile(r"(?:\\.|[^|])+")
@@ -35,7 +36,7 @@ def read_entries(cells: Cells) -> list[Entry]:
     for line, row in records(cells).items():
         own = {key: ESCAPED.sub("", text) for key, text in row.items()}
         try:
-            entries.append(_entry(dict.fromkeys([*COLUMNS, "source", "note", "format"], "") | own))
+            entries.append(_entry(dict.fromkeys([*COLUMNS, *EXTRAS], "") | own))
         except ValueError as error:
             where = "Row" if cells.is_frame else "Line"
             raise ValueError(f"{where} {line} of {cells.file} {error}") from None

@@ -1,4 +1,4 @@
-"""Signs that a column is not what it seems: an identifier, a date, a code or a placeholder."""
+"""Signs that a column is not what it seems: an identifier, a date or a code."""
 
 import re
 
@@ -21,12 +21,6 @@ NAME, DATES = "its name", "dates"
 _FEW_VALUES = 12
 _FEW_ROWS = 20
 _MOST_CODES = 10
-# What registries write for "unknown", "refused" and "not applicable".
-_HIGH = {
-    float(first * n + last) for n in range(6) for first, last in ("99", "98", "97", "88", "77")
-}
-_HIGH |= {9.9, 9.99, 99.9, 99.99, 999.9, 88.8, 888.8}
-_LOW = {-1.0, -2.0, *(-value for value in _HIGH)}
 
 
 def identifier_sign(column: pd.Series, holds_codes: bool) -> str | None:
@@ -70,24 +64,6 @@ def holds_dates(column: pd.Series) -> bool:
     """Tell whether nearly all of a column's distinct cells are written as dates."""
     values = pd.Series(column.dropna().unique()).astype(str)
     return bool(len(values)) and values.str.fullmatch(_DATE).mean() > 0.9
-
-
-def placeholders(numbers: np.ndarray) -> list[float]:
-    """Return numbers such as 99 or -9 that stand apart from the rest."""
-    if np.fmax.reduce(numbers) not in _HIGH and np.fmin.reduce(numbers) not in _LOW:
-        return []
-    values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
-    below = values[values < 0].tolist()
-    # A scale from -2 to 2 has none.
-    is_apart = set(below) <= _LOW and len(below) < len(values) - 1 and values[0] != -values[-1]
-    found, rest = below * bool(is_apart), values[len(below) :] if is_apart else values
-    for n in range(min(3, len(rest) - 1), 0, -1):
-        gap, spread = rest[-n] - rest[-n - 1], rest[-n - 1] - rest[0]
-        is_far = gap > 1 and spread > 0 and 2 * gap >= spread and (rest[-n] > 10 or gap >= spread)
-        is_heaped = rest[-n] > 10 and counts[-n] >= 5 * counts[-n - 1]
-        if set(rest[-n:]) <= _HIGH and (is_far or is_heaped):
-            return found + rest[-n:].tolist()
-    return found
 
 
 def looks_coded(numbers: np.ndarray, name: object, gaps: list[float]) -> bool:

@@ -1,5 +1,6 @@
 """A cohort or histories from each standard: a plain table, GDC, MEDS, OMOP and others."""
 
+from ..containers import flat_values, values_by_column
 from ._adtte import read_adtte
 from ._cbioportal import cbioportal_cells, read_cbioportal
 from ._codes import codes_as_written, id_column, patient_ids, read_codes, tell_unmatched
@@ -11,10 +12,11 @@ from ._labels import read_labels
 from ._meds import read_meds, read_shards
 from ._mimic import read_mimic
 from ._omop import read_omop
-from ._patients import one_row_each, parse_events, tell_merged
-from ._rules import Rules
+from ._patients import SeveralRowsError, one_row_each, tell_merged, usable_rows
+from ._rules import Rules, chosen_rows
 from ._shards import shard_groups
 from ._standards import is_gdc, standard_of
+from ._status import parse_events
 from ._synthea import read_synthea
-from ._table import NoFeatureError, read_table
+from ._table import AS_GROUPS, NoFeatureError, read_table
 from ._tu import read_tu

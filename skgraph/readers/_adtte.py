@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..containers import record_provenance
-from ..files import Cells, FilePath, bare, bare_cells, find_columns, matching, read_cells
+from ..containers import Values, as_dictionary, record_provenance
+from ..files import Cells, FilePath, Where, bare, bare_cells, find_columns, matching, read_cells
 from ..utils import Note, argument, listing, tell
 from ._follow_up import FollowUp
-from ._rules import Rules
+from ._rules import Rules, chosen_rows
 from ._table import ADTTE, cohort_of
 
 # ADaM's names for what is known at randomisation. A final N is the same again, as a code.
@@ -37,13 +37,16 @@ def read_adtte(
     encoding: str | None = None,
     categorical: Iterable[str] = (),
     numeric: Iterable[str] = (),
-    na_values: Iterable[Any] = (),
+    na_values: Values = (),
     decimal: str | None = None,
+    where: Where | None = None,
+    real_values: Values = (),
+    hidden_rows: str | None = None,
 ) -> tuple[pd.DataFrame, np.ndarray]:
     r"""Read one endpoint of a CDISC ADTTE dataset.
 
-    The time is ``AVAL``. A ``CNSR`` of 0 is the event, and any other is censored. No population
-    flag is applied.
+    The time is ``AVAL``. A ``CNSR`` of 0 is the event, and any other is censored. Every subject
+    counts, unless `where` names a population flag.
 
     Parameters
     ----------
@@ -57,6 +60,8 @@ def read_adtte(
         away.
     dictionary, domains, categorical, numeric, na_values, decimal, sheet, encoding
         As in :func:`read_table`.
+    where, real_values, hidden_rows
+        Likewise. ``where={"ITTFL": "Y"}`` keeps a population.
 
     Returns
     -------
@@ -76,7 +81,9 @@ def read_adtte(
     >>> y.tolist()
     [(True, 420.0), (False, 900.0)]
     """
-    cells = read_cells(path, ADTTE, sheet=sheet, encoding=encoding, decimal=decimal)
+    reading = {"sheet": sheet, "encoding": encoding, "decimal": decimal, "hidden_rows": hidden_rows}
+    dictionary = as_dictionary(dictionary)
+    cells = chosen_rows(read_cells(path, ADTTE, **reading), where, dictionary)
     key, code, time, event = find_columns(cells, ADTTE, cells.file)
     n_subjects, cells = cells[key].nunique(), _of_endpoint(cells, cells[code], endpoint)
     if n_without := n_subjects - cells[key].nunique():
@@ -84,9 +91,10 @@ def read_adtte(
             f"{n_without} of the {n_subjects} subjects in {cells.file} have no row for {endpoint}."
         )
         tell(Note("no outcome", fact, count=n_without))
-    rules = Rules(cells, dictionary, domains, categorical, numeric, na_values, decimal)
+    typing = categorical, numeric, na_values, decimal
+    rules = Rules(cells, dictionary, domains, *typing, real_values=real_values, where=where)
     if features is None:
-        features = _baseline(rules, [name for name in cells if name and name not in (key, code)])
+        features = _baseline(rules, [name for name in cells if name not in ("", key, code)])
     X, y = cohort_of(rules, FollowUp(event, time, None, []), features, [0], key)
     for name in matching(cells)("AVALU"):
         if len(units := bare_cells(cells[name]).dropna().unique()) > 1:
@@ -110,6 +118,7 @@ def _of_endpoint(cells: Cells, codes: pd.Series, endpoint: str | None) -> Cells:
 
 
 def _baseline(rules: Rules, names: list[str]) -> list[str]:
+    names = [name for name in names if name not in rules.fixed]
     found = [name for name in names if _BASELINE.fullmatch(name)]
     if rules.dictionary is not None:
         names = rules.features(n for n in rules.cells if n not in names or _OF_OUTCOME.fullmatch(n))

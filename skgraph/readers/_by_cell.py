@@ -21,12 +21,13 @@ from ..files import (
     category_finder,
     column_key,
     padded_cells,
+    parse_amounts,
     parse_numbers,
     require_parsed,
 )
 from ..guarantees import Choices, declared
 from ..utils import Note, argument, tell
-from ._identifiers import as_key, identifier_columns
+from ._identifiers import as_key, identifier_columns, points_to_case
 
 
 def domain_names(columns: list[str], domains: Any) -> dict[str, Any]:
@@ -56,7 +57,7 @@ def parse_by_cell(cells: pd.Series, domain: Any, decimal: str | None) -> pd.Seri
         return _undeclared(cells, decimal or EACH_OWN)
     if isinstance(declared(cells.name, domain, True), Choices):
         return _categories(cells, domain, decimal or EACH_OWN)
-    numbers, unparsed = parse_numbers(cells, decimal or EACH_OWN)
+    numbers, unparsed = parse_amounts(cells, decimal or EACH_OWN)
     require_parsed(unparsed)
     return numbers
 
@@ -95,6 +96,7 @@ def _undeclared(cells: pd.Series, decimal: str) -> pd.Series:
 def require_single_rows(cells: Cells, fixed: list[str], suspects: list[str]) -> None:
     """Raise if the rows, but no name, show a column by which patients repeat."""
     found = [name for name in identifier_columns(cells, fixed) if name in suspects]
+    found = [name for name in found if not points_to_case(cells, name, fixed)]
     if repeated := [name for name in found if as_key(cells[name]).dropna().duplicated().any()]:
         raise ValueError(
             f"Column {repeated[0]!r} repeats, so patients seem to have several rows. With a "

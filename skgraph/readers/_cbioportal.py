@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..containers import record_provenance
-from ..files import Cells, FilePath, bare_cells, find_columns, matching, read_cells
+from ..containers import Values, as_dictionary, record_provenance
+from ..files import Cells, FilePath, Where, bare_cells, find_columns, matching, read_cells
 from ..utils import Note, argument, listing, tell
 from ._follow_up import FollowUp
 from ._gdc import AFTER_BASELINE
 from ._identifiers import identifiers_by_name
-from ._rules import Rules
+from ._rules import Rules, chosen_rows
 from ._table import cohort_of
 
 PATIENTS, _SAMPLES, _KEY = "data_clinical_patient.txt", "data_clinical_sample.txt", "PATIENT_ID"
@@ -35,8 +35,10 @@ def read_cbioportal(
     event_values: Iterable[Any] | None = None,
     categorical: Iterable[str] = (),
     numeric: Iterable[str] = (),
-    na_values: Iterable[Any] = (),
+    na_values: Values = (),
     decimal: str | None = None,
+    where: Where | None = None,
+    real_values: Values = (),
 ) -> tuple[pd.DataFrame, np.ndarray]:
     r"""Read the clinical files of a cBioPortal study.
 
@@ -53,6 +55,8 @@ def read_cbioportal(
         follow-up, recurrence or response. List them if others were recorded after baseline.
     dictionary, domains, categorical, numeric, na_values, decimal, encoding, event_values
         As in :func:`read_table`.
+    where, real_values
+        Likewise. `where` may name a column of the samples, such as ``CANCER_TYPE``.
 
     Returns
     -------
@@ -73,7 +77,8 @@ def read_cbioportal(
     >>> list(X), y.tolist()
     (['AGE'], [(True, 13.8), (False, 29.6)])
     """
-    cells = cbioportal_cells(path, encoding)
+    dictionary = as_dictionary(dictionary)
+    cells = chosen_rows(cbioportal_cells(path, encoding), where, dictionary)
     has = matching(cells)
     stems = [name[:-7] for name in cells if name.upper().endswith("_MONTHS")]
     endpoints = [stem for stem in stems if has(f"{stem}_STATUS")]
@@ -81,7 +86,8 @@ def read_cbioportal(
         choice = f" Name one of {listing(endpoints)} in {argument('endpoint')}." * bool(endpoints)
         raise ValueError(f"{cells.file} has no {endpoint}_MONTHS and {endpoint}_STATUS.{choice}")
     outcome = FollowUp(f"{endpoint}_STATUS", f"{endpoint}_MONTHS", None, []).spelt_as(cells)
-    rules = Rules(cells, dictionary, domains, categorical, numeric, na_values, decimal)
+    typing = categorical, numeric, na_values, decimal
+    rules = Rules(cells, dictionary, domains, *typing, real_values=real_values, where=where)
     if features is None:
         features = _baseline(rules, outcome.columns, endpoints)
     if not rules.by_cell:
@@ -119,7 +125,7 @@ def cbioportal_cells(path: FilePath, encoding: str | None = None) -> Cells:
 
 def _baseline(rules: Rules, outcome: list[str], endpoints: list[str]) -> list[str]:
     ends = {f"{stem}_{end}".lower() for stem in endpoints for end in ("months", "status")}
-    taken = {"", *outcome, *identifiers_by_name(rules.cells)}
+    taken = {"", *outcome, *rules.fixed, *identifiers_by_name(rules.cells)}
     names = [name for name in rules.cells if name not in taken]
     if rules.dictionary is not None:
         names = rules.features(taken)

@@ -8,15 +8,23 @@ from ..files import (
     Cells,
     bare_cells,
     find_columns,
+    parse_follow_up,
     parse_numbers,
     parse_times,
     plain,
     require_parsed,
 )
 from ..utils import Note, argument, listing, tell, worded
-from ._patients import parse_events
+from ._rules import Rules
+from ._status import parse_events
 
 _LONGEST_DAYS = 120 * 365
+# What databases and statistics programs write for a date that they lack.
+_NO_DATES = ("1753-01-01", "1800-01-01", "1899-12-30", "1899-12-31", "1900-01-01", "1900-01-02")
+_NO_DATES += ("1900-12-31", "1901-01-01", "1904-01-01", "1960-01-01", "1969-12-31", "1970-01-01")
+_APART = pd.Timedelta(days=5 * 365)
+# Subtraction leaves noise beyond this, so that 63.3 - 60.1 would differ from 75.3 - 72.1.
+DECIMALS = 9
 # In the column of the event's date, these do not say that there was none.
 _UNKNOWN = ("unknown", "missing", "not available")
 
@@ -63,36 +71,42 @@ class FollowUp(NamedTuple):
     def read(
         self,
         cells: pd.DataFrame,
-        file_name: str,
+        rules: Rules,
         event_values: list[Any] | None,
         competing_values: list[Any] | None,
         dayfirst: bool | None,
-        decimal: str | None,
     ) -> tuple[pd.Series, pd.Series, pd.Series | None]:
         """Return the statuses, as `parse_events` does; the times; and any times of entry."""
+        file_name, decimal = rules.cells.file, rules.mark
         if self.time is not None:
-            time, entry = (
-                name and _durations(cells[name], decimal) for name in (self.time, self.entry)
-            )
-            return parse_events(cells[self.event], event_values, competing_values), time, entry
+            events = parse_events(cells[self.event], event_values, competing_values)
+            time, events, unparsed = parse_follow_up(cells[self.time], events, decimal)
+            _require_durations(unparsed)
+            rules.require_settled_times(time, events == 0)
+            if self.entry is None:
+                return events, time, None
+            entry, unparsed = parse_numbers(cells[self.entry], decimal)
+            _require_durations(unparsed)
+            rules.require_settled_times(entry, pd.Series(False, entry.index))
+            return events, time, entry
         names = [*self.timing, *filter(None, [self.entry])]
         texts = [name for name in names if cells[name].dtype.kind != "M"]
         written = cells[names].astype(dict.fromkeys(texts, "category"))
         written.attrs["file"] = file_name
         dates = parse_times(written, names, dayfirst=dayfirst, decimal=decimal)
-        _check_believable(written, dates)
+        _check_believable(written, dates, rules.real)
         spans = pd.DataFrame({end: _span(dates[names[0]], dates[end]) for end in self.ends})
         times = spans.bfill(axis=1).iloc[:, 0]
         entry = None if self.entry is None else _span(dates[names[0]], dates[self.entry])
         if self.event in self.ends:
-            return (
-                self._dated(cells, pd.DataFrame(dates), event_values, competing_values),
-                times,
-                entry,
-            )
-        events = parse_events(cells[self.event], event_values, competing_values)
-        if len(self.ends) > 1:
-            _check_first_end(events, spans, file_name)
+            events = self._dated(cells, pd.DataFrame(dates), event_values, competing_values)
+        else:
+            events = parse_events(cells[self.event], event_values, competing_values)
+            if len(self.ends) > 1:
+                _check_first_end(events, spans, file_name)
+        for name, column in dates.items():
+            if column.dtype.kind == "f":
+                rules.require_settled_times(column.rename(name), events == 0)
         return events, times, entry
 
     def _dated(
@@ -120,14 +134,12 @@ class FollowUp(NamedTuple):
         return status.mask(bare_cells(cells[self.event]).isin(_UNKNOWN))
 
 
-def _durations(cells: pd.Series, decimal: str | None) -> pd.Series:
-    times, unparsed = parse_numbers(cells, decimal)
+def _require_durations(unparsed: pd.Series) -> None:
     require_parsed(
         unparsed,
         "A time is a duration, such as days since diagnosis, not a date. Name dates in "
         + worded("{start} and {end}, and markers in {na_values}."),
     )
-    return times
 
 
 def _span(start: pd.Series, end: pd.Series) -> pd.Series:
@@ -138,7 +150,9 @@ def _span(start: pd.Series, end: pd.Series) -> pd.Series:
             f"Columns {start.name!r} and {end.name!r} must both hold dates, with a time zone or "
             "both without, or else both numbers. In a sheet, format both as dates."
         )
-    return (end - start) / pd.Timedelta(days=1) if start.dtype.kind == "M" else end - start
+    if start.dtype.kind == "M":
+        return (end - start) / pd.Timedelta(days=1)
+    return (end - start).round(DECIMALS)
 
 
 def _check_first_end(events: pd.Series, spans: pd.DataFrame, file_name: str) -> None:
@@ -158,7 +172,9 @@ def _check_first_end(events: pd.Series, spans: pd.DataFrame, file_name: str) -> 
         tell(Note("doubtful status", fact, advice, columns=(*spans,), grave=True))
 
 
-def _check_believable(written: pd.DataFrame, dates: dict[str, pd.Series]) -> None:
+def _check_believable(
+    written: pd.DataFrame, dates: dict[str, pd.Series], real: dict[str, frozenset[str]]
+) -> None:
     """Raise on a placeholder such as 9999-12-31, and on digits that are a date, not a count."""
     start, file_name = next(iter(dates.values())), written.attrs["file"]
     for name, column in dates.items():
@@ -166,18 +182,36 @@ def _check_believable(written: pd.DataFrame, dates: dict[str, pd.Series]) -> Non
             is_month = column.dropna().between(1900, 2200).all() & (column % 1 > 0)
             wrong, fault = (column >= 10**5) | is_month, "may be a date, but is not written as one"
         elif start.dtype == column.dtype:
-            wrong = _future_placeholder(start, column) | (
-                (column - start).dt.days.abs() > _LONGEST_DAYS
-            )
+            wrong = _future_placeholder(start, column) | _past_placeholder(column)
+            if wrong.any():
+                wrong &= ~_as_listed(written[name]).isin(real[name])
+            wrong |= (column - start).dt.days.abs() > _LONGEST_DAYS
             fault = "looks like a placeholder, or is over 120 years from the start"
         else:
             continue
         if len(lines := written.index[wrong]):
+            cell = _as_listed(written[name][lines[:1]]).iloc[0]
             raise ValueError(
-                f"Line {lines[0]} of {file_name} has {str(written[name][lines[0]])!r} for {name}, "
+                f"Line {lines[0]} of {file_name} has {cell!r} for {name}, "
                 f"which {fault} ({len(lines)} in all). Write dates such as 2019-02-18, and list a "
-                f"placeholder in {argument('na_values')}."
+                f"placeholder in {argument('na_values')}, or a real date in "
+                f"{argument('real_values')}."
             )
+
+
+def _as_listed(dates: pd.Series) -> pd.Series:
+    """Return dates as a user would list them, whether the file holds text or dates."""
+    return dates.dt.strftime("%Y-%m-%d") if dates.dtype.kind == "M" else bare_cells(dates)
+
+
+def _past_placeholder(dates: pd.Series) -> pd.Series:
+    """Mark a date such as 1900-01-01, if it is long before all the others."""
+    days = dates.dt.tz_localize(None).dt.normalize()
+    is_epoch = days.isin(pd.to_datetime(_NO_DATES))
+    first = days[~is_epoch].min()
+    if pd.isna(first):
+        return is_epoch & False
+    return is_epoch & (first - days > max(_APART, (days.max() - first) / 2))
 
 
 def _future_placeholder(start: pd.Series, end: pd.Series) -> pd.Series:

@@ -1,7 +1,7 @@
 """The reader of clinical files from the NCI Genomic Data Commons."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,16 +11,21 @@ import pandas as pd
 from ..containers import (
     FEATURES,
     DataDictionary,
+    Values,
     as_dictionary,
     entries_of,
+    flat_values,
     provenance,
     record_provenance,
+    values_by_column,
+    with_real_values,
 )
 from ..files import (
     EACH_OWN,
     MISSING,
     Cells,
     FilePath,
+    Where,
     blank_missing,
     column_key,
     open_table,
@@ -29,8 +34,9 @@ from ..files import (
     require_parsed,
 )
 from ..utils import Note, as_list, listing, suggestion, tell
-from ._patients import one_row_each, parse_events, with_usable_outcome
+from ._patients import one_row_each, with_usable_outcome
 from ._rules import Rules
+from ._status import parse_events
 
 # The paper's Table II.
 _BASELINE = (
@@ -106,6 +112,10 @@ def read_gdc(
     features: Iterable[str] | None = None,
     dictionary: DataDictionary | FilePath | None = None,
     domains: Any = None,
+    where: Where | None = None,
+    hidden_rows: str | None = None,
+    na_values: Values = (),
+    real_values: Values = (),
 ) -> tuple[pd.DataFrame, np.ndarray]:
     r"""Read a ``clinical.tsv`` from the Genomic Data Commons, in any of its three layouts.
 
@@ -128,6 +138,8 @@ def read_gdc(
         ``gender``. They need no prefix.
     dictionary, domains
         As in :func:`read_table`. They describe the columns as `X` has them.
+    where, hidden_rows, na_values, real_values
+        Likewise, as in ``where={"project_id": "TCGA-BRCA"}``. Columns need no prefix.
 
     Returns
     -------
@@ -156,7 +168,9 @@ def read_gdc(
     if features is None and entries:
         features = [entry.name for entry in entries if entry.type in FEATURES]
     path, added = clinical_file(path), [*CALENDAR * calendar, *TREATMENT * treatment]
-    X, died, time, cells, by_cell = gdc_cases(path, features, added)
+    X, died, time, cells, by_cell = gdc_cases(
+        path, features, added, where=where, hidden_rows=hidden_rows, na_values=na_values
+    )
     time, is_certain = _with_follow_up(path, died, time)
     if (n_untimed := time[died == 0].isna().sum()) > max((died == 0).sum() / 2, 1):
         raise ValueError(
@@ -164,7 +178,7 @@ def read_gdc(
             f"follow-up, and leaving them out would overstate the risk. Put the {_FOLLOW_UP} of "
             "the same download beside it."
         )
-    rules = Rules(cells, dictionary=dictionary, domains=domains)
+    rules = Rules(cells, dictionary=dictionary, domains=domains, real_values=real_values)
     others = [name for name in X if name not in (*_BASELINE, *CALENDAR, *TREATMENT)]
     if dictionary is not None:
         rules.require_declared(X)
@@ -172,21 +186,33 @@ def read_gdc(
         record_provenance(X, time_unit="days")
         by_cell &= provenance(X).by_cell is not False
     elif others:
-        X[others] = rules.table(X, others)
+        X = X.assign(**dict(rules.table(X, others).items()))
         by_cell &= rules.by_cell
     record_provenance(X, by_cell=by_cell and is_certain)
+    X = with_real_values(X, [*flat_values(real_values), *rules.settled_values(None)])
     return with_usable_outcome(X, died, time, cells.file, len(cells))
 
 
-def gdc_cases(path: FilePath, features: Iterable[str] | None, added: Iterable[str] = ()) -> Cases:
+def gdc_cases(
+    path: FilePath,
+    features: Iterable[str] | None,
+    added: Iterable[str] = (),
+    *,
+    where: Where | None = None,
+    hidden_rows: str | None = None,
+    na_values: Values = (),
+) -> Cases:
     """Return the cases. Of the features, only the paper's numbers are typed."""
-    file = open_table(clinical_file(path))
+    file = open_table(clinical_file(path), hidden_rows=hidden_rows)
     if not is_gdc_header((header := file.header(["case_id", *_OUTCOME], _field)).names):
         raise ValueError(
             f"{file.name} is not a GDC clinical file, which has case_id, {', '.join(_OUTCOME)}. "
             "Use read_table and name its time and event columns."
         )
     cells = _unprefixed(file.cells(header))
+    if isinstance(where, Mapping):
+        where = {_column(name, cells): values for name, values in where.items()}
+    cells = cells.where(where)
     if features is None:
         names = [name for name in _BASELINE if name in cells]
     else:
@@ -198,7 +224,8 @@ def gdc_cases(path: FilePath, features: Iterable[str] | None, added: Iterable[st
     wanted = list(dict.fromkeys(["case_id", *names, *_OUTCOME, *extras]))
     if repeated := [name for name in wanted if cells.names.count(name) > 1]:
         raise ValueError(f"{file.name} has more than one column {repeated[0]!r}. Remove one.")
-    rows = _primary_rows(cells.frame(dict.fromkeys(wanted, MISSING), codes=wanted))
+    markers = {name: MISSING | own for name, own in values_by_column(na_values, wanted).items()}
+    rows = _primary_rows(cells.frame(markers, codes=wanted))
     for name in set(_NUMBERS) & set(rows):
         rows[name] = _numbers(rows[name])
     cases = one_row_each(
@@ -233,7 +260,7 @@ def _unprefixed(cells: Cells) -> Cells:
     return cells.rename(fields.to_dict())
 
 
-def _baseline_column(name: str, cells: Cells, written: list[str]) -> str:
+def _column(name: str, cells: Cells) -> str:
     """Return the column that a name means, with or without its prefix."""
     found = [own for own in cells if column_key(own) in map(column_key, (name, _field(name)))]
     found = found or [own for own in cells if plain(own).rpartition(".")[2] == plain(name)]
@@ -241,10 +268,15 @@ def _baseline_column(name: str, cells: Cells, written: list[str]) -> str:
         raise ValueError(f"{cells.file} has no column {name!r}. {suggestion(name, cells)}")
     if len(set(found)) > 1:
         raise ValueError(f"{cells.file} has the columns {listing(found)}. Name one in full.")
-    whole = plain(written[cells.names.index(found[0])])
-    if AFTER_BASELINE.search(whole) or (_OF_TREATMENT.search(whole) and found[0] not in TREATMENT):
-        raise ValueError(f"{name!r} is recorded after diagnosis, so it cannot be a feature.")
     return found[0]
+
+
+def _baseline_column(name: str, cells: Cells, written: list[str]) -> str:
+    found = _column(name, cells)
+    whole = plain(written[cells.names.index(found)])
+    if AFTER_BASELINE.search(whole) or (_OF_TREATMENT.search(whole) and found not in TREATMENT):
+        raise ValueError(f"{name!r} is recorded after diagnosis, so it cannot be a feature.")
+    return found
 
 
 def _with_follow_up(path: Path, died: pd.Series, time: pd.Series) -> tuple[pd.Series, bool]:

@@ -28,11 +28,32 @@ def identifier_columns(cells: Cells, fixed: list[str]) -> list[str]:
         ):
             found.append(name)
 
-    def patients_and_gaps(name: str) -> tuple[int, bool]:
+    def rank(name: str) -> tuple[bool, int, bool]:
         known = blank_missing(cells[name], MISSING)
-        return known.nunique() + known.isna().sum(), known.hasnans
+        n_patients = known.nunique() + known.isna().sum()
+        return points_to_case(cells, name, fixed), n_patients, known.hasnans
 
-    return sorted(found, key=patients_and_gaps) if len(found) > 1 else found
+    return sorted(found, key=rank) if len(found) > 1 else found
+
+
+def points_to_case(cells: Cells, name: str, fixed: list[str]) -> bool:
+    """Tell whether a column such as ``case.id`` names the case to whom each patient is matched.
+
+    Another column then names the patients. Each case points to themselves; or else some patients
+    have no case, and those who share one differ in the `fixed` columns.
+    """
+    if not plain(name).startswith("case"):
+        return False
+    key = as_key(cells[name])
+    others = (as_key(cells[n]) for n in cells if n != name and ID_NAME.fullmatch(plain(n)))
+    own = next((other for other in others if other.is_unique and not other.hasnans), None)
+    if own is None:
+        return False
+    known, of_cases = key.dropna(), key[own.isin(key.dropna())]
+    if len(of_cases) > 1 and (of_cases == own[of_cases.index]).mean() > 0.9:
+        return True
+    n_copies = _n_copies(known, *(cells[other][known.index] for other in fixed))
+    return key.hasnans and n_copies <= _n_copies(known) / 2
 
 
 def copies(columns: Iterable[pd.Series]) -> np.ndarray:
@@ -63,7 +84,7 @@ def repeating_patients(
         if not (is_patient or name in suspects or NUMBERED.fullmatch(name)):
             continue
         key = as_key(cells[name], no_id).dropna()
-        if not (n_repeats := _n_copies(key)):
+        if not (n_repeats := _n_copies(key)) or points_to_case(cells, name, fixed):
             continue
         n_copies = _n_copies(key, *(cells[other][key.index] for other in fixed))
         is_fine_grained = _MOST_ROWS * (len(key) - n_repeats) > len(key)

@@ -1,6 +1,7 @@
 """How a column is typed: by the dictionary, a domain, the file's labels or its own cells."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -9,31 +10,56 @@ import pandas as pd
 from ..containers import (
     CATEGORIES,
     FEATURES,
+    TIME,
     DataDictionary,
     Entry,
+    Values,
     as_dictionary,
     as_lists,
+    code_matrix,
     entries_for,
     entries_of,
     in_one_case,
+    is_vouched_for,
     labelled_entry,
     looks_coded,
     looks_listed,
+    placeholder_times,
     placeholders,
+    refuse_placeholders,
     relabelling,
+    split_values,
+    suspects,
+    unsettled,
+    values_by_column,
+    written,
 )
 from ..files import (
     EACH_OWN,
+    IN_WORDS,
     Cells,
+    Where,
     bare,
     find_columns,
+    has_words_apart,
+    parse_amounts,
     parse_feature,
     parse_numbers,
     require_parsed,
+    words_apart,
 )
 from ..utils import Note, as_list, listing, tell, worded
 from ._by_cell import domain_names, markers_beside, parse_by_cell
-from ._patients import statuses
+from ._status import statuses
+
+
+def chosen_rows(cells: Cells, where: Where | None, dictionary: Any = None) -> Cells:
+    """Return the rows that `where` chooses, by their codes or by a dictionary's labels."""
+    if where is None:
+        return cells
+    entries = entries_for(filter(None, cells), as_dictionary(dictionary))
+    labels = {name: {c: text for c, text in e.values if text} for name, e in entries.items()}
+    return cells.where(where, labels)
 
 
 class Rules:
@@ -49,9 +75,12 @@ class Rules:
         domains: Any = None,
         categorical: Iterable[str] = (),
         numeric: Iterable[str] = (),
-        na_values: Iterable[Any] = (),
+        na_values: Values = (),
         decimal: str | None = None,
         lists: Iterable[str] = (),
+        *,
+        real_values: Values = (),
+        where: Where | None = None,
     ) -> None:
         if isinstance(domains, DataDictionary):
             # Its ranges and values are applied by the mechanism, if another one reads the file.
@@ -64,7 +93,13 @@ class Rules:
         self.as_numbers = set(find_columns(cells, as_list(numeric), cells.file))
         if both := self.as_text & self.as_numbers:
             raise ValueError(listing(both) + worded(" is in both {categorical} and {numeric}."))
-        self.markers = frozenset(map(bare, as_list(na_values)))
+        self.markers, self.own_markers = split_values(na_values, filter(None, cells))
+        # The columns in which the chosen rows all have one value, so that they are no features.
+        single = [name for name, own in (where or {}).items() if len(as_list(own)) == 1]
+        self.fixed = find_columns(cells, single, cells.file)
+        self.real = values_by_column(real_values, cells)
+        # The placeholders that were found, and that the user or a dictionary calls values.
+        self.settled: dict[str, list[float]] = {}
         self.declared = entries_for(filter(None, cells), self.dictionary)
         for name, entry in self.declared.items():
             others = self.as_text if entry.type == "number" else self.as_numbers
@@ -112,33 +147,98 @@ class Rules:
             raise ValueError(reason)
 
     def frame(
-        self, names: Iterable[str], *, codes: Iterable[str] = (), dates: Iterable[str] = ()
+        self,
+        names: Iterable[str],
+        *,
+        codes: Iterable[str] = (),
+        dates: Iterable[str] = (),
+        times: Iterable[str] = (),
     ) -> pd.DataFrame:
-        """Return columns with NaN for what is missing. `codes` and `dates` are not made numbers."""
+        """Return columns with NaN for what is missing. `codes` and `dates` are not made numbers.
+
+        `times` are durations, in which a gap costs a whole patient.
+        """
         markers, as_text, relabelled = {}, {*codes, *self.as_text}, {}
         for name in names:
             entry, domain = self.entries.get(name), self.domains.get(name)
-            usual = markers_beside(domain) if entry is None else entry.markers
-            markers[name] = usual | self.markers if self.markers else usual
+            markers[name] = self.markers_of(name)
             listed = domain if isinstance(domain, list) and entry is None else None
             if listed is not None or (entry is not None and entry.type not in ("", "number")):
                 as_text.add(name)
             relabelled[name] = relabelling(self.cells.value_labels(name), entry, listed)
         labels = {bare(text) for own in self.cells.labels.values() for text in own.values.values()}
         sought = set(self.markers - labels)
-        if unused := sought - self.cells.occurring(sought, [*markers, *self.cells]):
+        unused = sought - self.cells.occurring(sought, [*markers, *self.cells])
+        unused -= self._listed(unused, markers)
+        for name, own in self.own_markers.items():
+            absent = own - labels - self.cells.occurring(set(own), [name])
+            unused |= {f"{name}={marker}" for marker in absent - self._listed(absent, [name])}
+        if unused:
             fact = f"No cell of {self.cells.file} is {listing(sorted(unused))}."
             tell(Note("unused marker", fact, "Check the spelling in {na_values}."))
+        amounts = [name for name in markers if name not in as_text and not relabelled[name]]
+        for name, marker in self._shared_amounts(amounts, list(markers), set(times)):
+            markers[name] = markers[name] - {marker}
         how: Any = {"dates": set(dates), "decimal": self.mark, "relabelled": relabelled}
         return self.cells.frame(markers, codes=as_text, **how)
+
+    def _listed(self, markers: Collection[str], names: Iterable[str]) -> set[str]:
+        """Return the markers that are a code in some cell of lists."""
+        found = set[str]()
+        for name in names if markers else ():
+            entry = self.declared.get(name)
+            if name in self.as_lists or (entry and entry.type == "list"):
+                codes = code_matrix(as_lists(self.cells[name].drop_duplicates()))[1]
+                found |= set(map(bare, codes)).intersection(markers)
+        return found
+
+    def markers_of(self, name: str) -> frozenset[str]:
+        """Return the bare cells that mean missing in a column."""
+        entry = self.entries.get(name)
+        usual = markers_beside(self.domains.get(name)) if entry is None else entry.markers
+        given = self.markers | self.own_markers.get(name, frozenset())
+        return usual | (given - self.real[name]) if given else usual
+
+    def _shared_amounts(
+        self, amounts: list[str], used: list[str], times: set[str]
+    ) -> list[tuple[str, str]]:
+        """Tell of markers that several columns have, if in one of them they pass for amounts.
+
+        Return the times that keep theirs: a gap of 999 for age is not one of 999 days.
+        """
+        numerals = {marker for marker in self.markers if _is_numeral(marker)}
+        found = {name: self.cells.occurring(numerals, [name]) for name in used if numerals}
+        kept = []
+        for name in [name for name in amounts if found.get(name)]:
+            others = {marker for other in found if other != name for marker in found[other]}
+            shared = found[name] & others - self.own_markers.get(name, frozenset())
+            shared -= self.real[name]
+            if name in self.entries:
+                shared -= self.entries[name].markers
+            if not shared:
+                continue
+            text = self.cells.frame({name: self.markers_of(name) - shared}, codes=[name])[name]
+            numbers = parse_numbers(text, self.mark)[0].to_numpy()
+            for marker in sorted(shared):
+                number = float(marker.replace(",", "."))
+                if number <= 0 or number in placeholders(numbers):
+                    continue
+                is_kept = name in times and not self.by_cell
+                _tell_shared(name, marker, int((numbers == number).sum()), is_kept)
+                if is_kept:
+                    kept.append((name, marker))
+        return kept
 
     def typed(self, cells: pd.Series, *, by_cell: bool | None = None) -> pd.Series:
         """Return a column of `frame` as numbers or categories."""
         name = cells.name
         if name in self.declared:
-            return self.declared[name].read(cells, self.decimal)
+            entry = self.declared[name]
+            typed = entry.read(cells, self.decimal)
+            return as_lists(typed, markers=self.markers_of(name)) if entry.type == "list" else typed
         if name in self.as_lists:
-            return as_lists(cells) if self.by_cell else in_one_case(as_lists(cells))
+            lists = as_lists(cells, markers=self.markers_of(name))
+            return lists if self.by_cell else in_one_case(lists)
         if name in self.domains:
             return parse_by_cell(cells, self.domains[name], self.decimal)
         if (entry := self.entries.get(name)) and entry.type in CATEGORIES:
@@ -146,7 +246,7 @@ class Rules:
         if name in self.as_text:
             return cells
         if name in self.as_numbers:
-            numbers, unparsed = parse_numbers(cells, self.mark)
+            numbers, unparsed = parse_amounts(cells, self.mark)
             require_parsed(unparsed)
             return numbers
         if self.by_cell if by_cell is None else by_cell:
@@ -158,12 +258,58 @@ class Rules:
         table, kinds = used[names].copy(deep=False), used.dtypes.to_dict()
         # Numbers are ready, unless a dictionary has a range for them.
         for name in names:
-            if kinds[name].kind != "f" or name in self.declared:
+            if kinds[name].kind != "f" and self._has_words(used[name]):
+                table[name], table[name + IN_WORDS] = words_apart(used[name], self.decimal)
+            elif kinds[name].kind != "f" or name in self.declared:
                 typed = self.typed(column := used[name])
                 if typed is not column:
                     table[name] = typed
+        self.require_settled(table)
         self.tell_doubts(table)
         return table
+
+    def _has_words(self, cells: pd.Series) -> bool:
+        """Tell whether nothing declares a column, and it has results such as positive."""
+        entry = self.entries.get(cells.name)
+        is_declared = cells.name in self.as_text or cells.name in self.as_numbers
+        if self.by_cell or is_declared or (entry and entry.type):
+            return False
+        return has_words_apart(cells, self.decimal)
+
+    def require_settled(self, table: pd.DataFrame) -> None:
+        """Raise on a placeholder among a typed table's numbers, unless it is said to be a value."""
+        numbers = table.select_dtypes(float)
+        columns = dict(zip(numbers, numbers.to_numpy().T, strict=True))
+        found = {n: suspects(own, self._range(n), len(columns)) for n, own in columns.items()}
+        self._settle(columns, found)
+
+    def require_settled_times(self, times: pd.Series, is_censored: pd.Series) -> None:
+        """Do so for a column of times, which may end on the day that the study closed."""
+        numbers = times.to_numpy(float)
+        found = placeholder_times(numbers, is_censored.to_numpy(bool))
+        self._settle({times.name: numbers}, {times.name: found})
+
+    def _settle(self, columns: dict[Any, np.ndarray], found: dict[Any, list[float]]) -> None:
+        found = {name: own for name, own in found.items() if own}
+        ranges = {name: entry for name in found if (entry := self._range(name))}
+        refuse_placeholders(unsettled(columns, found, self.real, ranges), True)
+        self.settled |= found
+
+    def _range(self, name: str) -> Entry | None:
+        """Return what the user declared of a column's numbers, in a dictionary or as a domain."""
+        domain = self.domains.get(name)
+        if isinstance(domain, tuple) and name not in self.declared:
+            return Entry(name, "number", low=float(domain[0]), high=float(domain[1]))
+        return self.declared.get(name)
+
+    def settled_values(self, time: str | None) -> list[str]:
+        """Return the placeholders that are values, as the table and its outcome will name them."""
+        names = self.names | {time: TIME}
+        return [
+            f"{names.get(name, name)}={written(number)}"
+            for name, own in self.settled.items()
+            for number in own
+        ]
 
     def statuses(
         self, cells: pd.Series, event_values: Any, competing: Any
@@ -193,8 +339,10 @@ class Rules:
             entry = self.declared.get(name)
             if name in self.domains or (entry and not entry.is_from_data):
                 continue
-            if found := placeholders(values):
-                gaps[name] = found
+            found = placeholders(values)
+            real = self.real.get(name, frozenset())
+            if doubted := [v for v in found if not is_vouched_for(v, values, real, entry)]:
+                gaps[name] = doubted
             if name not in self.as_numbers and looks_coded(values, name, found):
                 coded.append(name)
         in_draft = "Change their rows in the dictionary." * (self.dictionary is not None)
@@ -205,9 +353,7 @@ class Rules:
         if gaps:
             fact = f"These columns may have a placeholder for missing: {listing(gaps)}"
             which = ", ".join(f"{v:g}" for v in np.unique(np.concatenate(list(gaps.values()))))
-            advice = (
-                "List it in {na_values}; or, if other columns use that number, in a {dictionary}."
-            )
+            advice = "If it is a gap, list it in {na_values}; if not, in {real_values}."
             said: Any = {"cells": f". Taken for an amount: {which}.", "columns": (*gaps,)}
             tell(Note("placeholders", fact, in_draft or advice, grave=True, **said))
 
@@ -219,7 +365,7 @@ class Rules:
 
     def features(self, others: Iterable[str]) -> list[str]:
         """Return the dictionary's features, less `others`. Tell of the columns left out."""
-        taken, found, left = {"", *others}, list[str](), dict[str, list[str]]()
+        taken, found, left = {"", *others, *self.fixed}, list[str](), dict[str, list[str]]()
         for name in (name for name in self.cells if name not in taken):
             kind = self.declared[name].type if name in self.declared else None
             (found if kind in FEATURES else left.setdefault(kind or "", [])).append(name)
@@ -238,5 +384,12 @@ class Rules:
         return found
 
 
+def _tell_shared(name: str, marker: str, count: int, is_kept: bool) -> None:
+    did, flag = ("Kept", "{na_values}") if is_kept else ("Took for missing", "{real_values}")
+    fact = f"{did} the {marker} in {count} rows of {name!r}, where it lies among the other values."
+    fact += f" To change that, list {f'{name}={marker}'!r}"
+    tell(Note("shared marker", fact, f"in {flag}.", columns=(name,), count=count))
+
+
 def _is_numeral(code: str) -> bool:
-    return code.lstrip("-").replace(".", "").replace(",", "").isdigit()
+    return bool(re.fullmatch(r"-?\d+(?:[.,]\d+)?", code))

@@ -6,11 +6,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..containers import ID_NAME, DataDictionary, record_entries, record_provenance
+from ..containers import (
+    ID_NAME,
+    DataDictionary,
+    Values,
+    as_dictionary,
+    record_entries,
+    record_provenance,
+    with_real_values,
+)
 from ..files import (
     MISSING,
     Cells,
     FilePath,
+    Where,
     blank_missing,
     column_key,
     find_columns,
@@ -18,17 +27,24 @@ from ..files import (
     plain,
     require_own_order,
 )
-from ..utils import Note, as_list, listing, suggestion, tell, worded
+from ..guarantees import count_patients
+from ..utils import Note, as_list, listing, suggestion, tell
 from ._by_cell import require_single_rows
-from ._follow_up import FollowUp
+from ._follow_up import DECIMALS, FollowUp
 from ._identifiers import copies, identifier_columns, identifiers_by_name
 from ._intervals import chained, opening_column, tell_chained, tell_changing, tell_of_entry
 from ._patients import one_row_each, tell_merged, with_usable_outcome
-from ._rules import Rules
+from ._rules import Rules, chosen_rows
 
 ADTTE = ("USUBJID", "PARAMCD", "AVAL", "CNSR")
+AS_GROUPS = (
+    "To study all the rows, read them with patient_id=None, and give the patient's column to "
+    "privacy_study as its groups."
+)
 # The first columns of a file, among which one that names the patient of an interval is sought.
 _ID_COLUMNS = 50
+# In fewer rows than this, any two that are equal are worth a note.
+_FEW_ROWS = 20
 
 
 class NoFeatureError(ValueError):
@@ -46,7 +62,7 @@ def read_table(
     event_values: Iterable[Any] | None = None,
     patient_id: str | None = "auto",
     categorical: Iterable[str] = (),
-    na_values: Iterable[Any] = (),
+    na_values: Values = (),
     decimal: str | None = None,
     dayfirst: bool | None = None,
     sheet: str | None = None,
@@ -57,6 +73,9 @@ def read_table(
     competing_values: Iterable[Any] | None = None,
     entry: str | None = None,
     lists: Iterable[str] = (),
+    where: Where | None = None,
+    real_values: Values = (),
+    hidden_rows: str | None = None,
 ) -> tuple[pd.DataFrame, np.ndarray]:
     r"""Read a file with one row for each patient.
 
@@ -84,15 +103,17 @@ def read_table(
         The columns of `X`. By default all other named columns, so list them if the file also
         has columns recorded after baseline. An empty list reads only the patients and outcome.
     event_values : list, optional
-        For any other coding, the statuses that count as the event. The rest are censored.
+        For any other coding, the statuses that count as the event. The rest are censored. It is
+        also needed for 1/0 or yes/no in a column with a name such as ``alive`` or ``censored``.
     patient_id : str or None, default="auto"
         The column that becomes the index. A patient's rows are merged if they agree, and
         refused if not. "auto" takes a column with a name such as ``patient_id``, or any ``*_id``
         whose rows share their time.
     categorical : list of str, optional
         Columns of codes to keep as text although they look like numbers.
-    na_values : list, optional
-        Markers of a missing value, beside the usual ones.
+    na_values : list or dict, optional
+        Markers of a missing value, beside the usual ones. ``{"age": [999]}``, or ``"age=999"`` in a
+        list, holds for that column alone.
     decimal : {".", ","}, optional
         The decimal mark, for a file whose numbers do not show it.
     dayfirst : bool, optional
@@ -122,6 +143,14 @@ def read_table(
         Columns in which a cell holds several codes, separated by bars, semicolons or commas. A cell
         that is empty or marked as missing has none. Each is a feature. For a file of codes, see
         :func:`read_codes`.
+    where : dict, optional
+        Keeps only the rows with these values, as in ``{"endpoint": "death"}``, before anything else
+        is judged. A column may have a list of values.
+    real_values : list or dict, optional
+        Numbers that look like placeholders, but are values. One such as an age of 999 is refused
+        until it is listed here or in `na_values`, which take the same forms.
+    hidden_rows : {"keep", "drop"}, optional
+        Whether the rows that a workbook hides count. Needed if it hides any.
 
     Returns
     -------
@@ -143,10 +172,14 @@ def read_table(
     """
     outcome = FollowUp(event, time, start, [] if end is None else as_list(end), entry)
     outcome.check()
-    cells = _cells_with(path, outcome.columns, sheet=sheet, encoding=encoding, decimal=decimal)
+    reading = {"sheet": sheet, "encoding": encoding, "decimal": decimal, "hidden_rows": hidden_rows}
+    dictionary = as_dictionary(dictionary)
+    labelled = domains if dictionary is None and isinstance(domains, DataDictionary) else dictionary
+    cells = chosen_rows(_cells_with(path, outcome.columns, **reading), where, labelled)
     # In that standard, 1 means censored.
     is_adtte = plain(event) == "cnsr" and set(map(plain, ADTTE)) <= set(map(plain, cells))
-    rules = Rules(cells, dictionary, domains, categorical, numeric, na_values, decimal, lists)
+    typing = categorical, numeric, na_values, decimal, lists
+    rules = Rules(cells, dictionary, domains, *typing, real_values=real_values, where=where)
     event_values = [0] if is_adtte and event_values is None else event_values
     competing = [] if is_adtte and competing_values is None else competing_values
     return cohort_of(rules, outcome, features, event_values, patient_id, dayfirst, competing)
@@ -198,11 +231,14 @@ def cohort_of(
         for name in outcome.columns
         if name in (*outcome.timing, outcome.entry) and outcome.ends
     ]
-    used = rules.frame([*columns, *outcome.columns], codes=[outcome.event], dates=dates)
+    durations = [name for name in (outcome.time, outcome.entry) if name and name not in dates]
+    used = rules.frame(
+        [*columns, *outcome.columns], codes=[outcome.event], dates=dates, times=durations
+    )
     rules.require_certain([*used, *filter(None, [key])])
     if rules.by_cell and dayfirst is None:
         require_own_order(used[dates], cells.file)
-    used = used if chain else _merged(used, rules, key)
+    used = used if chain else _merged(used, rules, key, bool(columns))
     if (
         rules.by_cell
         and patient_id == "auto"
@@ -219,14 +255,14 @@ def cohort_of(
         ends[outcome.event], chosen, competing = rules.statuses(
             ends[outcome.event], chosen, competing
         )
-    events, times, entry = outcome.read(ends, cells.file, chosen, competing, dayfirst, rules.mark)
+    events, times, entry = outcome.read(ends, rules, chosen, competing, dayfirst)
     if chain:
         first, last = chain[1].index, chain[1].to_numpy()
         tell_chained(cells, chain[0], len(first), int((events.drop(last) > 0).sum()))
         tell_changing(used[columns], cells[chain[0]])
-        whole = (
-            times.groupby(cells[chain[0]].to_numpy()).transform("sum") if outcome.ends else times
-        )
+        whole = times
+        if outcome.ends:
+            whole = times.groupby(cells[chain[0]].to_numpy()).transform("sum").round(DECIMALS)
         used, events, times = (
             used.loc[first],
             events[last].set_axis(first),
@@ -249,6 +285,12 @@ def cohort_of(
     record_entries(X, described)
     unit = _time_unit(rules, outcome)
     record_provenance(X, by_cell=rules.by_cell and not is_drafted, time_unit=unit)
+    if key is None and (named := _key(rules, "auto", ids)):
+        # Its rows are not merged, and a privacy guarantee must know that they are not patients.
+        n_patients = count_patients(pd.DataFrame(index=X.index), cells[named][used.index])
+        if n_patients < len(X):
+            record_provenance(X, identified=n_patients)
+    X = with_real_values(X, rules.settled_values(outcome.time))
     return with_usable_outcome(X, events, times, cells.file, len(cells), bool(competing), entry)
 
 
@@ -283,17 +325,18 @@ def _key(rules: Rules, patient_id: str | None, ids: list[str]) -> str | None:
     return patient_id and find_columns(rules.cells, [patient_id], rules.cells.file)[0]
 
 
-def _merged(used: pd.DataFrame, rules: Rules, key: str | None) -> pd.DataFrame:
+def _merged(used: pd.DataFrame, rules: Rules, key: str | None, has_features: bool) -> pd.DataFrame:
     cells = rules.cells
     if key is None:
-        _warn_of_copies(used, cells.file)
+        if has_features:
+            _warn_of_copies(used, cells.file)
         return used
     used = one_row_each(
         used,
         blank_missing(cells[key], MISSING) if rules.by_cell else cells[key],
-        worded("Keep one row a patient, or give that column as {groups}")
-        + ", which in Python needs patient_id=None.",
+        AS_GROUPS,
         MISSING,
+        cells,
     )
     if merged := len(cells) - len(used):
         tell_merged(merged, key, cells.file)
@@ -318,7 +361,7 @@ def _feature_columns(
             fact = f"Left out the columns of {name} that have no name ({n_unnamed})."
             advice = "If the header has two rows or merged cells, put every name in its last row."
             tell(Note("unnamed columns", fact, advice, grave=bool(n_unnamed > 1)))
-        taken = {"", key, *others, *outcome}
+        taken = {"", key, *others, *outcome, *rules.fixed}
         listed = find_columns(cells, (column for column in cells if column not in taken), name)
     rules.require_declared(listed)
     if leaked := [column for column in listed if column in outcome]:
@@ -329,7 +372,8 @@ def _feature_columns(
 
 
 def _warn_of_copies(cells: pd.DataFrame, file_name: str) -> None:
-    if (found := cells.index[copies(cells[name] for name in reversed(cells.columns))]).size:
+    found = cells.index[copies(cells[name] for name in reversed(cells.columns))]
+    if len(found) and len(found) > _copies_by_chance(cells):
         fact = (
             f"{len(found)} rows of {file_name} equal an earlier row in features and outcome, "
             f"first on line {found[0]}. They are kept as other patients. If they are not, the "
@@ -337,3 +381,13 @@ def _warn_of_copies(cells: pd.DataFrame, file_name: str) -> None:
         )
         advice = "Name the column that identifies patients in {patient_id}."
         tell(Note("repeats", fact, advice, count=len(found)))
+
+
+def _copies_by_chance(cells: pd.DataFrame) -> float:
+    """Return how many equal rows a coarse table may have, though they are different patients."""
+    if len(cells) < _FEW_ROWS:
+        return 0
+    rng = np.random.default_rng(0)
+    expected = len(copies(own.iloc[rng.permutation(len(own))] for _, own in cells.items()))
+    # Columns that go together, as a time and a status do, make more than shuffled ones.
+    return 3 * expected + 4 * np.sqrt(expected)

@@ -1,6 +1,7 @@
 """Reading the cohort of a study or a fit, with the reader that suits its file."""
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,10 +15,21 @@ from ..containers import (
     record_entries,
     record_provenance,
     recorded_entries,
+    with_real_values,
 )
 from ..datasets import load_gbsg2
 from ..files import column_key, find_columns, open_table, plain
-from ..readers import CALENDAR, TREATMENT, NoFeatureError, is_gdc, read_gdc, read_table, standard_of
+from ..readers import (
+    AS_GROUPS,
+    CALENDAR,
+    TREATMENT,
+    NoFeatureError,
+    SeveralRowsError,
+    is_gdc,
+    read_gdc,
+    read_table,
+    standard_of,
+)
 from ..registry import Spec, components, parse_spec
 from ..study import by_dictionary
 from ..utils import Note, argument, as_list, listening, listing, tell, worded
@@ -25,6 +37,7 @@ from ._joined import labelled_cohort, with_codes, with_views
 from ._named import leaves_open, read_with, require_file
 
 THREE_YEARS = 1096
+_FOR_GDC = ("where", "hidden_rows", "na_values", "real_values")
 _UNLISTED = Note(
     "features unlisted",
     "Every other column is taken to be known at baseline. One that was recorded later makes the "
@@ -42,6 +55,7 @@ class Reading(NamedTuple):
     horizon: Any
     groups: pd.Series | None
     notes: list[Note]
+    split: pd.Series | None = None
 
 
 def read_cohort(
@@ -66,10 +80,12 @@ def read_cohort(
     wanted = [*as_list(features), *filter(None, [groups])] if features else None
     joined = set(map(column_key, codes or ()))
     wanted = wanted and [name for name in wanted if column_key(name) not in joined]
-    units = None
+    units = split = None
     # A curve has no feature.
     wanted = [] if features == [] and domains is not None else wanted
-    with listening(notes.append):
+    # Any table can carry these, whether or not its reader takes them.
+    real_values = options.get("real_values", ())
+    with listening(notes.append), _advising_groups():
         given: dict[str, Any] = {
             "features": wanted,
             "domains": domains,
@@ -89,7 +105,7 @@ def read_cohort(
                 raise ValueError(
                     worded("{labels} takes no {groups} or {dictionary}. It groups by patient.")
                 )
-            X, y, units = labelled_cohort(file, format, labels, options)
+            X, y, units, split = labelled_cohort(file, format, labels, options)
             units = units if units.duplicated().any() else None
             source = f"{file.name}, as it was known at each index_time of {labels.name}."
         elif reader.params or reader.name not in ("table", "gdc"):
@@ -104,7 +120,8 @@ def read_cohort(
                 raise ValueError(
                     "A GDC file is read for death, with no competing events or late entry."
                 )
-            if ignored := ", ".join(map(argument, options)):
+            given |= {name: options[name] for name in _FOR_GDC if name in options}
+            if ignored := ", ".join(argument(name) for name in options if name not in _FOR_GDC):
                 tell(Note("ignored", f"Ignored {ignored}: a GDC file needs none."))
             X, y, source = _read_gdc(file, groups, keep_censoring_predictors, given)
             wanted = None
@@ -119,16 +136,34 @@ def read_cohort(
             wanted = None
         if wanted:
             X = X[list(dict.fromkeys(find_columns(X, wanted, "The cohort")))]
-        X = with_views(
-            with_codes(X, codes, given["dictionary"], as_list(options.get("na_values", ()))), views
-        )
+        markers = options.get("na_values", ())
+        X = with_views(with_codes(X, codes, given["dictionary"], markers), views, markers)
+        X = with_real_values(X, real_values)
+    if where := options.get("where"):
+        source += f" Only the rows with the chosen {listing(where)} count."
+    if features is not None and len(as_list(features)) < 2:
+        # Many patients are alike in one column.
+        notes = [note for note in notes if note.kind != "repeats"]
     tell(*(notes := [Note("source", f"Data: {source}"), *dict.fromkeys(notes)]))
     if groups:
         (name,) = find_columns(X, [groups], "The cohort")
         units, X = X[name], X.drop(columns=name)
         if X.columns.empty:
             raise ValueError(f"{name!r} forms the groups, so no feature is left. List others.")
-    return Reading(X, y, THREE_YEARS if horizon is None else horizon, units, notes)
+    return Reading(X, y, THREE_YEARS if horizon is None else horizon, units, notes, split)
+
+
+@contextlib.contextmanager
+def _advising_groups() -> Iterator[None]:
+    """Advise groups for a patient's several rows only if the caller takes them."""
+    try:
+        yield
+    except SeveralRowsError as error:
+        if error.args[1] == AS_GROUPS:
+            advice = worded("To use all the rows, give the patient's column as {groups}.")
+            # A command spells an argument for which it has no flag by its bare name.
+            error.args = error.args[0], "" if argument("groups") == "groups" else advice
+        raise
 
 
 def features_named(X: pd.DataFrame, names: Any) -> list[str] | None:
@@ -152,6 +187,8 @@ def _read_format(
         needs = worded("needs {horizon}, in the unit of the file's times.")
         raise ValueError(f"{argument('format')} {reader.name} {needs}")
     taken = {k: value for k, value in given.items() if value is not None and leaves_open(reader, k)}
+    if not leaves_open(reader, "real_values"):
+        options = {name: value for name, value in options.items() if name != "real_values"}
     found = read_with(reader, file, options | taken)
     if not (isinstance(found, tuple) and len(found) == 2 and isinstance(found[0], pd.DataFrame)):
         raise ValueError(

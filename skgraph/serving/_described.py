@@ -12,9 +12,10 @@ from ..containers import as_dictionary, entries_of
 from ..files import find_columns, open_table
 from ..readers import identifiers_by_name, is_gdc
 
-_READING = ("categorical", "numeric", "na_values", "decimal", "sheet", "encoding")
+_READING = ["categorical", "numeric", "na_values", "real_values", "decimal", "sheet", "encoding"]
+_READING += ["where", "hidden_rows"]
 # These are the study's own, or are written apart.
-_NOT_REPEATED = ("horizon", "features", "dictionary", "groups")
+_NOT_REPEATED = ("horizon", "features", "dictionary")
 
 
 def describe_file(
@@ -62,12 +63,17 @@ def _from(folder: Path, path: Path) -> str:
 
 def _flags(key: str, value: Any) -> list[str]:
     flag = "--id" if key == "patient_id" else "--" + key.replace("_", "-")
+    if key == "where":
+        return [f"{flag}={name}={_listed(values)}" for name, values in value.items()]
     if isinstance(value, dict):
         flag = "--ontology" if key == "parents" else flag
         return [f"{flag}={name}={path.as_posix()}" for name, path in value.items()]
     if isinstance(value, bool):
         return [flag] if value else ["--no-dayfirst"] * (key == "dayfirst")
-    if isinstance(value, list):
-        csv.writer(text := io.StringIO(), lineterminator="").writerow(value)
-        value = text.getvalue()
-    return [f"{flag}={value}"]
+    return [f"{flag}={_listed(value) if isinstance(value, list) else value}"]
+
+
+def _listed(values: list[Any]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="").writerow(values)
+    return text.getvalue()

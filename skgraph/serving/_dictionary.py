@@ -27,10 +27,14 @@ def draft_dictionary(file: Path, **options: Any) -> DataDictionary:
     """Return a draft for the columns as a reader gives them, or a dictionary as it is."""
     how = {key: options[key] for key in ("sheet", "encoding") if key in options}
     if file.is_dir() and not is_gdc(file):
-        return DataDictionary.draft(cbioportal_cells(file, how.get("encoding")), **options)
+        cells = cbioportal_cells(file, how.get("encoding")).where(options.get("where"))
+        return DataDictionary.draft(cells, **options)
     if not file.is_dir() and holds_dictionary(file, **how):
         return DataDictionary.read(file, **how)
-    return DataDictionary.draft(gdc_cases(file, None).X if is_gdc(file, **how) else file, **options)
+    if is_gdc(file, **how):
+        rows = {key: options[key] for key in ("where", "hidden_rows") if key in options}
+        return DataDictionary.draft(gdc_cases(file, None, **rows).X, **options)
+    return DataDictionary.draft(file, **options)
 
 
 def how_read(model: Any, X: pd.DataFrame, is_protected: bool) -> dict[str, Any]:
@@ -47,9 +51,19 @@ def how_read(model: Any, X: pd.DataFrame, is_protected: bool) -> dict[str, Any]:
     )
     return {
         "shares": shares,
+        "moments": {} if is_protected else _moments(X),
         "patient_id": X.index.name if isinstance(X.index.name, str) else None,
         "dictionary": dictionary_of(entries) if entries else None,
         "time_unit": provenance(X).time_unit,
+    }
+
+
+def _moments(X: pd.DataFrame) -> dict[str, list[float]]:
+    """Return the mean and standard deviation of each column's known numbers."""
+    return {
+        str(name): [float(column.mean()), float(column.std(ddof=0))]
+        for name, column in X.items()
+        if column.dtype.kind in "iuf" and column.count() >= _LEAST_COUNTED
     }
 
 

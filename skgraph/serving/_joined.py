@@ -11,12 +11,14 @@ from ..containers import (
     INDEX_NAMES,
     Entry,
     Histories,
+    Values,
     entries_for,
     in_one_case,
     provenance,
     record_entries,
     record_provenance,
     recorded_entries,
+    values_by_column,
 )
 from ..files import MISSING, bare, blank_missing, column_key, id_text, parse_feature, read_columns
 from ..readers import (
@@ -27,13 +29,15 @@ from ..readers import (
     read_table,
     tell_unmatched,
 )
-from ..utils import Note, listening, listing, tell, worded
-from ._histories import read_histories
+from ..utils import Note, listing, tell, worded
+from ._histories import read_histories, splits_of
 from ._vectors import holds_vectors, read_vectors
+
+_FOR_LABELS = ("dayfirst", "decimal", "encoding", "hidden_rows")
 
 
 def with_codes(
-    X: pd.DataFrame, codes: Mapping[str, Any] | None, dictionary: Any, na_values: Iterable[Any]
+    X: pd.DataFrame, codes: Mapping[str, Any] | None, dictionary: Any, na_values: Values
 ) -> pd.DataFrame:
     """Add a column of lists for each long file, in the terms of any dictionary that has it."""
     if codes is not None and not isinstance(codes, Mapping):
@@ -44,7 +48,8 @@ def with_codes(
             raise ValueError(f"The cohort has a column {name!r} already. Name the codes otherwise.")
         if (entry := entries_for([name], dictionary).get(name)) and entry.type != "list":
             raise ValueError(f"The dictionary must give {name!r} the type list.")
-        lists = codes_as_written(path, X.index, name, code_markers(entry, na_values), by_cell)
+        own = values_by_column(na_values, [name])[name]
+        lists = codes_as_written(path, X.index, name, code_markers(entry, own), by_cell)
         if entry:
             X[name] = entry.read(lists, None)
             record_entries(X, recorded_entries(X) | {name: entry})
@@ -64,9 +69,9 @@ def view_name(path: Path) -> str:
     return path.name.partition(".")[0]
 
 
-def with_views(X: pd.DataFrame, files: Iterable[Path]) -> pd.DataFrame:
+def with_views(X: pd.DataFrame, files: Iterable[Path], na_values: Values = ()) -> pd.DataFrame:
     """Add the columns of files that have a row for each patient."""
-    if not (views := [_view(path, X) for path in files]):
+    if not (views := [_view(path, X, na_values) for path in files]):
         return X
     joined = pd.concat([X, *views], axis="columns")
     joined.attrs = dict(X.attrs)
@@ -75,14 +80,18 @@ def with_views(X: pd.DataFrame, files: Iterable[Path]) -> pd.DataFrame:
     return joined
 
 
-def _view(path: Path, X: pd.DataFrame) -> pd.DataFrame:
+def _view(path: Path, X: pd.DataFrame, na_values: Values) -> pd.DataFrame:
     """Return the columns of a file with a row for each patient, named after it, in `X`'s order."""
     own, (key, _) = patient_ids(X.index, path.name), id_column(path, X.index, {})
     if key == "patient_id" and holds_vectors(path):
         table = read_vectors(path)
     else:
-        cells = read_columns(path, [key], rest=True)
-        texts = {n: blank_missing(cells[n].astype(object), MISSING) for n in cells if n != key}
+        cells = read_columns(path, [key], rest=True, hidden_rows="keep")
+        names = {f"{view_name(path)}.{name}": name for name in cells if name != key}
+        texts = {
+            names[full]: blank_missing(cells[names[full]].astype(object), MISSING | markers)
+            for full, markers in values_by_column(na_values, names).items()
+        }
         table = pd.DataFrame({name: parse_feature(text, None) for name, text in texts.items()})
         table.index = pd.Index(id_text(cells[key]).astype(object))
     if table.index.has_duplicates:
@@ -97,9 +106,11 @@ def _view(path: Path, X: pd.DataFrame) -> pd.DataFrame:
 
 def labelled_cohort(
     source: Path, format: str | None, labels: Path, options: dict[str, Any]
-) -> tuple[pd.DataFrame, Any, pd.Series]:
-    """Return what the histories held at each label's time, its outcome, and whose label it is."""
-    how = {name: options[name] for name in ("dayfirst", "decimal", "encoding") if name in options}
+) -> tuple[pd.DataFrame, Any, pd.Series, pd.Series]:
+    """Return what the histories held at each label's time; its outcome, patient and split."""
+    if "where" in options:
+        raise ValueError(worded("{where} chooses rows in a table of patients, not in {labels}."))
+    how = {name: options[name] for name in _FOR_LABELS if name in options}
     table = read_labels(labels, **how)
     if not options.keys() >= {"event"} or not options.keys() & {"time", "start"}:
         raise ValueError(worded("Name the outcome's columns of {labels} in {time} and {event}."))
@@ -107,14 +118,11 @@ def labelled_cohort(
         raise ValueError(worded("Follow-up must start at the index_time. Name that in {start}."))
     # With no feature and no key, the index has each usable row's place in the file.
     options = options | {"features": [], "domains": {}, "patient_id": None}
-    with listening((notes := list[Note]()).append):
-        rows, y = read_table(labels, **options)
-    # Equal outcomes are no sign of a repeated patient.
-    tell(*(note for note in notes if note.kind != "repeats"))
+    rows, y = read_table(labels, **options)
     outcome = {
         column_key(options[k]) for k in ("time", "event", "start", "end", "entry") if k in options
     }
-    used = {*outcome, *INDEX_NAMES, "patient_id", "age", "sex"}
+    used = {*outcome, *INDEX_NAMES, "patient_id", "age", "sex", "split"}
     if unused := [name for name in table if column_key(name) not in used]:
         fact = f"Left out {listing(unused)} of {labels.name}, which gives only age and sex."
         tell(Note("unused columns", fact, columns=(*unused,)))
@@ -125,7 +133,7 @@ def labelled_cohort(
     histories = read_histories(given, reading, table)
     if (X := histories.to_table().reset_index(drop=True)).columns.empty:
         raise ValueError(f"{source.name} has no event by any index_time of {labels.name}.")
-    return X, y, pd.Series(histories.groups)
+    return X, y, pd.Series(histories.groups, name="patient_id"), splits_of(histories)
 
 
 def _with_everyone(events: Path, ids: pd.Series) -> Histories:

@@ -108,7 +108,8 @@ def received(tmp_path, monkeypatch):
                 route(write(rows, tmp_path / "file.csv"))
         except Received as got:
             X, y = got.args
-            return Counter(map(repr, zip(X.to_numpy(object).tolist(), y.tolist(), strict=True)))
+            ends = [None] * len(X) if y is None else y.tolist()
+            return Counter(map(repr, zip(X.to_numpy(object).tolist(), ends, strict=True)))
         except ValueError:
             pass
 
@@ -267,9 +268,9 @@ def test_python_warns_of_a_table_that_was_read_as_a_whole(tmp_path):
     path = write(ROWS, tmp_path / "file.csv")
     private = sg.PrivateHinSAGEClassifier(domains=DOMAINS, max_epochs=1)
     for model in (sg.HorizonRisk(private, horizon=500), sg.LaplacePrivatizer(domains=DOMAINS)):
-        assert "read_table(domains=...)" in str(model.fit(*read(path)).guarantee_)
+        assert not model.fit(*read(path)).guarantee_.void
         with pytest.warns(sg.PrivacyWarning, match="does not hold for the patients in the file"):
-            model.fit(*read(path, domains=None))
+            assert model.fit(*read(path, domains=None)).guarantee_.void
 
 
 def test_a_reader_that_takes_no_domains_voids_the_guarantee(install, tmp_path, monkeypatch, capsys):

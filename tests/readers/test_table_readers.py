@@ -156,18 +156,11 @@ def test_a_leading_zero_among_measurements_is_reported(read):
         read("hb,days,dead\n" + "".join(f"{i:02},9,1\n" for i in range(9, 30)))
 
 
-def test_a_status_named_for_the_opposite_is_reported(read):
-    text = CLEAN.replace("dead", "censored")
-    with pytest.warns(UserWarning, match="suggests the opposite"):
-        read(text, event="censored")
-    assert read(text, event="censored", event_values=[0])[1]["event"].tolist() == [0, 1, 0]
-
-
 def test_a_stray_word_does_not_turn_numbers_into_categories(read):
-    text = "age,days,dead\n" + "".join(f"{40 + i},9,1\n" for i in range(20)) + ">89,9,1\n"
-    with pytest.raises(ValueError, match=r"'age'.*'>89', first on line 22.*na_values"):
+    text = "age,days,dead\n" + "".join(f"{40 + i},9,1\n" for i in range(20)) + "old,9,1\n"
+    with pytest.raises(ValueError, match=r"'age'.*'old', first on line 22.*na_values"):
         read(text)
-    assert read(text, na_values=[">89"])[0]["age"].isna().sum() == 1
+    assert read(text, na_values=["old"])[0]["age"].isna().sum() == 1
     assert read(text, categorical=["age"])[0]["age"][0] == "40"
 
 
@@ -257,7 +250,7 @@ def test_measurements_lose_their_zeros_and_codes_keep_them(read):
 
 
 def test_codes_placeholders_and_empty_columns_get_a_note(read):
-    rows = (f"{i % 4 + 1},{[1, 2, 3, 99][i % 7 % 4]},{30 + i},,{i + 1},1\n" for i in range(40))
+    rows = (f"{i % 4 + 1},{i % 3 + 1 if i else 9},{30 + i},,{i + 1},1\n" for i in range(40))
     text = "site,grade,age,bmi,days,dead\n" + "".join(rows)
     with sg.collect_notes() as notes:
         read(text)
@@ -266,7 +259,9 @@ def test_codes_placeholders_and_empty_columns_get_a_note(read):
         "codes": (("site", "grade"), ["categorical"]),
         "placeholders": (("grade",), ["na_values"]),
     }
-    X, _ = read(text, features=["site", "grade"], categorical="site", numeric="grade", na_values=99)
+    X, _ = read(
+        text, features=["site", "grade"], categorical="site", numeric="grade", na_values="grade=9"
+    )
     assert (X["site"][0], X["grade"].max()) == ("1", 3)
 
 
@@ -277,7 +272,6 @@ def test_codes_placeholders_and_empty_columns_get_a_note(read):
         ([0, 1, 8, 9], True),
         ([22.5, 31, 40, 999.9], True),
         ([-9, 40, 61], True),
-        ([*range(18, 99), *[99] * 9], True),
         ([*range(18, 100)], False),
         ([*range(10)], False),
         ([0, 1, 2, 3, 4, 5, 6, 7, 9], False),

@@ -5,7 +5,14 @@ from typing import Any
 
 import pandas as pd
 
-from ...containers import Ontology, feature_sign, ontologies_by_column, select_columns
+from ...containers import (
+    Ontology,
+    feature_sign,
+    ontologies_by_column,
+    require_settled_features,
+    require_settled_outcome,
+    select_columns,
+)
 from ...survival import Outcome
 from ...utils import Note, tell
 from ._code_signs import unplaced, with_telling_codes
@@ -128,6 +135,7 @@ def screen(
     ontologies: Mapping[Hashable, Ontology],
 ) -> tuple[Cohort, pd.DataFrame]:
     """Tell the user of each finding. Return the cohort less what is left out, and the findings."""
+    require_settled_outcome(cohort.X, cohort.outcome.time, ~cohort.outcome.ended)
     kept = select_columns(cohort.X, [] if keep is None else keep, "keep")
     found = _findings(cohort, ontologies)
     found["left_out"] &= ~found["column"].isin(kept)
@@ -141,6 +149,7 @@ def screen(
     notes = dict.fromkeys(found["message"])
     if (X := cohort.X.drop(columns=list(found["column"][found["left_out"]]))).columns.empty:
         raise ValueError(f"No column is left to predict from. {' '.join(map(str, notes))}")
+    require_settled_features(X)
     tell(*notes, *unplaced(X, ontologies))
     return cohort._replace(X=X), found.assign(message=found["message"].map(str))
 
