@@ -103,7 +103,7 @@ def test_a_saved_model_reads_and_checks_new_patients(truth, capsys):
 
 def test_risks_are_labelled_by_the_column_that_fit_was_given(capsys):
     fit = "fit a.csv --time days --event status --event-values 2 --horizon 1096 --id code --out m"
-    assert main(fit.split()) == 0
+    assert main([*fit.split(), "--na-values=999,stage=9"]) == 0
     pd.read_csv("a.csv", dtype=str)[:1].assign(hospital_id=5).to_csv("new.csv", index=False)
     capsys.readouterr()
     assert main(["predict", "m", "new.csv"]) == 0
