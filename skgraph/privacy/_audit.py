@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import check_consistent_length
 
-from ..containers import as_pandas, is_categorical, select_columns
+from ..containers import ID_NAME, as_pandas, is_categorical, select_columns
+from ..files import plain
 from ..guarantees import PrivacyWarning
 from ..utils import listing
 from .base import ANYTHING
@@ -24,7 +26,8 @@ class Audit:
     quasi_identifiers : tuple
         The columns that form the classes.
     n_rows, n_classes, n_unique : int
-        Rows in classes, classes, and rows that are alone in their class.
+        Rows in classes, classes, and rows that are alone in their class. A patient's rows in one
+        class count as one.
     n_suppressed : int
         Rows with ``*`` in every quasi-identifier. They are in no class, and in no other figure.
     k : int
@@ -110,23 +113,30 @@ class Audit:
 
 
 def audit(
-    table: Any, quasi_identifiers: Sequence[Hashable], sensitive: Sequence[Hashable] | None = None
+    table: Any,
+    quasi_identifiers: Sequence[Hashable],
+    sensitive: Sequence[Hashable] | None = None,
+    *,
+    groups: Any = None,
 ) -> Audit:
     """Measure k, l, t, unique rows and the risk of re-identification of any table.
 
     Rows that agree in every quasi-identifier form a class, and missing is a value like any other.
-    A row with ``*`` in all of them is suppressed, and is counted apart. Each row is taken to be
-    another patient.
+    A row with ``*`` in all of them is suppressed, and is counted apart. A patient with several
+    rows in a class counts once.
 
     Parameters
     ----------
     table : DataFrame
-        Raw or protected. Its index is no column, but a named one that repeats gets a warning.
+        Raw or generalised. These figures say nothing of noised or synthetic rows.
     quasi_identifiers : list of column names
         What an outsider might know of a patient.
     sensitive : list of column names, optional
         What they should not learn. For t, numbers and ordered categories are evenly spaced by
         rank, and other values are all equally far apart.
+    groups : array, optional
+        Each row's patient. By default the index, if it has a name, or else a column with a name
+        such as ``patient_id``. Without any, each row is another patient.
 
     Returns
     -------
@@ -152,18 +162,33 @@ def audit(
         raise ValueError(f"The table has more than one column named {listing(repeated)}.")
     if both := [name for name in hidden if name in known]:
         raise ValueError(f"{listing(both)} cannot be both a quasi-identifier and sensitive.")
-    if table.index.name is not None and table.index.has_duplicates:
-        warnings.warn(
-            f"The index {table.index.name!r} repeats. Several rows of one patient make k look "
-            "larger than it is.",
-            PrivacyWarning,
-            stacklevel=2,
-        )
+    if groups is None:
+        groups = _patients(table, known)
+    else:
+        check_consistent_length(table, groups)
     for name in hidden:
         _warn_of_words(table[name])
     is_suppressed = table[known].isin([ANYTHING]).all(axis=1).to_numpy()
     # If all are, they hide among each other.
-    return measure(table, known, hidden, is_suppressed & ~is_suppressed.all())
+    return measure(table, known, hidden, is_suppressed & ~is_suppressed.all(), groups)
+
+
+def _patients(table: pd.DataFrame, known: list[Hashable]) -> pd.Series | None:
+    """Return the index or the column by which patients have several rows, if there is one."""
+    candidates = [table.index.to_series()] if table.index.name is not None else []
+    for name, column in table.items():
+        if name not in known and ID_NAME.fullmatch(plain(name)):
+            candidates.append(column.mask(column.isin([ANYTHING])))
+    for labels in candidates:
+        if labels.dropna().duplicated().any():
+            warnings.warn(
+                f"{labels.name!r} repeats, so rows that share it count as one patient. If it does "
+                "not name patients, give groups=range(len(table)).",
+                PrivacyWarning,
+                stacklevel=3,
+            )
+            return labels
+    return None
 
 
 def _warn_of_words(column: pd.Series) -> None:
@@ -185,6 +210,7 @@ def measure(
     known: Sequence[Hashable],
     hidden: Sequence[Hashable] = (),
     is_apart: np.ndarray | None = None,
+    patients: Any = None,
 ) -> Audit:
     """Audit checked columns. Every row is in a class, unless it `is_apart`."""
     rows = np.arange(len(table)) if is_apart is None else np.flatnonzero(~is_apart)
@@ -192,12 +218,17 @@ def measure(
     for name in known:
         codes = pd.factorize(table[name])[0][rows] + 1
         classes = pd.factorize(classes * (len(table) + 1) + codes)[0]
-    sizes, class_sizes = np.bincount(classes), np.full(len(table), len(table))
+    is_counted = np.ones(len(rows), bool)
+    if patients is not None:
+        codes = pd.factorize(pd.Series(patients))[0][rows]
+        # A missing label joins no rows.
+        is_counted = (codes < 0) | ~pd.MultiIndex.from_arrays([classes, codes]).duplicated()
+    sizes, class_sizes = np.bincount(classes[is_counted]), np.full(len(table), len(table))
     class_sizes[rows] = sizes[classes]
     columns = {name: Sensitive(table[name]) for name in hidden}
     return Audit(
         quasi_identifiers=tuple(known),
-        n_rows=len(rows),
+        n_rows=int(sizes.sum()),
         n_suppressed=len(table) - len(rows),
         n_classes=len(sizes),
         n_unique=int((sizes == 1).sum()),

@@ -1,6 +1,6 @@
 """Handing a protected table over: its configuration, the release, and the ledger."""
 
-from ._audit import audit_file
+from ._audit import audit_file, why_no_audit
 from ._compare import compared_effects
 from ._handover import as_a_recipient_would, for_release, for_training
 from ._ledger import Ledger, spent_text, write_charged

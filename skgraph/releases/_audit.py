@@ -4,13 +4,28 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from ..containers import CATEGORIES, is_numeric
-from ..files import find_columns, one_spelling, padded_cells, parse_numbers, read_cells
+from ..containers import CATEGORIES, as_dictionary, is_numeric
+from ..files import (
+    Cells,
+    Where,
+    column_key,
+    file_hash,
+    find_columns,
+    one_spelling,
+    padded_cells,
+    parse_numbers,
+    read_cells,
+)
+from ..guarantees import ADD_REMOVE
 from ..privacy import ANYTHING, Audit, audit
 from ..readers import Rules, as_key, one_row_each, repeating_patients
-from ..utils import Note, tell
+from ..utils import Note, listing, tell, worded
+from ._read import read_record
+from ._record import RECORD
+from ._source import chosen_rows
 
 # A float cannot tell these apart.
 _LONG_CODE = r"\d{16,}"
@@ -26,10 +41,13 @@ def audit_file(
     categorical: Iterable[str] = (),
     numeric: Iterable[str] = (),
     na_values: Iterable[str] = (),
+    where: Where | None = None,
     **reading: Any,
 ) -> tuple[Audit, int]:
     """Return the audit, and the k that is beyond doubt however the file is read."""
     cells = read_cells(path, [*quasi_identifiers, *sensitive], **reading)
+    dictionary = as_dictionary(dictionary)
+    cells = chosen_rows(cells, where, dictionary)
     known, hidden = (find_columns(cells, n, cells.file) for n in (quasi_identifiers, sensitive))
     rules = Rules(cells, dictionary, None, categorical, numeric, na_values, reading.get("decimal"))
     rules.require_declared(known + hidden)
@@ -37,16 +55,17 @@ def audit_file(
     ids = [name for name, entry in rules.declared.items() if entry.type == "identifier"]
     if key := patient_id or next((name for name in ids[:1] if name not in used), None):
         (key,) = find_columns(cells, [key], cells.file)
-        used = one_row_each(used, as_key(cells[key]), "Keep one row a patient.")
+        remedy = worded("Keep one row a patient, or choose rows with {where}.")
+        used = one_row_each(used, as_key(cells[key]), remedy)
     table = pd.DataFrame(
         {name: (_known if name in known else _hidden)(c, rules) for name, c in used.items()}
     )
     cells = cells.on(used.index)
+    patients = _patients(cells, known)
     # As categories, since the reader has already said what it made of them.
-    found = audit(
-        table.astype({n: "category" for n in hidden if not is_numeric(table[n])}), known, hidden
-    )
-    literal = audit(pd.DataFrame({name: cells[name] for name in known}), known)
+    table = table.astype({name: "category" for name in hidden if not is_numeric(table[name])})
+    found = audit(table, known, hidden, groups=patients)
+    literal = audit(pd.DataFrame({name: cells[name] for name in known}), known, groups=patients)
     if literal.n_classes > found.n_classes:
         fact = (
             f"Spellings of one value, or of missing, were merged. As written, k is {literal.k} and "
@@ -54,13 +73,45 @@ def audit_file(
         )
         advice = "Spell them alike before the table is released, or name codes in {categorical}."
         tell(Note("spellings merged", fact, advice))
-    if repeats := repeating_patients(cells, known, no_id=[ANYTHING]):
-        advice = (
-            "If it identifies patients, name it in {patient_id}: several rows of one patient make "
-            "k look larger than it is."
+    return found, min(found.k, literal.k)
+
+
+def why_no_audit(path: Path, quasi_identifiers: list[str]) -> str:
+    """Say why an audit means nothing for a table, if the record beside it shows that."""
+    try:
+        record = read_record(path.parent)
+    except ValueError:
+        return ""
+    guarantee = record["guarantee"]
+    if guarantee["k"] or file_hash(path) != record["table"]["sha256"]:
+        return ""
+    instead = f"What protects the patients is in {RECORD}: {guarantee['claim']}"
+    # Only a synthetic cohort has that relation, which tells it in a record without a kind.
+    if record.get("kind") == "synthetic" or guarantee.get("relation") == ADD_REMOVE:
+        return (
+            f"{path.name} is a synthetic cohort. The risk of re-identification does not apply to "
+            f"made-up rows, and nor do k, l and t: no row is a patient. {instead}"
         )
-        tell(Note("repeats", f"Column {repeats[0]!r} repeats.", advice, columns=(repeats[0],)))
-    return found, 1 if repeats else min(found.k, literal.k)
+    known = set(map(column_key, quasi_identifiers))
+    noised = [name for name in record["columns"]["protected"] if column_key(name) in known]
+    if not noised:
+        return ""
+    return (
+        f"{path.name} has noise in {listing(noised)}. The risk of re-identification does not apply "
+        "to noised values, which can make a row unique and yet tell little of whose it is. Audit "
+        f"the unprotected columns alone. {instead}"
+    )
+
+
+def _patients(cells: Cells, known: list[str]) -> Any:
+    """Return each row's patient: by a column that shows them to repeat, or else one for each."""
+    repeats = repeating_patients(cells, known, no_id=[ANYTHING])
+    if not repeats:
+        return np.arange(len(cells))
+    key = min((as_key(cells[name], [ANYTHING]) for name in repeats), key=pd.Series.nunique)
+    fact = f"Column {key.name!r} repeats, so rows that share it count as one patient."
+    tell(Note("repeats", fact, "If it does not name patients, rename it.", columns=(key.name,)))
+    return key
 
 
 def _is_long_code(cells: pd.Series) -> bool:

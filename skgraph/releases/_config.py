@@ -59,6 +59,7 @@ class _Outcome(_Section):
     entry: str | None = None
     time_step: _Positive | None = None
     max_time: _Positive | None = None
+    horizon: Annotated[list[_Positive], BeforeValidator(as_list)] = []
 
 
 class _Reading(_Section):
@@ -68,6 +69,8 @@ class _Reading(_Section):
     decimal: Literal[".", ","] | None = None
     sheet: str | None = None
     encoding: str | None = None
+    where: dict[str, _List] = {}
+    hidden_rows: Literal["keep", "drop"] | None = None
 
 
 class _File(_Section):
@@ -85,7 +88,10 @@ class _File(_Section):
 
 
 class Config(NamedTuple):
-    """What to release, and how. Each column is spelt as in `roles`."""
+    """What to release, and how. Each column is spelt as in `roles`.
+
+    `horizons` are the times at which the steward's report compares the curves.
+    """
 
     cohort: str
     ledger: Path
@@ -99,6 +105,7 @@ class Config(NamedTuple):
     dictionary: DataDictionary | None
     delta_budget: float | None
     class_means: bool
+    horizons: list[float]
 
     def columns(self, *roles: str) -> list[str]:
         """Return the columns that have one of the roles."""
@@ -115,8 +122,13 @@ class Config(NamedTuple):
         return bool(self.outcome.get("competing_values"))
 
 
-def read_config(source: FilePath | Mapping[str, Any], dictionary: Any = None) -> Config:
-    """Read a TOML file, whose paths are relative to itself, or a dict of the same shape."""
+def read_config(
+    source: FilePath | Mapping[str, Any], dictionary: Any = None, **overrides: Any
+) -> Config:
+    """Read a TOML file, whose paths are relative to itself, or a dict of the same shape.
+
+    `dictionary` replaces its own, and `overrides` those under [reading], unless they are None.
+    """
     if isinstance(source, Mapping):
         given, folder = dict(source), Path()
     else:
@@ -137,6 +149,9 @@ def read_config(source: FilePath | Mapping[str, Any], dictionary: Any = None) ->
     for name, section in given.items():
         if isinstance(section, Mapping) and (keys := _TOP & section.keys()):
             raise ValueError(f"Move {listing(keys)} from [{name}] to the top, above any heading.")
+    overrides = {key: value for key, value in overrides.items() if value is not None}
+    if isinstance(given.setdefault("reading", {}), Mapping):
+        given["reading"] = {**given["reading"], **overrides}
     try:
         file = _File.model_validate(given | {"outcome": given.get("outcome") or None})
     except ValidationError as error:
@@ -145,6 +160,7 @@ def read_config(source: FilePath | Mapping[str, Any], dictionary: Any = None) ->
         raise ValueError(_explained(fault)) from None
     roles, reading = _roles(file.roles), dict(file.reading)
     outcome = {k: v for k, v in file.outcome or () if v is not None or k == "event_values"}
+    horizons = sorted(set(outcome.pop("horizon", ())))
     outcome |= {key: _column(outcome[key], roles, "[outcome]") for key in _ENDS if key in outcome}
     if outcome and outcome["time"] == outcome["event"]:
         raise ValueError("[outcome] needs two columns for time and event.")
@@ -158,6 +174,9 @@ def read_config(source: FilePath | Mapping[str, Any], dictionary: Any = None) ->
         )
     for key in ("categorical", "numeric"):
         reading[key] = [_column(name, roles, key) for name in reading[key]]
+    reading["where"] = {
+        _column(name, roles, "where"): values for name, values in reading["where"].items()
+    }
     if dictionary is None and (dictionary := file.dictionary) is not None:
         if not (is_path(dictionary) or isinstance(dictionary, DataDictionary)):
             raise ValueError(f"dictionary must name a file, got {dictionary!r}.")
@@ -176,7 +195,7 @@ def read_config(source: FilePath | Mapping[str, Any], dictionary: Any = None) ->
     )
     if file.delta_budget and not file.budget:
         raise ValueError("delta_budget goes with budget, the total epsilon. Give both.")
-    rest = as_dictionary(dictionary), file.delta_budget, file.class_means
+    rest = as_dictionary(dictionary), file.delta_budget, file.class_means, horizons
     return Config(*top, roles, file.method.name, params, outcome, reading, *rest)
 
 
@@ -199,8 +218,13 @@ def _explained(fault: Any) -> str:
             "[outcome]": _Outcome.model_fields,
             "[reading]": _Reading.model_fields,
         }.get(where, _File.model_fields)
+        for home, model in (("[outcome]", _Outcome), ("[reading]", _Reading)):
+            if key in model.model_fields:
+                return f"{where} has the key {key!r}, which belongs under {home}."
         return f"{where} has the unknown key {key!r}. {suggestion(key, known)}"
     if fault["type"] in ("model_type", "dict_type"):
+        if key == "where":
+            return 'where must give each column its values, as in where = {endpoint = "death"}.'
         return f"{key} must be a section, written [{key}]."
     return f"{where} cannot have {key} = {fault['input']!r}. {fault['msg']}."
 

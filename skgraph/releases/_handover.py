@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from ..containers import is_synthesizer, traits
+from ..guarantees import require_one_row_each
 from ..privacy import class_summaries, regions
 from ..survival import Outcome, is_outcome
 from ._times import possible_times, time_limits
@@ -38,6 +39,7 @@ def for_release(protector: Any, stated: Collection[str] | None = None) -> Any:
 def hand_over(protector: Any, X: pd.DataFrame, y: Any, *, class_means: bool = True) -> Handover:
     """Fit a privatizer or a synthesizer, and return all that its recipient would hold."""
     name = type(protector).__name__
+    require_one_row_each(X)
     if is_synthesizer(protector):
         if is_outcome(y):
             Outcome.of(y).require_handled_by(protector)

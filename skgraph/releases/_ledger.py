@@ -132,10 +132,12 @@ class Ledger:
         keep: bool = True,
         create: bool = False,
         is_table: bool = False,
+        is_dry_run: bool = False,
     ) -> Charge:
         """Check and enter in one transaction. Without `keep`, it is a trial.
 
-        If it `is_table`, the outcome is among the columns, and is as bare as they say.
+        If it `is_table`, the outcome is among the columns, and is as bare as they say. A trial
+        that `is_dry_run` may exceed the budget, and is told so.
         """
         if not isinstance(guarantee, Guarantee):
             raise TypeError("spend takes the guarantee_ of a fitted privatizer, model or curve.")
@@ -156,8 +158,11 @@ class Ledger:
                 list(map(str, guarantee.unprotected)),
                 not (is_table or guarantee.covers_outcome),
             )
-            if guarantee.epsilon is not None:
-                _require_room(db, cohort, new)
+            excess = "" if guarantee.epsilon is None else _excess(db, cohort, new)
+            if excess:
+                if keep or not is_dry_run:
+                    raise ValueError(excess)
+                news.append(f"The release itself would be refused. {excess}")
             flags = _flags(db, cohort, guarantee) + _exposed(db, cohort, guarantee)
             number = add_entry(db, cohort, what, guarantee, new, hashes, status)
             return Charge(number, _totals(db, cohort), flags, news)
@@ -259,7 +264,8 @@ def _require_budget(
     return []
 
 
-def _require_room(db: sqlite3.Connection, cohort: str, new: Spend) -> None:
+def _excess(db: sqlite3.Connection, cohort: str, new: Spend) -> str:
+    """Say how a spend would exceed the cohort's budget, or nothing if there is room for it."""
     check_number("The guarantee's epsilon", new.epsilon, zero=True)
     check_number("The guarantee's delta", new.delta, zero=True, below=1)
     if (budget := budget_of(db, cohort)) is None:
@@ -271,17 +277,19 @@ def _require_room(db: sqlite3.Connection, cohort: str, new: Spend) -> None:
     spends = spends_of(db, cohort)
     before, after = total(spends), total([*spends, new])
     totals = {"epsilon": (after.epsilon, budget[0]), "delta": (after.delta, budget[1])}
-    if passed := [name for name, (spent, most) in totals.items() if spent > most * _ROUNDING]:
-        in_delta = f", and delta {before.delta:g} of {budget[1]:g}" * bool(after.delta)
-        raise ValueError(
-            f"Spending {_amount(new.epsilon or 0, new.delta)} would exceed the budget of "
-            f"{cohort!r} for {' and for '.join(passed)}. It has spent epsilon {before.epsilon:g} "
-            f"of {budget[0]:g}{in_delta}. The total would be "
-            f"{_amount(after.epsilon, after.delta)}. "
-            + after.meaning
-            + " Set a budget for delta, by set_budget or by skgraph ledger --budget with --delta."
-            * (after.delta > 0 == budget[1])
-        )
+    passed = [name for name, (spent, most) in totals.items() if spent > most * _ROUNDING]
+    if not passed:
+        return ""
+    in_delta = f", and delta {before.delta:g} of {budget[1]:g}" if after.delta else ""
+    text = (
+        f"Spending {_amount(new.epsilon or 0, new.delta)} would exceed the budget of "
+        f"{cohort!r} for {' and for '.join(passed)}. It has spent epsilon {before.epsilon:g} "
+        f"of {budget[0]:g}{in_delta}. The total would be "
+        f"{_amount(after.epsilon, after.delta)}. {after.meaning}"
+    )
+    if after.delta and not budget[1]:
+        text += " Set a budget for delta, by set_budget or by skgraph ledger --budget with --delta."
+    return text
 
 
 def _flags(db: sqlite3.Connection, cohort: str, guarantee: Guarantee) -> list[str]:

@@ -1,5 +1,6 @@
 """From a configuration to its unfitted privatizer or synthesizer, which must suit it."""
 
+from numbers import Real
 from typing import Any
 
 from ..containers import entries_for, is_synthesizer, level_names, traits
@@ -71,13 +72,44 @@ def make_privatizer(config: Config) -> Any:
         privatizer.set_params(sensitive=config.columns("sensitive"))
     if is_synthesizer(privatizer):
         _prepare_synthesizer(privatizer, config)
-    elif limits := sorted(config.outcome.keys() & {"time_step", "max_time"}):
-        allowed = ("sensitive", "unprotected") if is_noise(privatizer) else RELEASED
-        if any(config.roles[name] not in allowed for name in config.ends):
+    else:
+        _check_real_rows(privatizer, config)
+    end = end_of_follow_up(privatizer, config)
+    if end is not None and max(config.horizons, default=0) > end:
+        raise ValueError(
+            f"The horizon {config.horizons[-1]:g} is after max_time = {end:g}, where the release's "
+            "follow-up ends. Raise max_time, or choose an earlier horizon."
+        )
+    return for_release(privatizer, config.params)
+
+
+def _check_real_rows(privatizer: Any, config: Config) -> None:
+    """Refuse what would let a true value past a privatizer, which keeps each patient's row."""
+    allowed = ("sensitive", "unprotected") if is_noise(privatizer) else RELEASED
+    if any(config.roles[name] not in allowed for name in config.ends):
+        limits = sorted(config.outcome.keys() & {"time_step", "max_time"})
+        if limits:
             raise ValueError(
                 f"{limits[0]} needs the time and the status to be released, without noise."
             )
-    return for_release(privatizer, config.params)
+        if is_noise(privatizer) and traits(privatizer).target_tags.required:
+            raise ValueError(
+                f"So set, {config.method} learns from the true outcome, which its epsilon does not "
+                f"cover. List {listing(config.ends)} as unprotected."
+            )
+    chosen_by = [name for name in config.reading["where"] if config.roles[name] == "protected"]
+    if chosen_by and is_noise(privatizer):
+        raise ValueError(
+            f"where chooses rows by {listing(chosen_by)}, so being in the table would tell that "
+            "value without noise. List it as unprotected, or drop it."
+        )
+
+
+def end_of_follow_up(privatizer: Any, config: Config) -> float | None:
+    """Return the time at which the release censors everyone: the earlier of the two max_times."""
+    ends = config.outcome.get("max_time"), getattr(privatizer, "max_time", None)
+    numbers = [float(end) for end in ends if isinstance(end, Real)]
+    return min((end for end in numbers if end > 0), default=None)
 
 
 def _prepare_synthesizer(synthesizer: Any, config: Config) -> None:

@@ -5,7 +5,6 @@ import io
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,24 +12,18 @@ import pandas as pd
 
 from ..containers import entries_for, factorize, is_categorical, is_numeric, is_synthesizer
 from ..files import bare, inert
-from ..guarantees import (
-    AS_GIVEN,
-    REPLACE,
-    Guarantee,
-    Noise,
-    require_fitting,
-    warn_if_inferred,
-)
+from ..guarantees import AS_GIVEN, REPLACE, Guarantee, Noise, require_fitting
 from ..privacy import MISSING, category_text, number_text
 from ..survival import Outcome
 from ..utils import Note, listing, tell
 from ._config import Config
 from ._handover import as_statuses, coarsened, hand_over, outcome_of
-from ._method import is_noise, takes_sensitive
-from ._source import Source
+from ._method import end_of_follow_up, is_noise, takes_sensitive
+from ._source import Source, with_outcome
 from ._times import with_possible_times
 
 _NUMBER = re.compile(r"-\d+(\.\d+)?(e[+-]\d+)?")
+_LEAST_EVENTS = 0.05
 
 
 class Protected(NamedTuple):
@@ -86,9 +79,7 @@ def protect(source: Source, config: Config, privatizer: Any) -> Protected:
     """Suppress what may be suppressed, and pass the rest through the privatizer or synthesizer."""
     # In the configuration's order, which settles ties between cuts whatever the file's is.
     names = config.columns("protected")
-    _require_events(
-        source.outcome, config.outcome.get("max_time"), getattr(privatizer, "max_time", None)
-    )
+    _require_events(source.outcome, end_of_follow_up(privatizer, config))
     if is_synthesizer(privatizer):
         return _synthesize(source, config, privatizer)
     _tell_unusable(source, "They are released, but left out of the survival curves.")
@@ -102,7 +93,9 @@ def protect(source: Source, config: Config, privatizer: Any) -> Protected:
             outcome, config, "time_step" in config.outcome, "max_time" in config.outcome
         )
         table, written = table.assign(**own), written | own
-        y = outcome_of(outcome, config.has_competing).y
+        # Noise on a row's own values does not cover what a method might learn from the outcome.
+        if not is_noise(privatizer) or set(config.ends) <= set(config.columns("unprotected")):
+            y = outcome_of(outcome, config.has_competing).y
     if (status := config.outcome.get("event", "")) in written and table[
         status
     ].nunique() > 2 + config.has_competing:
@@ -115,6 +108,11 @@ def protect(source: Source, config: Config, privatizer: Any) -> Protected:
         summarised = [name for name in names if name not in getattr(privatizer, "hierarchies_", {})]
     if getattr(getattr(privatizer, "guarantee_", None), "epsilon", None) is not None:
         output, caveats = with_possible_times(output, config)
+    elif source.at_limits:
+        caveats.append(
+            f"Some values of {listing(source.at_limits, 200)} were known only to lie beyond a "
+            "limit. They count as a number next to it, so a range or a mean can stop short of them."
+        )
     texts = texts or {name: as_texts(output[name]) for name in names}
     cells = {name: texts[name] if name in names else as_texts(written[name]) for name in table}
     values = pd.DataFrame({name: (output if name in names else table)[name] for name in table})
@@ -128,17 +126,17 @@ def protect(source: Source, config: Config, privatizer: Any) -> Protected:
         "max_time" in config.outcome,
         {name for name in table if is_numeric(typed[name])},
         summarised,
-        _statuses(table, outcome, config, privatizer),
+        _statuses(table, source.statuses, config, privatizer),
     )
 
 
 def _synthesize(source: Source, config: Config, synthesizer: Any) -> Protected:
     _tell_unusable(source, "They are left out of the cohort.")
     names = [name for name in config.columns("protected") if name not in config.ends]
-    if (real := source.outcome.dropna()).empty:  # type: ignore[union-attr]
-        raise ValueError("No patient has a usable time and status.")
-    require_fitting(table := source.table.loc[real.index, names], config.params.get("domains", {}))
-    X, y, _ = hand_over(synthesizer, table, outcome_of(real, config.has_competing).y)
+    real = with_outcome(source)
+    require_fitting(real.table[names], config.params.get("domains", {}))
+    y = outcome_of(real.outcome, config.has_competing).y
+    X, y, _ = hand_over(synthesizer, real.table[names], y)
     outcome = _coarsened(as_statuses(Outcome.of(y)), config)
     values = X.assign(**_outcome_columns(outcome, config, True, True))[list(source.table)]
     guarantee = _guarantee(synthesizer, names, source, config, [])
@@ -159,15 +157,17 @@ def _synthesize(source: Source, config: Config, synthesizer: Any) -> Protected:
 
 
 def _statuses(
-    table: pd.DataFrame, outcome: Any, config: Config, privatizer: Any
+    table: pd.DataFrame, meanings: Any, config: Config, privatizer: Any
 ) -> dict[str, int] | None:
+    """Return what each released status means. No other column of a row has a say in that."""
     if (name := config.outcome.get("event", "")) not in table:
         return None
     if config.roles[name] != "protected" or not is_noise(privatizer):
         # A hierarchy may hide the statuses behind its groups.
         if name in (config.params.get("hierarchies") or ()):
             return None
-        known = pd.DataFrame({"text": as_texts(table[name]), "event": outcome["status"]}).dropna()
+        meanings = table[name] if "max_time" in config.outcome else meanings[table.index]
+        known = pd.DataFrame({"text": as_texts(table[name]), "event": meanings}).dropna()
         return (
             known.drop_duplicates()
             .astype({"event": int})
@@ -187,15 +187,16 @@ def _statuses(
     return {category_text(v): (bare(v) in events) + 2 * (bare(v) in competing) for v in listed}
 
 
-def _require_events(outcome: Any, *ends: Any) -> None:
+def _require_events(outcome: Any, end: float | None) -> None:
     """Stop before a budget is spent on an end of follow-up in the wrong unit."""
-    for end in [end for end in ends if isinstance(end, Real) and outcome is not None]:
-        times = outcome["time"][outcome["status"] == 1]
-        if float(end) > 0 and (times <= end).mean() < 0.05:
-            raise ValueError(
-                f"Under 5% of the events fall within max_time = {end:g}. Give it in the unit of "
-                "the times."
-            )
+    if outcome is None or end is None:
+        return
+    times = outcome["time"][outcome["status"] == 1]
+    if (times <= end).mean() < _LEAST_EVENTS:
+        raise ValueError(
+            f"Under {_LEAST_EVENTS:.0%} of the events fall within max_time = {end:g}. Give it in "
+            "the unit of the times."
+        )
 
 
 def _tell_unusable(source: Source, fate: str) -> None:
@@ -246,9 +247,7 @@ def _guarantee(
         raise ValueError(
             f"{config.method} states an epsilon, so it needs a parameter of that name."
         )
-    if source.frame is not None:
-        warn_if_inferred(source.frame, guarantee)
-    own = [text for text in guarantee.caveats if text != AS_GIVEN or source.frame is not None]
+    own = [text for text in guarantee.caveats if text != AS_GIVEN or source.is_frame]
     # A table with a row for each patient cannot hide that one was added.
     relation = guarantee.relation if is_synthesizer(privatizer) else REPLACE
     return replace(

@@ -17,17 +17,24 @@ from ..containers import (
     record_provenance,
     shares_of,
 )
-from ..files import ESCAPED, FilePath, file_hash
+from ..files import ESCAPED, FilePath, beyond, file_hash, split_limit
 from ..privacy import ANYTHING, MISSING
 from ..readers import parse_events
 from ..survival import make_outcome
 from ..utils import Note, listing, tell
 from ._classes import as_cell, class_values
 from ._protect import each_once
-from ._record import FORMAT_VERSION, PUBLIC, RECORD
+from ._record import FORMAT_VERSION, PAGE, PUBLIC, RECORD
 
 _NUMBER = r"-?\d+(?:\.\d+)?(?:e[+-]?\d+)?"
 _RANGE = re.compile(rf"(?:({_NUMBER})|\[({_NUMBER}), ({_NUMBER})\])(?: or {MISSING})?")
+_NEEDED = (
+    ("table", "file"),
+    ("table", "sha256"),
+    ("columns", "protected"),
+    ("guarantee", "k"),
+    ("guarantee", "column_epsilon"),
+)
 
 
 def read_release(folder: FilePath) -> tuple[pd.DataFrame, Any]:
@@ -67,8 +74,11 @@ def read_release(folder: FilePath) -> tuple[pd.DataFrame, Any]:
     """
     folder = Path(folder)
     folder = folder / PUBLIC if (folder / PUBLIC / RECORD).is_file() else folder
-    record = _record(folder)
+    record = read_record(folder)
     cells = _cells(_file(folder, record["table"]))
+    # No figure needs the page, but one that was cut has lost its warnings.
+    if "page" in record and (folder / PAGE).exists():
+        _file(folder, record["page"])
     entries: dict[str, Entry] = {}
     if "dictionary" in record:
         dictionary = DataDictionary.read(_file(folder, record["dictionary"]))
@@ -102,13 +112,15 @@ def read_release(folder: FilePath) -> tuple[pd.DataFrame, Any]:
     return X, y
 
 
-def _record(folder: Path) -> dict[str, Any]:
+def read_record(folder: Path) -> dict[str, Any]:
+    """Return the record in a public folder, unless it is damaged."""
     if not (folder / RECORD).is_file():
         raise ValueError(f"{folder} is not the public folder of a release: it has no {RECORD}.")
     try:
         record = json.loads((folder / RECORD).read_bytes())
         is_newer = record["format_version"] > FORMAT_VERSION
-        _ = record["table"]["sha256"], record["columns"]["protected"], record["guarantee"]["k"]
+        for section, key in _NEEDED:
+            _ = record[section][key]
         record["outcome"] = dict(record["outcome"])
     except (KeyError, TypeError, ValueError):
         raise ValueError(f"{folder / RECORD} is damaged, or was edited.") from None
@@ -121,8 +133,8 @@ def _file(folder: Path, described: dict[str, Any]) -> Path:
     path = folder / Path(described["file"]).name
     if not path.is_file() or file_hash(path) != described["sha256"]:
         raise ValueError(
-            f"{path} is missing, or is not the file that was released. Saving it from a "
-            "spreadsheet changes it. Use the copy that you were given."
+            f"{path} is missing or damaged: it is not the file that was released. Saving it from "
+            "a spreadsheet changes it. Use the copy that you were given."
         )
     return path
 
@@ -140,7 +152,7 @@ def _parsed(cells: pd.Series, entry: Entry | None, is_blurred: bool) -> np.ndarr
     else:
         is_number = entry.type == "number"
     if is_number:
-        return each_once(cells, _middle).astype(float)
+        return numbers_in(cells)
     listed = set(entry.categories if entry else ())
 
     def category(text: str) -> Any:
@@ -151,7 +163,17 @@ def _parsed(cells: pd.Series, entry: Entry | None, is_blurred: bool) -> np.ndarr
     return each_once(cells, category)
 
 
-def _middle(text: str) -> float:
+def numbers_in(cells: pd.Series) -> np.ndarray:
+    """Return the number that stands for each released cell: a number, a range or a limit."""
+    return each_once(cells, _middle).astype(float)
+
+
+def _middle(text: str | None) -> float:
+    if text is None:
+        return np.nan
+    if text.startswith(("<", ">")):
+        sign, numeral = split_limit(text)
+        return beyond(sign, float(numeral), numeral)
     found = _RANGE.fullmatch(text)
     return float(np.mean([float(end) for end in found.groups() if end])) if found else np.nan
 

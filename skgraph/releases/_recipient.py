@@ -50,6 +50,11 @@ _MEANS = (
     "The others are the mean of each number and the share of each category. Merge the two files, "
     "and analyse those columns: they keep more than the ranges do."
 )
+_LIMITS = (
+    "In {}, a cell such as <0.1 or >89 is a result beyond that limit. read_release gives a number "
+    "next to it. In other software, convert those cells yourself."
+)
+_OWN_STATUSES = (("0", "censored"), ("1", "event"), ("2", "competing event"))
 DISCLOSES = (
     "classes.csv discloses more than the table. It tells how many patients of a class have each "
     "category, and roughly where in each range they lie. Someone who knows the others in a class "
@@ -66,6 +71,11 @@ def public_dictionary(
         given = entries.get(name, Entry(name, ""))
         is_own = name in config.ends and protected.has_own_outcome
         is_public = name in entries and not given.is_from_data and not is_own
+        if is_own and name == config.outcome["event"]:
+            # The column keeps its name, which may be "alive", so the labels say what it holds.
+            statuses = _OWN_STATUSES if config.has_competing else _OWN_STATUSES[:2]
+            found.append(Entry(name, "category", "Status", values=statuses))
+            continue
         domain = None if is_own else domains.get(name, given.domain if is_public else None)
         if name in protected.numeric:
             low, high = domain if isinstance(domain, tuple) else (None, None)
@@ -85,9 +95,9 @@ def public_dictionary(
     return dictionary_of(found)
 
 
-def recipient_page(record: Mapping[str, Any], kind: str) -> str:
+def recipient_page(record: Mapping[str, Any]) -> str:
     """Return the page, from the public record alone."""
-    guarantee, columns = record["guarantee"], record["columns"]
+    kind, guarantee, columns = record["kind"], record["guarantee"], record["columns"]
     opening = {
         "synthetic": "made-up rows. No row is a real patient.",
         "classes": "rows of real patients, with some values blurred.",
@@ -107,9 +117,12 @@ def recipient_page(record: Mapping[str, Any], kind: str) -> str:
         "Opening it": [
             "dictionary.csv says what each column means, and record.json how the table was made.",
             _CELLS if kind == "classes" else "In table.csv, NA is missing.",
-            *[_MEANS] * ("classes" in record),
         ],
     }
+    if "classes" in record:
+        sections["Opening it"].append(_MEANS)
+    if record["table"]["limits"]:
+        sections["Opening it"].append(_LIMITS.format(listing(record["table"]["limits"], 200)))
     fill = textwrap.TextWrapper(100, break_on_hyphens=False, break_long_words=False).fill
     parts = [
         "\n\n".join([f"{title}\n{'-' * len(title)}", *map(fill, lines)])

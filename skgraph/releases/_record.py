@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..containers import Entry, dictionary_csv
-from ..files import file_hash
+from ..files import file_hash, has_limits
 from ..guarantees import WEAK_EPSILON
 from ..privacy import Audit
 from ..registry import find_component
@@ -33,7 +33,14 @@ def public_files(
         TABLE: protected.as_csv(),
         DICTIONARY: dictionary_csv(public_dictionary(protected, config, entries)),
     }
-    parts: dict[str, Any] = {TABLE: {"rows": len(protected.cells), "statuses": protected.statuses}}
+    limits = [
+        name
+        for name in config.columns("sensitive", "unprotected")
+        if name in protected.numeric and has_limits(protected.cells[name])
+    ]
+    parts: dict[str, Any] = {
+        TABLE: {"rows": len(protected.cells), "statuses": protected.statuses, "limits": limits}
+    }
     if protected.summarised:
         cells = protected.cells[config.columns("protected")]
         classes, meanings = class_table(
@@ -41,13 +48,14 @@ def public_files(
         )
         files[CLASSES], parts[CLASSES] = as_csv(classes), {"columns": meanings}
     return files, {
-        Path(name).stem: {
-            "file": name,
-            "sha256": hashlib.sha256(content).hexdigest(),
-            **parts.get(name, {}),
-        }
+        Path(name).stem: described_file(name, content) | parts.get(name, {})
         for name, content in files.items()
     }
+
+
+def described_file(name: str, content: bytes) -> dict[str, Any]:
+    """Return what the record holds of a file, by which a reader knows that it is whole."""
+    return {"file": name, "sha256": hashlib.sha256(content).hexdigest()}
 
 
 def public_record(
@@ -91,6 +99,7 @@ def public_record(
     return {
         "format_version": FORMAT_VERSION,
         "cohort": config.cohort,
+        "kind": protected.kind,
         "date": datetime.now(UTC).date().isoformat(),
         **files,
         "guarantee": {

@@ -16,10 +16,10 @@ from ..guarantees import PrivacyWarning
 from ..utils import Note, listening
 from ._config import as_key_of_config, read_config
 from ._ledger import Ledger, spent_text
-from ._method import is_noise, make_privatizer, with_domains
+from ._method import make_privatizer, with_domains
 from ._protect import protect
 from ._recipient import recipient_page
-from ._record import PAGE, PUBLIC, RECORD, TABLE, public_files, public_record
+from ._record import PAGE, PUBLIC, RECORD, TABLE, described_file, public_files, public_record
 from ._report import steward_report, unprotected_exposure
 from ._source import read_source
 from ._verify import verify
@@ -67,7 +67,8 @@ class Release:
                 f"Audited: {figures}; {found['n_rows']} rows in {found['n_classes']} classes."
             )
         if guarantee["epsilon"] is not None:
-            lines.append(f"With it the cohort has spent {spent_text(ledger)}")
+            has = "would have" if self.table is None else "has"
+            lines.append(f"With it the cohort {has} spent {spent_text(ledger)}")
         bullets = (f"- {note}" for note in [*guarantee["caveats"], *self.notes])
         fill = textwrap.TextWrapper(100, subsequent_indent="  ", break_on_hyphens=False).fill
         return "\n".join([*map(fill, lines), *map(fill, bullets)])
@@ -81,6 +82,8 @@ def release(
     dry_run: bool = False,
     new_ledger: bool = False,
     dictionary: DataDictionary | FilePath | None = None,
+    where: Mapping[str, Any] | None = None,
+    hidden_rows: str | None = None,
 ) -> Release:
     """Write a protected table, its public record and a report for the steward.
 
@@ -103,13 +106,19 @@ def release(
     out : path
         A folder that is new or empty.
     dry_run : bool, default=False
-        Check everything and return the report, but write and spend nothing.
+        Check everything and return the report, but write and spend nothing. If the budget has no
+        room for the release, a note says so.
     new_ledger : bool, default=False
         Start the ledger if there is none. Otherwise that is an error, since a wrong path would
         give the cohort a fresh budget.
     dictionary : DataDictionary or path, optional
         In place of the configuration's. It says what each released column means, and gives noise
         the domains that ``method`` does not.
+    where : dict, optional
+        In place of the configuration's. Only the rows with these values are released, as in
+        ``{"endpoint": "death"}``.
+    hidden_rows : {"keep", "drop"}, optional
+        In place of the configuration's. Whether a workbook's hidden rows are released.
 
     Returns
     -------
@@ -132,12 +141,13 @@ def release(
     """
     heard: list[Note] = []
     with listening(heard.append, as_key_of_config):
-        settings, out = with_domains(read_config(config, dictionary)), Path(out)
-    privatizer, ledger = make_privatizer(settings), Ledger(settings.ledger)
+        settings = read_config(config, dictionary, where=where, hidden_rows=hidden_rows)
+        settings = with_domains(settings)
+    privatizer, ledger, out = make_privatizer(settings), Ledger(settings.ledger), Path(out)
     if not dry_run:
         _require_empty(out, ledger)
     with listening(heard.append, as_key_of_config):
-        source = read_source(file, settings, by_cell=is_noise(privatizer))
+        source = read_source(file, settings, privatizer)
         protected = protect(source, settings, privatizer)
         files, described = public_files(protected, settings, source.entries)
         notes = list(dict.fromkeys(map(str, heard)))
@@ -155,6 +165,7 @@ def release(
             keep=keep,
             create=new_ledger or dry_run,
             is_table=True,
+            is_dry_run=dry_run,
         )
 
     # All that can fail is tried first, so that a failure costs no budget.
@@ -176,8 +187,10 @@ def release(
                 (staging / PRIVATE).mkdir(0o700)
                 entry = enter(keep=True)
                 record = public_record(described, protected, settings, found, entry)
-                files[RECORD] = (json.dumps(record, indent=2, ensure_ascii=False) + "\n").encode()
-                files[PAGE] = recipient_page(record, protected.kind).encode()
+                files[PAGE] = recipient_page(record).encode()
+                record["page"] = described_file(PAGE, files[PAGE])
+                # It ends at its closing brace, so that no cut leaves valid JSON.
+                files[RECORD] = json.dumps(record, indent=2, ensure_ascii=False).encode()
                 for name, content in files.items():
                     (staging / PUBLIC / name).write_bytes(content)
                     if (written := (staging / PUBLIC / name).read_bytes()) != content:

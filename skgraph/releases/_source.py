@@ -7,68 +7,87 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..containers import Entry, as_pandas, identifier_sign, is_categorical, is_numeric
+from ..containers import (
+    DataDictionary,
+    Entry,
+    as_pandas,
+    entries_for,
+    identifier_sign,
+    is_categorical,
+    is_numeric,
+    is_synthesizer,
+    provenance,
+)
 from ..files import (
     Cells,
     FilePath,
+    Where,
     bare_cells,
     file_hash,
     find_columns,
-    parse_numbers,
+    has_limits,
+    parse_limits,
     read_cells,
     refuse_totals,
-    require_parsed,
+    refuse_units,
+    split_limit,
 )
+from ..guarantees import require_one_row_each
 from ..privacy import number_text
-from ..readers import (
-    Rules,
-    as_key,
-    copies,
-    one_row_each,
-    parse_events,
-    repeating_patients,
-    tell_merged,
-)
+from ..readers import Rules, as_key, copies, one_row_each, repeating_patients, tell_merged
 from ..utils import Note, argument, listing, tell
 from ._config import RELEASED, ROLES, Config
+from ._method import is_noise
+from ._outcome import read_outcome
+
+_OPENING = ("sheet", "encoding", "decimal", "hidden_rows")
+_FIRST_LINE = 2
 
 
 class Source(NamedTuple):
     """The columns to release, by line; the unprotected ones as text; the outcome; the hash.
 
-    `frame` is the DataFrame that was given in place of a file. `entries` describe the columns.
+    `outcome` is missing throughout a row that lacks any part of it, while `statuses` has what each
+    status means by itself. `entries` describe the columns, of which some have cells `at_limits`.
     """
 
     table: pd.DataFrame
     written: pd.DataFrame
-    outcome: pd.DataFrame | None
+    outcome: Any
+    statuses: pd.Series | None
     sha256: str
-    frame: pd.DataFrame | None
+    is_frame: bool
     entries: dict[str, Entry]
+    at_limits: list[str]
 
 
-def read_source(source: FilePath | pd.DataFrame, config: Config, *, by_cell: bool) -> Source:
+def with_outcome(source: Source) -> Source:
+    """Return the patients who have a usable outcome. A synthetic cohort is made from those."""
+    outcome = source.outcome.dropna()
+    return source._replace(table=source.table.loc[outcome.index], outcome=outcome)
+
+
+def read_source(source: FilePath | pd.DataFrame, config: Config, privatizer: Any) -> Source:
     """Read a file or a DataFrame, in which a named index counts as a column.
 
-    With `by_cell`, no protected value or outcome depends on another row.
+    Under noise, no protected value or outcome depends on another row.
     """
-    if isinstance(source := as_pandas(source), pd.DataFrame):
-        index = any(source.index.names)
-        sha256 = hashlib.sha256(source.to_csv(index=index).encode()).hexdigest()
-        cells = Cells.of_frame(source.reset_index(allow_duplicates=True) if index else source)
-        # As in a file, whose header is line 1.
-        cells = replace(cells, lines=pd.RangeIndex(len(cells)) + 2)
-        # A patient whose every value is missing is no blank row.
-        is_kept = cells.lines.isin(cells.without_blank_rows().lines) | source.isna().any(axis=1)
-        cells = cells.on(cells.lines[np.asarray(is_kept)])
-        refuse_totals(cells.last_row(), cells.file)
+    by_cell, is_made_up = is_noise(privatizer), is_synthesizer(privatizer)
+    source = as_pandas(source)
+    if isinstance(source, pd.DataFrame):
+        cells, sha256 = _frame_cells(source, config, by_cell)
     else:
-        reading = {key: config.reading[key] for key in ("sheet", "encoding", "decimal")}
+        reading = {key: config.reading[key] for key in _OPENING}
         cells, sha256 = read_cells(source, config.roles, **reading), file_hash(source)
-    cells, domains = (
-        _with_roles(cells, config),
-        config.params.get("domains", {} if by_cell else None),
-    )
+    if by_cell and not is_made_up and not config.columns("identifier"):
+        _refuse_blank_rows(cells)
+    cells, where = _with_roles(cells, config), config.reading["where"]
+    if by_cell and where and cells.doubt(where):
+        raise ValueError(cells.doubt(where))
+    cells = chosen_rows(cells, where, config.dictionary)
+    if isinstance(source, pd.DataFrame) and not config.columns("identifier"):
+        require_one_row_each(source.iloc[cells.lines - _FIRST_LINE])
+    domains = config.params.get("domains", {} if by_cell else None)
     typing = (config.reading[key] for key in ("categorical", "numeric", "na_values", "decimal"))
     rules = Rules(cells, config.dictionary, domains, *typing)
     released = [name for name in cells if name and config.roles[name] in RELEASED]
@@ -82,14 +101,58 @@ def read_source(source: FilePath | pd.DataFrame, config: Config, *, by_cell: boo
     rules.require_certain([*used, *config.columns("identifier")[:1]])
     keys = {name: as_key(cells[name]) for name in config.columns("identifier")}
     used = _one_row_each(used, cells, keys, config)
+    outcome, statuses = None, None
+    if config.outcome:
+        times, statuses, outcome = read_outcome(used, rules, config, is_made_up)
+        # A time of >60 is 60, and not the number just beyond, as a measurement would be.
+        if has_limits(used[config.outcome["time"]]):
+            used[config.outcome["time"]] = times
     table = pd.DataFrame({name: _typed(used[name], rules, config, by_cell) for name in released})
     _refuse_identifiers(table, rules, keys, config)
-    rules.tell_doubts(table[config.columns("protected")])
-    written = {name: _as_written(used[name], table[name]) for name in as_is}
-    frame = source if isinstance(source, pd.DataFrame) else None
-    outcome = _outcome(used, rules, config)
-    entries = rules.declared if by_cell else rules.entries
-    return Source(table, pd.DataFrame(written), outcome, sha256, frame, entries)
+    protected = config.columns("protected")
+    rules.tell_doubts(table[protected])
+    return Source(
+        table,
+        pd.DataFrame({name: _as_written(used[name], table[name], rules.mark) for name in as_is}),
+        outcome,
+        statuses,
+        sha256,
+        cells.is_frame,
+        rules.declared if by_cell else rules.entries,
+        [name for name in protected if has_limits(used[name]) and is_numeric(table[name])],
+    )
+
+
+def _frame_cells(table: pd.DataFrame, config: Config, by_cell: bool) -> tuple[Cells, str]:
+    """Return a DataFrame's cells, numbered as a file's lines, and its hash."""
+    if by_cell and provenance(table).by_cell is False:
+        raise ValueError(
+            "The guarantee would not hold for the patients in the file from which this table was "
+            "read: its types and spellings were inferred from all its rows. Release the file "
+            "itself, or read it again with read_table(..., domains=domains)."
+        )
+    has_index = any(table.index.names)
+    sha256 = hashlib.sha256(table.to_csv(index=has_index).encode()).hexdigest()
+    cells = Cells.of_frame(table.reset_index(allow_duplicates=True) if has_index else table)
+    cells = replace(cells, lines=pd.RangeIndex(len(cells)) + _FIRST_LINE)
+    # A patient whose every value is missing is no blank row.
+    is_kept = cells.lines.isin(cells.without_blank_rows().lines) | table.isna().any(axis=1)
+    is_kept = np.asarray(is_kept)
+    cells = replace(cells.on(cells.lines[is_kept]), blank_lines=cells.lines[~is_kept])
+    refuse_units(cells)
+    refuse_totals(cells.last_row(), cells.file)
+    return cells, sha256
+
+
+def _refuse_blank_rows(cells: Cells) -> None:
+    """Raise if a row could be a patient without values, whose absence the noise would not hide."""
+    if len(cells.blank_lines):
+        raise ValueError(
+            f"Line {cells.blank_lines[0]} of {cells.file} has only empty cells "
+            f"({len(cells.blank_lines)} in all). With noise the number of patients is public, so "
+            "it must not depend on their values. Remove such rows, or write NA in a patient's, or "
+            "list an identifier under [roles]."
+        )
 
 
 def _with_roles(cells: Cells, config: Config) -> Cells:
@@ -110,6 +173,14 @@ def _with_roles(cells: Cells, config: Config) -> Cells:
     return cells.rename(dict(zip(spellings, named, strict=True)))
 
 
+def chosen_rows(cells: Cells, where: Where | None, dictionary: DataDictionary | None) -> Cells:
+    """Return the rows that `where` asks for, by their codes or by the dictionary's labels."""
+    if not where:
+        return cells
+    entries = entries_for(find_columns(cells, where, cells.file), dictionary)
+    return cells.where(where, {name: entry.shown for name, entry in entries.items()})
+
+
 def _one_row_each(
     used: pd.DataFrame, cells: Cells, keys: dict[str, pd.Series], config: Config
 ) -> pd.DataFrame:
@@ -119,8 +190,8 @@ def _one_row_each(
         merged = one_row_each(
             used,
             keys[names[0]],
-            "Keep one row a patient, drop the columns that differ, or list first the identifier "
-            "that tells patients apart.",
+            f"Keep one row a patient, choose rows with {argument('where')}, drop the columns that "
+            "differ, or list first the identifier that tells patients apart.",
         )
         if n_merged := len(used) - len(merged):
             tell_merged(n_merged, names[0], "the input")
@@ -173,29 +244,20 @@ def _refuse_identifiers(
             )
 
 
-def _as_written(cells: pd.Series, parsed: pd.Series) -> pd.Series:
-    """Keep a number's own digits, since as codes 250.0 and 250.00 differ."""
-    if not is_numeric(parsed):
+def _as_written(cells: pd.Series, parsed: pd.Series, mark: str | None) -> pd.Series:
+    """Keep a number's own digits, since as codes 250.0 and 250.00 differ; and a limit's sign."""
+    if cells.dtype.kind == "f" or not is_numeric(parsed):
         return parsed
     rows = pd.factorize(cells, use_na_sentinel=False)[0]
     firsts = ~pd.Index(rows).duplicated()
-    text, numbers = cells[firsts].str.replace(",", "."), parsed[firsts]
+    text, numbers, signs = cells[firsts], parsed[firsts], pd.Series("", cells.index[firsts], object)
+    if has_limits(text):
+        limits = parse_limits(text, mark)[0]
+        signs = limits["sign"]
+        numbers = numbers.mask(signs != "", limits["limit"])
+        text = text.mask(signs != "", text[signs != ""].map(lambda cell: split_limit(cell)[1]))
+    text = text.str.replace(",", ".")
     is_plain = text.str.fullmatch(r"-?\d+(?:\.\d+)?", na=False)
     is_same = np.isclose(text.where(is_plain).astype(float), numbers, 1e-12, 0)
     text = text.astype(object).where(is_same, numbers[~is_same].map(number_text, "ignore"))
-    return text.take(rows).set_axis(cells.index)
-
-
-def _outcome(used: pd.DataFrame, rules: Rules, config: Config) -> Any:
-    if not config.outcome:
-        return None
-    time, unparsed = parse_numbers(used[config.outcome["time"]], rules.mark)
-    require_parsed(unparsed)
-    listed = config.outcome["event_values"], config.outcome.get("competing_values")
-    status = parse_events(*rules.statuses(used[config.outcome["event"]], *listed))
-    table, usable = pd.DataFrame({"time": time, "status": status}), (time >= 0) & status.notna()
-    if "entry" in config.outcome:
-        entry, unparsed = parse_numbers(used[config.outcome["entry"]], rules.mark)
-        require_parsed(unparsed)
-        table["entry"], usable = entry.clip(lower=0), usable & ((entry <= 0) | (entry < time))
-    return table.where(usable)
+    return (signs + text).take(rows).set_axis(cells.index)

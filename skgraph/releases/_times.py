@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ..containers import is_numeric
+from ..files import name_suggests
 from ..privacy import GRID_STEPS
 from ..utils import Note, listing, tell
 from ._config import RELEASED, Config
@@ -29,13 +30,14 @@ def time_limits(
     """Return the least and greatest possible value of each noised column that may be a time.
 
     It is decided from names and domains alone. Other numbers keep their unbiased noise. With
-    `any_count`, the time could be any number that counts from the start.
+    `any_count`, the time could be any number that counts from the start, but no age or dose.
     """
     limits: Limits = {}
     for name in columns:
         if isinstance(domain := domains.get(name, (0, None)), tuple):
             low, high = domain
-            may_be = _is_named_so(name) or (any_count and high is not None and low <= 1)
+            is_count = high is not None and low <= 1 and name_suggests(name) != "measure"
+            may_be = _is_named_so(name) or (any_count and is_count)
             if name == time or (low >= 0 and may_be):
                 limits[name] = low if low > 0 else (high or 0) / GRID_STEPS, high
     return limits

@@ -9,6 +9,7 @@ from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.metaestimators import available_if
 
 from ..containers import TABLE, as_declared, check_table, is_synthesizer, with_flow
+from ..guarantees import Guarantee
 from ..survival import Outcome
 from ..utils import UnweightedScore, check_flag, check_number
 from ._handover import as_a_recipient_would, coarsened, for_release, for_training
@@ -41,6 +42,8 @@ class TrainOnRelease(UnweightedScore, MetaEstimatorMixin, BaseEstimator):
     ----------
     release_, estimator_ : estimator
         The fitted clones. To hand over the model alone, take `estimator_`.
+    guarantee_ : Guarantee
+        The release's.
 
     Examples
     --------
@@ -108,6 +111,11 @@ class TrainOnRelease(UnweightedScore, MetaEstimatorMixin, BaseEstimator):
         """Return the estimator's score on true records."""
         X = self._true(X)
         return self.estimator_.score(X, y)
+
+    @property
+    def guarantee_(self) -> Guarantee:
+        """What the release promises. The estimator saw nothing else of the patients."""
+        return self.release_.guarantee_
 
     @property
     def classes_(self) -> np.ndarray:

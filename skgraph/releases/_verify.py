@@ -11,6 +11,7 @@ from ..files import inert
 from ..privacy import MISSING, TOLERANCE, Audit, measure
 from ._config import Config
 from ._protect import Protected
+from ._read import numbers_in
 
 
 def verify(content: bytes, protected: Protected, config: Config) -> Audit:
@@ -22,7 +23,7 @@ def verify(content: bytes, protected: Protected, config: Config) -> Audit:
     table.columns = expected.columns
     for name in config.columns("sensitive"):
         if is_numeric(protected.values[name]):
-            table[name] = table[name].astype(float)
+            table[name] = numbers_in(table[name])
     # A class that is all * is promised k, l and t like any other.
     found = measure(table, config.columns("protected"), config.columns("sensitive"))
     k, faults = protected.guarantee.k, []

@@ -91,10 +91,18 @@ def test_the_command_reads_a_file_as_people_save_it(run):
 def test_the_command_counts_patients_not_rows(run):
     text = "patient_id,age,sex\n1,40,f\n1,40,f\n2,50,f\n3,50,f\n"
     status, found, note = run(text, "--require-k", "2")
-    assert (status, found["k"]) == (1, 2)
-    assert "name it in --id" in note
+    assert (status, found["k"], found["n_rows"], found["n_unique"]) == (1, 1, 3, 1)
+    assert "'patient_id' repeats, so rows that share it count as one patient" in note
     status, found, _ = run(text, "--require-k", "2", "--id", "patient_id")
     assert (status, found["k"]) == (1, 1)
+
+
+def test_a_patient_counts_once_in_each_of_their_classes():
+    table = pd.DataFrame({"age": [40] * 5 + [41] * 4, "patient_id": [*"aabbbab", None, None]})
+    for given in (table, table.set_index("patient_id")):
+        with pytest.warns(sg.PrivacyWarning, match="'patient_id' repeats"):
+            assert sg.audit(given, "age").class_sizes.tolist() == [2] * 5 + [4] * 4
+    assert sg.audit(table, "age", groups=range(9)).k == 4
 
 
 def test_a_required_k_must_hold_as_written(run):
@@ -115,8 +123,17 @@ def test_the_command_names_an_absent_column(run):
 
 
 def test_the_command_says_when_a_measurement_is_taken_as_categories(run):
-    note = run("age,sex,cd4\n40,f,300\n40,f,>900\n", "--sensitive", "cd4")[2]
-    assert "beside numbers it has '>900'" in note
+    note = run("age,sex,cd4\n40,f,300\n40,f,high\n", "--sensitive", "cd4")[2]
+    assert "beside numbers it has 'high'" in note
+
+
+def test_results_at_a_limit_rank_beyond_it_and_ages_count_as_written(run):
+    text = "age,sex,cd4\n>89,f,300\n>89,f,{}\n90,f,900\n90,f,{}\n90+,f,500\n90+,f,70\n"
+    limits, numbers = (
+        run(text.format(*ends), "--sensitive", "cd4")[1] for ends in (("<50", ">900"), (10, 2000))
+    )
+    assert limits == numbers
+    assert limits["n_classes"] == 3
 
 
 SUPPRESSED = (

@@ -1,0 +1,199 @@
+"""The steward's report on survival, in everyone and in each group, before and after."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ..containers import category_counts, category_weights, is_numeric
+from ..survival import Outcome
+from ..utils import Note, tell
+from ._config import Config
+from ._handover import coarsened, outcome_of
+from ._protect import Protected
+from ._source import Source
+
+# A table, and its rows' times with their chances of the event and of a competing one.
+Side = tuple[pd.DataFrame, pd.DataFrame]
+
+_FAR = 0.05
+_LEAST_PATIENTS, _MOST_NAMED = 10, 5
+# The curves are compared at this many times, until all but a tenth of the patients have left.
+_N_TIMES, _LAST_QUANTILE = 200, 0.9
+
+
+class Members(NamedTuple):
+    """The positions of a group's rows. A blurred row belongs to it in part, by its weight."""
+
+    rows: np.ndarray
+    weights: np.ndarray
+
+
+def with_chances(outcome: pd.DataFrame) -> pd.DataFrame:
+    """Return the usable outcomes, with each status as a chance of 0 or 1."""
+    known = outcome.dropna()
+    status = known.pop("status")
+    return known.assign(event=(status == 1) * 1.0, competing=(status == 2) * 1.0)
+
+
+def released_outcome(source: Source, protected: Protected, config: Config) -> pd.DataFrame:
+    """Return each released row's time and its chances of each status, as a reader has them."""
+    time, event = config.outcome["time"], config.outcome["event"]
+    found = with_chances(protected.outcome)
+    if protected.kind == "synthetic":
+        return found
+    guesses = protected.values.loc[found.index]
+    if config.roles[time] == "protected":
+        found["time"] = pd.to_numeric(guesses[time].astype(object), errors="coerce").clip(lower=0)
+    if config.roles[event] == "protected" and is_numeric(guesses[event]):
+        found["event"] = guesses[event].clip(0, 1)
+    elif config.roles[event] == "protected":
+        for status, name in ((1, "event"), (2, "competing")):
+            own = {str(status)}
+            if not protected.has_own_outcome:
+                own = set(source.table[event][source.statuses == status])
+            weights = category_weights(guesses[event], dict.fromkeys(own, 0), 1)
+            found[name] = weights.toarray()[:, 0]
+    return found.astype(float).dropna()
+
+
+def as_analysed(
+    table: pd.DataFrame, chances: pd.DataFrame, config: Config, end: float | None
+) -> tuple[pd.DataFrame, Outcome]:
+    """Return the features and the follow-up until `end`, with each status drawn by its chance."""
+    luck = np.random.default_rng(0).random(len(chances)) - chances["event"]
+    status = np.select([luck < 0, luck < chances["competing"]], [1, 2])
+    y = outcome_of(chances.assign(status=status), config.has_competing)
+    return table.loc[chances.index].drop(columns=config.ends), coarsened(y, None, end)
+
+
+def curve_sections(
+    real: Side, released: Side, config: Config, end: float | None
+) -> dict[str, list[str]]:
+    """Return the sections on the events and on the curves. Tell of those that are far off."""
+    follow_up = real[1]["time"].clip(upper=end)
+    if max(config.horizons, default=0) > real[1]["time"].max():
+        raise ValueError(
+            f"No patient was followed until the horizon {config.horizons[-1]:g}. Give it in the "
+            "unit of the times."
+        )
+    last = max([follow_up.quantile(_LAST_QUANTILE), *config.horizons])
+    times = np.r_[follow_up.median(), np.linspace(0, last, _N_TIMES)]
+    if step := config.outcome.get("time_step"):
+        times = (times // step * step).round(9)
+    horizons = config.horizons or [times[0]]
+    table, n_small = _compared(real, released, config, np.r_[horizons, times], horizons)
+    _tell_gaps(table)
+    what = "One less the cumulative incidence" if config.has_competing else "Kaplan-Meier survival"
+    text = f"{what} at {' and '.join(f'{time:g}' for time in horizons)}"
+    if not config.horizons:
+        text += ", the median follow-up, since [outcome] has no horizon"
+    text += (
+        f"; and the largest gap between the curves up to {last:g}, worst first. A dash means that "
+        "nobody in the group is followed so long."
+    )
+    if n_small:
+        text += f" {n_small} groups of fewer than {_LEAST_PATIENTS} patients are not shown."
+    return {
+        "Events": _events(real[1], released[1], config, end),
+        "Survival curves": [text, table.to_string(float_format="%.3f", na_rep="-")],
+    }
+
+
+def _events(
+    real: pd.DataFrame, released: pd.DataFrame, config: Config, end: float | None
+) -> list[str]:
+    """Count each status on both sides, and tell of the events that come after `end`."""
+    kinds = ["event", "competing"] if config.has_competing else ["event"]
+    is_late = real["time"] > (np.inf if end is None else end)
+    table = pd.DataFrame({"real": real[kinds][~is_late].sum(), "released": released[kinds].sum()})
+    table.loc["censored"] = [len(real), len(released)] - table.sum()
+    lines = [table.to_string(float_format="%.0f")]
+    if n_late := int(real["event"][is_late].sum()):
+        n_events = int(real["event"].sum())
+        fact = (
+            f"{n_late} of the {n_events} events ({n_late / n_events:.0%}) come after max_time = "
+            f"{end:g}. The release treats those patients as censored there."
+        )
+        tell(Note("events after the end", fact, count=n_late))
+        lines.append(f"The real patients are censored at {end:g} too, here and below.")
+    return lines
+
+
+def _compared(
+    real: Side, released: Side, config: Config, times: np.ndarray, horizons: list[float]
+) -> tuple[pd.DataFrame, int]:
+    """Return a row for each group, and how many are too small. `times` start with `horizons`."""
+    (before, old), (after, new) = real, released
+    groups = [("everyone", _members(np.ones(len(old))), _members(np.ones(len(new))))]
+    for name in config.columns("protected"):
+        if name not in config.ends:
+            groups += _groups(before[name][old.index], after[name][new.index])
+    large = [groups[0], *(own for own in groups[1:] if len(own[1].rows) >= _LEAST_PATIENTS)]
+    rows = {}
+    for name, patients, copies in large:
+        curves = np.array([_curve(old, patients, times), _curve(new, copies, times)])
+        gap = np.fmax.reduce(np.abs(curves[1] - curves[0]))
+        counts = len(patients.rows), round(copies.weights.sum())
+        rows[name] = [*counts, *curves.T[: len(horizons)].ravel(), gap]
+    at = [f"{side} at {time:g}" for time in horizons for side in ("real", "released")]
+    table = pd.DataFrame.from_dict(rows, "index", columns=["patients", "rows", *at, "largest gap"])
+    table = table.sort_values("largest gap", ascending=False, kind="stable")
+    return table, len(groups) - len(large)
+
+
+def _tell_gaps(table: pd.DataFrame) -> None:
+    far = table[table["largest gap"] > _FAR]
+    named = [
+        f"{name!r} (by {gap:.2f}, in {n} patients)"
+        for name, n, gap in far[["patients", "largest gap"]][:_MOST_NAMED].itertuples()
+    ]
+    if named:
+        more = f" and {len(far) - len(named)} more" if len(far) > len(named) else ""
+        fact = f"The survival curve is over {_FAR} from the real one for {', '.join(named)}{more}."
+        tell(Note("curves differ", fact, "See the steward's report."))
+
+
+def _members(weights: Any) -> Members:
+    rows = np.flatnonzero(weights)
+    return Members(rows, np.asarray(weights, float)[rows])
+
+
+def _groups(before: pd.Series, after: pd.Series) -> Iterator[tuple[str, Members, Members]]:
+    """Yield a number's two halves, or every category, in the real and in the released rows."""
+    if is_numeric(before):
+        middle, after = before.median(), after.astype(float)
+        # Half or more may have the greatest value, as with a flag.
+        middle = middle if middle < before.max() else before[before < middle].max()
+        if pd.notna(middle):
+            name = before.name
+            yield f"{name} <= {middle:g}", _members(before <= middle), _members(after <= middle)
+            yield f"{name} > {middle:g}", _members(before > middle), _members(after > middle)
+        return
+    keys = [key for key in category_counts(before) if key is not None]
+    positions = {key: i for i, key in enumerate(keys)}
+    both = [category_weights(own, positions, len(keys)).tocsc() for own in (before, after)]
+    for key, i in positions.items():
+        yield f"{before.name} = {key}", _column(both[0], i), _column(both[1], i)
+
+
+def _column(weights: sparse.csc_array, i: int) -> Members:
+    span = slice(*weights.indptr[i : i + 2])
+    return Members(weights.indices[span], weights.data[span])
+
+
+def _curve(chances: pd.DataFrame, members: Members, times: np.ndarray) -> np.ndarray:
+    """Return a group's curve, which is NaN past its follow-up. A row has each status in part."""
+    own = chances.iloc[members.rows]
+    parts = own[["event", "competing"]].to_numpy().T
+    weights = (np.vstack([1 - parts.sum(axis=0), parts]) * members.weights).ravel()
+    kept = np.flatnonzero(weights > 1e-12)
+    if not len(kept):
+        return np.full(len(times), np.nan)
+    status, rows = np.divmod(kept, len(own))
+    outcome = outcome_of(own.iloc[rows].assign(status=status), True)
+    table = outcome.tied(times).risk_table(weights[kept])
+    is_unknown = (times > table.times[-1]) & (table.kaplan_meier().at(times) > 1e-9)
+    return np.where(is_unknown, np.nan, table.spared().at(times))
