@@ -121,7 +121,7 @@ def restore_module(module: Callable[[], Module], weights: Weights, device: str =
     weights : dict of ndarray
         As it returned them.
     device : str, default="auto"
-        On a machine without a GPU this is ignored, so that a model from one still predicts.
+        If that GPU is absent, the CPU is used, so that a model predicts on any machine.
 
     Returns
     -------

@@ -127,8 +127,12 @@ def resolve_device(device: Any) -> torch.device:
 
 
 def predicting_device(device: Any) -> torch.device:
-    """Return the CPU on a machine without a GPU, so that a model from one still predicts."""
-    return resolve_device(device if torch.cuda.is_available() else "cpu")
+    """Return the CPU if a model's GPU is absent, so that it predicts on any machine."""
+    if not torch.cuda.is_available():
+        return torch.device("cpu")
+    kind, _, number = str(device).partition(":")
+    is_absent = kind == "cuda" and number.isdecimal() and int(number) >= torch.cuda.device_count()
+    return resolve_device("cpu" if is_absent else device)
 
 
 @contextlib.contextmanager

@@ -6,6 +6,7 @@ import pickle
 import subprocess
 import sys
 import threading
+import warnings
 
 import numpy as np
 import pytest
@@ -20,6 +21,7 @@ from skgraph.models.gki._epoch import Epoch
 from skgraph.models.gki._loss import InfomaxLoss
 from skgraph.models.gki._network import Infomax
 from skgraph.models.gki._resident import ResidentEpoch
+from skgraph.models.training import predicting_device
 
 GPU = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")]
 ENCODERS = ["gcn", "gat", "gin"]
@@ -121,6 +123,31 @@ def test_an_embedder_whose_gpu_is_absent_still_embeds():
     embedder = sg.GKIEmbedder(hidden_size=8, n_landmarks=6, max_epochs=0).fit(graphs())
     expected = embedder.transform(graphs())
     assert_allclose(embedder.set_params(device="cuda").transform(graphs()), expected)
+
+
+@pytest.mark.parametrize("name", ["graphsage", "hinsage", "private-hinsage", "gki", "infograph"])
+def test_a_model_from_the_second_gpu_predicts_with_one_gpu_or_none(name, cohort, monkeypatch):
+    X, y = cohort[0][:40], cohort[1]["event"][:40]
+    if name in ("gki", "infograph"):
+        X, y = graphs(), None
+    elif name != "private-hinsage":
+        X = sg.create("cosine" if name == "graphsage" else "knowledge").fit_transform(X)
+    with warnings.catch_warnings(action="ignore", category=sg.PrivacyWarning):
+        more = {"domains": "from_data"} if name == "private-hinsage" else {}
+        model = sg.create(name, max_epochs=1, device="cpu", **more).fit(X, y)
+    predict = model.transform if y is None else model.predict_proba
+    expected = predict(X)
+    for device, n_gpus in [("cuda:1", 1), (torch.device("cuda", 1), 1), ("cuda:1", 0)]:
+        monkeypatch.setattr(torch.cuda, "is_available", lambda n_gpus=n_gpus: n_gpus > 0)
+        monkeypatch.setattr(torch.cuda, "device_count", lambda n_gpus=n_gpus: n_gpus)
+        model.set_params(device=device)
+        assert_allclose(predict(X), expected)
+
+
+def test_a_gpu_that_is_there_is_used(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    assert predicting_device("cuda:1") == torch.device("cuda:1")
 
 
 def test_fits_in_threads_keep_their_seeds(cohort):
