@@ -109,8 +109,9 @@ class GraphSet:
 
         An ``x`` of one column of whole numbers gives the codes, as does an attribute ``code``.
         Any other ``x`` gives the features. The weights are ``edge_weight``, or else an
-        ``edge_attr`` of one column. ``event_steps``, ``event_counts`` and ``event_values`` are read
-        too.
+        ``edge_attr`` of one column of floats. Any other ``edge_attr`` gives types of edge, which
+        are not used: each edge then weighs 1. ``event_steps``, ``event_counts`` and
+        ``event_values`` are read too.
         """
         from ._pyg import pack
 

@@ -45,13 +45,7 @@ def _arrays(graph: Data) -> dict[str, np.ndarray]:
     if index.size and (index.ndim != 2 or len(index) != 2):
         raise ValueError(f"edge_index must have the shape (2, n_edges), got {index.shape}.")
     edges = index.reshape(2, -1).T
-    weights = given.get("edge_weight", given.get("edge_attr", np.ones(len(edges))))
-    if weights.size > len(edges) and "edge_weight" not in given:
-        warnings.warn(
-            "Ignored edge_attr, which has several columns. For weights, set edge_weight.",
-            stacklevel=1,
-        )
-        weights = np.ones(len(edges))
+    weights = given["edge_weight"] if "edge_weight" in given else _weights(given, len(edges))
     n_nodes = graph.num_nodes or 0
     arrays = {"edges": edges, "weights": weights.ravel()}
     if (x := given.get("x")) is not None:
@@ -67,6 +61,27 @@ def _arrays(graph: Data) -> dict[str, np.ndarray]:
         if len(array) != (len(edges) if name in ("edges", "weights") else n_nodes):
             raise ValueError(f"The {name} of {graph} do not match its size.")
     return {"n_nodes": np.array([n_nodes]), "n_edges": np.array([len(edges)]), **arrays}
+
+
+def _weights(given: dict[str, np.ndarray], n_edges: int) -> np.ndarray:
+    """Return the weights in ``edge_attr``. Types of edge are none, as type 0 would be no edge."""
+    attributes = given.get("edge_attr", np.ones(n_edges))
+    if not attributes.any():
+        return np.ones(n_edges)
+    if attributes.size > n_edges or attributes.dtype.kind != "f":
+        warnings.warn(
+            "Ignored edge_attr, which has whole numbers or several columns, as types of edge do. "
+            "Each edge weighs 1. For weights, set edge_weight.",
+            stacklevel=1,
+        )
+        return np.ones(n_edges)
+    if not attributes.all() and (attributes % 1 == 0).all():
+        raise ValueError(
+            "edge_attr holds 0 and other whole numbers, as floats. They may be types of edge, or "
+            "weights by which 0 is no edge. For types, use edge_attr.long(); for weights, set "
+            "edge_weight."
+        )
+    return attributes
 
 
 def unpack(graphs: Any) -> list[Data]:
