@@ -24,7 +24,6 @@ from ._moments import Targets
 from ._network import Infomax
 from ._parts import Overview, overview
 from ._resident import ResidentEpoch
-from ._whitening import Whitening
 
 # Nodes from which landmarks are drawn and the layers' moments are measured.
 _CALIBRATION_NODES = 50_000
@@ -386,20 +385,3 @@ def train_in_parts(embedder: GKIEmbedder, parts: Sequence[GraphSet]) -> GKIEmbed
     """Fit an embedder to graphs of which only one part is in memory at a time."""
     embedder._check_params()
     return embedder._fit_parts(parts)
-
-
-def restored_embedder(record: dict[str, Any], arrays: dict[str, Any]) -> GKIEmbedder:
-    """Return the embedder of an ``.npz`` model, from its record and its arrays by group."""
-    embedder, names = (
-        GKIEmbedder(**record["embedder"], count_weight=0),
-        record["fitted"]["vocabulary"],
-    )
-    embedder.history_ = record["history"]
-    embedder._fitted = Fitted(
-        NodeCoding(vocabulary=None if names is None else tuple(names), **arrays["coding"]),
-        Architecture(**record["fitted"]["architecture"]),
-        arrays["weights"],
-        arrays["heads"],
-        Whitening(**arrays["whitening"]) if arrays["whitening"] else None,
-    )
-    return embedder
