@@ -80,8 +80,8 @@ class PatientSearch(UnweightedScore, BaseEstimator):
     def precision_at_k(self, X: Any = None, y: Any = None, k: int | None = None) -> float:
         """Return the share of each query's `k` nearest patients that have its label, averaged.
 
-        Without `X` and `y`, each fitted patient is searched for among the others. A query that
-        was also given to `fit` finds itself, which flatters the result.
+        Without `X` and `y`, each fitted patient is searched for among the others. So are the
+        queries, if `fit` was given all of them.
         """
         check_is_fitted(self)
         if self.labels_ is None:
@@ -92,11 +92,29 @@ class PatientSearch(UnweightedScore, BaseEstimator):
         labels = self.labels_ if y is None else _labels(y, len(rows))
         if isinstance(labels[0], str) != isinstance(self.labels_[0], str):
             raise ValueError(f"y has labels like {labels[0]!r}, but fit had {self.labels_[0]!r}.")
+        own = None if X is None else self._own_rows(X, labels)
+        if own is not None:
+            _, rows = self.kneighbors(X, min(rows.shape[1] + 1, len(self.vectors_)))
+            # A query's own row goes last, and the last goes.
+            order = np.argsort(rows == own[:, None], axis=1, kind="stable")
+            rows = np.take_along_axis(rows, order[:, :-1], axis=1)
         return float(np.mean(self.labels_[rows] == labels[:, None]))
+
+    def _own_rows(self, X: Any, labels: np.ndarray) -> np.ndarray | None:
+        """Return the row of each query, if each is a fitted patient and has others to find."""
+        queries = validate_data(self, X, reset=False)
+        place = {key: row for row, key in enumerate(_keys(self.vectors_, self.labels_))}
+        rows = np.array([place.get(key, -1) for key in _keys(queries, labels)])
+        return rows if rows.min() >= 0 and len(self.vectors_) > 1 else None
 
     def score(self, X: Any, y: Any) -> float:
         """Return the precision at `n_neighbors` of the held-out queries `X`, with labels `y`."""
         return self.precision_at_k(X, y)
+
+
+def _keys(vectors: np.ndarray, labels: Any) -> list[tuple[int, Any]]:
+    hashes = (hash(vector.astype(np.float32).tobytes()) for vector in vectors)
+    return list(zip(hashes, labels, strict=True))
 
 
 def _labels(y: Any, n_rows: int) -> np.ndarray:

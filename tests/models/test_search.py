@@ -37,6 +37,14 @@ def test_precision_by_hand():
     assert search.score([[0, 1], [1, 0]], ["b", "c"]) == 1 / 2
 
 
+def test_a_fitted_patient_does_not_count_as_their_own_match():
+    labels = np.random.default_rng(0).integers(2, size=300)
+    search = sg.PatientSearch(1, metric="cosine").fit(VECTORS, labels)
+    is_alike = labels[search.kneighbors()[1][:, 0]] == labels
+    assert search.score(VECTORS, labels) == is_alike.mean() < 0.6
+    assert search.score(VECTORS[5:40], labels[5:40]) == is_alike[5:40].mean()
+
+
 def test_bad_input():
     search = sg.PatientSearch(3).fit(VECTORS[:3])
     with pytest.raises(ValueError, match="there are only 2"):
