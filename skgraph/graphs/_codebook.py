@@ -30,7 +30,7 @@ class Codebook:
     @classmethod
     def learn(cls, survey: Survey, min_patients: int, earlier: "Codebook | None") -> Self:
         """Keep the codes and groups that enough patients have, and all of an `earlier` book."""
-        common = {k: v for k, v in survey.names.items() if survey.n_patients[k] >= min_patients}
+        common = survey.common(min_patients)
         parents = {group for lineage in survey.lineages.values() for group in lineage[1:]}
         groups = {group: group for group in parents if survey.groups[group] >= min_patients}
         named = survey.always | common | groups

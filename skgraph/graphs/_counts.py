@@ -21,9 +21,17 @@ from ..containers import (
     with_flow,
 )
 from ..utils import check_count, check_flag
+from ._matching import (
+    foreign_names,
+    kinds_in,
+    require_known_codes,
+    tell_moved_values,
+    with_learnt_kinds,
+)
 from ._survey import Survey, ages_of
-from ._values import Measurements, ranks
+from ._values import Measurements, ranks, with_text_read
 from ._vocabulary import event_names, patient_name
+from ._words import with_words
 
 _SUMMARIES = ("first", "last", "min", "max", "mean")
 
@@ -35,7 +43,8 @@ class HistoryCounts(TransformerMixin, BaseEstimator):
     weighted by its code's rarity, and scaled to length one. Each code and unit that has values
     gets their first, last, least, greatest and mean. Values are first ranked among the training
     patients', from -1 to 1, so an impossible one does no harm, and 0 stands for none. Nothing
-    after ``index_time`` enters.
+    after ``index_time`` enters. An event without a kind takes that of its code, and histories in
+    which no code was learnt are refused.
 
     Parameters
     ----------
@@ -61,6 +70,11 @@ class HistoryCounts(TransformerMixin, BaseEstimator):
     ['pH', 'age', 'pH first', 'pH last']
     """
 
+    # The training events' kinds, which a model may have been stored without.
+    _kinds: list[str] | None = None
+    # Whether limits and words in a column of text count, likewise.
+    _reads_text = False
+
     def __init__(self, *, min_patients: int = 3, roll_up: bool = False) -> None:
         self.min_patients = min_patients
         self.roll_up = roll_up
@@ -72,12 +86,11 @@ class HistoryCounts(TransformerMixin, BaseEstimator):
         known, _ = distinct(latest_rows(_checked(X)).known())
         survey = Survey(self.roll_up, [], reads_values=True)
         survey.add(known)
+        known.events, self._reads_text = with_text_read(known.events), True
         # A patient with several prediction times counts once.
         sexes = _sexes(known).groupby(known.groups).first().value_counts()
         names = {name: name for name in sexes.index[sexes >= self.min_patients]}
-        names |= {
-            k: v for k, v in survey.names.items() if survey.n_patients[k] >= self.min_patients
-        }
+        names |= survey.common(self.min_patients)
         self._keys = sorted(names, key=names.__getitem__)
         self.codes_ = [names[key] for key in self._keys]
         self.scales_ = {
@@ -85,6 +98,7 @@ class HistoryCounts(TransformerMixin, BaseEstimator):
             for measure, spread in sorted(survey.values.items())
             if spread.n_patients >= self.min_patients
         }
+        self._kinds = sorted(kinds_in(known.events))
         self._ages = survey.ages.percentiles
         counts = self._counts(known, *event_names(known.events, self.roll_up))
         self._weights = TfidfTransformer().fit(counts).idf_ if self.codes_ else np.zeros(0)
@@ -97,7 +111,14 @@ class HistoryCounts(TransformerMixin, BaseEstimator):
 
     def _rows(self, X: Histories) -> sparse.csr_array:
         known, rows = distinct(X.known())
-        named = event_names(known.events, self.roll_up)
+        if self._kinds is not None:
+            known.events = with_learnt_kinds(known.events, self._kinds, self.codes_, self.roll_up)
+        if self._reads_text:
+            known.events = with_text_read(known.events)
+        name, names = named = event_names(known.events, self.roll_up)
+        is_known = names["key"].isin(self._keys).to_numpy()
+        is_foreign = foreign_names(names, is_known, self._kinds or ())
+        require_known_codes(known.events, is_known, is_foreign[name], self.codes_)
         counts = self._counts(known, *named)
         counts.data = (1 + np.log(counts.data)) * self._weights[counts.indices]
         if self.codes_:
@@ -116,6 +137,7 @@ class HistoryCounts(TransformerMixin, BaseEstimator):
         return np.array([*self.codes_, "age", *summaries], object)
 
     def _counts(self, known: Histories, name: np.ndarray, names: pd.DataFrame) -> sparse.csr_array:
+        name, names = with_words(known.events, name, names, self._keys)
         keys = pd.Index(self._keys, dtype=object)
         row = np.r_[patient_rows(known), np.arange(len(known))]
         column = np.r_[keys.get_indexer(names["key"])[name], keys.get_indexer(_sexes(known))]
@@ -125,8 +147,10 @@ class HistoryCounts(TransformerMixin, BaseEstimator):
     def _summaries(
         self, known: Histories, name: np.ndarray, names: pd.DataFrame
     ) -> sparse.csr_array:
-        value, key = Measurements(known.events, name, names).ranked(self.scales_)
-        events = known.events[["time"]].assign(row=patient_rows(known), key=key, value=value)
+        measurements, row = Measurements(known.events, name, names), patient_rows(known)
+        tell_moved_values(measurements, self.scales_, row)
+        value, key = measurements.ranked(self.scales_)
+        events = known.events[["time"]].assign(row=row, key=key, value=value)
         # By value too, so that the order of the table cannot choose between simultaneous results.
         events = events[key >= 0].sort_values(["time", "value"])
         table = events.groupby(["row", "key"])["value"].agg(list(_SUMMARIES))

@@ -23,19 +23,28 @@ from ..containers import (
     joined_graphs,
     latest_rows,
     offsets_of,
+    patient_rows,
 )
 from ..files import FilePath
 from ..utils import Note, check_count, check_flag, check_number, check_option, listing, tell
 from ._builder import BaseGraphBuilder
 from ._codebook import Codebook
+from ._matching import (
+    foreign_names,
+    kind_of,
+    kinds_in,
+    require_known_codes,
+    tell_foreign,
+    tell_moved_values,
+    with_learnt_kinds,
+)
 from ._steps import Events, chosen_step, merged, steps_of
 from ._survey import Survey, ages_of, in_blocks, optional_columns, patient_names
 from ._timeline import Timeline
-from ._values import Measurements
-from ._vocabulary import OTHER, PATIENT, as_snomed, event_names
+from ._values import Measurements, with_text_read
+from ._vocabulary import NO_KIND, PATIENT, as_snomed, event_names
+from ._words import with_words
 
-# One patient may well have only rare codes, but not this many.
-_SUSPECT_CODES = 20
 _OPTIONAL = ("sex", "age", "kind", "end")
 _TYPICAL_AGE = 50.0
 _AGE_SPREAD = 20.0
@@ -58,6 +67,14 @@ class EHRGraphBuilder(BaseGraphBuilder):
     does no harm. Codes match however their format spells them: ``ICD10:E78.5`` is
     ``DIAGNOSIS//ICD//10//E785``.
 
+    A result at a limit, as ``<0.01``, ranks in the middle of all that lies beyond it. A result in
+    words joins its code, as in ``lab: covid = positive``, if `min_patients` have it; free text does
+    not.
+
+    `transform` reads only what `fit` met: it leaves out other kinds of event, and ignores a column
+    that the training histories lacked. An event without a kind takes that of its code. Histories
+    in which no code was learnt are refused.
+
     Parameters
     ----------
     min_patients : int, default=3
@@ -76,7 +93,8 @@ class EHRGraphBuilder(BaseGraphBuilder):
     age_feature : bool, default=True
         Also give node 0 its age as a continuous feature, which is zero at the other nodes.
     values : bool, default=True
-        Use the events' values, if they have any. False gives the paper's graph, of codes alone.
+        Use the events' results, in numbers or in words. False gives the paper's graph, of codes
+        alone.
     time_step : float or "auto", default="auto"
         In days. "auto" takes the longest step of which a typical history fills about twelve:
         hours in intensive care, and months for visits. Before a patient's latest 32 filled steps,
@@ -134,6 +152,10 @@ class EHRGraphBuilder(BaseGraphBuilder):
     time_step: float | str = "auto"
     ontology: Any = None
     _codebook: Codebook | None = None
+    # The training events' kinds. A builder that was stored without them takes in every event.
+    _kinds: list[str] | None = None
+    # Whether limits and words in a column of text count. A builder may be stored without it.
+    _reads_text = False
     vocabulary_: list[str]
 
     def __init__(
@@ -178,22 +200,27 @@ class EHRGraphBuilder(BaseGraphBuilder):
         # Values that came later would turn the graphs into another kind.
         reads_values = self.values and (earlier is None or bool(self._scales))
         survey = Survey(self.roll_up, as_ontologies(self.ontology), reads_values)
+        kinds = set() if earlier is None else self._met_kinds()
         for part in parts:
-            survey.add(distinct(latest_rows(_checked(part)).known())[0])
+            known = distinct(latest_rows(_checked(part)).known())[0]
+            survey.add(known)
+            kinds |= kinds_in(known.events)
         if self.roll_up and not survey.has_rolled:
             warnings.warn("roll_up changed nothing: no code is a detailed ICD code.", stacklevel=3)
         if survey.ontologies and not survey.groups:
             tell(Note("ontology", "The ontology has none of these codes, so it changes nothing."))
         self._codebook = Codebook.learn(survey, self.min_patients, earlier)
-        self.vocabulary_ = self._codebook.names
+        self.vocabulary_, self._kinds = self._codebook.names, sorted(kinds)
         scales = {
             measure: spread.percentiles
             for measure, spread in sorted(survey.values.items())
             if spread.n_patients >= self.min_patients
         }
         self.scales_ = scales | self._scales if earlier else scales
+        self._reads_text = True
+        columns = survey.columns.union(self.columns_ if earlier else ())
+        self.columns_: list[str] = [name for name in _OPTIONAL if name in columns]
         if earlier is None:
-            self.columns_ = [name for name in _OPTIONAL if name in survey.columns]
             self.typical_gap_ = survey.gaps.median(1.0)
             self.typical_age_ = survey.ages.median(_TYPICAL_AGE)
         if earlier is None or not hasattr(self, "time_step_"):
@@ -204,6 +231,14 @@ class EHRGraphBuilder(BaseGraphBuilder):
     @property
     def _scales(self) -> dict[tuple[str, str], np.ndarray]:
         return getattr(self, "scales_", {})
+
+    def _met_kinds(self) -> set[str]:
+        if self._kinds is not None:
+            return set(self._kinds)
+        if "kind" not in self.columns_:
+            return {NO_KIND}
+        # The first name, "(other)", is there whether or not an event lacked a kind.
+        return {kind_of(name) for name in self.vocabulary_[1:] if not name.startswith(PATIENT)}
 
     def fit_transform(self, X: Histories, y: Any = None) -> GraphSet:
         """Learn from the histories `X`, and return their graphs."""
@@ -220,13 +255,19 @@ class EHRGraphBuilder(BaseGraphBuilder):
         if self._codebook is None:
             known = self._as_first_read(known)
         codebook = self._codebook or Codebook.as_written(self.vocabulary_)
+        if self._kinds is not None:
+            known = self._with_learnt_columns(known, self._kinds)
+        if self._reads_text and self.values:
+            known.events = with_text_read(known.events)
+        self._tell_lacking(known)
         name, names = event_names(known.events, self.roll_up)
-        code, is_known = codebook.codes(names)
-        value = None
-        if self._scales:
-            rank = Measurements(known.events, name, names).ranked(self._scales)[0]
-            value = ndtri((1 + rank.clip(-_MOST_EXTREME, _MOST_EXTREME)) / 2)
-        self._report_mismatch(known, is_known)
+        is_kept = self._kept_events(known.events, name, names, codebook)
+        if not is_kept.all():
+            known.events, name = known.events[is_kept].reset_index(drop=True), name[is_kept]
+        value = self._scores(known, name, names) if self._scales else None
+        # Only now, since a value is ranked under its plain code.
+        name, names = with_words(known.events, name, names, codebook.keys)
+        code = codebook.codes(names)[0]
         patient_code = pd.Index(self.vocabulary_).get_indexer(patient_names(known)).clip(0)
         ages = ages_of(known).fillna(self.typical_age_).to_numpy()
         # The order of a moment's events decides their links, so it may not hang on a spelling.
@@ -242,6 +283,25 @@ class EHRGraphBuilder(BaseGraphBuilder):
             arrays["features"] = features
         graphs = GraphSet(**arrays, vocabulary=self.vocabulary_, ancestors=codebook.ancestors)
         return graphs if len(rows) == len(graphs) else graphs[rows]
+
+    def _kept_events(
+        self, events: pd.DataFrame, name: np.ndarray, names: pd.DataFrame, codebook: Codebook
+    ) -> np.ndarray:
+        """Tell which events enter the graphs, or raise if none has a learnt code."""
+        is_known = codebook.codes(names)[1]
+        is_foreign = foreign_names(names, is_known, self._met_kinds())
+        require_known_codes(events, is_known, is_foreign[name], self.vocabulary_)
+        leaves_out = self._kinds is not None
+        if is_foreign.any():
+            tell_foreign(names[is_foreign], int(is_foreign[name].sum()), leaves_out)
+        return ~is_foreign[name] if leaves_out else np.ones(len(name), bool)
+
+    def _scores(self, known: Histories, name: np.ndarray, names: pd.DataFrame) -> np.ndarray:
+        """Return each event's value as the normal score of its rank in training, or NaN."""
+        measurements = Measurements(known.events, name, names)
+        tell_moved_values(measurements, self._scales, patient_rows(known))
+        rank = measurements.ranked(self._scales)[0]
+        return ndtri((1 + rank.clip(-_MOST_EXTREME, _MOST_EXTREME)) / 2)
 
     def _as_first_read(self, known: Histories) -> Histories:
         """Return the histories as the readers of version 0.1 gave them, bar their leaks."""
@@ -262,22 +322,30 @@ class EHRGraphBuilder(BaseGraphBuilder):
         known.events = known.events.assign(code=as_snomed(known.events["code"], self.vocabulary_))
         return known
 
-    def _report_mismatch(self, known: Histories, is_known: np.ndarray) -> None:
+    def _with_learnt_columns(self, known: Histories, kinds: list[str]) -> Histories:
+        """Return the histories with the optional columns of training, as far as can be."""
+        known.patients = known.patients.drop(
+            columns=list({"sex", "age"} - {*self.columns_}), errors="ignore"
+        )
+        if "end" not in self.columns_:
+            known.events = known.events.drop(columns="end", errors="ignore")
+        known.events = with_learnt_kinds(known.events, kinds, self.vocabulary_, self.roll_up)
+        count = 0 if NO_KIND in kinds else int(known.events["kind"].isna().sum())
+        if count:
+            fact = f"{count} events have no kind, and their code does not tell which it is."
+            tell(Note("no kind", fact, "Give each event its kind, as in training.", count=count))
+        return known
+
+    def _tell_lacking(self, known: Histories) -> None:
         absent = [name for name in self.columns_ if name not in optional_columns(known)]
+        if self._kinds == [NO_KIND] and "kind" in absent:
+            absent.remove("kind")
         if self._scales and len(known.events) and "value" not in known.events:
             absent.append("value")
         if absent:
             warnings.warn(
                 f"These histories lack {listing(absent)}, which the training histories had, so "
                 "their graphs are not comparable.",
-                stacklevel=5,
-            )
-        names = (name for name in self.vocabulary_ if not name.startswith(PATIENT))
-        has_codes = any(not name.endswith(OTHER) for name in names)
-        if has_codes and len(is_known) >= _SUSPECT_CODES and not is_known.any():
-            warnings.warn(
-                f"None of these {len(is_known)} codes was learnt in fit. Are they spelt another "
-                "way?",
                 stacklevel=5,
             )
 

@@ -13,6 +13,7 @@ from ._spelling import common_spelling, unit_in
 OTHER = "(other)"
 PATIENT = "patient: "
 GROUP = "ontology "
+NO_KIND = ""
 
 _SEXES = {"f": "female", "woman": "female", "m": "male", "man": "male"}
 # A code that names its system, as in "ICD10:E78.5" or "DIAGNOSIS//ICD//10//E785".
@@ -64,6 +65,15 @@ def event_names(events: pd.DataFrame, roll_up: bool) -> tuple[np.ndarray, pd.Dat
     table["rolled"] = table["rolled"].astype(bool).groupby(table["name"]).transform("any")
     names = table.sort_values(["name", "rare"]).drop_duplicates("name", ignore_index=True)
     return pd.Index(names["name"]).get_indexer(table["name"]).astype(np.int32)[position], names
+
+
+def learnt_names(vocabulary: Sequence[str]) -> list[str]:
+    """Return the names that stand for one code of an event."""
+    return [
+        name
+        for name in vocabulary
+        if not name.startswith((PATIENT, GROUP)) and not name.endswith(OTHER)
+    ]
 
 
 def groups_of(names: pd.DataFrame, ontologies: Sequence[Ontology]) -> list[list[str]]:

@@ -60,10 +60,15 @@ def test_histories_with_nothing_in_common_give_only_age():
 
 def test_values_that_cannot_be_used_are_reported():
     counts, events = sg.HistoryCounts(min_patients=1).fit(measured()), measured().events
-    for change, said in [({"unit": "other"}, "another unit"), ({"value": ">500"}, "not numbers")]:
-        with pytest.warns(UserWarning, match=said):
-            found = table(counts, sg.Histories(measured().patients, events.assign(**change)))
-        assert not found.filter(like="mean").any(axis=None)
+    with pytest.warns(UserWarning, match="another unit"):
+        found = table(counts, sg.Histories(measured().patients, events.assign(unit="other")))
+    assert not found.filter(like="mean").any(axis=None)
+
+
+def test_a_result_above_a_limit_ranks_highest():
+    counts, events = sg.HistoryCounts(min_patients=1).fit(measured()), measured().events
+    found = table(counts, sg.Histories(measured().patients, events.assign(value=">8")))
+    assert found["acid (ph) mean"][:3].tolist() == [1, 1, 1]
 
 
 def test_the_value_of_an_unfinished_event_is_not_known():

@@ -125,7 +125,8 @@ def test_rare_and_unseen_codes_become_the_other_of_their_kind():
     builder = sg.EHRGraphBuilder(min_patients=2).fit(histories(seen))
     assert builder.vocabulary_ == ["(other)", "drug: (other)", "drug: a", "patient: female"]
     new = [(0, "drug", "a"), (0, "drug", "one patient's"), (0, "drug", "b"), (0, "lab", "a")]
-    assert builder.transform(histories(new)).codes.tolist() == [3, 2, 1, 1, 0, 3]
+    with pytest.warns(UserWarning, match="Left out 1 events of kinds that the model never met"):
+        assert builder.transform(histories(new)).codes.tolist() == [3, 2, 1, 1, 3]
 
 
 @pytest.mark.parametrize(
@@ -177,7 +178,7 @@ def test_histories_unlike_the_training_ones_are_pointed_out():
     builder, patients, events = sg.EHRGraphBuilder().fit(histories), *vars(histories).values()
     with pytest.warns(UserWarning, match="lack 'age', which the training"):
         builder.transform(sg.Histories(patients.drop(columns="age"), events))
-    with pytest.warns(UserWarning, match="None of these .* codes was learnt"):
+    with pytest.raises(ValueError, match="knows none of these codes"):
         builder.transform(sg.Histories(patients, events.assign(code=events["code"].str.upper())))
 
 

@@ -1,0 +1,145 @@
+"""New histories against the training ones: their kinds of event, their codes and their values."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from ..utils import Note, listing, tell
+from ._spelling import common_spelling
+from ._values import Measurements
+from ._vocabulary import NO_KIND, icd_category, learnt_names
+
+# A patient may well have only rare codes, or only other kinds of event. This many are a mistake.
+_SUSPECT = 20
+# Values have moved if this share of them, from this many patients, lie to one side of the range.
+_MOVED_SHARE, _MOVED_PATIENTS = 0.8, 10
+# Fewer patients may just be very ill, so theirs must be off by this factor.
+_MOVED_FACTOR = 10
+
+
+def kinds_in(events: pd.DataFrame) -> set[str]:
+    """Return the events' kinds, as the names of their codes spell them."""
+    return set(_kinds(events).unique())
+
+
+def kind_of(name: str) -> str:
+    """Return the kind that a code's name begins with."""
+    kind, separator, _ = name.partition(": ")
+    return kind if separator else NO_KIND
+
+
+def _kinds(events: pd.DataFrame) -> pd.Series:
+    if "kind" not in events:
+        return pd.Series(NO_KIND, events.index, dtype=object)
+    kind = events["kind"].cat
+    # A missing kind has the number -1, and so takes the last place.
+    spelt = np.array([*(name.strip().casefold() for name in kind.categories), NO_KIND], object)
+    return pd.Series(spelt[kind.codes], events.index, dtype=object)
+
+
+def with_learnt_kinds(
+    events: pd.DataFrame, kinds: Collection[str], vocabulary: Sequence[str], roll_up: bool
+) -> pd.DataFrame:
+    """Give the events a kind if all the training events had one, and none if none had."""
+    if NO_KIND in kinds:
+        return events if len(kinds) > 1 else events.drop(columns="kind", errors="ignore")
+    if "kind" in events and events["kind"].notna().all():
+        return events
+    owners = defaultdict(set)
+    for name in learnt_names(vocabulary):
+        kind, _, code = name.partition(": ")
+        owners[common_spelling(kind, code)[1]].add(kind)
+
+    def only_kind(code: str) -> str | None:
+        spellings = {code}
+        if roll_up:
+            spellings |= {icd_category(kind, code) for kind in ("diagnosis", "procedure")}
+        keys = (common_spelling(NO_KIND, own)[1] for own in spellings)
+        possible = {kind for key in keys for kind in owners.get(key, ())} or kinds
+        return next(iter(possible)) if len(possible) == 1 else None
+
+    code, given = events["code"].cat, _kinds(events)
+    found = np.array([only_kind(name.strip()) for name in code.categories], object)[code.codes]
+    return events.assign(kind=given.where(given != NO_KIND, found).astype("category"))
+
+
+def require_known_codes(
+    events: pd.DataFrame, is_known: np.ndarray, is_foreign: np.ndarray, vocabulary: Sequence[str]
+) -> None:
+    """Raise if no event has a learnt code, and chance cannot explain that.
+
+    Events that are `is_foreign` are of a kind that training never met.
+    """
+    if is_known.any() or not learnt_names(vocabulary):
+        return
+    own = events[~is_foreign]
+    # Neither one code that recurs, nor copies of one history, add to the evidence.
+    evidence = min(len(own.drop_duplicates([name, "code"])) for name in ("patient_id", "time"))
+    if own.empty:
+        evidence = events["patient_id"].nunique()
+    if evidence >= _SUSPECT:
+        raise unknown_codes(vocabulary)
+
+
+def unknown_codes(vocabulary: Sequence[str]) -> ValueError:
+    """Return the error for histories in which a model knows no code."""
+    return ValueError(
+        "The model knows none of these codes, so its output would mean nothing. Its own look like "
+        f"{listing(learnt_names(vocabulary)[:3])}, after any kind. Write the codes and their kinds "
+        "as in training, or train a new model."
+    )
+
+
+def foreign_names(names: pd.DataFrame, is_known: np.ndarray, kinds: Iterable[str]) -> np.ndarray:
+    """Tell which names have a kind that training never met, and no learnt code in any spelling."""
+    return ~is_known & ~_written_kinds(names).isin({*kinds, NO_KIND}).to_numpy()
+
+
+def _written_kinds(names: pd.DataFrame) -> pd.Series:
+    return names["rare"].map(lambda rare: rare.rpartition(": ")[0])
+
+
+def tell_foreign(names: pd.DataFrame, count: int, are_left_out: bool) -> None:
+    """Say what became of `count` events with these names, whose kinds training never met."""
+    cells = f": {listing(sorted(_written_kinds(names).unique()), 5)}."
+    if are_left_out:
+        fact = f"Left out {count} events of kinds that the model never met"
+        tell(Note("other kinds", fact, cells=cells, count=count))
+        return
+    fact = f"The vectors are moved by {count} events of kinds that the model never met"
+    advice = "Leave those out, as with {kinds}, or train again: a new model ignores them."
+    tell(Note("other kinds", fact, advice, cells=cells, count=count, grave=True))
+
+
+def tell_moved_values(
+    measurements: Measurements,
+    scales: Mapping[tuple[str, str], np.ndarray],
+    patient: np.ndarray,
+) -> None:
+    """Name the codes whose values lie outside the training range. `patient` is each event's."""
+    moved = [
+        measure[0]
+        for measure, rows in sorted(measurements.rows.items())
+        if measure in scales
+        and _has_moved(measurements.values[rows], patient[rows], scales[measure])
+    ]
+    if moved:
+        fact = (
+            f"The values of {listing(dict.fromkeys(moved), 10)} lie outside the range that the "
+            "model learnt, so all of them count as extreme."
+        )
+        advice = "Check that they are in the units of training."
+        tell(Note("values moved", fact, advice, count=len(moved), grave=True))
+
+
+def _has_moved(values: np.ndarray, patient: np.ndarray, percentiles: np.ndarray) -> bool:
+    # Not the very ends, which one impossible value would set.
+    low, high = percentiles[1], percentiles[-2]
+    if max(np.mean(values < low), np.mean(values > high)) < _MOVED_SHARE:
+        return False
+    if len(pd.unique(patient)) >= _MOVED_PATIENTS:
+        return True
+    typical = np.median(values)
+    return bool(0 < typical < low / _MOVED_FACTOR or 0 < high * _MOVED_FACTOR < typical)
