@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import inspect
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,16 +9,18 @@ import pandas as pd
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from ..containers import HISTORIES, NUMBERS, Histories, as_ontologies, gives, takes
-from ..files import FilePath, is_path, require_own, whole_file, whole_folder
+from ..files import FilePath, is_path, require_replaceable, whole_file, whole_folder
 from ..graphs import reads_results
 from ..registry import parse_spec
 from ..storage import save, takes_histories
 from ..study import cluster, name_of
 from ..utils import argument, check_count, worded
-from ._histories import Parts, Tally, tell_coverage
+from ._fingerprint import changed_parameters, fingerprint
+from ._histories import Parts, Tally, require_coverage, tell_coverage
 from ._in_parts import embedded, train, trains_in_parts
 from ._named import component, leaves_open, require_file
-from ._vectors import NO_EVENTS, SUFFIXES, holds_vectors, no_events_file, vector_file
+from ._vector_record import RECORD, new_record
+from ._vectors import NO_EVENTS, SUFFIXES, no_events_file, vector_file, written_files
 
 _GENERATED_EPOCHS = 10
 _NO_SHARDS = (
@@ -34,7 +35,8 @@ class Embedding(NamedTuple):
     Attributes
     ----------
     vectors : DataFrame
-        Of length one, indexed by ``patient_id``, and with labels by ``index_time`` too.
+        Of length one, indexed by ``patient_id``, and with labels by ``index_time`` too. Its
+        ``attrs`` record the model, which :func:`similar` checks.
     model : Pipeline
         Fitted. As the `model` of :func:`embed`, it embeds later patients alike.
 
@@ -84,7 +86,8 @@ def embed(
     labels : DataFrame or path, optional
         Give a vector for each of these rows, as :meth:`Histories.at` makes them.
     model : Pipeline, optional
-        A fitted one to reuse in place of training, as from :func:`load`.
+        A fitted one to reuse in place of training, as from :func:`load`. It is refused if it knows
+        none of the codes.
     builder, embedder : str or estimator, optional
         What to train, with any parameters. By default "ehr" and "gki".
     epochs : int, optional
@@ -99,7 +102,7 @@ def embed(
         "cpu" or "cuda".
     out, save_model : path, optional
         Files for the vectors (``.csv`` or ``.parquet``) and for the model. Only earlier ones of
-        their kind are replaced.
+        their kind are replaced. A CSV file's record of its model goes to ``NAME.skgraph.json``.
     keep_vectors : bool, default=True
         False returns only the index of the vectors, which then go to `out` and fill no memory.
     scheduler : str, optional
@@ -130,7 +133,7 @@ def embed(
     shortcuts["ontology"] = None if ontology is None else as_ontologies(ontology)
     training = {**shortcuts, "builder": builder, "embedder": embedder, "save_model": save_model}
     out, save_model = (None if path is None else Path(path) for path in (out, save_model))
-    _check_files(out, save_model, source, labels, reading.get("patients"))
+    _check_files(out, save_model, inputs=[source, labels, ontology, reading])
     if model is None:
         shortcuts["device"] = None if device == "auto" else device
         steps = untrained(builder or "ehr", embedder or "gki", shortcuts, verbose, source is None)
@@ -157,16 +160,20 @@ def embed(
         if model is None:
             train(steps, parts)
         tables, empty, coverage = [], list[str](), Tally()
+        record = new_record(fingerprint(steps))
         for table in embedded(steps, parts, coverage, client):
+            table.attrs[RECORD] = record
             if write:
                 write(table)
             empty.extend(table.attrs.pop(NO_EVENTS))
             tables.append(table if keep_vectors else pd.DataFrame(index=table.index))
+        if model is not None and parts.tally["known"]:
+            require_coverage(coverage, steps[0])
         tell_coverage(coverage, is_reused=model is not None)
         if saved:
             save(steps, saved)
     vectors = pd.concat(tables)
-    vectors.attrs = {NO_EVENTS: tuple(empty), "width": table.shape[1]}
+    vectors.attrs = {NO_EVENTS: tuple(empty), "width": table.shape[1], RECORD: record}
     return Embedding(vectors, steps)
 
 
@@ -174,16 +181,13 @@ def _earlier_list(out: Path) -> list[str]:
     return [listed.name] if (listed := no_events_file(out)).exists() else []
 
 
-def _check_files(out: Path | None, save_model: Path | None, *inputs: Any) -> None:
+def _check_files(out: Path | None, save_model: Path | None, inputs: list[Any]) -> None:
     if out and out.suffix.lower() not in SUFFIXES:
         raise ValueError(
             f"{argument('out')} must end in {' or '.join(SUFFIXES)}, got {out.name!r}."
         )
-    paths = [Path(path).resolve() for path in (*inputs, out, save_model) if is_path(path)]
-    if repeated := [path for path in paths if paths.count(path) > 1]:
-        raise ValueError(f"{repeated[0].name} is named twice. Give each file a name of its own.")
-    require_own(out, holds_vectors)
-    require_own(save_model, takes_histories)
+    vectors = written_files(out) if out else []
+    require_replaceable(*vectors, (save_model, takes_histories), inputs=inputs)
 
 
 def untrained(builder: Any, embedder: Any, shortcuts: Any, verbose: int, is_demo: bool) -> Pipeline:
@@ -192,7 +196,7 @@ def untrained(builder: Any, embedder: Any, shortcuts: Any, verbose: int, is_demo
     names = [name_of(part).partition(":")[0] for part in (builder, embedder)]
     _check_flow(*steps, *names)
     written = [
-        parse_spec(part).params if isinstance(part, str) else _changed(part)
+        parse_spec(part).params if isinstance(part, str) else changed_parameters(part)
         for part in (builder, embedder)
     ]
     params: dict[str, Any] = {"random_state": 0, "verbose": verbose}
@@ -210,11 +214,6 @@ def untrained(builder: Any, embedder: Any, shortcuts: Any, verbose: int, is_demo
         unset = (params.keys() - own) & step.get_params().keys()
         step.set_params(**{key: params[key] for key in unset})
     return make_pipeline(*steps)
-
-
-def _changed(estimator: Any) -> list[str]:
-    defaults = inspect.signature(type(estimator)).parameters
-    return [n for n, v in estimator.get_params(deep=False).items() if v != defaults[n].default]
 
 
 def _trained(model: Any, training: list[str], device: str, verbose: int) -> Pipeline:

@@ -14,6 +14,8 @@ from ..containers import Histories, as_pandas, latest_rows, n_known, offsets_of
 from ..datasets import make_histories
 from ..files import column_key, is_path
 from ..graphs import GROUP, OTHER
+from ..graphs._matching import unknown_codes
+from ..graphs._vocabulary import learnt_names
 from ..readers import read_labels, read_shards, shard_groups
 from ..registry import parse_spec
 from ..utils import Note, argument, listening, listing, tell, worded
@@ -27,6 +29,7 @@ _SPLITS = {
     **dict.fromkeys(["tune", "val", "valid", "validation", "dev"], TUNING),
     **dict.fromkeys(["test", "testing", "heldout", "holdout", "hold_out"], HELD_OUT),
 }
+_NO_EVENT = "No patient has an event by their index_time. Check that it is on the events' clock."
 _OPTIONAL = ("sex", "age", "kind", "end")
 
 Tally = Counter[str]
@@ -192,8 +195,7 @@ def tell_known(tally: Tally) -> None:
         fact += f" Found none of the optional columns {listing(absent)}."
     tell(Note("histories", fact, count=tally["rows"]))
     if not tally["known"]:
-        fact = "No patient has an event by their index_time. Check that it is on the events' clock."
-        tell(Note("no events", fact, grave=True))
+        tell(Note("no events", _NO_EVENT, grave=True))
 
 
 def splits_of(histories: Histories) -> pd.Series:
@@ -210,7 +212,9 @@ def training_part(histories: Histories) -> Histories:
 
 
 def tell_held_out(tally: Tally) -> None:
-    """Say who was not trained on."""
+    """Say who was not trained on, or raise if there is nothing to learn from."""
+    if not tally["known"]:
+        raise ValueError(f"There is nothing to learn from. {_NO_EVENT}")
     if tally["held"] == tally["patients"]:
         raise ValueError("Every patient is held out from training. Give a trained model.")
     if count := tally["unsplit"]:
@@ -235,6 +239,13 @@ def coverage_of(graphs: Any) -> Tally:
         rare=int(counts[text.endswith(OTHER)].sum()),
         grouped=int(counts[text.match(rf"{GROUP}\d+: ")].sum()),
     )
+
+
+def require_coverage(tally: Tally, builder: Any) -> None:
+    """Raise if a builder that has learnt codes met none of them."""
+    vocabulary = getattr(builder, "vocabulary_", ())
+    if OTHER in vocabulary and learnt_names(vocabulary) and tally["rare"] == tally["events"]:
+        raise unknown_codes(vocabulary)
 
 
 def tell_coverage(tally: Tally, is_reused: bool) -> None:

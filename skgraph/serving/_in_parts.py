@@ -64,16 +64,20 @@ class _Stored(Sequence[Any]):
 
 def vectors_of(steps: Pipeline, histories: Histories, coverage: Tally) -> pd.DataFrame:
     """Return a vector for each row, and add to `coverage` how well the model knew the events."""
-    values = []
+    values, is_empty = [], []
     for piece in in_pieces(histories):
         # A plugin's builder may not know of index_time.
-        coverage.update(coverage_of(graphs := steps[0].transform(piece.known())))
+        graphs = steps[0].transform(piece.known())
+        coverage.update(coverage_of(graphs))
+        # This builder leaves out the kinds of event that it never met.
+        is_own = isinstance(steps[0], EHRGraphBuilder)
+        is_empty.extend(graphs.n_nodes == 1 if is_own else n_known(piece) == 0)
         values.append(as_table(steps[-1], steps[1:].transform(graphs)))
     ids = pd.Index(histories.groups, name="patient_id")
     vectors = pd.concat(values).set_axis(ids)
     if histories._is_labelled:
         vectors = vectors.set_index(pd.Index(histories.patients["index_time"]), append=True)
-    vectors.attrs[NO_EVENTS] = tuple(ids[n_known(histories) == 0].astype(str).unique())
+    vectors.attrs[NO_EVENTS] = tuple(ids[is_empty].astype(str).unique())
     return vectors
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from sklearn.pipeline import Pipeline
 
 from ..containers import Histories, as_ontologies
 from ..explanations import shared_events
@@ -13,8 +14,10 @@ from ..readers import code_descriptions
 from ..registry import parse_spec
 from ..utils import Note, argument, check_count, listening, listing, tell, worded
 from ._embed import Embedding, embed
+from ._fingerprint import fingerprint
 from ._histories import Parts, read_histories
 from ._named import require_file
+from ._vector_record import RECORD
 from ._vectors import NO_EVENTS, given_vectors, read_vectors
 
 
@@ -44,7 +47,8 @@ def similar(
         The history of a new patient, who need not be among the vectors; and for a table of events,
         the table of patients that goes with it.
     model : Pipeline, optional
-        The one that made the vectors, to embed the `query`. An Embedding has its own.
+        The one that made the vectors, to embed the `query`. An Embedding has its own. Vectors
+        from :func:`embed` record their model, and another is refused.
     why : Histories or path, optional
         The histories that the vectors were made from. They add the column ``shared``: the rarest
         codes that both patients have, and values that are high or low in both. It describes the
@@ -77,9 +81,6 @@ def similar(
             )
     if why is None and (ontology is not None or "patients" in reading):
         raise ValueError(worded("{ontology} and {patients} go with {why}. Give that too."))
-    if model is not None and model is not getattr(vectors, "model", None):
-        fact = "Vectors do not record their model. If this one did not make them, the list is void."
-        tell(Note("model unchecked", fact))
     if isinstance(vectors, Embedding):
         vectors, model = vectors.vectors, vectors.model if model is None else model
     vectors = read_vectors(Path(vectors)) if is_path(vectors) else given_vectors(vectors)
@@ -90,7 +91,7 @@ def similar(
     else:
         new = _new_patient(query, query_patients, patient, reading)
         vector, own = _vector(new, model, vectors), str(new.groups[0])
-        is_empty = not len(new.known().events)
+        is_empty = bool(vector.attrs[NO_EVENTS])
         if own in ids:
             tell(Note("same id", f"The vectors have a patient {own} too, who is not listed."))
     if (others := vectors[ids != own]).empty:
@@ -128,12 +129,23 @@ def _new_patient(query: Any, patients: Any, patient: Any, reading: dict[str, Any
 def _vector(new: Histories, model: Any, vectors: pd.DataFrame) -> pd.DataFrame:
     if model is None:
         raise ValueError(worded("Give the {model} that made the vectors, to embed the {query}."))
+    record = vectors.attrs.get(RECORD)
+    if record and isinstance(model, Pipeline) and fingerprint(model) != record["model"]:
+        raise ValueError(
+            worded(
+                "This {model} did not make the vectors, so the {query} cannot be compared with "
+                "them. Give the one that did, or embed all the patients again with this one."
+            )
+        )
     vector = embed(new, model=model).vectors
     if vector.shape[1] != vectors.shape[1]:
         raise ValueError(
             f"The model gives {vector.shape[1]} numbers and the vectors have {vectors.shape[1]}, "
             "so it did not make them."
         )
+    if not record:
+        fact = "These vectors have no record of their model, so skgraph cannot check this one."
+        tell(Note("model unchecked", fact, "To be sure, embed the patients again with it."))
     return vector
 
 

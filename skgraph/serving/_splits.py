@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..utils import Note, listening, tell, worded
-from ._histories import HELD_OUT, TUNING
+from ._histories import HELD_OUT, TRAIN, TUNING
 
 # The places of the training rows, and of the scored ones.
 Split = tuple[np.ndarray, np.ndarray]
@@ -42,6 +42,10 @@ def own_split(split: pd.Series, patients: np.ndarray, wants_folds: bool) -> Spli
     tell(Note("split", fact, "Give {folds} to score every patient.", count=count))
     if count := int(is_tuning.sum()):
         tell(Note("tuning", f"The {count} rows of the split tuning are not used.", count=count))
+    count = len({*patients[~split.isin([TRAIN, TUNING, HELD_OUT]).to_numpy()]})
+    if count:
+        fact = f"The split of {count} patients is not train, tuning or held_out, so they train."
+        tell(Note("unknown split", fact, count=count))
     return np.flatnonzero(~is_scored & ~is_tuning), np.flatnonzero(is_scored)
 
 

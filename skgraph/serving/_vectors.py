@@ -3,6 +3,7 @@
 import contextlib
 import io
 import itertools
+import json
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -17,6 +18,19 @@ from sklearn.preprocessing import normalize
 
 from ..files import ESCAPED, column_key, inert_labels, open_table, without_point
 from ..utils import listing
+from ._vector_record import (
+    RECORD,
+    Record,
+    checked_record,
+    csv_record,
+    describes,
+    line_checksums,
+    lines_lost,
+    new_record,
+    parquet_record,
+    record_file,
+    sample_of,
+)
 
 NO_EVENTS, _EMPTY_COLUMN = "no_events", "patient_without_events"
 SUFFIXES = (".csv", ".parquet")
@@ -42,26 +56,78 @@ def as_table(embedder: Any, vectors: Any) -> pd.DataFrame:
 @contextlib.contextmanager
 def vector_file(path: Path) -> Iterator[Callable[[pd.DataFrame], None]]:
     """Yield a function that writes more vectors, which are indexed by patient_id."""
-    writers, empty = list[parquet.ParquetWriter](), list[str]()
+    writers: list[parquet.ParquetWriter] = []
+    record: Record = {NO_EVENTS: []}
 
     def write(vectors: pd.DataFrame) -> None:
-        empty.extend(vectors.attrs[NO_EVENTS])
+        record.update(vectors.attrs[RECORD])
+        record[NO_EVENTS].extend(vectors.attrs[NO_EVENTS])
         table = vectors.reset_index()
         table.attrs = {}
-        if path.suffix.lower() != ".parquet":
-            table["patient_id"] = inert_labels(pd.Index(table["patient_id"]))
-            table.to_csv(path, mode="a", header=not path.exists(), index=False, lineterminator="\n")
+        if not _is_parquet(path):
+            record.setdefault("sample", sample_of(vectors))
+            _append_csv(table, vectors.columns[0], path)
             return
         part = pa.Table.from_pandas(table, preserve_index=False)
         if not writers:
-            writers.append(stack.enter_context(parquet.ParquetWriter(path, part.schema)))
+            # pandas keeps these, so the model is still known in a copy that it saves.
+            attrs = {b"PANDAS_ATTRS": json.dumps({RECORD: vectors.attrs[RECORD]})}
+            schema = part.schema.with_metadata(part.schema.metadata | attrs)
+            writers.append(stack.enter_context(parquet.ParquetWriter(path, schema)))
         writers[0].write_table(part.cast(writers[0].schema))
 
     with contextlib.ExitStack() as stack:
         yield write
-    if empty:
-        listed = pd.Series(inert_labels(pd.Index(empty)), name=_EMPTY_COLUMN)
+        if writers:
+            writers[0].add_key_value_metadata({RECORD: json.dumps(record)})
+        else:
+            record["lines"] = line_checksums(path)
+            record_file(path).write_text(json.dumps(record), "utf-8")
+    if record[NO_EVENTS]:
+        listed = pd.Series(inert_labels(pd.Index(record[NO_EVENTS])), name=_EMPTY_COLUMN)
         listed.to_csv(no_events_file(path), index=False, lineterminator="\n")
+
+
+def _append_csv(table: pd.DataFrame, first_value: str, path: Path) -> None:
+    table["patient_id"] = inert_labels(pd.Index(table["patient_id"]))
+    # A program that saves the table drops this zero. So its first rows differ from a cut file.
+    values = table[first_value].to_numpy()
+    table[first_value] = [np.format_float_positional(own, trim="0") + "0" for own in values]
+    table.to_csv(path, mode="a", header=not path.exists(), index=False, lineterminator="\n")
+
+
+def _is_parquet(path: Path) -> bool:
+    return path.suffix.lower() == ".parquet"
+
+
+def written_files(out: Path) -> list[tuple[Path, Callable[[Path], bool]]]:
+    """Return each file that vectors go to, with what recognises an earlier one."""
+    files = [(out, _is_as_written), (no_events_file(out), _lists_patients)]
+    if not _is_parquet(out):
+        files.append((record_file(out), _is_record))
+    return files
+
+
+def _is_as_written(path: Path) -> bool:
+    """Tell whether a file is embed's own, whole or cut, and holds none of a user's work."""
+    record = None
+    # A damaged record must not stand in the way of making the vectors again.
+    with contextlib.suppress(ValueError):
+        record = csv_record(path)
+    if record:
+        return lines_lost(path, record) is not None
+    names = open_table(path, whole=False).header_with(["patient_id"]).names
+    values = [name for name in names if name not in ("patient_id", "index_time")]
+    return bool(values) and all(re.fullmatch(_VALUE, name) for name in values)
+
+
+def _lists_patients(path: Path) -> bool:
+    return path.read_bytes().splitlines()[0] == _EMPTY_COLUMN.encode()
+
+
+def _is_record(path: Path) -> bool:
+    opening = json.dumps({NO_EVENTS: []}).removesuffix("]}").encode()
+    return opening.startswith(path.read_bytes()[: len(opening)])
 
 
 def no_events_file(vectors: Path) -> Path:
@@ -78,11 +144,11 @@ def holds_vectors(path: Path) -> bool:
 def read_vectors(path: Path) -> pd.DataFrame:
     """Return the vectors, indexed by patient_id as text. Columns that were added are ignored."""
     path.open("rb").close()
+    is_parquet = _is_parquet(path)
     try:
-        is_parquet = path.suffix.lower() == ".parquet"
-        table = pd.read_parquet(path) if is_parquet else _read_csv(path)
+        table, record = _read_parquet(path) if is_parquet else _read_whole_csv(path)
     except (pa.ArrowException, pd.errors.ParserError, UnicodeError, OSError) as error:
-        raise ValueError(f"{path.name} cannot be read: {error}") from None
+        raise ValueError(f"{path.name} is damaged, and cannot be read: {error}") from None
     table.columns = table.columns.astype(str).map(column_key)
     table = table.loc[:, ~table.columns.duplicated()]
     values = table.loc[:, table.columns.str.fullmatch(_VALUE)]
@@ -94,7 +160,13 @@ def read_vectors(path: Path) -> pd.DataFrame:
     if "index_time" in table and ids.duplicated().any():
         raise ValueError(f"{path.name} has several times for a patient. Keep one row for each.")
     vectors = _checked(values.set_axis(pd.Index(ids)), path.name)
-    if (listed := no_events_file(path)).is_file():
+    vectors.attrs = {}
+    if record and describes(record, vectors):
+        vectors.attrs[RECORD] = new_record(record["model"])
+        if NO_EVENTS in record:
+            vectors.attrs[NO_EVENTS] = tuple(record[NO_EVENTS])
+    listed = no_events_file(path)
+    if NO_EVENTS not in vectors.attrs and listed.is_file():
         empty = pd.read_csv(listed, dtype=str, keep_default_na=False).iloc[:, 0]
         vectors.attrs[NO_EVENTS] = tuple(empty.str.replace(ESCAPED, "", regex=True))
     return vectors
@@ -108,7 +180,11 @@ def given_vectors(table: Any) -> pd.DataFrame:
     table = table.set_axis(table.columns.astype(str).map(column_key), axis="columns")
     table = table.set_index("patient_id") if "patient_id" in table else table
     is_value = table.columns.str.fullmatch(_VALUE)
-    return _checked(table.loc[:, is_value] if is_value.any() else table, "the table")
+    vectors = _checked(table.loc[:, is_value] if is_value.any() else table, "the table")
+    vectors.attrs = table.attrs
+    if RECORD in vectors.attrs:
+        checked_record(vectors.attrs[RECORD], "The table's record")
+    return vectors
 
 
 def _checked(values: pd.DataFrame, name: str) -> pd.DataFrame:
@@ -128,6 +204,25 @@ def _checked(values: pd.DataFrame, name: str) -> pd.DataFrame:
             "skgraph embed wrote it. Remove totals, and keep every column."
         )
     return vectors
+
+
+def _read_parquet(path: Path) -> tuple[pd.DataFrame, Record | None]:
+    table = pd.read_parquet(path)
+    record = parquet_record(path) or table.attrs.get(RECORD)
+    # A program may have saved the vectors under their index.
+    table = table.reset_index() if "patient_id" in table.index.names else table
+    return table, record and checked_record(record, path.name)
+
+
+def _read_whole_csv(path: Path) -> tuple[pd.DataFrame, Record | None]:
+    record = csv_record(path)
+    lost = record and lines_lost(path, record)
+    if lost:
+        raise ValueError(
+            f"{path.name} is damaged: it is cut off, and lacks its last {lost} lines. Make it "
+            "again with skgraph embed. If you removed them on purpose, save it under another name."
+        )
+    return _read_csv(path), record
 
 
 def _read_csv(path: Path) -> pd.DataFrame:
