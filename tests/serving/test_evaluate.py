@@ -104,6 +104,7 @@ def test_the_command_scores_the_held_out_split_and_writes_meds_predictions(tmp_p
         task.rename(columns={"boolean_value": "<b>"}),
         outcome="<b>",
         format="meds",
+        folds=None,
         out=tmp_path / "out",
     )
     assert_allclose(flipped.predictions["gki"], risks, atol=1e-6)
@@ -123,7 +124,23 @@ def test_the_command_scores_the_held_out_split_and_writes_meds_predictions(tmp_p
 def test_what_cannot_be_scored_is_refused_before_training(change, message):
     histories = stays(20, hours=2)
     with pytest.raises(ValueError, match=message):
-        evaluate(sg.Histories(change(histories.patients), histories.events), outcome="died")
+        evaluate(
+            sg.Histories(change(histories.patients), histories.events), outcome="died", folds=None
+        )
+
+
+@pytest.mark.slow
+def test_folds_that_are_asked_for_win_over_a_split():
+    histories = stays(24, hours=2)
+    split = np.array(["train", "Test", "validation", "held_out"])[np.arange(24) % 4]
+    histories.patients["died"] = np.arange(24) // 4 % 2
+    marked = sg.Histories(histories.patients.assign(split=split), histories.events)
+    plain, asked = (evaluate(own, outcome="died", epochs=0) for own in (histories, marked))
+    # Nor does the split keep anyone from the embedder's training.
+    pd.testing.assert_frame_equal(asked.predictions, plain.predictions)
+    default = evaluate(marked, outcome="died", epochs=0, folds=None)
+    assert default.predictions["patient_id"].tolist() == list(range(1, 24, 2))
+    assert default.curve["labels"].unique().tolist() == [6]
 
 
 def test_another_folder_is_left_alone(tmp_path):

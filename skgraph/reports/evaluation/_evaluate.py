@@ -1,6 +1,6 @@
 """From histories and labels to each model's risks for patients that it has not seen."""
 
-import contextlib
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,17 +11,28 @@ from sklearn.model_selection import StratifiedGroupKFold
 from tqdm.auto import tqdm
 
 from ...containers import Histories, as_ontologies
-from ...files import NO, YES, FilePath, bare, column_key, is_path, whole_folder
-from ...serving import read_histories, require_file, splits_of, tally_of, tell_known, untrained
+from ...files import NO, YES, FilePath, bare, column_key, is_path
+from ...serving import (
+    Split,
+    own_split,
+    read_histories,
+    require_file,
+    splits_of,
+    tally_of,
+    tell_known,
+    untrained,
+)
 from ...study import name_of
 from ...utils import Note, argument, check_count, listing, suggestion, tell, worded
-from ..page import kept, require_folder
+from ..page import kept
 from ._contenders import features
+from ._folder import FOLDER
 from ._result import FEW, Evaluation
 from ._scores import aurocs
 
 _MEDS_OUTCOME = "boolean_value"
 _FIRST_SIZE, _SIZE_FACTOR, _DRAWS = 100, 4, 5
+_FOLDS = 5
 # With fewer patients of either outcome, an AUROC is refused.
 _LEAST = 5
 _SUSPECT_AUROC = 0.98
@@ -33,7 +44,7 @@ def evaluate(
     *,
     outcome: str | None = None,
     n_labels: Sequence[int] | None = None,
-    folds: int = 5,
+    folds: int | None = None,
     builder: Any = None,
     embedder: Any = None,
     epochs: int | None = None,
@@ -63,8 +74,9 @@ def evaluate(
     n_labels : list of int, optional
         Also score each model when only so many training rows, drawn five times, have a label. The
         embedder still learns from all. By default 100, 400, 1,600 and so on.
-    folds : int, default=5
-        Used if there is no split. The embedder is trained once for each.
+    folds : int, optional
+        Cut all the patients into this many folds, even if they have a split. By default their
+        split, or else 5. The embedder is trained once for each.
     builder, embedder, epochs, roll_up, ontology, random_state, device, verbose
         As in :func:`embed`.
     out : path, optional
@@ -89,7 +101,8 @@ def evaluate(
         if not isinstance(source, Histories):
             raise TypeError("evaluate takes a path, or Histories(patients, events).")
         require_file(reading, evaluate)
-    check_count(argument("folds"), folds, 2)
+    if folds is not None:
+        check_count(argument("folds"), folds, 2)
     for size in n_labels or ():
         check_count(argument("n_labels"), size, 10)
     shortcuts = {
@@ -102,22 +115,20 @@ def evaluate(
     steps = untrained(builder or "ehr", embedder or "gki", shortcuts, verbose, False)
     name, seed = name_of(embedder or "gki").partition(":")[0], random_state or 0
     notes: list[Note] = []
-    with contextlib.ExitStack() as stack:
-        if out is not None:
-            # Opened first, to find out before training if the results have nowhere to go.
-            stack.enter_context(whole_folder(require_folder(out, "evaluation")))
-        with kept(notes):
-            rows, y = _outcomes(read_histories(source, reading, labels), outcome)
-            splits = _splits(rows, y.to_numpy(), folds, seed)
-        most = min(len(train) for train, _ in splits)
-        sizes = _sizes(n_labels, most)
-        found = []
-        for train, test in tqdm(splits, "Folds", disable=not verbose or len(splits) == 1):
-            with kept(notes, by_kind=True):
-                models = features(name, steps, rows[train], rows[test])
-            found.append(_risks(models, y.to_numpy()[train], rows.groups[train], sizes, seed))
-        with kept(notes):
-            result = _result(rows, y, splits, found, name, seed)
+    if out is not None:
+        FOLDER.prepare(out, inputs=[source, labels, ontology, reading])
+    with kept(notes):
+        rows, y = _outcomes(read_histories(source, reading, labels), outcome)
+        splits = _splits(rows, y.to_numpy(), folds, seed)
+    rows = _without_split(rows)
+    sizes = _sizes(n_labels, most=min(len(train) for train, _ in splits))
+    found = []
+    for train, test in tqdm(splits, "Folds", disable=not verbose or len(splits) == 1):
+        with kept(notes, by_kind=True):
+            models = features(name, steps, rows[train], rows[test])
+        found.append(_risks(models, y.to_numpy()[train], rows.groups[train], sizes, seed))
+    with kept(notes):
+        result = _result(rows, y, splits, found, name, seed)
     result.notes.extend(note.sentence for note in notes)
     result.cautions.extend(
         note.sentence for note in notes if note.grave or note.kind == "not at risk"
@@ -162,25 +173,20 @@ def _outcomes(rows: Histories, outcome: str | None) -> tuple[Histories, pd.Serie
     return rows, y.astype(int).rename(column)
 
 
-def _splits(rows: Histories, y: np.ndarray, folds: int, seed: int) -> list[tuple[Any, Any]]:
+def _without_split(rows: Histories) -> Histories:
+    """Return the rows without their split, by which an embedder would pass some of a fold over."""
+    rows = copy.copy(rows)
+    rows.patients = rows.patients.drop(columns="split", errors="ignore")
+    return rows
+
+
+def _splits(rows: Histories, y: np.ndarray, folds: int | None, seed: int) -> list[Split]:
     """Return the training and the scored rows of each fold."""
-    split = splits_of(rows)
-    is_scored, is_held = (split == "held_out").to_numpy(), split.isin(["held_out", "tuning"])
-    if is_scored.any():
-        if parted := {*rows.groups[is_scored]} & {*rows.groups[~is_scored]}:
-            raise ValueError(
-                f"{len(parted)} patients are both held out and not. Give each one split."
-            )
-        if count := int(is_held.sum() - is_scored.sum()):
-            tell(Note("tuning", f"The {count} rows of the split tuning are not used.", count=count))
-        splits = [(np.flatnonzero(~is_held), np.flatnonzero(is_scored))]
-    elif is_held.any():
-        raise ValueError("Some rows are of the split tuning, but none is held_out to be scored.")
+    split = own_split(splits_of(rows), rows.groups, wants_folds=folds is not None)
+    if split is not None:
+        splits = [split]
     else:
-        if split.notna().any():
-            tell(
-                Note("no split", "No row's split is held_out, so the patients are cut into folds.")
-            )
+        folds = folds or _FOLDS
         _require_both(rows, y, np.arange(len(y)), max(folds, _LEAST), "cohort")
         splitter = StratifiedGroupKFold(folds, shuffle=True, random_state=seed)
         splits = list(splitter.split(y, y, rows.groups))
@@ -237,7 +243,7 @@ def _risks(
 def _result(
     rows: Histories,
     outcome: pd.Series,
-    splits: list[tuple[Any, Any]],
+    splits: list[Split],
     found: list[dict[tuple[int, str], np.ndarray]],
     name: str,
     seed: int,

@@ -1,15 +1,14 @@
 """What an evaluation found, and its folder."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ...files import FilePath
-from ..page import render, report_folder
+from ..page import render
 from ._contenders import BOOSTING, COUNTS, UNTRAINED
+from ._folder import read_folder, write_folder
 
 # With fewer patients of either outcome, the luck of the folds can outweigh any lead.
 FEW = 50
@@ -79,15 +78,16 @@ class Evaluation:
 
         The predictions have the columns that MEDS's evaluation tools read. They name patients.
         """
-        page = render("evaluation", result=self, title=_title)
-        with report_folder(
-            folder, "evaluation", page, outcome=self.outcome, notes=self.notes
-        ) as new:
-            self.scores.to_csv(new / "scores.csv", lineterminator="\n")
-            self.curve.to_csv(new / "curve.csv", index=False, lineterminator="\n")
-            for model in self.scores.index:
-                name = re.sub(r"[^\w-]", "_", model)
-                self._as_meds(model).to_parquet(new / f"predictions-{name}.parquet", index=False)
+        write_folder(folder, self, render("evaluation", result=self, title=_title))
+
+    @classmethod
+    def read(cls, folder: FilePath) -> "Evaluation":
+        """Open a `folder` that :meth:`write` or ``skgraph evaluate`` wrote, in any release.
+
+        A damaged one is refused. The risks come back as 32-bit numbers. A folder from skgraph 0.2.0
+        holds no ``fold``, and does not say which notes are cautions.
+        """
+        return cls(**read_folder(folder))
 
     def verdicts(self) -> list[str]:
         """Say how the vectors compare with each rival, when every label is used."""
@@ -102,18 +102,6 @@ class Evaluation:
             limits = f"{row['lead_lower']:+.3f} to {row['lead_upper']:+.3f}"
             found.append(f"{leader} is {verdict} {rival}: {row['lead']:+.3f} ({limits}).")
         return found
-
-    def _as_meds(self, model: str) -> pd.DataFrame:
-        rows = self.predictions
-        return pd.DataFrame(
-            {
-                "subject_id": rows["patient_id"],
-                "prediction_time": rows["index_time"],
-                "boolean_value": rows["outcome"] == 1,
-                "predicted_boolean_value": rows[model] >= 0.5,
-                "predicted_boolean_probability": rows[model].astype(np.float32),
-            }
-        )
 
     def __repr__(self) -> str:
         sizes = f"{len(self.scores)} models, {len(self.predictions)} rows"
