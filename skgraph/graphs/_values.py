@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from ..containers._results import VALUE_TEXT, limit_sides, parse_results
+from ..containers import VALUE_TEXT, limit_sides, parse_results
 from ..files import plain
 from ..utils import Note, listing, tell
 

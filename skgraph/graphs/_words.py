@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import pandas as pd
 
-from ..containers._results import VALUE_TEXT, limit_sides
+from ..containers import VALUE_TEXT, limit_sides
 from ..files import distinct_cells, plain, recode, result_word
 
 # A code with more distinct results than this holds free text. A word must then be one in this many

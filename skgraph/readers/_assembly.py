@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
-from ..containers import Histories
-from ..containers._results import VALUE_TEXT
+from ..containers import VALUE_TEXT, Histories
 from ..files import (
     MISSING,
     blank_missing,

@@ -7,13 +7,14 @@ import pandas as pd
 
 from ..containers import (
     INDEX_NAMES,
+    VALUE_TEXT,
     DataDictionary,
     Histories,
     as_dictionary,
     entries_for,
     is_frame,
+    parse_results,
 )
-from ..containers._results import VALUE_TEXT, parse_results
 from ..files import (
     MISSING,
     FilePath,

@@ -9,8 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
-from ..containers import Histories
-from ..containers._results import VALUE_TEXT
+from ..containers import VALUE_TEXT, Histories
 from ..files import FilePath, column_key, distinct_cells, recode
 from ..utils import Note, listing, tell
 from ._assembly import rows_of, stack

@@ -191,17 +191,15 @@ def _results(
     optional = [_VISIT, *source_columns(table), *RESULT_COLUMNS, "observation_type_concept_id"]
     cells = folder.read(table, needed, optional + _time_columns(table))
     results = results_of(cells, names)
-    time = known = by_then(*_times(cells, dayfirst, table))
+    (time,) = _times(cells, dayfirst, table)
+    known = by_then(time)
     if table == "observation":
         # Bills put codes such as "do not resuscitate" here, under the date of the admission.
         is_coded = ~_is_charted(cells, table) & results["value"].isna()
         is_coded &= cells.filter(["value_as_string", "value_source_value"]).isna().all(axis=1)
-        time, known, _ = _when_coded(
-            cells, *_times(cells, dayfirst, table), known, is_coded, visits
-        )
-        time = by_then(time)
+        time, known, _ = _when_coded(cells, time, known, is_coded, visits)
     kinds, codes = constant(table, cells.index), codes_of(cells, table, names)
-    events = event_table(cells, "person_id", time=time, kind=kinds, code=codes, **results)
+    events = event_table(cells, "person_id", time=by_then(time), kind=kinds, code=codes, **results)
     return within_visit(events, _own_visit(cells, visits)[0], known)
 
 

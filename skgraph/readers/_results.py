@@ -4,8 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..containers import RESULT
-from ..containers._results import VALUE_TEXT, limit_sides, parse_results
+from ..containers import RESULT, VALUE_TEXT, limit_sides, parse_results
 from ..files import distinct_cells
 from ._assembly import no_text, preferring
 

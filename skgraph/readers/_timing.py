@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..containers._delays import DELAYS, NO_DELAY
+from ..containers import DELAYS, NO_DELAY
 from ..files import distinct_cells
 
 SECOND = np.timedelta64(1, "s")

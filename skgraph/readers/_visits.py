@@ -6,8 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from ..containers import FIRST_READ, Histories, completed_years
-from ..containers._delays import DELAYS, as_became_known
+from ..containers import DELAYS, FIRST_READ, Histories, as_became_known, completed_years
 from ..files import id_text
 from ..utils import Note, listing, tell
 from ._assembly import as_histories, patient_rows, rows_of, typed_ids

@@ -247,7 +247,7 @@ def test_a_missing_shard_is_refused_and_a_copied_one_counts_once(tmp_path):
     listed = pd.DataFrame({"subject_id": range(5), "split": "train"})
     listed.to_parquet(tmp_path / "metadata" / "subject_splits.parquet")
     for reader in (sg.read_meds, shard_groups):
-        with pytest.raises(ValueError, match="2 of the 5 patients .* are in no shard: '3', '4'"):
+        with pytest.raises(ValueError, match=r"2 of the 5 patients .* are in no shard: '3', '4'"):
             reader(tmp_path)
     assert len(read(sg.read_meds, tmp_path / "data")[0]) == 3
 

@@ -152,7 +152,7 @@ def test_a_words_spellings_are_one_and_a_rare_word_leaves_its_code():
 def test_free_text_stays_out_of_a_model():
     names = [f"seen by dr {a}{b}" for a in "abcdefghij" for b in "abcdefghij"]
     shared = ["taken 2020-01-02", "call 5550100", "lee@clinic.org", "no growth " * 9]
-    histories = frame(names * 3 + (shared + ["E. coli"]) * 20)
+    histories = frame(names * 3 + [*shared, "E. coli"] * 20)
     assert words(sg.EHRGraphBuilder().fit(histories)) == ["e. coli"]
     assert words(fit_in_parts(sg.EHRGraphBuilder(), [histories[:150], histories[150:]])) == [
         "e. coli"
