@@ -15,6 +15,7 @@ from ._domains import (
     public_domains,
     read_domains,
     require_fitting,
+    require_nullable,
     void_reasons,
     warn_if_inferred,
 )

@@ -25,8 +25,10 @@ from ..containers import (
     provenance,
 )
 from ..files import category_finder, code_finder
-from ..utils import Seed, listing
+from ..utils import Seed, as_list, listing
 from ._guarantee import ADD_REMOVE, AS_GIVEN, Guarantee, PrivacyWarning
+
+_MOST_MISSING = 0.1
 
 
 @dataclass(frozen=True)
@@ -180,8 +182,7 @@ def read_domains(
                 PrivacyWarning,
                 stacklevel=3,
             )
-        entries = entries_for(table, domains)
-        nullable |= {name for name, entry in entries.items() if entry.missing}
+        nullable |= _may_be_missing(table, domains)
         domains = public_domains(table, domains)
     given = domains if isinstance(domains, Mapping) else {}
     if absent := [name for name in table if name not in given]:
@@ -191,6 +192,10 @@ def read_domains(
             "domains='from_data' will do."
         )
     return {name: declared(name, given[name], name in nullable) for name in table}
+
+
+def _may_be_missing(table: pd.DataFrame, dictionary: DataDictionary) -> set[Hashable]:
+    return {name for name, entry in entries_for(table, dictionary).items() if entry.missing}
 
 
 def locate(table: pd.DataFrame, domains: Mapping[Hashable, Domain | Items]) -> dict[Hashable, Any]:
@@ -233,6 +238,17 @@ def require_fitting(table: pd.DataFrame, domains: Mapping[Any, Any]) -> None:
                 f"Over {allowed:.0%} of column {name!r} lies outside its domain {domain!r}: it has "
                 f"values such as {listing(unlisted, 3)}. Check the spelling and the unit."
             )
+
+
+def require_nullable(table: pd.DataFrame, domains: Any, nullable: Any) -> None:
+    """Stop before local noise gives a value to the many gaps of a column that may have none."""
+    allowed, remedy = set(as_list(nullable or [])), "List it in nullable"
+    if isinstance(domains, DataDictionary):
+        allowed |= _may_be_missing(table, domains)
+        remedy += ", or write NA under missing in the dictionary"
+    for name, column in table.items():
+        if name not in allowed and column.isna().mean() > _MOST_MISSING:
+            raise ValueError(f"Over {_MOST_MISSING:.0%} of column {name!r} is missing. {remedy}.")
 
 
 def warn_if_inferred(table: pd.DataFrame, guarantee: Guarantee) -> None:

@@ -11,16 +11,20 @@ from sklearn.pipeline import Pipeline
 
 from ..containers import (
     DataDictionary,
+    as_declared,
     as_dictionary,
     as_frame,
     dictionary_of,
+    flat_values,
     is_private,
     level_names,
     list_columns,
     ontologies_by_column,
     provenance,
     recorded_entries,
+    select_columns,
     traits,
+    with_real_values,
 )
 from ..files import FilePath, file_hash, find_columns, is_path, require_replaceable, whole_file
 from ..guarantees import (
@@ -31,14 +35,15 @@ from ..guarantees import (
     count_patients,
     is_from_data,
     require_fitting,
+    require_nullable,
     require_one_row_each,
 )
 from ..privacy import BasePrivatizer
 from ..releases import Ledger, spent_text, write_charged
-from ..storage import dumps, guarantee_of, guarantee_text, protectors, takes_histories
+from ..storage import dumps, guarantee_of, guarantee_text, is_from_fit, protectors
 from ..study import Cohort, by_dictionary, inner_model, name_of, plan_models, screen, seeded, suited
 from ..survival import final_step, time_list
-from ..utils import argument, as_list, check_count, listing, worded
+from ..utils import argument, check_count, collect_notes, listing, worded
 from ._cohort import THREE_YEARS, features_named, read_cohort
 from ._dictionary import how_read
 from ._named import component, require_file
@@ -123,7 +128,7 @@ def fit(
     random_state : int, default=0
         Seeds a model that is not private.
     out : path, optional
-        Where to save the model. Only an earlier model is replaced.
+        Where to save the model. Only a model from an earlier fit is replaced.
     ledger : path or Ledger, optional
         Charged before `out` is written. A fit past the budget is refused.
     cohort : str, optional
@@ -151,7 +156,7 @@ def fit(
     check_count(argument("random_state"), random_state, 0)
     path, file = None if out is None else Path(out), Path(X) if is_path(X) else None
     inputs = [file, dictionary, parents, reading, getattr(ledger, "path", ledger)]
-    require_replaceable((path, lambda old: not takes_histories(old)), inputs=inputs)
+    require_replaceable((path, is_from_fit), inputs=inputs)
     is_read = X is None or file is not None
     if is_read != (y is None) or not (is_read or horizon is not None):
         raise ValueError("Give a table with y and a horizon, or a file without y.")
@@ -171,9 +176,10 @@ def fit(
             file, horizon=horizon, dictionary=dictionary, groups=groups, **reading
         )
     else:
+        real_values = reading.pop("real_values", ())
         require_file(reading, fit)
         X, groups = _without_groups(X, groups)
-        X = by_dictionary(X, as_dictionary(dictionary))
+        X = with_real_values(by_dictionary(X, as_dictionary(dictionary)), real_values)
     given = Cohort.of(X, y, horizon, groups)
     if protector is not None:
         require_one_row_each(given.X, groups)
@@ -181,8 +187,8 @@ def fit(
         dictionary is not None or provenance(given.X).by_cell
     ):
         _give_domains(protector, given.X)
-    if book and is_noised:
-        require_fitting(given.X, _public_domains(protector) or {})
+    if is_noised:
+        _require_domains_to_fit(protector, given.X)
     names = features_named(given.X, list(parents or ())) or ()
     named = dict(zip(names, (parents or {}).values(), strict=True))
     ontologies = ontologies_by_column(named, given.X)
@@ -204,7 +210,7 @@ def fit(
         if guarantee.epsilon is not None:
             _require_all_kept(X, given.X, is_read)
     is_protected = protector is not None or guarantee is not None
-    pipeline.reading_ = {"na_values": as_list(reading.get("na_values", []))}
+    pipeline.reading_ = {"na_values": flat_values(reading.get("na_values", []))}
     pipeline.reading_ |= how_read(pipeline, X, is_protected)
     if not is_protected:
         pipeline.reading_["outcome_totals"] = outcome_totals(given.outcome)
@@ -239,6 +245,16 @@ def _give_domains(protector: Any, X: Any) -> None:
     protector.set_params(domains=dictionary_of(used) if used else None)
 
 
+def _require_domains_to_fit(protector: Any, X: Any) -> None:
+    """Refuse domains that would replace much of a column before any noise is added."""
+    params, domains = protector.get_params(), _public_domains(protector) or {}
+    chosen = select_columns(X, params.get("columns"), "columns")
+    X = as_declared(X[[name for name in chosen if name in domains]], params.get("domains"))
+    require_fitting(X, domains)
+    if "nullable" in params:
+        require_nullable(X, params.get("domains"), params["nullable"])
+
+
 def _require_all_kept(screened: Any, given: Any, is_read: bool) -> None:
     if screened.shape != given.shape:
         where = worded(" in {features}") if is_read else ""
@@ -269,11 +285,17 @@ def _hazard_ratios(pipeline: Pipeline, has_repeats: bool) -> list[str]:
     model = final_step(final_step(pipeline).estimator_)
     if not hasattr(model, "check_proportional_hazards"):
         return []
-    table = model.summary().iloc[:, 2:].rename_axis(None)
+    with collect_notes() as notes:
+        table = model.summary().iloc[:, 2:].rename_axis(None)
+    said = [textwrap.fill(str(note), 100) for note in notes]
+    if getattr(model, "alpha", "auto") not in ("auto", 0):
+        said.append(f"The penalty alpha={model.alpha:g} draws these ratios towards 1.")
+    cells = table.map("{:.4g}".format).where(table["p"].notna(), "", axis=0)
+    cells.loc[table["p"].isna(), "hazard_ratio"] = "not estimable"
     if has_repeats:
-        ratios = table.iloc[:, :1].to_string(float_format="%.4g")
-        return ["", ratios, "", "No interval is given, as a patient's rows are not independent."]
-    lines = ["", table.to_string(float_format="%.4g"), ""]
+        said.append("No interval is given, as a patient's rows are not independent.")
+        return ["", cells[["hazard_ratio"]].to_string(), "", *said]
+    lines = ["", cells.to_string(), "", *said]
     checks = model.check_proportional_hazards()
     terms = list(checks.index[:-1][checks["p"][:-1] < 0.05])
     if checks["p"].iloc[-1] < 0.05 and terms:

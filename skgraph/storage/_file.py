@@ -160,6 +160,16 @@ def takes_histories(path: Path) -> bool:
     return header["format"] == NPZ_FORMAT or HISTORIES in header.get("takes", ())
 
 
+def is_from_fit(path: Path) -> bool:
+    """Tell, without loading it, whether `fit` made a file's model. Raise if it has none."""
+    if takes_histories(path):
+        return False
+    # Only such a model records how its table was read. Format 1 kept that in the header.
+    with zipfile.ZipFile(path) as archive:
+        schema = archive.read("schema.json") if "schema.json" in archive.namelist() else b""
+        return b'"reading_"' in schema or bool(json.loads(archive.read(_HEADER)).get("reading"))
+
+
 def _rewritten(
     content: bytes, rename: Callable[[str], str], compression: int, header: Any = None
 ) -> bytes:

@@ -131,7 +131,10 @@ ROUTES = {
     "Kaplan-Meier": (kaplan_meier, UNLISTED),
     "fit, with domains": (fit(f"{FEATURES} {MODEL}:{WRITTEN}"), UNLISTED),
     "fit, with a dictionary": (fit(f"--dictionary dictionary.csv {MODEL}"), CELLS),
-    "fit, with noise": (fit(f"{FEATURES} --privacy laplace:epsilon={EPSILON}:{WRITTEN}"), PROTECTED),
+    "fit, with noise": (
+        fit(f"{FEATURES} --privacy laplace:epsilon={EPSILON}:{WRITTEN}"),
+        PROTECTED,
+    ),
     "curve": (curve, CELLS),
 }
 

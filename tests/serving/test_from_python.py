@@ -57,6 +57,24 @@ def test_a_file_of_another_kind_is_not_overwritten(cohort, tmp_path):
         sg.fit(*cohort, horizon=1096, out=path)
 
 
+def test_fit_replaces_its_own_model_and_not_one_that_the_user_saved(cohort, tmp_path):
+    for _ in range(2):
+        sg.fit(*cohort, horizon=1096, out=tmp_path / "model")
+    sg.save(encoded(logistic()).fit(*cohort), tmp_path / "model")
+    with pytest.raises(ValueError, match="not an earlier output"):
+        sg.fit(*cohort, horizon=1096, out=tmp_path / "model")
+
+
+def test_domains_that_would_replace_much_of_a_column_are_refused(cohort):
+    X, y = cohort[0][["age"]], cohort[1]
+    with pytest.raises(ValueError, match="Over 50% of column 'age' lies outside its domain"):
+        sg.fit(X * 365, y, horizon=1096, privacy=NOISE)
+    X = X.assign(age=X["age"].where(X.index % 5 > 0))
+    with pytest.raises(ValueError, match="Over 10% of column 'age' is missing. List it in null"):
+        sg.fit(X, y, horizon=1096, privacy=NOISE)
+    assert not sg.fit(X, y, horizon=1096, privacy=f"{NOISE}:nullable=[age]").guarantee.void
+
+
 @pytest.mark.parametrize("name", ["model.skops", "model.npz"])
 def test_embed_stores_any_pipeline_under_any_name(name, tmp_path):
     made = sg.embed(histories(), embedder="wl:n_iterations=1", save_model=tmp_path / name)

@@ -60,9 +60,9 @@ UNCOVERED = {
     "TableEncoder": lambda: make_pipeline(
         sg.TableEncoder().set_output(transform="pandas"), risk(private())
     ).fit(X, Y),
-    "FunctionTransformer": lambda: make_pipeline(
-        FunctionTransformer(np.sqrt), risk(private())
-    ).fit(X, Y),
+    "FunctionTransformer": lambda: make_pipeline(FunctionTransformer(np.sqrt), risk(private())).fit(
+        X, Y
+    ),
     "GridSearchCV": lambda: search(risk(private())).fit(X, Y),
     "GridSearchCV of noise": lambda: search(
         make_pipeline(noise(), risk(sg.create("logistic")))
