@@ -21,11 +21,10 @@ from ..files import (
 )
 from ..guarantees import ADD_REMOVE
 from ..privacy import ANYTHING, Audit, audit
-from ..readers import Rules, as_key, one_row_each, repeating_patients
-from ..utils import Note, listing, tell, worded
+from ..readers import Rules, as_key, chosen_rows, one_row_each, repeating_patients
+from ..utils import Note, listing, tell
 from ._read import read_record
 from ._record import RECORD
-from ._source import chosen_rows
 
 # A float cannot tell these apart.
 _LONG_CODE = r"\d{16,}"
@@ -55,8 +54,7 @@ def audit_file(
     ids = [name for name, entry in rules.declared.items() if entry.type == "identifier"]
     if key := patient_id or next((name for name in ids[:1] if name not in used), None):
         (key,) = find_columns(cells, [key], cells.file)
-        remedy = worded("Keep one row a patient, or choose rows with {where}.")
-        used = one_row_each(used, as_key(cells[key]), remedy)
+        used = one_row_each(used, as_key(cells[key]), "", among=cells)
     table = pd.DataFrame(
         {name: (_known if name in known else _hidden)(c, rules) for name, c in used.items()}
     )

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
-from ..containers import DataDictionary, as_dictionary
+from ..containers import DataDictionary, as_dictionary, flat_values
 from ..files import FilePath, is_path, plain, read_text
 from ..utils import as_list, listing, suggestion
 
@@ -34,6 +34,7 @@ _NEEDED = {
 
 
 _List = Annotated[list[Any], BeforeValidator(as_list)]
+_Values = Annotated[list[Any], BeforeValidator(flat_values)]
 _Text = Annotated[
     str, BeforeValidator(lambda v: str(v) if isinstance(v, Path) else v), Field(pattern=r"\S")
 ]
@@ -65,7 +66,8 @@ class _Outcome(_Section):
 class _Reading(_Section):
     categorical: _List = []
     numeric: _List = []
-    na_values: _List = []
+    na_values: _Values = []
+    real_values: _Values = []
     decimal: Literal[".", ","] | None = None
     sheet: str | None = None
     encoding: str | None = None
@@ -203,8 +205,14 @@ def as_key_of_config(name: str) -> str:
     """Say where a configuration sets a reader's argument."""
     if name == "dictionary":
         return name
-    section = "outcome" if name in _Outcome.model_fields else "reading"
-    return f"{name} under [{section}]"
+    home = _home_of(name)
+    return f"{name} under {home}" if home else f"{name}, in a command that has it"
+
+
+def _home_of(key: str) -> str | None:
+    if key in _Outcome.model_fields:
+        return "[outcome]"
+    return "[reading]" if key in _Reading.model_fields else None
 
 
 def _explained(fault: Any) -> str:
@@ -218,9 +226,8 @@ def _explained(fault: Any) -> str:
             "[outcome]": _Outcome.model_fields,
             "[reading]": _Reading.model_fields,
         }.get(where, _File.model_fields)
-        for home, model in (("[outcome]", _Outcome), ("[reading]", _Reading)):
-            if key in model.model_fields:
-                return f"{where} has the key {key!r}, which belongs under {home}."
+        if _home_of(key):
+            return f"{where} has the key {key!r}, which belongs under {_home_of(key)}."
         return f"{where} has the unknown key {key!r}. {suggestion(key, known)}"
     if fault["type"] in ("model_type", "dict_type"):
         if key == "where":

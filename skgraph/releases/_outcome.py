@@ -3,7 +3,7 @@
 import pandas as pd
 
 from ..files import first_line, parse_follow_up, parse_numbers, require_parsed
-from ..readers import Rules, parse_events
+from ..readers import Rules, parse_events, usable_rows
 from ._config import Config
 
 
@@ -16,21 +16,22 @@ def read_outcome(
     statuses = parse_events(*rules.statuses(used[names["event"]], *listed))
     time, status, unparsed = parse_follow_up(used[names["time"]], statuses, rules.mark)
     require_parsed(unparsed)
+    rules.require_settled_times(time, status == 0)
     if not is_made_up:
         _require_censored(time[(statuses > 0) & (status == 0)], names.get("max_time"))
-    table = pd.DataFrame({"time": time, "status": status})
-    usable = (time >= 0) & status.notna()
+    table, entry = pd.DataFrame({"time": time, "status": status}), None
     if "entry" in names:
         entry, unparsed = parse_numbers(used[names["entry"]], rules.mark)
         require_parsed(unparsed)
+        rules.require_settled_times(entry, pd.Series(False, entry.index))
         table["entry"] = entry.clip(lower=0)
-        usable &= (entry <= 0) | (entry < time)
+    usable, _ = usable_rows(status, time, rules.cells.file, entry)
     if not (time[usable] > 0).any():
         raise ValueError(
-            f"No patient has a usable status and a time above zero in {names['time']!r}, so nobody "
-            "was followed. Check the columns under [outcome]."
+            f"No patient has a time above zero in {names['time']!r}, so nobody was followed. Check "
+            "that it is the time to the event or to the end of follow-up."
         )
-    return time, statuses, table.where(usable)
+    return time, statuses, table.where(pd.Series(usable, table.index), axis=0)
 
 
 def _require_censored(limits: pd.Series, end: float | None) -> None:

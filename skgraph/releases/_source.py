@@ -8,10 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ..containers import (
-    DataDictionary,
     Entry,
     as_pandas,
-    entries_for,
     identifier_sign,
     is_categorical,
     is_numeric,
@@ -21,7 +19,6 @@ from ..containers import (
 from ..files import (
     Cells,
     FilePath,
-    Where,
     bare_cells,
     file_hash,
     find_columns,
@@ -34,7 +31,15 @@ from ..files import (
 )
 from ..guarantees import require_one_row_each
 from ..privacy import number_text
-from ..readers import Rules, as_key, copies, one_row_each, repeating_patients, tell_merged
+from ..readers import (
+    Rules,
+    as_key,
+    chosen_rows,
+    copies,
+    one_row_each,
+    repeating_patients,
+    tell_merged,
+)
 from ..utils import Note, argument, listing, tell
 from ._config import RELEASED, ROLES, Config
 from ._method import is_noise
@@ -89,7 +94,9 @@ def read_source(source: FilePath | pd.DataFrame, config: Config, privatizer: Any
         require_one_row_each(source.iloc[cells.lines - _FIRST_LINE])
     domains = config.params.get("domains", {} if by_cell else None)
     typing = (config.reading[key] for key in ("categorical", "numeric", "na_values", "decimal"))
-    rules = Rules(cells, config.dictionary, domains, *typing)
+    rules = Rules(
+        cells, config.dictionary, domains, *typing, real_values=config.reading["real_values"]
+    )
     released = [name for name in cells if name and config.roles[name] in RELEASED]
     rules.require_declared(released)
     if lists := [
@@ -97,7 +104,9 @@ def read_source(source: FilePath | pd.DataFrame, config: Config, privatizer: Any
     ]:
         raise ValueError(f"A release takes no column of lists, so drop {listing(lists)}.")
     as_is = config.columns("sensitive", "unprotected")
-    used = rules.frame([*released, *config.ends], codes=[*as_is, *config.ends[1:]])
+    timing = [name for name in config.ends if name != config.outcome["event"]]
+    codes = [name for name in [*as_is, *config.ends] if name not in timing]
+    used = rules.frame([*released, *config.ends], codes=codes, times=timing)
     rules.require_certain([*used, *config.columns("identifier")[:1]])
     keys = {name: as_key(cells[name]) for name in config.columns("identifier")}
     used = _one_row_each(used, cells, keys, config)
@@ -109,6 +118,7 @@ def read_source(source: FilePath | pd.DataFrame, config: Config, privatizer: Any
             used[config.outcome["time"]] = times
     table = pd.DataFrame({name: _typed(used[name], rules, config, by_cell) for name in released})
     _refuse_identifiers(table, rules, keys, config)
+    rules.require_settled(table[[name for name in released if name not in config.ends]])
     protected = config.columns("protected")
     rules.tell_doubts(table[protected])
     return Source(
@@ -173,14 +183,6 @@ def _with_roles(cells: Cells, config: Config) -> Cells:
     return cells.rename(dict(zip(spellings, named, strict=True)))
 
 
-def chosen_rows(cells: Cells, where: Where | None, dictionary: DataDictionary | None) -> Cells:
-    """Return the rows that `where` asks for, by their codes or by the dictionary's labels."""
-    if not where:
-        return cells
-    entries = entries_for(find_columns(cells, where, cells.file), dictionary)
-    return cells.where(where, {name: entry.shown for name, entry in entries.items()})
-
-
 def _one_row_each(
     used: pd.DataFrame, cells: Cells, keys: dict[str, pd.Series], config: Config
 ) -> pd.DataFrame:
@@ -190,8 +192,8 @@ def _one_row_each(
         merged = one_row_each(
             used,
             keys[names[0]],
-            f"Keep one row a patient, choose rows with {argument('where')}, drop the columns that "
-            "differ, or list first the identifier that tells patients apart.",
+            "Or drop the columns that differ.",
+            among=cells,
         )
         if n_merged := len(used) - len(merged):
             tell_merged(n_merged, names[0], "the input")
@@ -246,8 +248,10 @@ def _refuse_identifiers(
 
 def _as_written(cells: pd.Series, parsed: pd.Series, mark: str | None) -> pd.Series:
     """Keep a number's own digits, since as codes 250.0 and 250.00 differ; and a limit's sign."""
-    if cells.dtype.kind == "f" or not is_numeric(parsed):
+    if not is_numeric(parsed):
         return parsed
+    if cells.dtype.kind == "f":
+        return parsed.map(number_text, "ignore")
     rows = pd.factorize(cells, use_na_sentinel=False)[0]
     firsts = ~pd.Index(rows).duplicated()
     text, numbers, signs = cells[firsts], parsed[firsts], pd.Series("", cells.index[firsts], object)

@@ -99,9 +99,9 @@ def test_the_command_counts_patients_not_rows(run):
 
 def test_a_patient_counts_once_in_each_of_their_classes():
     table = pd.DataFrame({"age": [40] * 5 + [41] * 4, "patient_id": [*"aabbbab", None, None]})
-    for given in (table, table.set_index("patient_id")):
+    for own in (table, table.set_index("patient_id")):
         with pytest.warns(sg.PrivacyWarning, match="'patient_id' repeats"):
-            assert sg.audit(given, "age").class_sizes.tolist() == [2] * 5 + [4] * 4
+            assert sg.audit(own, "age").class_sizes.tolist() == [2] * 5 + [4] * 4
     assert sg.audit(table, "age", groups=range(9)).k == 4
 
 

@@ -20,6 +20,9 @@ GOOD["method"] = {"name": "k-anonymity", "k": 5}
         ({"cohort": None, "cohrot": "a"}, "Did you mean 'cohort'"),
         ({"roles": {"protect": ["age"]}}, "Did you mean 'protected'"),
         ({"reading": {"decimal": ";"}}, r"\[reading\] cannot have decimal"),
+        ({"horizon": 60}, r"'horizon', which belongs under \[outcome\]"),
+        ({"reading": {"where": "sex=male"}}, "where must give each column its values"),
+        ({"reading": {"where": {"sex": "male"}}}, "where names 'sex', which has no role"),
         ({"outcome": {"time": "age"}}, "both time and event"),
     ],
 )
