@@ -21,9 +21,11 @@ def pytest_collection_finish():
 
 @pytest.fixture(scope="session")
 def data():
-    folder = Path(os.environ.get("SKGRAPH_DATA", ""))
+    if not os.environ.get("SKGRAPH_DATA"):
+        pytest.skip("SKGRAPH_DATA is not set")
+    folder = Path(os.environ["SKGRAPH_DATA"])
     if not (folder / "tables").is_dir():
-        pytest.skip("SKGRAPH_DATA does not name the data folder")
+        pytest.fail(f"SKGRAPH_DATA is {folder}, which is not the data folder", pytrace=False)
     return folder
 
 

@@ -22,7 +22,6 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Other tests run these, with the cluster, dataset or plugin that they need.
 ELSEWHERE = ("--scheduler", "mimic", "mdav:k=3,9,30")
-FEWER = "--folds 2 --models logistic --preset decision --privacy synthetic:epsilon=1"
 QUICKLY = ["--folds", "2", "--epochs", "1"]
 
 
@@ -79,23 +78,27 @@ def test_a_pages_commands_run_in_order(page, files, capsys):
             assert main(words) == 0, (words, capsys.readouterr().err)
 
 
+def describe_publicly(path):
+    """Edit a draft as the README says: public ranges, stages in order, and no source."""
+    draft = pd.read_csv(path, index_col="name", dtype=str).assign(source=None)
+    draft.loc["age", ["low", "high"]] = "18", "105"
+    draft.loc["days", ["low", "high"]] = "0", "3650"
+    draft.loc["stage", ["type", "values"]] = "ordered", "no|yes|metastatic"
+    draft.to_csv(path)
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "fewer", [FEWER, pytest.param("", marks=pytest.mark.full)], ids=["fewer fits", "as written"]
-)
-def test_the_readme_leads_to_a_curve_and_a_model_like_the_real_ones(fewer, files, capsys):
-    X, y = sg.make_cohort(8000, random_state=0)
-    X = X[["age", "sex", "stage"]]
-    X.assign(days=np.ceil(y["time"]), status=y["event"]).to_csv("registry.csv", index_label="id")
+def test_the_readme_leads_from_a_real_registry_to_a_release_like_it(tables, files, capsys):
+    names = {"age": "age", "sex": "sex", "ca": "stage", "d.time": "days", "death": "status"}
+    registry = pd.read_csv(tables / "support2.csv")[list(names)].rename(columns=names)
+    registry.to_csv("registry.csv", index_label="id")
+    X, y = registry[["age", "sex", "stage"]], sg.make_outcome(registry["status"], registry["days"])
     Path("dictionary.csv").unlink()
     for words in commands(ROOT / "README.md"):
-        words += [*fewer.split(), "--jobs", "1"] * (words[0] == "study")
-        words += QUICKLY * (words[0] == "evaluate")
+        words += ["--jobs", "1"] * (words[0] == "study")
         assert main(words) == 0, (words, capsys.readouterr().err)
         if words[0] == "dictionary":
-            pd.read_csv("dictionary.csv").drop(columns="source").to_csv(
-                "dictionary.csv", index=False
-            )
+            describe_publicly("dictionary.csv")
     recipient = {}
     exec(
         re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)[1],
