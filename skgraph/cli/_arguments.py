@@ -308,6 +308,8 @@ def _release(add_parser: AddParser) -> None:
     add("file", type=Path, metavar="FILE", help="a table with a row for each patient")
     add("--config", type=Path, required=True, metavar="FILE.toml", help="see below")
     add("--dictionary", **DICTIONARY, help="in place of the configuration's")
+    add("--where", **WHERE)
+    add("--hidden-rows", choices=["keep", "drop"], help="in place of the configuration's")
     add("--out", type=Path, metavar="DIR", help="a new or empty folder")
     add("--dry-run", action="store_true", help="print the report; write and spend nothing")
     add("--new-ledger", action="store_true", help="start the ledger, in a first release")

@@ -11,7 +11,7 @@ import pandas as pd
 from ..containers import traits
 from ..files import file_hash, find_columns
 from ..registry import create
-from ..serving import describe_file, features_named, read_cohort, view_name
+from ..serving import by_own_split, describe_file, features_named, read_cohort, view_name
 from ..study import CONFIG, PRESETS, STUDY_FOLDER, cluster, discard, privacy_study, stream
 from ..survival import SurvivalKFold
 from ..utils import check_count
@@ -52,7 +52,10 @@ def run(
     views, parents = options.pop("views", None), options.pop("parents", None) or {}
     files = [Path(view) for view in views or () if Path(view).is_file()]
     cohort = read_cohort(file, views=files, **options)
-    X, y, horizon, groups, notes = cohort[:5]
+    cohort, own_split = by_own_split(cohort, wants_folds=folds is not None or repeats > 1)
+    X, y, horizon, groups, notes, _ = cohort
+    seed = stream(random_state, "folds")
+    cv = own_split or SurvivalKFold(folds or _FOLDS, n_repeats=repeats, random_state=seed)
     parents = dict(zip(features_named(X, list(parents)) or (), parents.values(), strict=True))
     # Whoever sets the privacy by hand gets it as the paper does, unless they say otherwise.
     preset = preset or ("paper" if any(flag is not None for flag in asked) else "decision")
@@ -68,9 +71,7 @@ def run(
             horizon=horizon,
             models=models,
             privacy=privacy,
-            cv=SurvivalKFold(
-                folds or _FOLDS, n_repeats=repeats, random_state=stream(random_state, "folds")
-            ),
+            cv=cv,
             groups=groups,
             tune=tune,
             keep=features_named(X, keep),

@@ -16,6 +16,8 @@ from ..containers import (
     in_order,
     is_many,
     provenance,
+    require_settled_outcome,
+    with_real_values,
 )
 from ..files import (
     FilePath,
@@ -131,7 +133,8 @@ def curve(
     ledger, cohort
         As in :func:`fit`, for private curves.
     **reading
-        For a file: the arguments of :func:`read_table` that find the outcome.
+        For a file: the arguments of :func:`read_table` that find the outcome. For a DataFrame,
+        only ``real_values``.
 
     Returns
     -------
@@ -166,13 +169,14 @@ def curve(
         )
         _require_patients(X, patients, is_private)
     else:
+        X = with_real_values(as_frame(X), reading.pop("real_values", None))
         require_file(reading, curve)
-        X = as_frame(X)
         _require_patients(X, None, is_private)
         X = by_dictionary(X[find_columns(X, [by], "The table")], dictionary) if by else X
     outcome = Outcome.of(y)
     if len(X) != len(outcome):
         raise ValueError(f"X has {len(X)} rows, and y {len(outcome)}.")
+    require_settled_outcome(X, outcome.time, ~outcome.ended)
     times = (
         _round_times(outcome)
         if times is None

@@ -11,6 +11,7 @@ from ..containers import (
     ontologies_by_column,
     provenance,
     recorded_entries,
+    with_real_values,
 )
 from ..utils import Seed, check_number, check_option
 from .checks import Cohort, by_dictionary, screen
@@ -40,6 +41,7 @@ def privacy_study(
     preset: str = "paper",
     max_loss: float = MAX_LOSS,
     parents: Mapping[Hashable, Any] | None = None,
+    real_values: Any = None,
 ) -> StudyResult:
     """Cross-validate each model at each level of privacy, on the same folds.
 
@@ -114,6 +116,8 @@ def privacy_study(
     parents : dict, optional
         Column to its :class:`Ontology`, for each model that starts with :class:`TableEncoder` or
         :class:`KnowledgeGraphBuilder`.
+    real_values : list or dict, optional
+        Numbers such as 999 that look like placeholders, but are values; as in :func:`read_table`.
 
     Returns
     -------
@@ -134,7 +138,7 @@ def privacy_study(
         raise ValueError("checkpoint needs a whole number as random_state, or no run would match.")
     check_option("preset", preset, PRESETS)
     check_number("max_loss", max_loss, zero=True, below=1)
-    X = by_dictionary(X, as_dictionary(dictionary))
+    X = with_real_values(by_dictionary(X, as_dictionary(dictionary)), real_values)
     given, seed = by_patient(Cohort.of(X, y, horizon, groups)), study_seed(random_state)
     ontologies = ontologies_by_column(parents, given.X)
     folds = plan_folds(given, cv, seed)
@@ -160,6 +164,7 @@ def privacy_study(
         keep_censoring_predictors=keep_censoring_predictors,
         subgroups=subgroups,
         random_state=seed,
+        real_values=real_values,
         dictionary=None if dictionary is None else ...,
         parents=None if parents is None else ...,
         preset=None if preset == "paper" else preset,

@@ -19,6 +19,8 @@ OLD = json.loads((RELEASE / "interface.json").read_text())
 # The differences that are meant, by module or command, each with its reason.
 DELIBERATE = {
     # Still five, unless the dataset has a split.
+    "skgraph": ["evaluate(folds): default 5 became None"],
+    "skgraph evaluate": ["--folds: default 5 became None"],
     "skgraph study": ["--folds: default 5 became None"],
 }
 

@@ -9,6 +9,8 @@ import pandas as pd
 from ._decision import ROWS
 
 CONFIG = "recommended.toml"
+# The flags that a fit on the released table needs as the study did.
+_REPEATED = ("--keep", "--real-values=")
 # A study in Python knows no file, so these stand in.
 _STAND_IN = {"name": "registry.csv", "outcome": {"time": "time", "event": "event"}}
 
@@ -57,7 +59,7 @@ class Steps:
                 self._horizon(),
             ]
             fit += ["--dictionary", "release/public/dictionary.csv", "--model", row.model]
-            fit += [flag for flag in self.file.get("flags", ()) if flag.startswith("--keep")]
+            fit += [flag for flag in self.file.get("flags", ()) if flag.startswith(_REPEATED)]
             commands.append([*fit, "--out", "model.skops"])
         return _lines(*commands)
 
@@ -65,7 +67,7 @@ class Steps:
         """Return the release's configuration, with paths from the study's folder."""
         outcome, features = self.file["outcome"], self.settings["features"]
         ends = [outcome[key] for key in ("time", "event", "entry") if key in outcome]
-        back = self.file.get("back", "..")
+        back, horizon = self.file.get("back", ".."), self.settings["horizon"]
         identifiers = self.file.get("identifiers", [])
         top: dict[str, Any] = {
             "cohort": self.cohort,
@@ -87,11 +89,11 @@ class Steps:
         sections = {
             "": top,
             "[roles]\n": {role: names for role, names in roles.items() if names},
-            "[outcome]\n": outcome,
+            "[outcome]\n": outcome | {"horizon": self.settings.get("horizons", horizon)},
             "[reading]\n": self.file.get("reading", {}),
             "[method]\n": {"name": row.privacy.partition(":")[0], **self._params(row)},
         }
-        remarks, horizon = {}, self.settings["horizon"]
+        remarks = {}
         if row.kind != "synthetic" and "entry" not in outcome:
             remarks["[outcome]\n"] = (
                 "# An exact time can identify a patient. These round and cap the times:\n"
@@ -124,7 +126,8 @@ class Steps:
     def _statuses(self, row: Any) -> list[str]:
         """Return the flags that read the released outcome. A synthetic one is 0, 1 or 2."""
         if row.kind == "synthetic":
-            return ["--competing-values=2"] * bool(self.file["outcome"].get("competing_values"))
+            has_competing = self.file["outcome"].get("competing_values")
+            return ["--event-values=1", "--competing-values=2"] if has_competing else []
         names = ("--event-values=", "--competing-values=", "--entry=")
         return [flag for flag in self.file.get("flags", ()) if flag.startswith(names)]
 
