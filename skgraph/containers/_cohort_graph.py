@@ -8,7 +8,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from ._rows import selected_rows
+from ._neighbors import distinct_rows
+from ._rows import owners, selected_rows
 
 PATIENT = "patient"
 
@@ -78,6 +79,8 @@ class CohortGraph:
     features: np.ndarray
     links: dict[Relation, sparse.csr_array]
     reference: Reference
+    # Whether `link` made it, and so may have linked a training patient to their own row.
+    _is_linked: bool = False
 
     @classmethod
     def from_edges(
@@ -151,7 +154,36 @@ class CohortGraph:
             )
         sizes = {kind: values.shape[0] for kind, values in self.reference.features.items()}
         matrices = _matrices(given, {PATIENT: len(array)}, sizes)
-        return CohortGraph(array, {key: matrices[key] for key in self.links}, self.reference)
+        in_order = {key: matrices[key] for key in self.links}
+        return CohortGraph(array, in_order, self.reference, _is_linked=True)
+
+    def for_training(self) -> "CohortGraph":
+        """Return this graph with no patient linked to their own row of the reference.
+
+        A builder's ``transform``, which is all that a frozen builder has, treats training patients
+        as new. The built-in models and :class:`HorizonRisk` call this in ``fit``.
+
+        Examples
+        --------
+        >>> import skgraph as sg
+        >>> X, y = sg.make_cohort(100, random_state=0)
+        >>> graph = sg.SNFGraphBuilder().fit(X).transform(X)
+        >>> (links,) = graph.for_training().links.values()
+        >>> bool(links.diagonal().any())
+        False
+        """
+        among = {key: links for key, links in self.links.items() if key.source == PATIENT}
+        if not (self._is_linked and among):
+            return self
+        fitted = self.reference.features[PATIENT]
+        has_loops = any(links.diagonal().any() for links in among.values())
+        if has_loops and np.array_equal(self.features, fitted):
+            own = {key: self.reference.edges[key] for key in among}
+        else:
+            _, kinds = distinct_rows(np.vstack([self.features, fitted]))
+            rows, columns = np.split(kinds, [len(self)])
+            own = {key: _without_twin(links, rows, columns) for key, links in among.items()}
+        return CohortGraph(self.features, self.links | own, self.reference)
 
     def to_pyg(self) -> Any:
         """Return the reference and these patients as one PyG ``HeteroData``.
@@ -188,7 +220,7 @@ class CohortGraph:
     def __getitem__(self, key: Any) -> "CohortGraph":
         rows = selected_rows(self, key)
         links = {relation: weights[rows] for relation, weights in self.links.items()}
-        return CohortGraph(self.features[rows], links, self.reference)
+        return CohortGraph(self.features[rows], links, self.reference, self._is_linked)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
         raise TypeError(
@@ -202,6 +234,19 @@ class CohortGraph:
             f"<CohortGraph: {len(self)} patients, {len(self.links)} relations, "
             f"mean degree {self.mean_degree:.1f}>"
         )
+
+
+def _without_twin(
+    links: sparse.csr_array, rows: np.ndarray, columns: np.ndarray
+) -> sparse.csr_array:
+    """Drop each row's first link to a column of its own kind. The other twins are real ones."""
+    row = owners(np.diff(links.indptr))
+    twins = np.flatnonzero(rows[row] == columns[links.indices])
+    _, first = np.unique(row[twins], return_index=True)
+    links = links.copy()
+    links.data[twins[first]] = 0
+    links.eliminate_zeros()
+    return links
 
 
 def _features(kind: str, values: Any) -> np.ndarray:

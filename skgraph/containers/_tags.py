@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from sklearn.base import BaseEstimator
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 
@@ -32,6 +33,12 @@ class ComponentTags(Tags):
     release_params: Mapping[str, Any] | None = None
     follow_up: tuple[str, ...] = ()
     lists: bool = False
+
+    @property
+    def adds_noise(self) -> bool:
+        """Whether it is a privatizer that spends a patient's budget on each use."""
+        is_random = self.non_deterministic or self.needs_domains or self.level == "epsilon"
+        return self.gives == TABLE and is_random
 
 
 def _extended(tags: Tags, **changes: Any) -> ComponentTags:
@@ -193,6 +200,8 @@ def is_synthesizer(estimator: Any) -> bool:
 
 def takes(estimator: Any) -> tuple[str, ...]:
     """Return the containers that `estimator` accepts. A pipeline prepares its own input."""
+    if isinstance(estimator, FrozenEstimator):
+        return takes(estimator.estimator)
     if isinstance(estimator, Pipeline):
         return (TABLE,) if (declared := takes(estimator[0])) == (NUMBERS,) else declared
     if is_search(estimator):

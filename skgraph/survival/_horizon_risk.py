@@ -4,18 +4,15 @@ import inspect
 from typing import Any, Self
 
 import numpy as np
-from scipy.optimize import brentq
+import pandas as pd
 from scipy.special import expit, logit
-from sklearn import config_context, get_config
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
-from sklearn.model_selection import StratifiedKFold, cross_val_predict
-from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, _safe_indexing, gen_batches, get_tags, indexable
-from sklearn.utils.metadata_routing import get_routing_for_object
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+from sklearn.utils.validation import check_is_fitted
 
 from ..containers import (
     NUMBERS,
+    CohortGraph,
     is_private,
     is_search,
     require_numbers,
@@ -24,11 +21,23 @@ from ..containers import (
     with_flow,
     with_traits,
 )
+from ..guarantees import require_one_row_each
 from ..utils import UnweightedScore, check_number
+from ._classifier_risk import fit_classifier
 from ._curves import Steps
 from ._fields import MEANINGS
 from ._metrics import horizon_auc
 from ._outcome import Outcome
+from ._weights import check_takes_weights
+from ._wrappers import (
+    adds_noise,
+    final_step,
+    fit_transformed,
+    parts_of,
+    split_after_noise,
+    steps_of,
+    through,
+)
 
 # Rows for which a model's whole survival curves are held at once.
 _CURVE_ROWS = 256
@@ -47,8 +56,12 @@ class HorizonRisk(UnweightedScore, MetaEstimatorMixin, BaseEstimator):
     which must not depend on the features either. Any classifier can learn both. A survival model
     that cannot is refused.
 
-    If the classifier has a ``class_weight``, its log odds are shifted back to the observed
-    event rate, by an amount found in five more fits.
+    The weights reach the classifier, and the scorer of any search, through pipelines and other
+    wrappers, by scikit-learn's metadata routing. You need not enable it or request them.
+
+    If the classifier favours a class, as by ``class_weight`` or ``scale_pos_weight``, or its mean
+    risk is plainly off, its log odds are shifted back to the observed event rate. The amount is
+    found in five more fits. Local noise in a pipeline is added once, before all of them.
 
     A private model, such as :class:`PrivateHinSAGEClassifier`, gets the horizon, times and events
     themselves, because one patient's censoring moves the others' weights.
@@ -57,7 +70,7 @@ class HorizonRisk(UnweightedScore, MetaEstimatorMixin, BaseEstimator):
     ----------
     estimator : estimator
         A classifier with ``predict_proba`` and ``sample_weight``, a model with
-        ``predict_survival_function``, or a pipeline that ends in either.
+        ``predict_survival_function``, or a pipeline or search around either.
     horizon : float
         In the unit of the times in ``y``.
 
@@ -99,52 +112,58 @@ class HorizonRisk(UnweightedScore, MetaEstimatorMixin, BaseEstimator):
         if is_private(last):
             return self._fit_private(X, y)
         outcome.check_horizon(self.horizon)
-        if takes(self.estimator) == (NUMBERS,) and not get_tags(self).input_tags.categorical:
+        # A wrapper's tags do not show what a pipeline inside it takes.
+        if all(map(_takes_only_numbers, parts_of(self.estimator, frozen=True))):
             require_numbers(X)
+        if isinstance(X, CohortGraph):
+            X = X.for_training()
         case, weight = outcome.training_labels(self.horizon)
         self.event_rate_ = float(np.average(case, weights=weight))
         model = clone(self.estimator)
         check_gives_risk(model)
         if is_classifier(model):
-            with config_context(enable_metadata_routing=_asks_for_weights(model)):
-                self._fit_classifier(model, X, case.astype(int), weight)
+            first, rest = split_after_noise(model)
+            X = fit_transformed(first, X, case.astype(int))
+            self._fit_earlier(rest, X, y)
+            self._shift = fit_classifier(rest, X, case.astype(int), weight)
         else:
             model.fit(X, y)
         self.estimator_ = model
         return self
 
+    def _fit_earlier(self, classifier: Any, X: Any, y: np.ndarray) -> None:
+        """Fit copies of the classifier for any times before the horizon."""
+
     def _fit_private(self, X: Any, y: np.ndarray) -> Self:
-        check_gives_risk(model := clone(self.estimator))
-        if (last := final_step(model)).horizon not in (None, self.horizon):
-            raise ValueError(
-                f"The model's horizon is {last.horizon!r}, and HorizonRisk's {self.horizon!r}. "
-                "Leave the model's unset."
-            )
+        model = clone(self.estimator)
+        check_gives_risk(model)
         check_number("horizon", self.horizon)
-        last.set_params(horizon=self._private_horizon())
+        if isinstance(X, pd.DataFrame):
+            require_one_row_each(X)
+        last, horizon = final_step(model), self._private_horizon()
+        is_frozen = last is final_step(self.estimator)
+        if last.horizon not in ([horizon] if is_frozen else [None, self.horizon, horizon]):
+            raise ValueError(
+                f"The model's horizon is {last.horizon!r}, and HorizonRisk's {horizon!r}. "
+                "Leave the model's unset, and do not freeze it."
+            )
+        if not is_frozen:
+            last.set_params(horizon=horizon)
         self.estimator_, self.event_rate_ = model.fit(X, y), np.nan
         return self
 
     def _private_horizon(self) -> Any:
         return self.horizon
 
-    def _fit_classifier(self, model: Any, X: Any, case: np.ndarray, weight: np.ndarray) -> None:
-        # A pipeline may build its graph from these rows. Other models are spared the weightless
-        # ones: scikit-learn's MLP fails on a batch that holds nothing else.
-        if not isinstance(model, Pipeline):
-            known = np.flatnonzero(weight)
-            X, case, weight = _safe_indexing(X, known), case[known], weight[known]
-        model.fit(X, case, **{_weight_keyword(model): weight})
-        params = final_step(model).get_params()
-        if any(params[name] is not None for name in params if name.endswith("class_weight")):
-            self._shift = _prior_shift(getattr(model, "best_estimator_", model), X, case, weight)
-
     def predict(self, X: Any) -> np.ndarray:
         """Return each patient's probability of the event by the horizon."""
         check_is_fitted(self, "estimator_")
         if not is_classifier(self.estimator_):
             return survival_risks(self.estimator_, X, [self.horizon])[:, 0]
-        risk = self.estimator_.predict_proba(X)[:, 1]
+        return self._shifted_risk(self.estimator_, X)
+
+    def _shifted_risk(self, classifier: Any, X: Any) -> np.ndarray:
+        risk = classifier.predict_proba(X)[:, 1]
         return expit(logit(risk) + self._shift) if self._shift else risk
 
     def score(self, X: Any, y: Any) -> float:
@@ -154,6 +173,10 @@ class HorizonRisk(UnweightedScore, MetaEstimatorMixin, BaseEstimator):
     @property
     def guarantee_(self) -> Any:
         """What a private model promises. Other models have none."""
+        if len(steps_of(self.estimator_)) > 1:
+            raise AttributeError(
+                "A model's guarantee does not cover the steps before it. Ask skgraph.guarantee_of."
+            )
         return final_step(self.estimator_).guarantee_
 
     @property
@@ -177,7 +200,12 @@ class HorizonRisk(UnweightedScore, MetaEstimatorMixin, BaseEstimator):
 
 def check_gives_risk(model: Any) -> None:
     """Raise a TypeError unless a HorizonRisk can be made of the unfitted `model`."""
-    last = final_step(model)
+    last, parts = final_step(model), list(parts_of(model))
+    if adds_noise(steps_of(model)[-1]):
+        raise TypeError(
+            f"{type(steps_of(model)[-1]).__name__} would noise each patient again for each of its "
+            "fits, which spends epsilon each time. Put the privatizer before it in a pipeline."
+        )
     if not is_classifier(model):
         if not hasattr(last, "predict_survival_function"):
             raise TypeError(
@@ -189,38 +217,28 @@ def check_gives_risk(model: Any) -> None:
             f"{type(last).__name__} has no predict_proba, so it gives no risk. Wrap it in "
             "CalibratedClassifierCV."
         )
-    elif not is_private(last):
-        _weight_keyword(model)
-    elif _has_search(model):
+    elif is_private(last):
+        if any(map(is_search, parts)):
+            raise TypeError(
+                "A search cannot score a private model on (event, time). Put it around "
+                "HorizonRisk, and note that what it chooses on raw rows is not private."
+            )
+    elif any(map(is_private, parts)):
         raise TypeError(
-            "A search cannot score a private model on (event, time). Put it around HorizonRisk, "
-            "and note that what it chooses on raw rows is not private."
+            f"A private model learns from (event, time), which {type(last).__name__} cannot pass "
+            "on. Give HorizonRisk the private model itself."
         )
+    else:
+        check_takes_weights(model)
 
 
-def _has_search(model: Any) -> bool:
-    return _has_search(model[-1]) if isinstance(model, Pipeline) else is_search(model)
-
-
-def final_step(estimator: Any) -> Any:
-    """Return the model inside any pipelines and searches."""
-    if isinstance(estimator, Pipeline):
-        return final_step(estimator[-1])
-    if is_search(estimator):
-        return final_step(getattr(estimator, "best_estimator_", estimator.estimator))
-    return estimator
+def _takes_only_numbers(estimator: Any) -> bool:
+    return takes(estimator) == (NUMBERS,) and not get_tags(estimator).input_tags.categorical
 
 
 def _follow_up(model: Any) -> tuple[str, ...]:
     is_weighted = is_classifier(model) and not is_private(final_step(model))
     return tuple(MEANINGS) if is_weighted else traits(final_step(model)).follow_up
-
-
-def through(model: Any, X: Any) -> tuple[Any, Any]:
-    """Return the last step of a fitted model, and `X` as that step gets it."""
-    if isinstance(model, Pipeline):
-        return through(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
-    return through(model.best_estimator_, X) if is_search(model) else (model, X)
 
 
 def survival_risks(model: Any, X: Any, times: Any) -> np.ndarray:
@@ -235,39 +253,3 @@ def survival_risks(model: Any, X: Any, times: Any) -> np.ndarray:
         for curve in model.predict_survival_function(_safe_indexing(X, rows))
     ]
     return np.clip(1 - np.array(survival), 0, 1)
-
-
-def _prior_shift(model: Any, X: Any, case: np.ndarray, weight: np.ndarray) -> float:
-    """Return the change of log odds that brings the mean risk back to the event rate."""
-    # On its own training rows a flexible model hides how much it overstates new patients' risk.
-    if (n_folds := min(5, *np.bincount(case))) > 1:
-        folds = StratifiedKFold(n_folds, shuffle=True, random_state=0)
-        params = {_weight_keyword(model): weight}
-        risk = cross_val_predict(model, X, case, cv=folds, method="predict_proba", params=params)
-    else:
-        risk = model.predict_proba(X)
-    odds = logit(np.clip(risk[:, 1], 1e-12, 1 - 1e-12))
-    return brentq(lambda shift: weight @ (expit(odds + shift) - case), -60, 60)
-
-
-def _asks_for_weights(model: Any) -> bool:
-    """Tell whether the user has routed weights. If not, they reach the last step as usual."""
-    return get_config()["enable_metadata_routing"] and bool(
-        get_routing_for_object(model).consumes("fit", ["sample_weight"])
-    )
-
-
-def _weight_keyword(model: Any) -> str:
-    """Return the name under which `model.fit` takes weights."""
-    if isinstance(model, Pipeline):
-        name, last = model.steps[-1]
-        inner = _weight_keyword(last)
-        return inner if get_config()["enable_metadata_routing"] else f"{name}__{inner}"
-    if is_search(model):
-        return _weight_keyword(model.estimator)
-    if not has_fit_parameter(model, "sample_weight"):
-        raise TypeError(
-            f"{type(model).__name__} takes no sample_weight, which HorizonRisk needs to allow "
-            "for censoring. Choose a classifier that does."
-        )
-    return "sample_weight"

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from ..containers import is_private
-from ._horizon_risk import HorizonRisk, final_step, survival_risks, through
+from ._horizon_risk import HorizonRisk, survival_risks
 from ._incidence import check_times
+from ._wrappers import final_step, split_after_noise, through, transformed
 
 
 class RiskCurve(HorizonRisk):
@@ -17,7 +18,8 @@ class RiskCurve(HorizonRisk):
 
     A survival model is fitted once, and its curves are read off. So is a private model, which
     spends its budget once. A classifier learns each time as under :class:`HorizonRisk`, and each
-    patient's risks are then put in order. `predict` and `score` are for the last time.
+    patient's risks are then put in order. Local noise in a pipeline is added once for all the
+    times. `predict` and `score` are for the last time.
 
     Parameters
     ----------
@@ -40,6 +42,9 @@ class RiskCurve(HorizonRisk):
     array([[0.08, 0.35, 0.53]])
     """
 
+    # In a model that was saved without this, each earlier time has a privatizer of its own.
+    _shares_noise = False
+
     def __init__(self, estimator: Any, *, times: Sequence[float]) -> None:
         self.estimator = estimator
         self.times = times
@@ -51,14 +56,17 @@ class RiskCurve(HorizonRisk):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to `X` and the structured array `y`."""
-        *earlier, _ = check_times(self.times)
-        last, self._earlier = final_step(self.estimator), list[HorizonRisk]()
-        if is_private(last):
-            if not hasattr(last, "predict_risk"):
-                raise TypeError(f"{type(last).__name__} gives a risk at one time only.")
-        elif is_classifier(self.estimator):
-            self._earlier = [HorizonRisk(self.estimator, horizon=t).fit(X, y) for t in earlier]
+        check_times(self.times)
+        last = final_step(self.estimator)
+        if is_private(last) and not hasattr(last, "predict_risk"):
+            raise TypeError(f"{type(last).__name__} gives a risk at one time only.")
+        self._earlier: list[HorizonRisk] = []
+        self._shares_noise = True
         return super().fit(X, y)
+
+    def _fit_earlier(self, classifier: Any, X: Any, y: np.ndarray) -> None:
+        times = check_times(self.times)[:-1]
+        self._earlier = [HorizonRisk(clone(classifier), horizon=time).fit(X, y) for time in times]
 
     def predict_risk(self, X: Any) -> np.ndarray:
         """Return a row for each patient, with their risk by each of `times`."""
@@ -68,8 +76,12 @@ class RiskCurve(HorizonRisk):
             return model.predict_risk(X)
         if not is_classifier(self.estimator_):
             return survival_risks(self.estimator_, X, check_times(self.times))
+        classifier = self.estimator_
+        if self._shares_noise:
+            first, classifier = split_after_noise(classifier)
+            X = transformed(first, X)
+        risks = [*(model.predict(X) for model in self._earlier), self._shifted_risk(classifier, X)]
         # Sorting estimates of a rising curve never moves them further from it.
-        risks = [*(model.predict(X) for model in self._earlier), super().predict(X)]
         return np.sort(np.column_stack(risks), axis=1)
 
     def predict(self, X: Any) -> np.ndarray:

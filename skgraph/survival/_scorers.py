@@ -6,11 +6,12 @@ from typing import Any
 from sklearn.base import is_classifier
 
 from ..utils import check_number
-from ._horizon_risk import HorizonRisk, final_step, survival_risks
+from ._horizon_risk import HorizonRisk, survival_risks
 from ._incidence import time_list
 from ._metrics import concordance, horizon_auc, horizon_brier
 from ._outcome import Outcome
 from ._risk_curve import RiskCurve, horizons_of, risks_of
+from ._wrappers import final_step, through
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Scorer:
     def __call__(self, estimator: Any, X: Any, y: Any) -> float:
         if is_classifier(estimator):
             raise TypeError("A classifier predicts labels, not risks. Wrap it in HorizonRisk.")
+        estimator, X = through(estimator, X)
         if self.metric == "concordance" or self.horizon is None:
             return concordance(y, _ranking(estimator, X, y, self.horizon), self.horizon)
         if self.metric == "auc":
@@ -34,27 +36,40 @@ class Scorer:
         return -horizon_brier(y, _probability(estimator, X, self.horizon), self.horizon)
 
 
-def _ranking(estimator: Any, X: Any, y: Any, horizon: float | None) -> Any:
-    model = final_step(estimator)
+def _ranking(model: Any, X: Any, y: Any, horizon: float | None) -> Any:
     # With competing events, a higher hazard need not mean a higher incidence.
     by_curve = hasattr(model, "predict_survival_function") and Outcome.of(y).other.any()
     if horizon and (by_curve or (isinstance(model, RiskCurve) and horizon in horizons_of(model))):
-        return _probability(estimator, X, horizon)
-    return estimator.predict(X)
+        return _probability(model, X, horizon)
+    return -model.predict(X) if _predicts_time(model) else model.predict(X)
 
 
-def _probability(estimator: Any, X: Any, horizon: float) -> Any:
-    model = final_step(estimator)
+def _predicts_time(model: Any) -> bool:
+    """Tell whether a higher prediction means a later event, as scikit-survival's models declare."""
+    model = final_step(model)
+    if hasattr(model, "_predict_risk_score"):
+        return not model._predict_risk_score
+    is_wrapper = hasattr(model, "estimator_") and not isinstance(model, HorizonRisk)
+    return is_wrapper and _predicts_time(model.estimator_)
+
+
+def _probability(model: Any, X: Any, horizon: float) -> Any:
     if isinstance(model, HorizonRisk):
-        if horizon not in (times := horizons_of(model)):
+        times = horizons_of(model)
+        if horizon not in times:
             raise ValueError(
                 f"The model predicts the risk by {time_list(times)}, but "
                 f"the Brier scorer's horizon is {horizon:g}. Give both the same horizon."
             )
-        return risks_of(estimator, X)[:, times.index(horizon)]
+        return risks_of(model, X)[:, times.index(horizon)]
+    if _predicts_time(model):
+        raise TypeError(
+            f"{type(model).__name__} predicts a time, not a risk, so it has no Brier score. Use "
+            "concordance_scorer or horizon_auc_scorer."
+        )
     if hasattr(model, "predict_survival_function"):
-        return survival_risks(estimator, X, [horizon])[:, 0]
-    return estimator.predict(X)
+        return survival_risks(model, X, [horizon])[:, 0]
+    return model.predict(X)
 
 
 def horizon_auc_scorer(horizon: float) -> Scorer:
@@ -117,6 +132,9 @@ def horizon_brier_scorer(horizon: float) -> Scorer:
 
 def concordance_scorer(horizon: float | None = None) -> Scorer:
     """Make a scorer of Harrell's concordance, or of Uno's up to a horizon.
+
+    A model that predicts a time, such as scikit-survival's ``IPCRidge``, ranks shorter times as
+    higher risks, here and in :func:`horizon_auc_scorer`.
 
     Parameters
     ----------

@@ -138,6 +138,7 @@ class _SageClassifier(ClassifierMixin, BaseEstimator):
         """
         self._check_parameters()
         self._check_graph(X)
+        X = X.for_training()
         device, rng = resolve_device(self.device), check_random_state(self.random_state)
         labels, weight = self._read_labels(X, y, sample_weight)
         prior = np.bincount(labels, weight, len(self.classes_)) / weight.sum()

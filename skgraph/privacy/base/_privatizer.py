@@ -1,5 +1,7 @@
 """The base of every privatizer."""
 
+import inspect
+import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
@@ -19,9 +21,19 @@ from ...containers import (
     traits,
     with_flow,
 )
-from ...guarantees import Guarantee, exposures, read_domains, void_reasons, warn_if_inferred
+from ...guarantees import (
+    Guarantee,
+    as_read,
+    exposures,
+    read_domains,
+    require_one_row_each,
+    void_reasons,
+)
 from ...utils import listing
 from ._regions import regions
+
+# The second is how scikit-learn's pipelines and column transformers fit a step.
+_MAKES_TRAINING_ROWS = ("fit_transform", "_fit_transform_one")
 
 
 class BasePrivatizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
@@ -77,8 +89,9 @@ class BasePrivatizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC)
         return {name: domain.written for name, domain in found.items()}
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn from the table `X`."""
+        """Learn from the table `X`, in which no patient may have several rows."""
         table = check_table(self, X, reset=True)
+        require_one_row_each(table)
         guarantee = self.learn(self._own_copy(table), y)
         if not isinstance(guarantee, Guarantee):
             raise TypeError(f"learn must return a skgraph.Guarantee, not {guarantee!r}.")
@@ -89,12 +102,18 @@ class BasePrivatizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC)
                 void_reasons=(*dict.fromkeys(guarantee.void_reasons + void_reasons(*given)),),
                 exposes=(*dict.fromkeys(guarantee.exposes + exposures(*given)),),
             )
-        self.guarantee_ = guarantee
-        warn_if_inferred(table, guarantee)
+        self.guarantee_ = as_read(guarantee, table)
         return self
 
     def transform(self, X: Any) -> Any:
         """Return the table `X` with its protected columns replaced."""
+        tags = traits(self)
+        if tags.adds_noise and not tags.non_deterministic and _stands_in_for_fit_transform(self):
+            raise TypeError(
+                f"This {type(self).__name__} adds noise in fit_transform only. Frozen, it would "
+                "hand the next step true values to train on. Do not freeze it, or give it "
+                'noise="both".'
+            )
         return self.replace_columns(X, self.protect)
 
     def describe(self, X: Any) -> Any:
@@ -138,6 +157,18 @@ class BasePrivatizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC)
 
     def __sklearn_tags__(self) -> Tags:
         return with_flow(super().__sklearn_tags__(), takes=TABLE, gives=TABLE)
+
+
+def _stands_in_for_fit_transform(privatizer: BasePrivatizer) -> bool:
+    """Tell whether another estimator is making its training rows with the privatizer's transform.
+
+    A FrozenEstimator hides ``fit_transform``, and tells what it holds nothing of its ``fit``. So
+    only the callers show the difference from a prediction.
+    """
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        if frame.f_code.co_name in _MAKES_TRAINING_ROWS:
+            return frame.f_locals.get("self") is not privatizer
+    return False
 
 
 def _as_polars(table: pd.DataFrame) -> Any:

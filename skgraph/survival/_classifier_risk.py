@@ -1,0 +1,81 @@
+"""Fitting a classifier to weighted labels, so that its mean risk is the event rate."""
+
+from typing import Any
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit, logit
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.utils import _safe_indexing
+
+from ._weights import can_route, weights_routed
+from ._wrappers import final_step, fit_transformed, parts_of, steps_of
+
+# The parameters by which scikit-learn, XGBoost, LightGBM, CatBoost and imbalanced-learn favour a
+# class, and the values at which they favour none.
+_BALANCING = (
+    "class_weight",
+    "class_weights",
+    "scale_pos_weight",
+    "is_unbalance",
+    "sampling_strategy",
+)
+_NEUTRAL = ("None", "False", "1", "1.0")
+# Any other way shows in the mean risk of about this many rows, by this many standard errors.
+_SCREENED_ROWS, _MOST_ERRORS = 2000, 4
+_FOLDS = 5
+_LEAST_RISK = 1e-12
+
+
+def fit_classifier(model: Any, X: Any, case: np.ndarray, weight: np.ndarray) -> float:
+    """Fit `model`. Return the change of log odds that brings its mean risk to the event rate."""
+    if not can_route(model):
+        *before, model = steps_of(model)
+        X = fit_transformed(before, X, case)
+    if not _needs_every_row(model):
+        # scikit-learn's MLP fails on a batch that holds only weightless rows.
+        known = np.flatnonzero(weight)
+        X, case, weight = _safe_indexing(X, known), case[known], weight[known]
+    with weights_routed(model):
+        model.fit(X, case, sample_weight=weight)
+        if not (_is_balanced(model) or _misses_the_rate(model, X, case, weight)):
+            return 0.0
+        return _prior_shift(getattr(model, "best_estimator_", model), X, case, weight)
+
+
+def _needs_every_row(model: Any) -> bool:
+    """Tell whether a part learns from the features alone, as a graph does, or lists its folds."""
+    for part in parts_of(model, frozen=True):
+        folds = getattr(part, "cv", None)
+        if hasattr(part, "transform") and not hasattr(part, "predict"):
+            return True
+        if isinstance(folds, list | tuple) or hasattr(folds, "test_fold"):
+            return True
+    return False
+
+
+def _is_balanced(model: Any) -> bool:
+    params = final_step(model).get_params()
+    return any(str(params[name]) not in _NEUTRAL for name in params if name.endswith(_BALANCING))
+
+
+def _misses_the_rate(model: Any, X: Any, case: np.ndarray, weight: np.ndarray) -> bool:
+    """Tell whether the mean risk of the training rows is further off than chance allows."""
+    rows = np.arange(0, len(case), max(len(case) // _SCREENED_ROWS, 1))
+    errors = weight[rows] * (model.predict_proba(_safe_indexing(X, rows))[:, 1] - case[rows])
+    rate = np.average(case, weights=weight)
+    variance = rate * (1 - rate) * (weight[rows] ** 2).sum()
+    return bool(abs(errors.sum()) > _MOST_ERRORS * np.sqrt(variance) > 0)
+
+
+def _prior_shift(model: Any, X: Any, case: np.ndarray, weight: np.ndarray) -> float:
+    # On its own training rows a flexible model hides how much it overstates new patients' risk.
+    n_folds = min(_FOLDS, *np.bincount(case[weight > 0]))
+    if n_folds > 1:
+        folds = StratifiedKFold(n_folds, shuffle=True, random_state=0)
+        params = {"sample_weight": weight}
+        risk = cross_val_predict(model, X, case, cv=folds, method="predict_proba", params=params)
+    else:
+        risk = model.predict_proba(X)
+    odds = logit(np.clip(risk[:, 1].astype(float), _LEAST_RISK, 1 - _LEAST_RISK))
+    return brentq(lambda shift: weight @ (expit(odds + shift) - case), -60, 60)

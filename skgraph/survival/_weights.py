@@ -1,0 +1,147 @@
+"""Sending weights to every classifier and scorer in a model, by scikit-learn's metadata routing."""
+
+import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar
+
+from sklearn import config_context
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.metrics import get_scorer
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
+from sklearn.utils.validation import has_fit_parameter
+
+from ._wrappers import estimators_in, parts_of
+
+_WEIGHT = "sample_weight"
+_NEEDED = "which HorizonRisk needs to allow for censoring"
+
+
+def check_takes_weights(model: Any) -> None:
+    """Raise a TypeError unless a classifier takes weights, or all those that it wraps do."""
+    if has_fit_parameter(model, _WEIGHT):
+        return
+    inside = [model[-1]] if isinstance(model, Pipeline) else _classifiers_in(model)
+    if not inside or not _passes_weights_on(model):
+        raise TypeError(
+            f"{type(model).__name__} takes no sample_weight, {_NEEDED}. Choose a classifier that "
+            "does."
+        )
+    for classifier in inside:
+        check_takes_weights(classifier)
+
+
+def _classifiers_in(wrapper: Any) -> list[Any]:
+    """Return the outermost ones. A bagged or calibrated classifier need take no weights itself."""
+    held = estimators_in(wrapper.get_params(deep=False))
+    return [estimator for estimator in held if is_classifier(estimator)]
+
+
+def _passes_weights_on(wrapper: Any) -> bool:
+    return not can_route(wrapper) or isinstance(get_routing_for_object(wrapper), MetadataRouter)
+
+
+def can_route(model: Any) -> bool:
+    """Tell whether every part of `model` allows metadata routing. AdaBoost does not."""
+    try:
+        for part in parts_of(model):
+            get_routing_for_object(part)
+    except NotImplementedError:
+        return False
+    return True
+
+
+@contextmanager
+def weights_routed(model: Any) -> Iterator[None]:
+    """Within this, ``sample_weight`` given to `model`, a clone, reaches all that learns or scores.
+
+    Transformers get it only if the user has asked for that.
+    """
+    parts = list(parts_of(model))
+    if len(parts) == 1 or not can_route(model):
+        if any(isinstance(part, Pipeline) for part in parts):
+            raise TypeError(
+                f"A part of this {type(model).__name__} does not allow metadata routing, "
+                f"{_NEEDED} in a pipeline. Put the pipeline's transformers before it."
+            )
+        with config_context(enable_metadata_routing=False):
+            yield
+        return
+    with config_context(enable_metadata_routing=True):
+        for part in parts:
+            _request_weights(part)
+        yield
+    _forget_requests(model, set())
+
+
+def _request_weights(part: Any) -> None:
+    routing = get_routing_for_object(part)
+    if is_classifier(part):
+        if has_fit_parameter(part, _WEIGHT):
+            part.set_fit_request(sample_weight=True)
+        if _WEIGHT in _arguments(getattr(part, "set_score_request", None)):
+            part.set_score_request(sample_weight=True)
+    elif has_fit_parameter(part, _WEIGHT) and not routing.consumes("fit", [_WEIGHT]):
+        part.set_fit_request(sample_weight=False)
+    is_scored = hasattr(part, "scoring") and any(map(is_classifier, parts_of(part)))
+    if is_scored and isinstance(routing, MetadataRouter):
+        # With no scoring, a search calls its estimator's score, and any other model takes accuracy.
+        if part.scoring not in (None, "warn"):
+            part.scoring = _weighted(part.scoring)
+        elif hasattr(part, "predict_proba") and not hasattr(part, "estimator"):
+            part.scoring = _weighted("accuracy")
+
+
+def _arguments(function: Any) -> list[str]:
+    return list(inspect.signature(function).parameters) if callable(function) else []
+
+
+def _weighted(scoring: Any) -> Any:
+    """Return a ``scoring`` parameter as scorers that ask for weights."""
+    if isinstance(scoring, list | tuple | set):
+        return {name: _weighted(name) for name in scoring}
+    if isinstance(scoring, dict):
+        return {name: _weighted(scorer) for name, scorer in scoring.items()}
+    scorer = get_scorer(scoring)
+    if _WEIGHT not in _arguments(getattr(scorer, "_score_func", scorer)):
+        raise TypeError(
+            f"The scoring {scoring!r} takes no sample_weight, {_NEEDED}. Choose one that does, "
+            "such as 'neg_brier_score', or put the search around HorizonRisk."
+        )
+    if hasattr(scorer, "set_score_request"):
+        return scorer.set_score_request(sample_weight=True)
+    return WeightedScorer(scorer)
+
+
+class WeightedScorer(BaseEstimator):
+    """A plain scoring function, which cannot ask for weights itself."""
+
+    __metadata_request__score: ClassVar = {_WEIGHT: True}
+
+    def __init__(self, function: Any) -> None:
+        self.function = function
+
+    def score(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        """Call the function."""
+        return self.function(estimator, X, y, sample_weight=sample_weight)
+
+    __call__ = score
+
+
+def _forget_requests(value: Any, seen: set[int]) -> None:
+    """Remove the requests from a fitted model and the copies in it. A file cannot hold them."""
+    if id(value) in seen or isinstance(value, FrozenEstimator | type):
+        return
+    if isinstance(value, list | tuple | dict):
+        held = value.values() if isinstance(value, dict) else value
+    elif isinstance(value, BaseEstimator) or type(value).__module__.startswith("sklearn."):
+        state = getattr(value, "__dict__", {})
+        state.pop("_metadata_request", None)
+        held = state.values()
+    else:
+        return
+    seen.add(id(value))
+    for item in held:
+        _forget_requests(item, seen)
