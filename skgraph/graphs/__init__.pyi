@@ -5,6 +5,7 @@ from ._ehr import EHRGraphBuilder as EHRGraphBuilder
 from ._ehr import fit_in_parts as fit_in_parts
 from ._ehr import reads_results as reads_results
 from ._knowledge import KnowledgeGraphBuilder as KnowledgeGraphBuilder
+from ._matching import unknown_codes as unknown_codes
 from ._nearest import Nearest as Nearest
 from ._nearest import build_index as build_index
 from ._plot import plot_history as plot_history
@@ -13,3 +14,4 @@ from ._values import Measurements as Measurements
 from ._vocabulary import GROUP as GROUP
 from ._vocabulary import OTHER as OTHER
 from ._vocabulary import event_names as event_names
+from ._vocabulary import learnt_names as learnt_names

@@ -127,9 +127,13 @@ class HorizonRisk(UnweightedScore, MetaEstimatorMixin, BaseEstimator):
             self._fit_earlier(rest, X, y)
             self._shift = fit_classifier(rest, X, case.astype(int), weight)
         else:
-            model.fit(X, y)
+            # Else a curve could step just after a time that is the horizon but for rounding.
+            model.fit(X, outcome.tied(self._times()).y)
         self.estimator_ = model
         return self
+
+    def _times(self) -> list[float]:
+        return [self.horizon]
 
     def _fit_earlier(self, classifier: Any, X: Any, y: np.ndarray) -> None:
         """Fit copies of the classifier for any times before the horizon."""

@@ -64,8 +64,11 @@ class RiskCurve(HorizonRisk):
         self._shares_noise = True
         return super().fit(X, y)
 
+    def _times(self) -> list[float]:
+        return check_times(self.times).tolist()
+
     def _fit_earlier(self, classifier: Any, X: Any, y: np.ndarray) -> None:
-        times = check_times(self.times)[:-1]
+        times = self._times()[:-1]
         self._earlier = [HorizonRisk(clone(classifier), horizon=time).fit(X, y) for time in times]
 
     def predict_risk(self, X: Any) -> np.ndarray:
@@ -89,13 +92,13 @@ class RiskCurve(HorizonRisk):
         return self.predict_risk(X)[:, -1]
 
     def _private_horizon(self) -> Any:
-        return check_times(self.times).tolist()
+        return self._times()
 
 
 def horizons_of(model: Any) -> list[float]:
     """Return the times for which a model that ends in HorizonRisk or RiskCurve predicts."""
     last = final_step(model)
-    return check_times(last.times).tolist() if isinstance(last, RiskCurve) else [last.horizon]
+    return last._times() if isinstance(last, RiskCurve) else [last.horizon]
 
 
 def risks_of(model: Any, X: Any) -> np.ndarray:

@@ -77,7 +77,8 @@ def horizon_auc_scorer(horizon: float) -> Scorer:
 
     It measures how well ``predict`` ranks the patients with an event by the horizon above those
     followed beyond it, as :func:`sksurv.metrics.cumulative_dynamic_auc` does. Censoring is
-    estimated from the rows that are scored. A patient with a competing event counts among those
+    estimated from the rows that are scored. Unlike there, an event that is tied with a censoring
+    is weighed by the censoring just before it. A patient with a competing event counts among those
     without the event. So does one censored at the horizon, if most follow-up ends there.
 
     Parameters
