@@ -187,6 +187,9 @@ class Histories:
                 is_open = known.events["end"] > limit
                 for name in known.events.columns.intersection(["end", "value", VALUE_TEXT]):
                     known.events[name] = known.events[name].mask(is_open)
+            if FIRST_READ["end"] in known.events:
+                end = known.events[FIRST_READ["end"]]
+                known.events[FIRST_READ["end"]] = end.mask(end > limit)
             if (later := known.events["time"] > limit).any():
                 known.events = known.events[~later].reset_index(drop=True)
         if VALUE_TEXT in known.events and known.events[VALUE_TEXT].isna().all():

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import parquet
 
 from ..containers import VALUE_TEXT, Histories
@@ -31,6 +32,8 @@ _SPLITS = ("train", "tuning", "held_out")
 _OTHER_NAMES = {"training": "train", "test": "held_out", "heldout": "held_out"}
 _OTHER_NAMES |= dict.fromkeys(("val", "valid", "validation", "dev"), "tuning")
 _BATCH_ROWS = 1_000_000
+# In bytes. A longer text is a clinical note, which no model reads, and which would fill the memory.
+_LONGEST_TEXT = 500
 # A single slash belongs to a unit if it is in brackets, or before what a unit is divided by.
 _UNIT_SLASH = re.compile(
     r"[(\[][^()\[\]/]*(?:/[^()\[\]/]+)+[)\]]"
@@ -248,13 +251,15 @@ def _frame(batch: pa.RecordBatch, name: Path) -> pd.DataFrame:
     if batch["subject_id"].null_count or not pa.types.is_temporal(batch["time"].type):
         raise ValueError(f"{name} needs a subject_id in each row, and timestamps for its times.")
     ids = batch["subject_id"].dictionary_encode()
+    text = _optional(batch, "text_value", pa.string())
+    is_short = pc.less_equal(pc.binary_length(text), _LONGEST_TEXT)
     columns = {
         "patient_id": pa.DictionaryArray.from_arrays(ids.indices, ids.dictionary.cast(pa.string())),
         "time": batch["time"].cast(pa.timestamp("us"), safe=False),
         "code": batch["code"],
         _VISIT: _optional(batch, _VISIT, pa.float64()),
         "value": _optional(batch, "numeric_value", pa.float32()),
-        VALUE_TEXT: _optional(batch, "text_value", pa.string()).dictionary_encode(),
+        VALUE_TEXT: pc.if_else(is_short, text, None).dictionary_encode(),
         "unit": _optional(batch, "unit", pa.string()).dictionary_encode(),
     }
     return pa.table(columns).to_pandas()

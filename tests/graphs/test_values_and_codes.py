@@ -176,13 +176,15 @@ def test_a_rare_or_new_code_stands_for_its_nearest_learnt_ancestor(tmp_path):
     ]
     new = histories_of(time=range(7), kind=["diagnosis"] * 6 + ["lab"], code=codes)
     groups = ["ontology 1: E11", "ontology 1: E", "ontology 1: E11"]
-    expected = ["diagnosis: ICD10:E11.9", *groups, *["diagnosis: (other)"] * 2, "(other)"]
-    graphs = builder.transform(new)
+    expected = ["diagnosis: ICD10:E11.9", *groups, *["diagnosis: (other)"] * 2]
+    with pytest.warns(UserWarning, match="kinds that the model never met: 'lab'"):
+        graphs = builder.transform(new)
     assert names(graphs) == expected
     pairs = {tuple(graphs.vocabulary[code] for code in pair) for pair in graphs.ancestors}
     assert pairs == {(expected[0], groups[0]), (expected[0], groups[1]), (groups[0], groups[1])}
     sg.save(builder, tmp_path / "builder")
-    assert_array_equal(sg.load(tmp_path / "builder").transform(new).codes, graphs.codes)
+    with pytest.warns(UserWarning, match="kinds that the model never met"):
+        assert_array_equal(sg.load(tmp_path / "builder").transform(new).codes, graphs.codes)
 
 
 def test_an_ontology_is_read_as_text_and_a_circle_is_refused(tmp_path):
