@@ -17,7 +17,6 @@ from ._domains import (
     require_fitting,
     require_nullable,
     void_reasons,
-    warn_if_inferred,
 )
 from ._gaussian import Allowance, gaussian_mu
 from ._guarantee import ADD_REMOVE, AS_GIVEN, REPLACE, WEAK_EPSILON, Guarantee, PrivacyWarning

@@ -22,7 +22,6 @@ from ..containers import (
     in_order,
     is_many,
     is_numeric,
-    provenance,
 )
 from ..files import category_finder, code_finder
 from ..utils import Seed, as_list, listing
@@ -249,19 +248,6 @@ def require_nullable(table: pd.DataFrame, domains: Any, nullable: Any) -> None:
     for name, column in table.items():
         if name not in allowed and column.isna().mean() > _MOST_MISSING:
             raise ValueError(f"Over {_MOST_MISSING:.0%} of column {name!r} is missing. {remedy}.")
-
-
-def warn_if_inferred(table: pd.DataFrame, guarantee: Guarantee) -> None:
-    """Warn that a guarantee stops at the table, if its reader let one row affect the others."""
-    if provenance(table).by_cell is False and guarantee.epsilon is not None and not guarantee.void:
-        warnings.warn(
-            "The guarantee does not hold for the patients in the file. Its types and spellings "
-            "were inferred from all its rows, so one patient's cell can change how the others "
-            "were read. Read it again with read_table(..., domains=domains), or with a dictionary "
-            "that is public.",
-            PrivacyWarning,
-            stacklevel=3,
-        )
 
 
 def void_reasons(domains: Any, random_state: Seed) -> tuple[str, ...]:

@@ -75,7 +75,7 @@ def _names_patients(name: Any) -> bool:
 
 
 def _numbered(labels: Any) -> np.ndarray:
-    """Number the patients by their first rows. As in a file, a missing label joins no rows."""
+    """Return a number for each label. As in a file, one that is missing joins no rows."""
     labels = labels if isinstance(labels, pd.Index) else pd.Index(np.asarray(labels, object))
     rows = np.arange(len(labels))
     if labels.is_unique:

@@ -141,13 +141,13 @@ def test_a_plugin_is_trusted_by_flag(run):
         ("predict model.skops registry.csv --out risks.xlsx", "must end in .csv"),
         ("predict registry.csv model.skops", "is not a model"),
         ("predict model.skops short.csv", "no column 'age'"),
-        ("predict model.skops wrong.csv", "'>89', first on line 2"),
+        ("predict model.skops wrong.csv", "'old', first on line 2"),
     ],
 )
 def test_bad_input_changes_no_file(command, message, run, table):
     run(FIT)
     table.drop(columns="age").to_csv("short.csv")
-    table.assign(age=">89").to_csv("wrong.csv")
+    table.assign(age="old").to_csv("wrong.csv")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert message in run(command, 2)
     assert {path: path.read_bytes() for path in Path().iterdir()} == before

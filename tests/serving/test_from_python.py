@@ -70,7 +70,7 @@ def test_domains_that_would_replace_much_of_a_column_are_refused(cohort):
     with pytest.raises(ValueError, match="Over 50% of column 'age' lies outside its domain"):
         sg.fit(X * 365, y, horizon=1096, privacy=NOISE)
     X = X.assign(age=X["age"].where(X.index % 5 > 0))
-    with pytest.raises(ValueError, match="Over 10% of column 'age' is missing. List it in null"):
+    with pytest.raises(ValueError, match=r"Over 10% of column 'age' is missing.*nullable"):
         sg.fit(X, y, horizon=1096, privacy=NOISE)
     assert not sg.fit(X, y, horizon=1096, privacy=f"{NOISE}:nullable=[age]").guarantee.void
 

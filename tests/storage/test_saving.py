@@ -27,6 +27,7 @@ from sksurv.ensemble import ComponentwiseGradientBoostingSurvivalAnalysis, Extra
 from sksurv.preprocessing import OneHotEncoder
 
 import skgraph as sg
+from skgraph.storage._file import _header
 from skgraph.storage._trust import KNOWN
 from skgraph.storage._walk import parts
 
@@ -196,6 +197,10 @@ def test_a_cut_changed_or_newer_file(path):
         path.write_bytes(whole[:length])
         with pytest.raises(ValueError, match="cut off"):
             sg.load(path)
+    # An archive ends in its table of contents, so no shorter file has one.
+    for length in range(len(whole)):
+        with pytest.raises(ValueError, match="cut off"):
+            _header(whole[:length], path.name)
     path.write_bytes(whole[:100] + bytes(8) + whole[108:])
     with pytest.raises(ValueError, match="damaged"):
         sg.load(path)
