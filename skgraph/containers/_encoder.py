@@ -20,6 +20,9 @@ from ._lists import is_many
 from ._table import as_numbers, check_table, is_categorical, is_numeric
 from ._tags import NUMBERS, TABLE, with_flow, with_traits
 
+# A column with more distinct numbers than this is a measurement, whatever words stand among them.
+_MOST_GRADES = 20
+
 
 class TableEncoder(TransformerMixin, BaseEstimator):
     """Encode a table of numbers, categories, lists of codes and missing cells as numbers.
@@ -146,7 +149,14 @@ class _Categories:
     def __init__(self, column: pd.Series, limit: int) -> None:
         ranked = list(category_counts(column))
         words = [key for key in ranked if isinstance(key, str)]
-        if words and sum(isinstance(key, Real) for key in ranked) > len(words):
+        n_numbers = sum(isinstance(key, Real) for key in ranked)
+        if words and n_numbers > len(words) and column.dtype != "category":
+            if n_numbers > _MOST_GRADES:
+                raise ValueError(
+                    f"Column {column.name!r} has {listing(words, 3)} among {n_numbers} different "
+                    "numbers. If it is a measurement, give those cells a number or mark them as "
+                    "missing. If it holds codes, convert it with .astype('category')."
+                )
             warnings.warn(
                 f"Column {column.name!r} is encoded as categories, because beside numbers it has "
                 f"{listing(words, 3)}. Mark those as missing if it is a measurement.",

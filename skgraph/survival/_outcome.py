@@ -201,13 +201,12 @@ class Outcome:
         return np.divide(1, observed, out=np.zeros(len(self)), where=is_known & (observed > 0))
 
     def observed(self, times: np.ndarray) -> np.ndarray:
-        """Estimate the chance that an event at each time would be seen, in proportion.
+        """Estimate the chance that an event at each tied time would be seen, in proportion.
 
         An event is seen even if censoring comes at the same time, so this is read just before it.
         """
         own = self.tied()
         table = own.risk_table()
-        times = snapped(times, table.times)
         if self.entry is None:
             return table.uncensored().at(times, "left")
         # Those at risk, over those who would be if all had been followed from the start.
@@ -218,7 +217,7 @@ class Outcome:
         """Count the patients who have entered before each time, and not left before it."""
         own = self.tied()
         starts, stops = np.sort(own.start), np.sort(own.time)
-        times = snapped(times, np.r_[starts, stops])
+        times = snapped(times, np.r_[starts[starts > 0], stops])
         return starts.searchsorted(times) - stops.searchsorted(times)
 
     def risk_table(self, weight: Any = None) -> RiskTable:

@@ -21,8 +21,7 @@ def margin(time: Any) -> Any:
 
 def snapped(times: np.ndarray, marks: Any) -> np.ndarray:
     """Put each time that differs from one of `marks` only by rounding on that mark."""
-    marks = np.unique(marks)
-    marks = marks[np.isfinite(marks)]
+    marks = np.sort(marks, axis=None, kind="stable")  # Quick where they are in order already.
     if not len(marks):
         return times
     above = marks.searchsorted(times).clip(max=len(marks) - 1)
@@ -34,6 +33,8 @@ def snapped(times: np.ndarray, marks: Any) -> np.ndarray:
 def run_starts(rising: np.ndarray, tolerance: float) -> np.ndarray:
     """Mark the first of each run of sorted values that lie within `tolerance` of the one before."""
     is_first = np.diff(rising, prepend=-np.inf) > tolerance
+    if is_first.all():
+        return is_first
     first = rising[is_first][is_first.cumsum() - 1]
     stretch = np.floor((rising - first) / (_LONGEST_RUN * tolerance))
     return is_first | (np.diff(stretch, prepend=0) > 0)
@@ -44,7 +45,12 @@ def tied(times: np.ndarray) -> np.ndarray:
     distinct = np.unique(times)
     if len(distinct) < 2:
         return times
-    kept = distinct[run_starts(distinct, margin(distinct.mean()))]
-    if len(kept) == len(distinct):
+    is_first = run_starts(distinct, margin(distinct.mean()))
+    if is_first.all():
         return times
-    return kept[kept.searchsorted(times, "right") - 1]
+    kept, moved = distinct[is_first], distinct[~is_first]
+    # Few times move as a rule, and a search among few is quick.
+    is_moved = moved[moved.searchsorted(times).clip(max=len(moved) - 1)] == times
+    times = times.copy()
+    times[is_moved] = kept[kept.searchsorted(times[is_moved]) - 1]
+    return times

@@ -1,6 +1,5 @@
 """Cross-validation folds for a censored outcome."""
 
-import warnings
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
@@ -10,6 +9,7 @@ from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_consistent_length, check_random_state
 
 from ..containers import Histories
+from ..guarantees import patient_numbers
 from ..utils import Seed, check_count
 from ._outcome import Outcome
 
@@ -19,7 +19,8 @@ class SurvivalKFold(BaseCrossValidator):
 
     Patients are ordered by event and time, and each run of `n_splits` is dealt out one to a
     fold. With ``groups``, a group stays in one fold, and the groups go, largest first, to the
-    fold that they leave best balanced. The rows of one patient in :class:`Histories` are a group.
+    fold that they leave best balanced. Without ``groups``, the rows of one patient are a group: in
+    :class:`Histories`, or in a table whose index or column of identifiers repeats.
 
     Parameters
     ----------
@@ -69,11 +70,9 @@ class SurvivalKFold(BaseCrossValidator):
         outcome = Outcome.of(y).tied()
         event, time = outcome.event, outcome.time
         check_consistent_length(X, time, groups)
-        if groups is None and isinstance(X, Histories) and pd.Index(X.groups).has_duplicates:
-            groups = X.groups
         if groups is None:
-            if isinstance(X, pd.DataFrame) and X.index.has_duplicates:
-                warnings.warn(repeated_labels(X.index.duplicated().sum()), stacklevel=2)
+            groups = _repeated_patients(X)
+        if groups is None:
             units, noun = np.arange(len(time)), "patients"
         else:
             units, noun = pd.factorize(pd.Series(groups))[0], "groups"
@@ -96,6 +95,14 @@ class SurvivalKFold(BaseCrossValidator):
                 folds = _deal_groups(order, event, units, self.n_splits, rng)
             for fold in range(self.n_splits):
                 yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+
+
+def _repeated_patients(X: Any) -> Any:
+    """Return each row's patient, if `X` shows that some have several rows."""
+    if not isinstance(X, Histories | pd.DataFrame):
+        return None
+    patients = X.groups if isinstance(X, Histories) else patient_numbers(X)
+    return patients if pd.Index(patients).has_duplicates else None
 
 
 def repeated_labels(n_rows: int) -> str:

@@ -220,3 +220,10 @@ def test_of_a_thousand_categories_the_commonest_is_the_reference():
 def test_sets_of_categories_count_by_their_known_shares():
     sets = {arm: sg.CategorySet({arm: 3, None: 1}) for arm in ("standard", "test")}
     assert_allclose(figures(fitted(X.assign(arm=X["arm"].map(sets)))[1]), PLAIN, 1e-6)
+
+
+def test_a_measurement_with_a_word_in_it_is_not_taken_for_categories():
+    table = X.assign(age=pd.Series(["?", *(30 + np.arange(136) % 25)], dtype=object))
+    with pytest.raises(ValueError, match=r"'age' has '\?' among 25 different numbers"):
+        sg.CoxModel().fit(table, Y)
+    assert len(fitted(table.astype({"age": "category"}))[1]) == 5 + 25

@@ -204,7 +204,9 @@ def test_too_few_events_for_the_folds():
         next(sg.SurvivalKFold(5).split(np.zeros(100), y))
 
 
-def test_a_repeated_patient_is_not_split_silently(cohort):
+def test_a_repeated_patient_stays_in_one_fold(cohort):
     X, y = cohort
-    with pytest.warns(UserWarning, match="300 rows repeat an index label"):
-        next(sg.SurvivalKFold().split(pd.concat([X, X]), np.r_[y, y]))
+    twice = pd.concat([X, X])
+    for table in (twice, twice.reset_index(names="patient_id")):
+        for train, test in sg.SurvivalKFold().split(table, np.r_[y, y]):
+            assert not set(twice.index[train]) & set(twice.index[test])

@@ -124,7 +124,7 @@ def reference_of(column: pd.Series, chosen: Any) -> Any:
     """Return the chosen category; or else an ordered column's first, or the commonest."""
     levels = _levels(column)
     if chosen is None or not levels:
-        return next(iter(_ordered(column, levels) if _has_order(column) else levels), None)
+        return next(iter(_ordered(column, levels) if has_order(column) else levels), None)
     spelt = [bare(label(level)) for level in levels]
     if bare(chosen) not in spelt:
         raise ValueError(
@@ -138,12 +138,13 @@ def _levels(column: pd.Series) -> list[Any]:
     return [level for level in category_counts(column) if level is not None]
 
 
-def _has_order(column: pd.Series) -> bool:
+def has_order(column: pd.Series) -> bool:
+    """Tell whether a column is an ordered category."""
     return bool(getattr(column.dtype, "ordered", False))
 
 
 def _ordered(column: pd.Series, levels: list[Any]) -> list[Any]:
-    order = column.cat.categories if _has_order(column) else ()
+    order = column.cat.categories if has_order(column) else ()
     places = {level: i for i, level in enumerate(order)}
     return sorted(in_order(levels), key=lambda level: places.get(level, len(places)))
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...containers import DENSE_CODES, TableEncoder, encoded_terms, is_categorical, label
-from ._design import reference_of
+from ._design import has_order, reference_of
 
 
 class Terms:
@@ -24,8 +24,9 @@ class Terms:
                 own = np.flatnonzero([owner == name for owner, *_ in terms])
                 levels = [terms[i][1] for i in own]
                 level = label(reference_of(column, reference.get(name)))
-                # A reference that the encoder has pooled is in the last output.
-                is_kept[own[levels.index(level) if level in levels else -1]] = False
+                # Unless one is set, a penalty draws all towards the commonest, be it "missing".
+                is_set = level in levels and (name in reference or has_order(column))
+                is_kept[own[levels.index(level) if is_set else self.center[own].argmax()]] = False
                 self.categories.append(own)
         self.kept = np.flatnonzero(is_kept)
 
