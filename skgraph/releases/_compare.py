@@ -75,10 +75,10 @@ def comparison(real: Rows, released: Rows, horizons: Sequence[float]) -> dict[st
     old, new = (int((~np.isnan(own).any(axis=1)).sum()) for own in _matrices(terms))
     method = [
         f"Hazard ratios with 95% intervals, from one Cox model of each table's complete rows: "
-        f"{old} real and {new} released. A number's is for one standard deviation, and a "
-        "category's against the commonest. The largest change comes first. Two ratios are the same "
-        f"if they are within {_ALIKE - 1:.0%} of each other, about as certain, and agree on "
-        "whether there is an effect."
+        f"{old} real and {new} released. A number's is for one standard deviation, a flag's for "
+        "its higher value, and a category's against the commonest. The largest change comes first. "
+        f"Two ratios are the same if they are within {_ALIKE - 1:.0%} of each other, about as "
+        "certain, and agree on whether there is an effect."
     ]
     if gappy := [name for name in real[0] if name not in kept]:
         method.append(f"The models lack {listing(gappy, 20)}, or few rows would be complete.")
@@ -116,9 +116,9 @@ def _terms(real: pd.DataFrame, released: pd.DataFrame, cohort: pd.DataFrame) -> 
         if not is_numeric(column):
             terms += _category_terms(column, released[name], cohort[name])
         elif column.std() > 0 and not is_categorical(released[name]):
-            old, new = (
-                (as_numbers(own) - column.mean()) / column.std() for own in (column, released[name])
-            )
+            # Scaled to its spread, a rare flag's ratio would hide most of any change.
+            unit = column.max() - column.min() if column.nunique() == 2 else column.std()
+            old, new = ((as_numbers(c) - column.mean()) / unit for c in (column, released[name]))
             terms.append(Term(str(name), old, new, bool(np.isnan(new).all())))
     return terms[:_MOST_TERMS]
 

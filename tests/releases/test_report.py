@@ -9,7 +9,8 @@ from sksurv.linear_model import CoxPHSurvivalAnalysis
 from sksurv.nonparametric import kaplan_meier_estimator
 
 import skgraph as sg
-from skgraph.releases._compare import Effect, _verdict
+from skgraph.releases._compare import Effect, _verdict, compared_effects
+from skgraph.survival import Outcome
 
 SITES = list("abcdefg")
 DOMAINS = {"age": (18, 95), "site": SITES, "grade": [1, 2, 3]}
@@ -123,6 +124,13 @@ def test_ratios_are_those_of_the_complete_rows_and_a_separated_one_is_named(rele
     age, site_b = CoxPHSurvivalAnalysis().fit(terms, outcome(complete)).coef_[:2]
     assert effects["age"][0].startswith(f"{np.exp(age * patients['age'].std()):.2f} (")
     assert effects["site: b against a"][0].startswith(f"{np.exp(site_b):.2f} (")
+
+
+def test_a_flags_ratio_is_for_having_it(patients):
+    X, y = (patients[["age"]] > 80) * 1.0, outcome(patients)
+    rows = X, Outcome.of(y)
+    expected = CoxPHSurvivalAnalysis().fit(X, y).coef_.item()
+    assert compared_effects(rows, rows, X)["real"].item() == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize(
