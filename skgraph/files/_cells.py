@@ -140,9 +140,9 @@ class Cells:
         unnamed = (column for name, column in zip(self, self.columns, strict=True) if not name)
         return sum(self._text(column).null_count < len(self) for column in unnamed)
 
-    def texts(self) -> Iterator[list[str | None]]:
-        """Yield the text of each column, whatever its name."""
-        return (self._text(column).to_pylist() for column in self.columns)
+    def tops(self, n_rows: int) -> Iterator[list[str | None]]:
+        """Yield the text of each column's first rows, whatever its name."""
+        return (self._text(column[:n_rows]).to_pylist() for column in self.columns)
 
     def last_row(self) -> Iterator[pd.Series]:
         """Yield the first column that is filled in the last row."""

@@ -54,13 +54,6 @@ class Folder:
         """Tell whether the folder holds a table."""
         return bool(self._find(table))
 
-    def tell_unread(self, *tables: str) -> None:
-        """Name those of the tables that are there, since the reader leaves them out."""
-        if found := [path.name for table in tables for path in self._find(table)]:
-            tell(
-                Note("unread", f"skgraph does not read {listing(found)}, so the histories lack it.")
-            )
-
 
 def read_columns(
     path: FilePath,

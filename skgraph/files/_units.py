@@ -2,8 +2,6 @@
 
 import re
 
-import numpy as np
-
 from ..utils import listing
 from ._cells import Cells
 from ._limits import result_word, split_limit
@@ -27,9 +25,8 @@ _LABEL = re.compile(r"[^\W\d]{3}")
 
 def refuse_units(cells: Cells) -> None:
     """Raise if the first row has no number, but units or labels where the others have numbers."""
-    top = cells.take(np.arange(min(len(cells), _TOP_ROWS)))
     units, labels = [], []
-    for first, *others in top.texts() if len(top) > 1 else ():
+    for first, *others in cells.tops(_TOP_ROWS) if len(cells) > 1 else ():
         if first is None or bare(first) in MISSING | NO_VALUE:
             continue
         if _NUMBER_OR_DATE.fullmatch(bare(first)):
@@ -45,7 +42,7 @@ def refuse_units(cells: Cells) -> None:
     # One word among numbers may be a patient's, as may one marker in several columns.
     if units or len(set(labels)) > 1:
         raise ValueError(
-            f"{first_line(top.lines.to_series()).capitalize()} of {cells.file} has "
+            f"{first_line(cells.lines[:1].to_series()).capitalize()} of {cells.file} has "
             f"{listing(units + labels, 3)} where the other rows have numbers, so it seems to give "
             "units or labels, and to be no patient. Delete that row."
         )

@@ -14,6 +14,7 @@ from ._text import arrow_text, bare_all, plain
 
 # More distinct numerals than this look like a measurement.
 _MOST_GRADES = 10
+_MOST_REMARKS = 5
 # Ends the name of the column that holds the words of a column of numbers.
 IN_WORDS = " in words"
 _NO_AMOUNT = ("positive", "equivocal", "trace")
@@ -122,13 +123,23 @@ def words_apart(cells: pd.Series, decimal: str | None) -> tuple[pd.Series, pd.Se
 def are_categories(numbers: pd.Series, unparsed: pd.Series) -> bool:
     """Tell whether words make a column of numbers one of categories. Among measurements, raise."""
     are_grades = numbers.nunique() <= _MOST_GRADES and (numbers.dropna() % 1 == 0).all()
-    if len(unparsed) and (are_grades or len(unparsed) > numbers.count()):
+    if len(unparsed) and (are_grades or _are_mostly_codes(numbers, unparsed)):
         _tell_categories(unparsed)
         return True
     # Read cell by cell, a column with no domain cannot show that it holds amounts.
     as_amounts = "If they are results at a limit, name the column in {numeric}. "
     require_parsed(unparsed, worded(as_amounts + _REMEDY if has_limits(unparsed) else _REMEDY))
     return False
+
+
+def _are_mostly_codes(numbers: pd.Series, words: pd.Series) -> bool:
+    """Tell codes, of which a few are numerals, from a test that was mostly "not done"."""
+    if len(words) <= numbers.count():
+        return False
+    kinds = pd.Series(words.unique()).astype(str)
+    are_remarks = len(kinds) <= _MOST_REMARKS and not kinds.str.contains(r"\d").any()
+    is_measured = numbers.nunique() > _MOST_GRADES and name_suggests(numbers.name) != "code"
+    return not (are_remarks and is_measured)
 
 
 def _tell_categories(words: pd.Series) -> None:

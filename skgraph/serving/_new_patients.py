@@ -7,7 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..containers import ID_NAME, Entry, as_lists, as_pandas, is_many, relabelling
+from ..containers import (
+    ID_NAME,
+    Entry,
+    as_lists,
+    as_pandas,
+    dictionary_of,
+    is_many,
+    relabelling,
+    values_by_column,
+)
 from ..files import (
     EACH_OWN,
     IN_WORDS,
@@ -26,7 +35,14 @@ from ..files import (
     require_parsed,
     words_apart,
 )
-from ..readers import cbioportal_cells, codes_as_written, gdc_cases, identifiers_by_name, is_gdc
+from ..readers import (
+    cbioportal_cells,
+    chosen_rows,
+    codes_as_written,
+    gdc_cases,
+    identifiers_by_name,
+    is_gdc,
+)
 from ..utils import argument, listing, worded
 from ._expected import Expected
 from ._joined import code_markers
@@ -49,16 +65,16 @@ def read_patients(
     # The reader made these from the words in a column of numbers.
     made = [name + IN_WORDS for name in expected if f"{name}{IN_WORDS}" in expected]
     wanted = [name for name in expected if name not in files and name not in made]
-    cells, table = _cells(source, wanted, how)
+    cells, table = _cells(source, wanted, how, entries)
     wanted += [name for name in made if matching(cells)(name)]
     if absent := [name for name in lists if name in wanted and not matching(cells)(name)]:
         advice = worded("If the codes are in another file, give that in {codes}.")
         raise ValueError(f"{cells.file} has no column {listing(absent)}. {advice}")
     names = dict(zip(find_columns(cells, wanted, cells.file), wanted, strict=True))
-    finders, markers = {}, {}
+    finders, markers, listed = {}, {}, values_by_column(na_values, cells)
     for own, name in names.items():
         markers[own] = entries[name].markers if name in entries else MISSING
-        markers[own] |= set(map(bare, na_values))
+        markers[own] |= listed[own]
         if (categories := expected[name].categories) is not None:
             markers[own] -= set(map(bare, filter(pd.notna, categories)))
             finders[own] = _finder(categories, entries.get(name))
@@ -85,7 +101,7 @@ def read_patients(
     for name, path in files.items():
         # Spelt by the model alone, so that no patient's risk depends on the others in the file.
         known = {bare(code) for code in expected[name].categories or ()}
-        missing = code_markers(entries.get(name), na_values) - known
+        missing = code_markers(entries.get(name), values_by_column(na_values, [name])[name]) - known
         given[name] = codes_as_written(path, labels, name, missing)
     no_codes = {name: markers[own] for own, name in names.items()}
     for name, column in given.items():
@@ -95,26 +111,30 @@ def read_patients(
     return pd.DataFrame({name: X[name] for name in expected}, used.index), labels
 
 
-def _cells(source: Any, wanted: Iterable[str], how: dict[str, Any]) -> tuple[Cells, Any]:
-    """Return the cells, and the DataFrame that they are from, if any."""
-    where = how.get("where")
+def _cells(
+    source: Any, wanted: list[str], how: dict[str, Any], entries: dict[str, Entry]
+) -> tuple[Cells, Any]:
+    """Return the chosen rows' cells, and the DataFrame that they are from, if any."""
+    where, how = how.get("where"), {name: how[name] for name in how if name != "where"}
+    table = None
     if not is_path(source):
-        if others := [name for name in how if name not in ("where", "hidden_rows")]:
+        if others := [name for name in how if name != "hidden_rows"]:
             raise ValueError(f"{argument(others[0])} describes a file, but none was given.")
         if not isinstance(table := as_pandas(source), pd.DataFrame):
             raise TypeError("predict takes a DataFrame or a file, as it finds columns by name.")
-        return _chosen(table, "The table", where)
-    if Path(source).is_dir() and not is_gdc(source):
-        return cbioportal_cells(source, how.get("encoding")).where(where), None
-    if is_gdc(source, **how):
-        return _chosen(gdc_cases(source, [*wanted, *(where or ())]).X, Path(source).name, where)
-    return read_cells(source, wanted, **how), None
-
-
-def _chosen(table: pd.DataFrame, name: str, where: Any) -> tuple[Cells, pd.DataFrame]:
-    cells = Cells.of_frame(table, name).where(where)
-    refuse_units(cells)
-    return cells, table if where is None else table.iloc[cells.lines]
+        cells = Cells.of_frame(table, "The table")
+        refuse_units(cells)
+    elif Path(source).is_dir() and not is_gdc(source):
+        cells = cbioportal_cells(source, how.get("encoding"))
+    elif is_gdc(source, **how):
+        table = gdc_cases(source, wanted, where=where, hidden_rows=how.get("hidden_rows")).X
+        return Cells.of_frame(table, Path(source).name), table
+    else:
+        cells = read_cells(source, wanted, **how)
+    if where is None:
+        return cells, table
+    cells = chosen_rows(cells, where, dictionary_of(list(entries.values())) if entries else None)
+    return cells, None if table is None else table.iloc[cells.lines]
 
 
 def _finder(

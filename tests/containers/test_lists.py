@@ -117,3 +117,20 @@ def test_k_anonymity_takes_an_ontology_as_a_hierarchy():
     )
     pd.testing.assert_frame_equal(found, expected)
     assert found["dx"].nunique() == 2
+
+
+@pytest.mark.parametrize("is_declared", [False, True])
+def test_a_marker_inside_a_list_is_no_code(tmp_path, is_declared):
+    X, y = coded_cohort(150)
+    markers = np.resize([";NA", "|unknown", ", n/a", ";[Not Available]"], len(X))
+    table = X.assign(dx=X["dx"].map(";".join) + markers, time=y["time"], died=y["event"])
+    table.to_csv(path := tmp_path / "cohort.csv")
+    rows = {"name": ["age", "dx"], "type": ["number", "list"]}
+    how = {"dictionary": sg.DataDictionary(pd.DataFrame(rows))} if is_declared else {"lists": "dx"}
+    how |= {"time": "time", "event": "died", "na_values": ["unknown"], "features": ["age", "dx"]}
+    with sg.collect_notes():
+        assert sg.read_table(path, **how)[0]["dx"].tolist() == X["dx"].tolist()
+        fitted = sg.fit(path, horizon=3, **how)
+        found = sg.predict(fitted, path)
+    assert set(found["note"]) == {""}
+    np.testing.assert_allclose(found["risk"], fitted.model.predict(X[["age", "dx"]]), atol=1e-6)

@@ -104,3 +104,31 @@ def test_a_time_beyond_a_limit_is_censored_there():
 def test_an_event_that_cannot_be_put_in_order_is_refused(limit, side):
     with pytest.raises(ValueError, match=f"line 3, but other patients have {side} times"):
         parse_follow_up(column("12", limit, "80"), column(1.0, 1.0, 0.0), None)
+
+
+def test_a_test_that_was_mostly_not_done_does_not_become_categories():
+    cells = column(*["not done"] * 30, *map(str, np.arange(20) + 0.5))
+    with pytest.raises(ValueError, match=r"30 cells do not: 'not done'.*na_values"):
+        parse_feature(cells, None)
+
+
+@pytest.mark.parametrize(("separator", "mark"), [(",", "."), (";", ",")])
+def test_predict_reads_limits_and_words_as_fit_did(tmp_path, separator, mark):
+    X, y = sg.make_cohort(300, random_state=0)
+    amounts = np.random.default_rng(0).uniform(0.1, 500, 300).round(1)
+    marker = pd.Series(amounts).astype(str).mask(amounts < 50, "<0.1").str.replace(".", mark)
+    marker[:120] = np.where(y["event"][:120] ^ (np.arange(120) % 4 == 0), "Positive", "neg")
+    age = X["age"].round().astype(int).astype(str).mask(X["age"] > 75, ">75")
+    table = pd.DataFrame({"age": age.to_numpy(), "marker": marker, "dead": y["event"]})
+    table["days"] = np.ceil(y["time"]).astype(int)
+    table.to_csv(path := tmp_path / "cohort.csv", sep=separator, index=False)
+    outcome = {"time": "days", "event": "dead"}
+    with sg.collect_notes():
+        read, y = sg.read_table(path, **outcome)
+        fitted = sg.fit(path, horizon=1096, **outcome)
+        risks = sg.predict(fitted, path)["risk"].to_numpy()
+        alone = [sg.predict(fitted, table[i : i + 1])["risk"].item() for i in (0, 200)]
+    assert read["age"].max() == 76
+    np.testing.assert_allclose(risks, fitted.model.predict(read), atol=1e-6)
+    np.testing.assert_allclose(alone, risks[[0, 200]])
+    assert risks[marker == "Positive"].mean() > risks[marker == "neg"].mean() + 0.1

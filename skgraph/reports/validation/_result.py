@@ -2,15 +2,15 @@
 
 import textwrap
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from ...files import FilePath, inert_labels
-from ..page import render, report_folder
+from ...files import FilePath
+from ..page import render
+from ._folder import TABLES, read_folder, write_folder
 
-_TABLES = ("scores", "calibration", "net_benefit", "subgroups", "differences")
 _TITLES = {
     "auc": "AUC",
     "concordance": "Concordance",
@@ -43,7 +43,8 @@ class Validation:
         Each column's mean or shares ``here``, and in ``training`` if the model holds them.
     notes : list of str
     about : dict
-        The counts of patients, the model's ``guarantee``, and the ``cautions`` among the notes.
+        The counts of ``patients`` and ``rows``, the model's ``guarantee``, the ``cautions`` among
+        the notes, and ``is_training`` if these are known to be the model's training patients.
 
     Examples
     --------
@@ -104,13 +105,16 @@ class Validation:
             "are too close together",
             "are not clearly too far apart or too close",
         )
-        return [
+        units = "patients" if self.about["rows"] == self.about["patients"] else "rows"
+        verdicts = [
             f"It ranks a patient with the event above one without in {auc['estimate']:.0%} of "
             f"pairs ({auc['lower']:.0%} to {auc['upper']:.0%}).",
-            f"It expected the event in {due['estimate']:.1%} of the patients, and "
+            f"It expected the event in {due['estimate']:.1%} of the {units}, and "
             f"{seen['estimate']:.1%} had it. {level}.",
-            *[f"Its high and low risks {spread}."] * bool(np.isfinite(slope["upper"])),
         ]
+        if np.isfinite(slope["upper"]):
+            verdicts.append(f"Its high and low risks {spread}.")
+        return verdicts
 
     def to_html(self) -> str:
         """Return the report, a page that needs no other file."""
@@ -118,15 +122,13 @@ class Validation:
 
     def write(self, folder: FilePath) -> None:
         """Write ``report.html``, and each table as CSV."""
-        record = {"about": self.about, "notes": self.notes}
-        with report_folder(folder, "validation", self.to_html(), **record) as new:
-            for name in _TABLES:
-                table = (
-                    self.scores.reset_index() if name == "scores" else getattr(self, name).copy()
-                )
-                for column in table.columns.intersection(["column", "value"]):
-                    table[column] = inert_labels(pd.Index(table[column]))
-                table.to_csv(new / f"{name}.csv", index=False, lineterminator="\n")
+        tables = {name: getattr(self, name) for name in TABLES}
+        write_folder(folder, self.to_html(), tables, about=self.about, notes=self.notes)
+
+    @classmethod
+    def read(cls, folder: FilePath) -> Self:
+        """Open a `folder` that :meth:`write` or ``skgraph validate`` wrote, if it is whole."""
+        return cls(**read_folder(folder))
 
     def _rows(
         self, table: pd.DataFrame, horizon: float | None, ax: Any
@@ -139,12 +141,14 @@ class Validation:
         return rows, ax
 
     def __repr__(self) -> str:
-        parts = []
+        parts, who = [], f"{self.about['patients']} patients"
+        if self.about["rows"] > self.about["patients"]:
+            who += f" with {self.about['rows']} rows"
         for horizon, n_events in self.about["events"].items():
             when = f"{horizon:g} {self.about['time_unit']}".rstrip()
             table = self.scores.loc[horizon].rename(_TITLES).rename_axis(None)
             parts += [
-                f"Of {self.about['patients']} patients, {n_events} had the event by {when}.",
+                f"Of {who}, {n_events} had the event by {when}.",
                 table.to_string(float_format="%.3f"),
                 "\n".join(self.verdicts(horizon)),
             ]

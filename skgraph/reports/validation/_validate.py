@@ -1,25 +1,32 @@
 """From a fitted model and another cohort to a validation."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_consistent_length
 
-from ...containers import DataDictionary, is_frame
-from ...files import FilePath, column_key, is_path
+from ...containers import (
+    DataDictionary,
+    flat_values,
+    is_frame,
+    require_settled_features,
+    require_settled_outcome,
+    with_real_values,
+)
+from ...files import FilePath, is_path
 from ...serving import (
+    are_training_patients,
     expected_columns,
     features_named,
     fitted_model,
-    guarantee_text,
     is_blank,
     patients_for,
-    read_cohort,
     require_file,
 )
+from ...storage import guarantee_text
 from ...study import as_horizons, subgroup_members
 from ...survival import (
     HorizonRisk,
@@ -30,14 +37,28 @@ from ...survival import (
     survival_risks,
     time_list,
 )
-from ...utils import Note, as_list, listing, tell, worded
-from ..page import kept, require_folder
+from ...utils import Note, listing, tell
+from ..page import kept
+from ._cohort import of_table, patients_of, read_new, require_same_outcome
 from ._differences import differences
+from ._draws import Scored, n_patients
+from ._folder import FOLDER
 from ._measures import calibration, net_benefit, scores
 from ._result import Validation
 
 # The usual least for a validation, and the least for which a subgroup is scored.
 _ENOUGH_EVENTS, _LEAST_EVENTS = 100, 10
+_ALSO_FOR_TABLES = ("where", "na_values", "real_values")
+_TRAINING = Note(
+    "training patients",
+    "These are the training patients, on whom the model was fitted. So the figures flatter it, and "
+    "are no validation.",
+    "Give another cohort, or cross-validate on this one with a study.",
+    grave=True,
+)
+
+# The rows of each column and value.
+Members = dict[tuple[str, str], np.ndarray]
 
 
 def validate(
@@ -50,6 +71,8 @@ def validate(
     dictionary: DataDictionary | FilePath | None = None,
     out: FilePath | None = None,
     random_state: int = 0,
+    groups: Any = None,
+    accept_shift: Iterable[str] = (),
     **reading: Any,
 ) -> Validation:
     """Score a fitted model on other patients, as ``skgraph validate`` does.
@@ -76,8 +99,15 @@ def validate(
         A folder for :meth:`Validation.write`.
     random_state : int, default=0
         Seeds the intervals.
+    groups : str or array-like, optional
+        Each row's patient, or the column that names them, if patients have several rows. By
+        default, rows of a DataFrame are one patient's if they share their index or a column such
+        as ``patient_id``. Counts are of patients, and the intervals come from drawing patients.
+    accept_shift : list of str, optional
+        As in :func:`predict`.
     **reading
-        For a file: the arguments of :func:`read_table` that find the outcome.
+        For a file: the arguments of :func:`read_table` that find the outcome and choose the rows.
+        ``where``, ``na_values`` and ``real_values`` also apply to a DataFrame.
 
     Returns
     -------
@@ -96,71 +126,88 @@ def validate(
     model = fitted_model(model, "validate")
     times, asked = _times(model, horizon)
     if out is not None:
-        require_folder(out, "validation")
-    if is_path(X) == (y is not None):
+        FOLDER.prepare(out, inputs=[X, dictionary, reading])
+    is_file = is_path(X)
+    if is_file == (y is not None):
         raise ValueError("Give a table with y, or a file without y.")
-    with kept(notes := list[Note]()):
-        if is_path(X):
-            X, y = _read(model, Path(X), asked[-1], dictionary, subgroups, reading)
+    notes: list[Note] = []
+    training = getattr(model, "reading_", {})
+    with kept(notes):
+        markers, real = (flat_values(reading.get(key)) for key in ("na_values", "real_values"))
+        if is_file:
+            reading |= {} if groups is None else {"groups": groups}
+            X, y, groups = read_new(model, Path(X), asked[-1], dictionary, subgroups, reading)
         else:
-            require_file(reading, validate)
-        check_consistent_length(X, (outcome := Outcome.of(y)).time)
-        given, changes = X, pd.DataFrame()
+            X, y, groups = of_table(X, y, groups, reading.get("where"), dictionary)
+            require_file([key for key in reading if key not in _ALSO_FOR_TABLES], validate)
+            X = with_real_values(X, real)
+            require_settled_outcome(X, y.time, ~y.ended)
+        outcome, patients = Outcome.of(y), patients_of(X, groups)
+        require_same_outcome(model, X, outcome, reading)
+        given, changes, is_known = X, pd.DataFrame(), np.ones(len(outcome), bool)
         if is_frame(X) and hasattr(model, "feature_names_in_"):
-            X = patients_for(model, X, dictionary=dictionary)[0]
-            if count := int((blank := is_blank(X)).sum()):
-                tell(
-                    Note(
-                        "no features",
-                        f"Left out {count} patients of whom nothing is known.",
-                        count=count,
-                    )
-                )
-                given, X, outcome = given[~blank], X[~blank], outcome[~blank]
-            shares = getattr(model, "reading_", {}).get("shares", {})
-            changes = differences(X, expected_columns(model), shares)
+            X = patients_for(model, X, None, markers, dictionary, accept_shift=accept_shift)[0]
+            if not is_file:
+                X.attrs = given.attrs  # They hold its real values.
+                require_settled_features(X)
+            is_known = ~is_blank(X)
+            changes = differences(X[is_known], expected_columns(model), training)
+        is_training = are_training_patients(model, X, outcome)
+        if is_training:
+            tell(_TRAINING)
+        if not is_known.all():
+            count = int((~is_known).sum())
+            fact = f"Left out {count} patients of whom nothing is known."
+            tell(Note("no features", fact, count=count))
+            given, X, outcome, patients = (own[is_known] for own in (given, X, outcome, patients))
         last = final_step(model)
         risks = (
             risks_of(model, X) if isinstance(last, HorizonRisk) else survival_risks(model, X, times)
         )
-        tell(*_doubts(last, outcome, asked))
+        cohorts = [Scored(outcome, risks[:, times.index(time)], time, patients) for time in asked]
+        tell(*_doubts(last, cohorts))
         members = _members(given, X, subgroups)
-        scored = [
-            _can_be_scored(outcome[rows], asked[-1]) or not rows.any() for rows in members.values()
+        few = [
+            ": ".join(key)
+            for key, rows in members.items()
+            if rows.any() and not _can_be_scored(cohorts[-1][rows])
         ]
-        if few := [": ".join(key) for key, can in zip(members, scored, strict=True) if not can]:
+        if few and subgroups is not None:
             fact = f"Too few events or survivors to score these subgroups: {listing(few, 20)}."
-            tell(*[Note("small subgroups", fact)] * (subgroups is not None))
-    rng, tables = np.random.default_rng(random_state), list[list[pd.DataFrame]]()
-    for time in asked:
-        risk = risks[:, times.index(time)]
-        whole = scores(outcome, risk, time, rng).reset_index()
-        own = (whole, calibration(outcome, risk, time), net_benefit(outcome, risk, time))
-        tables.append(
-            [
-                t.assign(horizon=time)
-                for t in (*own, _by_subgroup(outcome, risk, time, members, rng))
-            ]
-        )
-    whole, groups, benefit, apart = (
-        pd.concat(own, ignore_index=True) for own in zip(*tables, strict=True)
-    )
+            tell(Note("small subgroups", fact))
     about = {
-        "patients": len(outcome),
-        "events": {time: int(outcome.event_by(time).sum()) for time in asked},
-        "censored": {time: int(outcome.censored_before(time).sum()) for time in asked},
+        "patients": n_patients(patients),
+        "rows": len(patients),
+        "events": {time: n_patients(patients[outcome.event_by(time)]) for time in asked},
+        "censored": {time: n_patients(patients[outcome.censored_before(time)]) for time in asked},
         "has_competing": outcome.competing is not None,
-        "time_unit": getattr(model, "reading_", {}).get("time_unit", ""),
+        "is_training": is_training,
+        "time_unit": training.get("time_unit", ""),
         "guarantee": guarantee_text(model),
         "cautions": [note.sentence for note in notes if note.grave],
     }
+    tables = _tables(cohorts, members, np.random.default_rng(random_state))
     said = [note.sentence for note in notes]
-    result = Validation(
-        whole.set_index(["horizon", "measure"]), groups, benefit, apart, changes, said, about
-    )
+    result = Validation(**tables, differences=changes, notes=said, about=about)
     if out is not None:
         result.write(out)
     return result
+
+
+def _tables(cohorts: list[Scored], members: Members, rng: np.random.Generator) -> dict[str, Any]:
+    """Return the tables of a `Validation`, each with the rows of every horizon."""
+    parts = defaultdict(list)
+    for cohort in cohorts:
+        own = {
+            "scores": scores(cohort, rng).reset_index(),
+            "calibration": calibration(cohort, rng),
+            "net_benefit": net_benefit(cohort.y, cohort.risk, cohort.horizon),
+            "subgroups": _by_subgroup(cohort, members, rng),
+        }
+        for name, table in own.items():
+            parts[name].append(table.assign(horizon=cohort.horizon))
+    tables = {name: pd.concat(own, ignore_index=True) for name, own in parts.items()}
+    return tables | {"scores": tables["scores"].set_index(["horizon", "measure"])}
 
 
 def _times(model: Any, horizon: Any) -> tuple[list[float], list[float]]:
@@ -180,70 +227,46 @@ def _times(model: Any, horizon: Any) -> tuple[list[float], list[float]]:
     return times, asked or times
 
 
-def _read(
-    model: Any, file: Path, horizon: float, dictionary: Any, subgroups: Any, reading: dict[str, Any]
-) -> tuple[pd.DataFrame, Any]:
-    """Read the model's columns as the types that it had, and leave their codes as they are."""
-    joined = set(map(column_key, reading.get("codes") or ()))
-    whole = expected_columns(model)
-    expected = {name: own for name, own in whole.items() if column_key(name) not in joined}
-    if dictionary is None and reading.keys() & {"time", "start"}:
-        markers = getattr(model, "reading_", {}).get("na_values", [])
-        reading = reading | {
-            "categorical": [name for name, own in expected.items() if own.categories is not None],
-            "numeric": [name for name, own in expected.items() if own.categories is None],
-            "na_values": [*markers, *as_list(reading.get("na_values", []))],
-        }
-    features = list(dict.fromkeys([*whole, *as_list(subgroups or [])]))
-    return read_cohort(file, horizon=horizon, features=features, dictionary=dictionary, **reading)[
-        :2
-    ]
-
-
-def _members(given: Any, X: Any, subgroups: Any) -> dict[tuple[str, str], np.ndarray]:
+def _members(given: Any, X: Any, subgroups: Any) -> Members:
     if not is_frame(X):
         return {}
     table = X if subgroups is None else pd.DataFrame(given)
     return subgroup_members(table, features_named(table, subgroups), list(X))
 
 
-def _doubts(last: Any, outcome: Outcome, times: list[float]) -> Iterator[Note]:
-    for time in times:
+def _doubts(last: Any, cohorts: list[Scored]) -> Iterator[Note]:
+    outcome, patients = cohorts[0].y, cohorts[0].patients
+    for time in (cohort.horizon for cohort in cohorts):
         outcome.check_horizon(time)
-        if (
-            count := min(outcome.event_by(time).sum(), outcome.controls(time).sum())
-        ) < _ENOUGH_EVENTS:
+        sides = outcome.event_by(time), outcome.controls(time)
+        count = min(n_patients(patients[rows]) for rows in sides)
+        if count < _ENOUGH_EVENTS:
             fact = (
                 f"By {time:g}, only {count} patients had the event, or as few were spared it. A "
                 f"validation usually needs {_ENOUGH_EVENTS}, so heed the intervals."
             )
-            yield Note("few events", fact, count=int(count), grave=True)
-    if isinstance(last, HorizonRisk) and last._has_competing != (outcome.competing is not None):
-        which = "The model allows for" if last._has_competing else "The model ignores"
-        fact = f"{which} competing events, unlike this outcome, so the risks differ in kind."
-        yield Note(
-            "other outcome",
-            fact,
-            worded("Give {competing_values} in both, or in neither."),
-            grave=True,
-        )
+            yield Note("few events", fact, count=count, grave=True)
+    if isinstance(last, HorizonRisk) and not last._has_competing and outcome.other.any():
+        fact = "The model ignores the competing events that these patients have."
+        advice = "If its risks are too high, fit it again with {competing_values}."
+        yield Note("other outcome", fact, advice, grave=True)
 
 
-def _can_be_scored(y: Outcome, horizon: float) -> bool:
-    return min(y.event_by(horizon).sum(), y.followed_past(horizon).sum()) >= _LEAST_EVENTS
+def _can_be_scored(group: Scored) -> bool:
+    sides = group.y.event_by(group.horizon), group.y.followed_past(group.horizon)
+    return min(n_patients(group.patients[rows]) for rows in sides) >= _LEAST_EVENTS
 
 
-def _by_subgroup(
-    y: Outcome, risk: np.ndarray, horizon: float, members: Any, rng: np.random.Generator
-) -> pd.DataFrame:
+def _by_subgroup(cohort: Scored, members: Members, rng: np.random.Generator) -> pd.DataFrame:
     names = ["column", "value", "patients", "measure", "estimate", "lower", "upper"]
     tables = []
     for (column, value), rows in members.items():
-        own = y[rows]
-        if _can_be_scored(own, horizon):
+        group = cohort[rows]
+        if _can_be_scored(group):
             try:
-                found = scores(own, risk[rows], horizon, rng).reset_index()
+                found = scores(group, rng).reset_index()
             except ValueError:  # With late entry, a small group's curve can break off.
                 continue
-            tables.append(found.assign(column=column, value=value, patients=len(own))[names])
+            size = n_patients(group.patients)
+            tables.append(found.assign(column=column, value=value, patients=size)[names])
     return pd.concat(tables) if tables else pd.DataFrame(columns=names)
