@@ -343,11 +343,11 @@ class EHRGraphBuilder(BaseGraphBuilder):
         if self._scales and len(known.events) and "value" not in known.events:
             absent.append("value")
         if absent:
-            warnings.warn(
+            fact = (
                 f"These histories lack {listing(absent)}, which the training histories had, so "
-                "their graphs are not comparable.",
-                stacklevel=5,
+                "that counts as missing for every patient."
             )
+            tell(Note("columns lacking", fact, "Add it if it is known.", columns=tuple(absent)))
 
     def _graphs(
         self, events: Events, code: np.ndarray, patient_code: np.ndarray, age: np.ndarray
