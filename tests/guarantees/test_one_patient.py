@@ -169,7 +169,7 @@ def test_all_that_one_patient_changes_is_noised(name, on_a_file):
 def test_a_model_of_a_file_that_was_read_as_a_whole_would_fail_that(on_a_file):
     def route():
         X, _ = sg.read_table("registry.csv", time="days", event="status", event_values=["dead"])
-        return model_file(sg.LaplacePrivatizer(domains="from_data").fit(X[["sex"]]))
+        return sg.LaplacePrivatizer(domains="from_data").fit(X[["sex"]])
 
     # Without the first patient, the other spelling is the commoner.
     found = dict(leaks(on_a_file(route), registry(), {"removed": registry()[1:]}))

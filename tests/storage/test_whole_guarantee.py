@@ -89,6 +89,9 @@ COVERED = {
     "nested": lambda: make_pipeline("passthrough", make_pipeline(risk(private()))).fit(X, Y),
     "frozen": lambda: FrozenEstimator(risk(private()).fit(X, Y)),
     "several times": lambda: sg.RiskCurve(private(), times=[365, 1096]).fit(X, Y),
+    "noise, at several times": lambda: sg.RiskCurve(
+        make_pipeline(noise(), sg.create("logistic")), times=[365, 1096]
+    ).fit(X, Y),
     "noise first": lambda: risk(noise(), scaler(), sg.create("logistic")).fit(X, Y),
 }
 

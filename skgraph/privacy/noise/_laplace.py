@@ -169,7 +169,7 @@ class LaplacePrivatizer(BasePrivatizer):
 
     def _caveats(self, mechanism: str) -> tuple[str, ...]:
         caveats = {
-            "Each call on the same patient spends epsilon again.": True,
+            "Each call on the same patient spends epsilon again, for each row of theirs.": True,
             "It does not hide who is in the table.": True,
             AS_GIVEN: True,
             f"Each patient reports {self._budget.n_asked} of the columns; the rest are missing.": (
