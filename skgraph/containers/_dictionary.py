@@ -1,11 +1,14 @@
 """The data dictionary."""
 
+import codecs
 import json
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..files import (
@@ -27,7 +30,7 @@ from ..files import (
 from ..utils import Note, listing, tell
 from ._dictionary_draft import draft_entries
 from ._dictionary_entry import FEATURES, Entry
-from ._dictionary_sheet import COLUMNS, EXTRAS, as_table, read_entries
+from ._dictionary_sheet import COLUMNS, EXTRAS, LAST_ROW, as_table, read_entries
 from ._listed_values import Values, values_by_column
 from ._lists import is_many
 from ._provenance import provenance, record_provenance
@@ -87,6 +90,8 @@ class DataDictionary:
                 f"{file.name} is not a data dictionary, which has the columns name and type, nor "
                 "one from REDCap. To draft one from a table of patients, use skgraph dictionary."
             )
+        if header.names[-1] == LAST_ROW:
+            _require_whole(Path(path))
         return dictionary_of(_each_once(read_entries(file.cells(header)), file.name))
 
     @classmethod
@@ -163,8 +168,23 @@ def dictionary_csv(dictionary: DataDictionary) -> bytes:
     table = dictionary.table
     for name in table.columns.difference(["low", "high"]):
         table[name] = [FORMULA.sub("'", text) for text in table[name]]
+    table[LAST_ROW] = np.where(table.index == len(table) - 1, "yes", "")
     # With the byte-order mark, Excel knows the encoding.
-    return table.to_csv(index=False, float_format=_digits).encode("utf-8-sig")
+    return table.to_csv(index=False, float_format=_digits, lineterminator="\n").encode("utf-8-sig")
+
+
+def _require_whole(path: Path) -> None:
+    """Raise if a file is as `dictionary_csv` wrote it, but lacks the row that it marked as last.
+
+    A spreadsheet saves it otherwise, and whoever edits it there may remove any row.
+    """
+    content = path.read_bytes()
+    is_as_written = content.startswith(codecs.BOM_UTF8 + b"name,") and b"\r\n" not in content
+    if is_as_written and not re.search(rb",yes$", content, re.MULTILINE):
+        raise ValueError(
+            f"{path.name} seems to be cut off, as no row has yes under {LAST_ROW}. Copy it again. "
+            "If you removed that row yourself, write yes in another, or remove the column."
+        )
 
 
 def holds_dictionary(path: FilePath, **reading: Any) -> bool:

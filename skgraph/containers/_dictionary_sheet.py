@@ -11,7 +11,9 @@ from ..utils import listing, suggestion
 from ._dictionary_entry import TYPES, Coded, Entry
 
 COLUMNS = ("name", "type", "label", "unit", "low", "high", "values", "missing")
-EXTRAS = ("source", "note", "format")
+# It marks the end of a file that skgraph wrote, so that a cut is noticed.
+LAST_ROW = "last_row"
+EXTRAS = ("source", "note", "format", LAST_ROW)
 _FORMAT_VERSION = 1
 # A backslash makes the next | or = plain text. So does the < or > of ">=65".
 _ITEM = re.compile(r"(?:\\.|[^|])+")

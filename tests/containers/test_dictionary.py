@@ -95,6 +95,23 @@ def test_writing_replaces_no_other_file(tmp_path):
         sg.DataDictionary.read(STORED).write(path)
 
 
+def test_a_written_dictionary_is_refused_at_any_cut(tmp_path):
+    rows = [{"name": "a", "type": "number", "missing": "999", "source": "data"}]
+    rows += [{"name": "b", "type": "category", "values": "no,not|yes"}]
+    dictionary = sg.DataDictionary(pd.DataFrame(rows))
+    dictionary.write(path := tmp_path / "a.csv")
+    whole = path.read_bytes()
+    for length in range(len(whole) - 1):
+        path.write_bytes(whole[:length])
+        with pytest.raises(ValueError, match=r"cut off|empty|not a data dictionary|header but no"):
+            sg.DataDictionary.read(path)
+    path.write_bytes(whole + b"c,date,,,,,,,,")
+    assert len(sg.DataDictionary.read(path).table) == 3
+    # As Excel saves it, once the last row is deleted.
+    path.write_bytes(b"\r\n".join(whole.splitlines()[:2]))
+    assert sg.DataDictionary.read(path).table["name"].tolist() == ["a"]
+
+
 def one(**row):
     return sg.DataDictionary(pd.DataFrame([{"name": "x", "type": "category", **row}]))
 

@@ -1,8 +1,8 @@
 """Under differential privacy, one row of a file changes at most that row of a mechanism's input."""
 
-import contextlib
 import csv
 import io
+import re
 import warnings
 from collections import Counter
 
@@ -34,13 +34,27 @@ ROWS = [
         "sex": ["female", "Female", "male", "male"][i % 4],
         "grade": f"{i % 3 + 1}.0",
         "dose": f"{i % 7 + 1}.{80 + i}",
-        "days": f"{(i * 37) % 900 + 10}.125",
+        "days": f"{(i * 37) % 900 + 10}.{125 if i % 2 else 5}",
         "status": str(int(i % 5 > 1)),
     }
     for i in range(40)
 ]
 ODD = ["", "NA", "X", "none", "unknown", "Female", "FEMALE ", "07", "2", "2,5", "1,234", "1.234"]
 ODD += ["0,5", "1e3", "-1", "0", "dead", "alive", "é", "1 234", "1.234,5", "1,234.5", "#3"]
+REFUSALS = (
+    r"Column '(?P<name>\w+)' (?:should hold numbers, but 1 cell does not"
+    r"|has .*, where the mark may set off decimals or thousands"
+    r"|has .*, but the dictionary lists only"
+    r"|has the values .*, so it is unclear which mean an event)"
+)
+# What no route may refuse.
+READABLE = {
+    "sex": ["", "NA", "Female", "FEMALE "],
+    "grade": ["", "NA", "2"],
+    "dose": ["", "NA", "unknown", "07", "2", "1e3", "0"],
+    "days": ["", "NA", "unknown", "07", "2", "1e3", "0", "-1"],
+    "status": ["", "NA", "unknown", "0", "dead", "alive"],
+}
 CHANGES = st.dictionaries(
     st.sampled_from(list(ROWS[0])),
     st.sampled_from(ODD) | st.text("019.,- x", max_size=5),
@@ -49,6 +63,10 @@ CHANGES = st.dictionaries(
 
 
 class Received(Exception):
+    pass
+
+
+class Refused(str):
     pass
 
 
@@ -94,8 +112,8 @@ UNCHANGED = {}
 
 
 @pytest.fixture
-def received(tmp_path, monkeypatch):
-    """Return a function from a file's rows to those that reach the mechanism; None if refused."""
+def received(tmp_path, monkeypatch, capsys):
+    """Return a function from a file's rows to those that reach the mechanism, or to a refusal."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sg.PrivateHinSAGEClassifier, "fit", lambda _, X, y: hand_over(X, y))
     monkeypatch.setattr(sg.LaplacePrivatizer, "fit_transform", lambda _, X, y: hand_over(X, y))
@@ -110,14 +128,16 @@ def received(tmp_path, monkeypatch):
             X, y = got.args
             ends = [None] * len(X) if y is None else y.tolist()
             return Counter(map(repr, zip(X.to_numpy(object).tolist(), ends, strict=True)))
-        except ValueError:
-            pass
+        except ValueError as error:
+            return Refused(str(error))
+        # A command reports its refusal, and returns.
+        return Refused(capsys.readouterr().err.partition("skgraph: error: ")[2])
 
     return received
 
 
 def n_changed(before, after):
-    return 0 if after is None else max((before - after).total(), (after - before).total())
+    return max((before - after).total(), (after - before).total())
 
 
 @pytest.mark.slow
@@ -133,7 +153,23 @@ def test_one_row_changes_one_row(received, route, row, change):
     before = UNCHANGED[route] = UNCHANGED.get(route) or received(ROUTES[route], ROWS)
     assert before.total() == len(ROWS)
     changed = [*ROWS[:row], ROWS[row] | change, *ROWS[row + 1 :]]
-    assert n_changed(before, received(ROUTES[route], changed)) <= 1
+    after = received(ROUTES[route], changed)
+    if isinstance(after, Refused):
+        # Only for a reason that a changed cell gives, and by that cell's column.
+        found = re.match(REFUSALS, after)
+        assert found, after
+        assert found["name"] in change
+        assert change[found["name"]] not in READABLE[found["name"]]
+    else:
+        assert n_changed(before, after) <= 1
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_an_ordinary_change_is_read_and_changes_its_own_row(received, route):
+    changed = [ROWS[0] | {"sex": "MALE", "grade": "2", "dose": "07"}, *ROWS[1:]]
+    before = UNCHANGED[route] = UNCHANGED.get(route) or received(ROUTES[route], ROWS)
+    after = received(ROUTES[route], changed)
+    assert (after.total(), n_changed(before, after)) == (len(ROWS), int(route != "a curve"))
 
 
 @pytest.mark.parametrize("change", [{"sex": "Female"}, {"grade": "X"}, {"grade": "07"}])
@@ -226,8 +262,15 @@ def test_no_raw_line_changes_the_other_rows(tmp_path, separator, cells):
             return set(read(path, domains={})[1]["time"])
 
     assert times("") == {2, 3, 4, 5}
-    with contextlib.suppress(ValueError):
-        assert times(",".join(cells)) >= {2, 3, 4, 5}
+    try:
+        found = times(",".join(cells))
+    except ValueError as error:
+        found = Refused(error)
+    if isinstance(found, Refused):
+        # For the line that was added: its shape, its status or a NUL in it.
+        assert re.search(r"\b[Ll]ine 2\b|'status' has the values|is not a text file", found), found
+    else:
+        assert {2, 3, 4, 5} <= found <= {1, 2, 3, 4, 5}
 
 
 @pytest.mark.parametrize("start", ["2019-01-01 10:00-5:00", "20190101T1000+0500"])
