@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..containers import (
     ID_NAME,
+    Values,
     as_lists,
     bracketed,
     by_row,
@@ -17,12 +18,15 @@ from ..containers import (
     in_one_case,
     looks_listed,
     provenance,
+    values_by_column,
 )
 from ..files import MISSING, FilePath, bare, column_key, id_text, open_table, plain, read_columns
 from ..utils import Note, listing, tell, worded
 
 
-def read_codes(path: FilePath, X: pd.DataFrame, column: str = "code", **reading: Any) -> pd.Series:
+def read_codes(
+    path: FilePath, X: pd.DataFrame, column: str = "code", *, na_values: Values = (), **reading: Any
+) -> pd.Series:
     r"""Read a file with a row for each patient and code, and return each patient's list.
 
     Every row counts, so the file must hold only what was known at baseline. A patient without a row
@@ -39,8 +43,10 @@ def read_codes(path: FilePath, X: pd.DataFrame, column: str = "code", **reading:
     column : str, default="code"
         The column of codes, and the name of the result. If the file has none of that name, its
         column ``code`` is taken, or else its only other column.
+    na_values : list, optional
+        Codes that mean missing, beside the usual ones.
     **reading
-        Its ``sheet`` or ``encoding``.
+        Its ``sheet``, ``encoding`` or ``hidden_rows``.
 
     Returns
     -------
@@ -59,7 +65,8 @@ def read_codes(path: FilePath, X: pd.DataFrame, column: str = "code", **reading:
     [['KRAS', 'TP53'], ['EGFR']]
     """
     by_cell = bool(provenance(X).by_cell) if isinstance(X, pd.DataFrame) else False
-    lists = codes_as_written(path, getattr(X, "index", None), column, MISSING, by_cell, **reading)
+    missing = MISSING | values_by_column(na_values, [column])[column]
+    lists = codes_as_written(path, getattr(X, "index", None), column, missing, by_cell, **reading)
     # One patient's spelling must not change another's, if a guarantee is to follow.
     return lists if by_cell else in_one_case(lists)
 
@@ -102,7 +109,9 @@ def codes_as_written(
     if packed := {code: inner for code in written if (inner := bracketed(code)) is not None}:
         each = [[code for cell in theirs for code in packed.get(cell, [cell])] for theirs in each]
     theirs = [each[row] for row in own.unique().get_indexer(own)]
-    lists = as_lists(pd.Series(np.fromiter(theirs, object, len(own)), index, name=column))
+    lists = as_lists(
+        pd.Series(np.fromiter(theirs, object, len(own)), index, name=column), markers=missing
+    )
     if count := int((lists.map(len) == 0).sum()):
         fact = f"{count} of {len(own)} patients have no code in {name}. They count as having none."
         tell(Note("no codes", fact, count=count, columns=(column,)))

@@ -22,6 +22,7 @@ _LONGEST_DAYS = 120 * 365
 # What databases and statistics programs write for a date that they lack.
 _NO_DATES = ("1753-01-01", "1800-01-01", "1899-12-30", "1899-12-31", "1900-01-01", "1900-01-02")
 _NO_DATES += ("1900-12-31", "1901-01-01", "1904-01-01", "1960-01-01", "1969-12-31", "1970-01-01")
+_NEARLY_ALL = 0.95
 _APART = pd.Timedelta(days=5 * 365)
 # Subtraction leaves noise beyond this, so that 63.3 - 60.1 would differ from 75.3 - 72.1.
 DECIMALS = 9
@@ -155,8 +156,22 @@ def _span(start: pd.Series, end: pd.Series) -> pd.Series:
     return (end - start).round(DECIMALS)
 
 
+def _require_order(events: pd.Series, spans: pd.DataFrame) -> None:
+    """Raise if the event's date is listed after another, which would be taken in its place."""
+    agreement = spans.notna().eq(events == 1, axis=0)[events.notna()].mean()
+    if agreement.isna().any() or agreement.max() < _NEARLY_ALL or agreement.iloc[0] >= _NEARLY_ALL:
+        return
+    first, dated = spans.columns[0], agreement.idxmax()
+    if count := int(((events == 1) & ((spans[dated] - spans[first]).abs() > 0)).sum()):
+        raise ValueError(
+            f"{dated!r} holds the date of the event, but {count} patients who had it would be "
+            f"timed to {first!r}. List {dated!r} first in {argument('end')}."
+        )
+
+
 def _check_first_end(events: pd.Series, spans: pd.DataFrame, file_name: str) -> None:
     """Say if the first end, which should be the event's date, disagrees with the status."""
+    _require_order(events, spans)
     has_date, has_time = spans.iloc[:, 0].notna(), spans.notna().any(axis=1)
     undated, censored = (
         ((events == 1) & has_time & ~has_date).sum(),

@@ -137,8 +137,8 @@ def read_cohort(
         if wanted:
             X = X[list(dict.fromkeys(find_columns(X, wanted, "The cohort")))]
         markers = options.get("na_values", ())
-        X = with_views(with_codes(X, codes, given["dictionary"], markers), views, markers)
-        X = with_real_values(X, real_values)
+        X = with_codes(X, codes, given["dictionary"], markers, options.get("hidden_rows"))
+        X = with_real_values(with_views(X, views, markers), real_values)
     if where := options.get("where"):
         source += f" Only the rows with the chosen {listing(where)} count."
     if features is not None and len(as_list(features)) < 2:

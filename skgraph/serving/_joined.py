@@ -37,7 +37,11 @@ _FOR_LABELS = ("dayfirst", "decimal", "encoding", "hidden_rows")
 
 
 def with_codes(
-    X: pd.DataFrame, codes: Mapping[str, Any] | None, dictionary: Any, na_values: Values
+    X: pd.DataFrame,
+    codes: Mapping[str, Any] | None,
+    dictionary: Any,
+    na_values: Values,
+    hidden_rows: str | None = None,
 ) -> pd.DataFrame:
     """Add a column of lists for each long file, in the terms of any dictionary that has it."""
     if codes is not None and not isinstance(codes, Mapping):
@@ -49,7 +53,9 @@ def with_codes(
         if (entry := entries_for([name], dictionary).get(name)) and entry.type != "list":
             raise ValueError(f"The dictionary must give {name!r} the type list.")
         own = values_by_column(na_values, [name])[name]
-        lists = codes_as_written(path, X.index, name, code_markers(entry, own), by_cell)
+        lists = codes_as_written(
+            path, X.index, name, code_markers(entry, own), by_cell, hidden_rows=hidden_rows
+        )
         if entry:
             X[name] = entry.read(lists, None)
             record_entries(X, recorded_entries(X) | {name: entry})

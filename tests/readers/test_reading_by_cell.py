@@ -42,7 +42,8 @@ ROWS = [
 ODD = ["", "NA", "X", "none", "unknown", "Female", "FEMALE ", "07", "2", "2,5", "1,234", "1.234"]
 ODD += ["0,5", "1e3", "-1", "0", "dead", "alive", "é", "1 234", "1.234,5", "1,234.5", "#3"]
 REFUSALS = (
-    r"Column '(?P<name>\w+)' (?:should hold numbers, but 1 cell does not"
+    r"(?:Column|A number that stands apart .*: \S+ in) '(?P<name>\w+)' (?:\(1 of its rows\)"
+    r"|should hold numbers, but 1 cell does not"
     r"|has .*, where the mark may set off decimals or thousands"
     r"|has .*, but the dictionary lists only"
     r"|has the values .*, so it is unclear which mean an event)"

@@ -194,6 +194,13 @@ def test_times_from_two_ages_have_no_rounding_noise(read):
     assert read(text, start="from", end="to")[1]["time"].tolist() == [3.2, 3.2]
 
 
+def test_the_date_of_the_event_must_come_first(read):
+    text = "x,from,seen,died,status\n1,0,20,50,1\n2,0,70,,0\n3,0,30,40,1\n"
+    with pytest.raises(ValueError, match="List 'died' first in `end`"):
+        read(text, start="from", end=["seen", "died"])
+    assert read(text, start="from", end=["died", "seen"])[1]["time"].tolist() == [50, 70, 40]
+
+
 def test_limits_are_read_however_the_column_is_declared(read):
     text = "age,psa,days,status\n>89,<0.1,10,1\n90+,4.2,20,0\n61,0.3,>30,1\n"
     rows = [{"name": name, "type": "number"} for name in ("age", "psa")]
@@ -231,6 +238,13 @@ def test_a_marker_in_a_list_is_no_code(read):
     for options in ({"lists": ["dx"]}, {"dictionary": dictionary}):
         X, _, notes = read(text, na_values=["unknown"], **options)
         assert (X["dx"].tolist(), notes) == ([["I10"], ["I10"], ["E11"]], {})
+
+
+def test_a_marker_in_a_file_of_codes_is_no_code(tmp_path):
+    (path := tmp_path / "a.csv").write_text("id,code\nA,I10\nA,unknown\nB,\"['E11', 'N/A']\"\n")
+    X = pd.DataFrame(index=pd.Index(["A", "B"], name="id"))
+    with pytest.warns(UserWarning, match="Left out 1 rows of a.csv whose code means missing"):
+        assert sg.read_codes(path, X, na_values=["unknown"]).tolist() == [["I10"], ["E11"]]
 
 
 def test_rows_that_are_alike_by_chance_get_no_note(read, tmp_path):
