@@ -11,7 +11,7 @@ from ._histories import Parts, Tally, generated, read_histories, splits_of, tall
 from ._in_parts import train, vectors_of
 from ._joined import view_name
 from ._named import require_file
-from ._predict import fitted_model, guarantee_text, is_blank, patients_for, predict, risks_csv
+from ._predict import fitted_model, is_blank, patients_for, predict, risks_csv
 from ._same_patients import are_training_patients
 from ._similar import similar
 from ._splits import Split, by_own_split, own_split

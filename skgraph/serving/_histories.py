@@ -13,9 +13,7 @@ import pandas as pd
 from ..containers import Histories, as_pandas, latest_rows, n_known, offsets_of
 from ..datasets import make_histories
 from ..files import column_key, is_path
-from ..graphs import GROUP, OTHER
-from ..graphs._matching import unknown_codes
-from ..graphs._vocabulary import learnt_names
+from ..graphs import GROUP, OTHER, learnt_names, unknown_codes
 from ..readers import read_labels, read_shards, shard_groups
 from ..registry import parse_spec
 from ..utils import Note, argument, listening, listing, tell, worded

@@ -147,3 +147,27 @@ def test_another_folder_is_left_alone(tmp_path):
     (tmp_path / "report.html").write_text("mine")
     with pytest.raises(ValueError, match="not an earlier evaluation"):
         evaluate(stays(20), outcome="died", out=tmp_path)
+
+
+@pytest.mark.slow
+def test_study_follows_a_split_as_evaluate_does(tmp_path, monkeypatch):
+    histories = stays(64, hours=2)
+    dataset = write_shards(histories, tmp_path / "meds", ["train", "train", "tuning", "held_out"])
+    died = np.arange(64) // 4 % 2
+    labels = histories.patients[["patient_id", "index_time"]].assign(days=20 - 15 * died, died=died)
+    labels.to_csv(path := tmp_path / "labels.csv", index=False)
+    scored = []
+
+    def noted(X, y, cv, **options):
+        folds = cv if isinstance(cv, list) else list(cv.split(X, y))
+        scored.append((len(X), [X.index[test].tolist() for _, test in folds]))
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("skgraph.cli._study.privacy_study", noted)
+    command = f"study {dataset} --format meds --labels {path} --time days --event died --horizon 10"
+    for flags in ("", "--folds 3"):
+        main(f"{command} --out {tmp_path / 'study'} {flags}".split())
+    result = evaluate(dataset, path, format="meds", outcome="died", folds=None, epochs=0)
+    assert scored[0] == (48, [result.predictions["patient_id"].tolist()])
+    n_rows, folds = scored[1]
+    assert (n_rows, len(folds), sorted(np.concatenate(folds))) == (64, 3, list(range(64)))
