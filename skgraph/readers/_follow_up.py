@@ -97,18 +97,17 @@ class FollowUp(NamedTuple):
         dates = parse_times(written, names, dayfirst=dayfirst, decimal=decimal)
         _check_believable(written, dates, rules.real)
         spans = pd.DataFrame({end: _span(dates[names[0]], dates[end]) for end in self.ends})
-        times = spans.bfill(axis=1).iloc[:, 0]
         entry = None if self.entry is None else _span(dates[names[0]], dates[self.entry])
         if self.event in self.ends:
             events = self._dated(cells, pd.DataFrame(dates), event_values, competing_values)
         else:
             events = parse_events(cells[self.event], event_values, competing_values)
             if len(self.ends) > 1:
-                _check_first_end(events, spans, file_name)
+                spans = _event_first(events, spans, rules)
         for name, column in dates.items():
             if column.dtype.kind == "f":
                 rules.require_settled_times(column.rename(name), events == 0)
-        return events, times, entry
+        return events, spans.bfill(axis=1).iloc[:, 0], entry
 
     def _dated(
         self, cells: pd.DataFrame, dates: pd.DataFrame, event_values: Any, competing: Any
@@ -156,35 +155,37 @@ def _span(start: pd.Series, end: pd.Series) -> pd.Series:
     return (end - start).round(DECIMALS)
 
 
-def _require_order(events: pd.Series, spans: pd.DataFrame) -> None:
-    """Raise if the event's date is listed after another, which would be taken in its place."""
+def _dated_end(events: pd.Series, spans: pd.DataFrame) -> str:
+    """Return the end that only patients with the event have, or else the first."""
     agreement = spans.notna().eq(events == 1, axis=0)[events.notna()].mean()
-    if agreement.isna().any() or agreement.max() < _NEARLY_ALL or agreement.iloc[0] >= _NEARLY_ALL:
-        return
-    first, dated = spans.columns[0], agreement.idxmax()
-    if count := int(((events == 1) & ((spans[dated] - spans[first]).abs() > 0)).sum()):
+    is_clear = agreement.max() >= _NEARLY_ALL > agreement.iloc[0]
+    return agreement.idxmax() if is_clear else spans.columns[0]
+
+
+def _event_first(events: pd.Series, spans: pd.DataFrame, rules: Rules) -> pd.DataFrame:
+    """Put the event's date first, and say if the end that was listed first belies the status."""
+    first, dated = spans.columns[0], _dated_end(events, spans)
+    has_date, has_time = spans[first].notna(), spans.notna().any(axis=1)
+    undated = ((events == 1) & has_time & ~has_date).sum()
+    censored = (has_date & (events == 0)).sum()
+    if not (undated or censored):
+        return spans
+    if not rules.by_cell:
+        spans = spans[[dated, *spans.columns.drop(dated)]]
+    # Read cell by cell, the other patients must not decide the order.
+    elif count := int(((spans[dated] - spans[first]).abs() > 0).sum()):
         raise ValueError(
-            f"{dated!r} holds the date of the event, but {count} patients who had it would be "
+            f"{dated!r} holds the date of the event, but {count} patients who have one would be "
             f"timed to {first!r}. List {dated!r} first in {argument('end')}."
         )
-
-
-def _check_first_end(events: pd.Series, spans: pd.DataFrame, file_name: str) -> None:
-    """Say if the first end, which should be the event's date, disagrees with the status."""
-    _require_order(events, spans)
-    has_date, has_time = spans.iloc[:, 0].notna(), spans.notna().any(axis=1)
-    undated, censored = (
-        ((events == 1) & has_time & ~has_date).sum(),
-        (has_date & (events == 0)).sum(),
+    fact = (
+        f"In {rules.cells.file}, {undated} patients with the event have no {first!r}, and "
+        f"{censored} without it have one. Each is timed to the first date that they have of "
+        f"{listing(spans)}."
     )
-    if undated or censored:
-        fact = (
-            f"In {file_name}, {undated} patients with the event have no {spans.columns[0]!r}, and "
-            f"{censored} without it have one. Each is timed to the first date that they have of "
-            f"{listing(spans)}."
-        )
-        advice = "The event's date should come first in {end}."
-        tell(Note("doubtful status", fact, advice, columns=(*spans,), grave=True))
+    advice = "The event's date should come first in {end}."
+    tell(Note("doubtful status", fact, advice, columns=(*spans,), grave=bool(dated == first)))
+    return spans
 
 
 def _check_believable(

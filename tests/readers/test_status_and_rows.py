@@ -194,11 +194,12 @@ def test_times_from_two_ages_have_no_rounding_noise(read):
     assert read(text, start="from", end="to")[1]["time"].tolist() == [3.2, 3.2]
 
 
-def test_the_date_of_the_event_must_come_first(read):
+def test_the_date_of_the_event_comes_first(read):
     text = "x,from,seen,died,status\n1,0,20,50,1\n2,0,70,,0\n3,0,30,40,1\n"
     with pytest.raises(ValueError, match="List 'died' first in `end`"):
-        read(text, start="from", end=["seen", "died"])
-    assert read(text, start="from", end=["died", "seen"])[1]["time"].tolist() == [50, 70, 40]
+        read(text, start="from", end=["seen", "died"], domains={})
+    for ends in (["died", "seen"], ["seen", "died"]):
+        assert read(text, start="from", end=ends)[1]["time"].tolist() == [50, 70, 40]
 
 
 def test_limits_are_read_however_the_column_is_declared(read):

@@ -275,7 +275,8 @@ def test_it_describes_the_patients_of_histories():
 
 
 def test_a_draft_voids_a_fit_of_a_dataframe_that_has_its_own_domains(truth):
-    noise = sg.LaplacePrivatizer(domains=sg.DataDictionary.read("d.csv").domains)
+    domains = sg.DataDictionary.read("d.csv").domains
+    noise = sg.LaplacePrivatizer(domains=domains, nullable=list(truth[0]))
     with sg.collect_notes(), pytest.warns(sg.PrivacyWarning):
         fitted = sg.fit(
             *truth, horizon=1096, privacy=noise, dictionary=sg.DataDictionary.draft(truth[0])
