@@ -12,7 +12,7 @@ import pandas as pd
 
 from ..containers import entries_for, factorize, is_categorical, is_numeric, is_synthesizer
 from ..files import bare, inert
-from ..guarantees import AS_GIVEN, REPLACE, Guarantee, Noise, require_fitting
+from ..guarantees import AS_GIVEN, REPLACE, Guarantee, Noise, require_fitting, require_nullable
 from ..privacy import MISSING, category_text, number_text
 from ..survival import Outcome
 from ..utils import Note, listing, tell
@@ -259,14 +259,9 @@ def _guarantee(
 
 
 def _require_domains_to_fit(table: pd.DataFrame, config: Config) -> None:
-    require_fitting(table, domains := config.params.get("domains", {}))
-    for name in domains:
-        if table[name].isna().mean() > 0.1 and name not in config.params.get("nullable", ()):
-            raise ValueError(
-                f"Over 10% of column {name!r} is missing. List it in nullable"
-                + ", or write NA under missing in the dictionary" * (config.dictionary is not None)
-                + "."
-            )
+    domains = config.params.get("domains", {})
+    require_fitting(table, domains)
+    require_nullable(table[list(domains)], config.dictionary, config.params.get("nullable"))
 
 
 def _suppressed(table: pd.DataFrame, config: Config, privatizer: Any) -> list[int]:

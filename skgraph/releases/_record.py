@@ -1,5 +1,6 @@
 """The public record of a release. Nothing in it may derive from raw rows."""
 
+import functools
 import hashlib
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -23,6 +24,7 @@ from ._recipient import DISCLOSES, public_dictionary
 FORMAT_VERSION = 1
 PUBLIC = "public"
 TABLE, RECORD, DICTIONARY, PAGE = "table.csv", "record.json", "dictionary.csv", "README.txt"
+_version = functools.cache(version)
 
 
 def public_files(
@@ -121,7 +123,7 @@ def public_record(
         "method": {"name": config.method, "parameters": _plain(parameters)},
         "audit": found.as_dict() if guarantee.k else None,
         "ledger": {"entry": charge.number, **charge.totals},
-        "versions": {name: version(name) for name in packages},
+        "versions": {name: _version(name) for name in packages},
     }
 
 

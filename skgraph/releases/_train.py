@@ -122,6 +122,11 @@ class TrainOnRelease(UnweightedScore, MetaEstimatorMixin, BaseEstimator):
         """The class labels, around a classifier."""
         return self.estimator_.classes_
 
+    def _passed_on(self, X: Any) -> tuple[Any, pd.DataFrame]:
+        """Return the fitted estimator and the rows as it gets them, for skgraph's scorers."""
+        rows = self._true(X)
+        return self.estimator_, rows
+
     def _limited(self, y: Any) -> Any:
         if self.time_step is None and self.max_time is None:
             return y

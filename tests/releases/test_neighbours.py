@@ -13,7 +13,7 @@ import pytest
 
 import skgraph as sg
 from skgraph.guarantees import Noise
-from skgraph.releases import _protect, _release
+from skgraph.releases import _ledger, _protect, _release
 
 COLUMNS = ["id", "age", "sex", "dose", "days", "status"]
 ROWS = [
@@ -102,7 +102,8 @@ def published(tmp_path, monkeypatch):
 
     monkeypatch.setattr(_protect, "hand_over", hand_over)
     monkeypatch.setattr(_protect, "Noise", lambda seed: Noise(0))
-    # It is not public, and takes most of the time.
+    # These take most of the time. The report is not public, and each ledger is new.
+    monkeypatch.setattr(_ledger, "spends_of", lambda *given: [])
     monkeypatch.setattr(_release, "steward_report", lambda *given: "")
 
     def published(table, config, columns, form):
