@@ -29,13 +29,14 @@ class Overruns(sg.PrivateSynthesizer):
 
 
 @pytest.mark.parametrize(
-    ("faulty", "checks"),
+    ("faulty", "check"),
     [
-        (Resamples, ["check_planted_patient", "check_one_patient_changed"]),
-        (CountsExactly, ["check_size_is_private", "check_one_patient_changed"]),
-        (Overruns, ["check_sample"]),
+        (Resamples, "check_planted_patient"),
+        (CountsExactly, "check_size_is_private"),
+        (Overruns, "check_sample"),
     ],
 )
-def test_a_fault_fails_its_own_checks_alone(faulty, checks):
-    passed = check_component(faulty(), expected_failures=dict.fromkeys(checks, "on purpose"))
-    assert not set(checks) & set(passed)
+def test_a_fault_fails_its_own_check_alone(faulty, check, monkeypatch):
+    # That check finds the first two faults too, after many fits. It has tests of its own.
+    monkeypatch.setattr("skgraph.testing._synthetic.require_no_leak", lambda *cohort: None)
+    assert check not in check_component(faulty(), expected_failures={check: "on purpose"})
