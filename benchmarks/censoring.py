@@ -28,6 +28,7 @@ def main():
     """Print the AUC under each label and set of columns, then the screen's statistic."""
     warnings.filterwarnings("ignore", "Left out|The table has no categorical")
     X, y = sg.read_gdc(table("gdc-brca-2025.tsv"), calendar=True, treatment=True)
+    X, y = X[y["time"] > 0], y[y["time"] > 0]  # As `load` does.
     baseline = load("BRCA").X
     splits = list(folds("BRCA").split(X, y))
     # With nobody censored early all weights are one, and the AUC is the plain one of this label.

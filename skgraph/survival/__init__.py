@@ -12,7 +12,7 @@ from ._fields import (
     make_outcome,
     never_at_risk,
 )
-from ._horizon_risk import HorizonRisk, check_gives_risk, final_step, survival_risks
+from ._horizon_risk import HorizonRisk, check_gives_risk, survival_risks
 from ._incidence import check_times, incidence, time_list
 from ._life_table import (
     by_way,
@@ -36,3 +36,4 @@ from ._risk_curve import RiskCurve, horizons_of, risks_of
 from ._rounding import margin, snapped
 from ._scorers import concordance_scorer, horizon_auc_scorer, horizon_brier_scorer
 from ._split import SurvivalKFold, repeated_labels
+from ._wrappers import estimators_in, final_step, parts_of, steps_of, transformed

@@ -94,14 +94,16 @@ class RiskSets:
         information = self.information(sums)
         squares = sums_of_squares(information, sums)
         is_constant = np.diag(information) <= _REPEATED * squares
-        is_repeat, axes, rank = ~is_constant, np.zeros_like(information), 0
+        is_repeat, rank = ~is_constant, 0
+        # Gram and Schmidt's method. Each image is an axis times the information.
+        axes, images = np.zeros((2, *information.shape))
         for term in np.flatnonzero(~is_constant):
-            # Gram and Schmidt's method, with the information as the inner product.
-            left = -(axes[:rank] @ information[term]) @ axes[:rank]
+            left = -images[:rank, term] @ axes[:rank]
             left[term] = 1
-            pivot = left @ information @ left
+            image = information[term] - images[:rank, term] @ images[:rank]
+            pivot = left @ image
             if pivot > _REPEATED * left**2 @ squares:
-                axes[rank] = left / np.sqrt(pivot)
+                axes[rank], images[rank] = left / np.sqrt(pivot), image / np.sqrt(pivot)
                 is_repeat[term] = False
                 rank += 1
         return is_constant, is_repeat
