@@ -285,6 +285,8 @@ def _hazard_ratios(pipeline: Pipeline, has_repeats: bool) -> list[str]:
     model = final_step(final_step(pipeline).estimator_)
     if not hasattr(model, "check_proportional_hazards"):
         return []
+    if any(step.guarantee_.epsilon for step in protectors(pipeline)):
+        return ["No hazard ratio is given, as noise in the features draws each towards 1."]
     with collect_notes() as notes:
         table = model.summary().iloc[:, 2:].rename_axis(None)
     said = [textwrap.fill(str(note), 100) for note in notes]

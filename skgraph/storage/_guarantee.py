@@ -33,14 +33,13 @@ def guarantee_of(model: Any) -> Guarantee | None:
     Examples
     --------
     >>> import skgraph as sg
-    >>> from sklearn.impute import SimpleImputer
-    >>> from sklearn.pipeline import make_pipeline
-    >>> X, y = sg.make_cohort(100, random_state=0)
+    >>> from sklearn import impute, pipeline
+    >>> ages = sg.make_cohort(100, random_state=0)[0][["age"]]
     >>> noise = sg.LaplacePrivatizer(1.0, domains={"age": (18, 95)})
-    >>> imputer = SimpleImputer().set_output(transform="pandas")
-    >>> sg.guarantee_of(make_pipeline(noise, imputer).fit(X[["age"]])).epsilon
+    >>> imputer = impute.SimpleImputer().set_output(transform="pandas")
+    >>> sg.guarantee_of(pipeline.make_pipeline(noise, imputer).fit(ages)).epsilon
     1.0
-    >>> print(sg.guarantee_of(make_pipeline(imputer, noise).fit(X[["age"]])))
+    >>> print(sg.guarantee_of(pipeline.make_pipeline(imputer, noise).fit(ages)))
     None
     """
     if not hasattr(model, "fit") or isinstance(model, type):

@@ -65,6 +65,20 @@ def test_fit_replaces_its_own_model_and_not_one_that_the_user_saved(cohort, tmp_
         sg.fit(*cohort, horizon=1096, out=tmp_path / "model")
 
 
+def test_ratios_of_noised_features_are_not_printed(cohort):
+    X, y = cohort[0][["age"]], cohort[1]
+    assert "hazard_ratio" in sg.fit(X, y, horizon=1096, model="cox").summary
+    noised = sg.fit(X, y, horizon=1096, model="cox", privacy=NOISE).summary
+    assert "hazard_ratio" not in noised and "No hazard ratio is given" in noised
+
+
+def test_a_ratio_that_cannot_be_estimated_is_printed_as_such(cohort):
+    X, y = cohort
+    summary = sg.fit(X[["sex"]].assign(again=X["sex"]), y, horizon=1096, model="cox").summary
+    (row,) = (line for line in summary.splitlines() if line.startswith("again"))
+    assert row.split()[-2:] == ["not", "estimable"]
+
+
 def test_domains_that_would_replace_much_of_a_column_are_refused(cohort):
     X, y = cohort[0][["age"]], cohort[1]
     with pytest.raises(ValueError, match="Over 50% of column 'age' lies outside its domain"):
