@@ -64,8 +64,9 @@ def parquet_record(vectors: Path) -> Record | None:
 
 def line_checksums(path: Path) -> list[int]:
     """Return a checksum of each line that is complete."""
-    with path.open("rb") as file:
-        return [zlib.crc32(line.rstrip(b"\r\n")) for line in file if line.endswith(b"\n")]
+    # Read as text, whose lines may end in any system's way. This encoding takes every byte.
+    with path.open(encoding="latin-1") as file:
+        return [zlib.crc32(line[:-1].encode("latin-1")) for line in file if line.endswith("\n")]
 
 
 def lines_lost(path: Path, record: Record) -> int | None:

@@ -100,12 +100,10 @@ def _is_parquet(path: Path) -> bool:
     return path.suffix.lower() == ".parquet"
 
 
-def written_files(out: Path) -> list[tuple[Path, Callable[[Path], bool]]]:
+def written_files(out: Path) -> list[tuple[Path | None, Callable[[Path], bool]]]:
     """Return each file that vectors go to, with what recognises an earlier one."""
-    files = [(out, _is_as_written), (no_events_file(out), _lists_patients)]
-    if not _is_parquet(out):
-        files.append((record_file(out), _is_record))
-    return files
+    record = None if _is_parquet(out) else record_file(out)
+    return [(out, _is_as_written), (no_events_file(out), _lists_patients), (record, _is_record)]
 
 
 def _is_as_written(path: Path) -> bool:
@@ -151,7 +149,7 @@ def read_vectors(path: Path) -> pd.DataFrame:
         raise ValueError(f"{path.name} is damaged, and cannot be read: {error}") from None
     table.columns = table.columns.astype(str).map(column_key)
     table = table.loc[:, ~table.columns.duplicated()]
-    values = table.loc[:, table.columns.str.fullmatch(_VALUE)]
+    values = _values(table)
     if values.empty or "patient_id" not in table:
         raise ValueError(f"{path.name} holds no vectors. Make them with skgraph embed.")
     ids = without_point(table["patient_id"].astype(str).str.strip())
@@ -179,12 +177,19 @@ def given_vectors(table: Any) -> pd.DataFrame:
     table = table.droplevel("index_time") if "index_time" in table.index.names else table
     table = table.set_axis(table.columns.astype(str).map(column_key), axis="columns")
     table = table.set_index("patient_id") if "patient_id" in table else table
-    is_value = table.columns.str.fullmatch(_VALUE)
-    vectors = _checked(table.loc[:, is_value] if is_value.any() else table, "the table")
+    values = _values(table)
+    vectors = _checked(values if len(values.columns) else table, "the table")
     vectors.attrs = table.attrs
     if RECORD in vectors.attrs:
         checked_record(vectors.attrs[RECORD], "The table's record")
     return vectors
+
+
+def _values(table: pd.DataFrame) -> pd.DataFrame:
+    """Return the vectors' columns in the model's order, which a new patient's vector has."""
+    values = table.loc[:, table.columns.str.fullmatch(_VALUE)]
+    numbers = [int(re.sub(r"\D", "", name)) for name in values]
+    return values.iloc[:, np.argsort(numbers, kind="stable")]
 
 
 def _checked(values: pd.DataFrame, name: str) -> pd.DataFrame:
@@ -219,8 +224,8 @@ def _read_whole_csv(path: Path) -> tuple[pd.DataFrame, Record | None]:
     lost = record and lines_lost(path, record)
     if lost:
         raise ValueError(
-            f"{path.name} is damaged: it is cut off, and lacks its last {lost} lines. Make it "
-            "again with skgraph embed. If you removed them on purpose, save it under another name."
+            f"{path.name} is damaged: it is cut off, with {lost} of its lines unfinished or lost. "
+            "Make it again with skgraph embed. If you cut it yourself, give it another name."
         )
     return _read_csv(path), record
 

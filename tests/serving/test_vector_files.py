@@ -128,6 +128,7 @@ CHANGES = {
     "last rows": lambda table: table.tail(4),
     "sorted": lambda table: table[::-1],
     "a column more": lambda table: table.assign(ward="A"),
+    "columns by name": lambda table: table.sort_index(axis="columns", ascending=False),
     "rounded": lambda table: table.round(3),
 }
 
@@ -142,8 +143,11 @@ def test_a_file_that_a_user_saved_again_opens_and_keeps_its_model(name, change, 
     assert found.attrs["skgraph"]["model"] == fingerprint(made[1].model)
 
 
-def test_a_row_removed_in_an_editor_is_no_cut(folder):
+def test_other_line_ends_or_a_row_removed_in_an_editor_are_no_cut(folder):
     lines = (folder / "v.csv").read_text().splitlines(keepends=True)
+    for end in ("\r", "\r\n"):
+        (folder / "v.csv").write_text("".join(lines), newline=end)
+        assert len(read_vectors(folder / "v.csv")) == 9
     (folder / "v.csv").write_text("".join(lines[:3] + lines[4:]))
     assert len(read_vectors(folder / "v.csv")) == 8
 
