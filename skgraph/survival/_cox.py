@@ -119,7 +119,7 @@ class RiskSets:
         for _ in range(_ROUNDS):
             sums = self.at(effects)
             likelihood = float(np.log(sums.ratio[self.cases] / sums.total).sum())
-            value = likelihood - penalty * effects @ effects / 2
+            value = likelihood - penalty * float(effects @ effects) / 2
             if value < best - _TOLERANCE * (1 + abs(best)):
                 step = step / 2  # The likelihood fell, so go halfway back.
                 effects = effects - step
@@ -131,7 +131,7 @@ class RiskSets:
                 covariance = np.linalg.inv(information + penalty * np.eye(len(effects)))
             else:
                 # The last floor is lower, so that a variance which only it holds down grows too.
-                floor = ROUNDING if settled is None else ROUNDING / np.e
+                floor = ROUNDING if settled is None else ROUNDING / 2
                 covariance = inverse(information, sums_of_squares(information, sums), floor)
             if settled is not None:
                 jumps = np.add.reduceat(1 / sums.total, self.first)

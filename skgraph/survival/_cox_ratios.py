@@ -91,7 +91,8 @@ class CoxEstimate:
 
 def _orders_all(sets: RiskSets, found: Climb) -> bool:
     """Tell whether the terms put every event in order. Any of them could then have any effect."""
-    return found.is_unbounded.any() and found.fit.log_likelihood > sets.ceiling - _NEAR_CEILING
+    is_exact = found.fit.log_likelihood > sets.ceiling - _NEAR_CEILING
+    return bool(is_exact and found.is_unbounded.any())
 
 
 def cox_ratios(terms: np.ndarray, outcome: Outcome) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 """The survival outcome ``y`` as a structured array, and its validation."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ from ._rounding import margin
 
 COMPETING, ENTRY = "competing", "entry"
 MEANINGS = {COMPETING: "competing events", ENTRY: "late entry"}
+# Names that say "no event". Not "censored": scikit-survival's data sets use such for the event.
+_NO_EVENT = re.compile(r"alive|living|surviv(ed|or)|free$", re.IGNORECASE)
 
 Fields = tuple[np.ndarray, np.ndarray, np.ndarray | None, np.ndarray | None]
 
@@ -124,6 +127,12 @@ def check_follow_up(y: Any) -> Fields:
         raise ValueError(
             f"y has the fields {listing(names)}, but must have two: event, then time. After them "
             "may come 'competing' and 'entry' (left truncation), as make_outcome packs them."
+        )
+    if _NO_EVENT.search(names[0]):
+        raise ValueError(
+            f"The first field of y must mark the event, but is named {names[0]!r}. If it marks "
+            f"those without one, pass make_outcome(y[{names[0]!r}] == 0, y[{names[1]!r}]); if it "
+            f"does mark the event, make_outcome(y[{names[0]!r}], y[{names[1]!r}])."
         )
     event, time = (np.asarray(y[name]) for name in names[:2])
     if time.dtype.kind not in "iuf":

@@ -107,6 +107,7 @@ def test_brier_refuses_the_risk_of_another_horizon(cohort):
         (np.array([(1.0, True), (5.0, False), (9.0, True)], "f8,?"), "event, then time"),
         (np.array([(1, 1.0), (1, np.nan), (0, -2.0)], "?,f8"), "2 missing, infinite or negative"),
         (np.array([0, 1, 1]), "structured array"),
+        (Surv.from_arrays([1, 1, 0], [1, 2, 9], "Alive"), "must mark the event.*'Alive'"),
         (Surv.from_arrays([1, 1, 0], [7, 8, 9]), "later horizon"),
         (Surv.from_arrays([1, 1, 0], [1, 2, 3]), "earlier horizon"),
     ],
