@@ -57,4 +57,4 @@ from ._values import (
     words_apart,
 )
 from ._where import Where
-from ._whole import file_hash, holds_files, require_own, whole_file, whole_folder
+from ._whole import file_hash, holds_files, whole_file, whole_folder

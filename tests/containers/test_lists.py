@@ -134,3 +134,16 @@ def test_a_marker_inside_a_list_is_no_code(tmp_path, is_declared):
         found = sg.predict(fitted, path)
     assert set(found["note"]) == {""}
     np.testing.assert_allclose(found["risk"], fitted.model.predict(X[["age", "dx"]]), atol=1e-6)
+
+
+def test_codes_that_tell_nothing_are_held_back_by_default():
+    rng = np.random.default_rng(0)
+    X, y = coded_cohort(600)
+    X = X[["age"]].assign(dx=[[f"c{i}" for i in rng.integers(100, size=15)] for _ in range(600)])
+    with sg.collect_notes():
+        fits = [
+            sg.fit(X[:300], y[:300], horizon=3, model=m) for m in ("logistic", "logistic:C=0.3")
+        ]
+    chosen, usual = (sg.horizon_brier_scorer(3)(fit.model, X[300:], y[300:]) for fit in fits)
+    assert "chose its penalty: C=0.03" in fits[0].summary
+    assert chosen > usual + 0.01

@@ -385,10 +385,10 @@ def test_statuses_that_may_be_misread(tmp_path):
     lines = "".join(f"{i},{i + 1},{'1' * (i % 2)}\n" for i in range(20))
     with pytest.raises(ValueError, match="If those are the survivors"):
         read_text(tmp_path, "x,days,dead\n" + lines, time="days", event="dead")
-    with pytest.warns(UserWarning, match="suggests the opposite"):
+    with pytest.raises(ValueError, match="may mean that there was no event"):
         read_text(tmp_path, "x,days,CNSR\n1,5,1\n2,6,0\n", time="days", event="cnsr")
-    with pytest.warns(UserWarning, match="'deceased' in column 's' for censored"):
-        text = "x,days,s\n1,5,Dead\n2,6,Deceased\n"
+    text = "x,days,s\n1,5,Dead\n2,6,Deceased\n"
+    with pytest.raises(ValueError, match="also has 'deceased', which would count as censored"):
         read_text(tmp_path, text, time="days", event="s", event_values=["dead"])
 
 

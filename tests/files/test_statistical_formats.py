@@ -186,7 +186,7 @@ def test_a_status_whose_labels_leave_doubt_is_asked_for(labels, tmp_path):
 def test_a_status_whose_label_asks_the_opposite(tmp_path):
     table = pd.DataFrame({"x": [1.5, 2], "days": 9.0, "status": [0.0, 1]})
     pyreadstat.write_sav(table, tmp_path / "a.sav", column_labels={"status": "Patient alive?"})
-    with pytest.warns(UserWarning, match="although its label is 'Patient alive"):
+    with pytest.raises(ValueError, match=r"Patient alive.*`event_values`"):
         sg.read_table(tmp_path / "a.sav", **OUTCOME)
 
 

@@ -93,7 +93,7 @@ def test_a_view_voids_a_guarantee(files, tmp_path):
     model = sg.PrivateHinSAGEClassifier(domains={"age": (18, 99), "view.PC1": (0, 30)})
     options = {"model": model, "dictionary": None, "codes": None}
     assert not files("A", "B", **options).guarantee.void
-    with pytest.warns(sg.PrivacyWarning, match="inferred from all its rows"):
+    with pytest.warns(sg.PrivacyWarning, match="not read cell by cell"):
         assert files("A", "B", views=[tmp_path / "view.csv"], **options).guarantee.void
 
 

@@ -159,7 +159,8 @@ def validate(
             count = int((~is_known).sum())
             fact = f"Left out {count} patients of whom nothing is known."
             tell(Note("no features", fact, count=count))
-            given, X, outcome, patients = (own[is_known] for own in (given, X, outcome, patients))
+            given, X = given[is_known], X[is_known]
+            outcome, patients = outcome[is_known], patients[is_known]
         last = final_step(model)
         risks = (
             risks_of(model, X) if isinstance(last, HorizonRisk) else survival_risks(model, X, times)
