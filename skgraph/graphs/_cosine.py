@@ -21,7 +21,7 @@ class CosineGraphBuilder(BaseGraphBuilder):
 
     ``fit_transform`` links the training rows to each other and leaves each row itself out;
     ``transform`` treats every row as a new patient. So ``fit(X).transform(X)`` differs from
-    ``fit_transform(X)``, and only the latter is fit to train on.
+    ``fit_transform(X)``; see :meth:`CohortGraph.for_training`.
 
     Parameters
     ----------

@@ -18,10 +18,10 @@ from ._nearest import Nearest
 _NARROW = 10
 # No discount exceeds this multiple of the median, or rare patients would become the hubs.
 _MOST_DISCOUNT = 2
-# The kernel's width at mu=1, in mean gaps. It and the next were chosen on generated views.
-_WIDTH = 4
-# The share of a row of S that a training patient keeps for themself.
-_OWN_SHARE = 1 / 3
+# These were chosen on generated views; see benchmarks/fusion.py.
+_WIDTH = 4  # The kernel's width at mu=1, in mean gaps.
+_DISCOUNT_REACH = 3  # The neighbourhoods over which a patient's discount is averaged.
+_OWN_IN_KERNEL, _OWN_IN_STATUS = 0.5, 0.4  # A patient's own share of their row of S, and of P.
 # Gaps below this share of the squared distance are rounding, and count as ties.
 _ROUNDING = 1e-4
 
@@ -45,11 +45,12 @@ class View:
         is_fused: bool,
     ) -> None:
         self.points, self.n_neighbors, self.mu = points, n_neighbors, mu
-        self.own_share = _OWN_SHARE
+        self.own_share = _OWN_IN_KERNEL
         self.step = float(np.linalg.norm(points.astype(float), axis=1).max() or 1) / GRID
         self.search = Nearest(self._snapped(points), approximate)
         if is_fused and points.shape[1] > _NARROW:
-            self.lift = hub_lift(self._nearest(points, n_neighbors, own=True)[1])
+            _, squared = self._nearest(points, _DISCOUNT_REACH * n_neighbors, own=True)
+            self.lift = hub_lift(squared)
             self.search = Nearest(self._snapped(points, self.lift), approximate)
         columns, squared = self._nearest(points, n_kept, own=True)
         self.kernel = self._affinity(columns[:, :n_neighbors], squared[:, :n_neighbors])
@@ -111,8 +112,8 @@ def hub_lift(squared: np.ndarray) -> np.ndarray:
     return np.rint(np.sqrt(discount.max() - discount))
 
 
-def with_self(others: sparse.csr_array, share: float = 0.5) -> sparse.csr_array:
-    """Put a share of each row's weight on the patient, and the rest on the others. P has half."""
+def with_self(others: sparse.csr_array, share: float = _OWN_IN_STATUS) -> sparse.csr_array:
+    """Put a share of each row's weight on the patient, and the rest on the others."""
     return sparse.csr_array((1 - share) * others + share * sparse.eye_array(others.shape[0]))
 
 

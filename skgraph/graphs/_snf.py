@@ -30,7 +30,7 @@ class SNFGraphBuilder(BaseGraphBuilder):
 
     ``fit_transform`` links the training rows to each other and leaves each row itself out;
     ``transform`` treats every row as a new patient. So ``fit(X).transform(X)`` differs from
-    ``fit_transform(X)``, and only the latter is fit to train on.
+    ``fit_transform(X)``; see :meth:`CohortGraph.for_training`.
 
     Parameters
     ----------
@@ -44,7 +44,7 @@ class SNFGraphBuilder(BaseGraphBuilder):
         Width of the kernel, relative to how much a patient's neighbours differ in distance. A
         smaller one gives more of the weight to the nearest.
     n_iter : int, default=5
-        Rounds of fusion. Each halves what is left of the starting networks.
+        Rounds of fusion. Each leaves less of the starting networks.
     n_candidates : int, "auto" or None, default="auto"
         Similarities kept for each patient between rounds, at least `n_neighbors`. "auto" is 100, or
         that least number above 20,000 patients. None keeps all: the dense algorithm, which is

@@ -88,7 +88,7 @@ def dense_snf(X, n_train, k=20, mu=0.5, n_iter=5):
         points = (view - view[:n_train].mean(0)) / view[:n_train].std(0)
         squared = np.where(own, np.inf, cdist(points, points[:n_train], "sqeuclidean"))
         if view.shape[1] > 10:
-            discount = np.sort(squared[:n_train], axis=1)[:, :k].mean(axis=1)
+            discount = np.sort(squared[:n_train], axis=1)[:, : 3 * k].mean(axis=1)
             squared -= np.minimum(discount, 2 * np.median(discount))
         gaps = squared - squared.min(axis=1, keepdims=True)
         nearest = np.sort(gaps, axis=1)[:, :k]
@@ -96,10 +96,10 @@ def dense_snf(X, n_train, k=20, mu=0.5, n_iter=5):
         kernels.append(by_row(affinity * (gaps <= nearest[:, [-1]])))
         statuses.append(by_row(affinity))
     for later in reversed(range(n_iter)):
-        full = [(status[:n_train] + np.eye(n_train)) / 2 for status in statuses]
+        full = [0.6 * status[:n_train] + 0.4 * np.eye(n_train) for status in statuses]
         statuses = []
         for neighbors, P in zip(kernels, full, strict=True):
-            S = (2 * neighbors + own) / 3
+            S = (neighbors + own) / 2
             rows = S if later else neighbors
             statuses.append(by_row((rows @ (sum(full) - P) / 2 @ S[:n_train].T) * ~own))
     return sum(statuses) / 3

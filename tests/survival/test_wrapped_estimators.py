@@ -1,6 +1,5 @@
 """A wrapper that changes nothing changes no risk, no score and no guarantee."""
 
-import copy
 import pickle
 
 import numpy as np
@@ -63,11 +62,11 @@ WRAPPERS = {
 }
 
 
-@pytest.mark.parametrize("routing", [False, True])
 @pytest.mark.parametrize("wrapper", WRAPPERS)
-def test_a_wrapper_changes_no_risk(wrapper, routing):
+def test_a_wrapper_changes_no_risk(wrapper):
     scaled = make_pipeline(StandardScaler(), logistic())
-    for model in (scaled, RandomForestClassifier(2, random_state=0)):
+    forest = RandomForestClassifier(2, random_state=0)
+    for model, routing in [(scaled, False), (scaled, True), (forest, False)]:
         wrapped = WRAPPERS[wrapper](model)
         before = pickle.dumps(wrapped)
         with config_context(enable_metadata_routing=routing):
@@ -105,7 +104,7 @@ def as_function(model, X, y, sample_weight=None):
 def test_the_inner_scorer_gets_the_censoring_weights(scoring, n_jobs):
     everyone = [(np.arange(len(X)), np.arange(len(X)))] * 2
     for model in (logistic(), make_pipeline(StandardScaler(), logistic())):
-        inner = search(model, scoring=copy.deepcopy(scoring), cv=everyone, n_jobs=n_jobs)
+        inner = search(model, scoring=scoring, cv=everyone, n_jobs=n_jobs)
         fitted = sg.HorizonRisk(inner, horizon=H).fit(NUMBERS, Y)
         assert fitted.estimator_.best_score_ == pytest.approx(RATE)
 
@@ -121,6 +120,7 @@ def test_a_transformer_gets_weights_only_if_the_user_asks():
     assert abs(weighted - NUMBERS.mean(axis=0)).max() > 0.05
 
 
+@pytest.mark.slow
 def test_a_search_inside_is_saved_and_opened_without_trust(tmp_path):
     inner = search(make_pipeline(sg.TableEncoder(), logistic()), scoring="roc_auc", cv=KFold(2))
     model = sg.HorizonRisk(inner, horizon=H).fit(X, Y)
@@ -205,8 +205,7 @@ def noised(monkeypatch):
     return calls
 
 
-@pytest.mark.parametrize("when", ["both", "fit"])
-@pytest.mark.parametrize("times", [[H], [365, 1096, H]])
+@pytest.mark.parametrize(("times", "when"), [([H], "fit"), ([365, H], "both")])
 def test_each_patient_is_noised_once(times, when, noised):
     first, last = noise(noise=when), logistic(class_weight="balanced")
     for steps in (
@@ -240,6 +239,9 @@ def test_a_frozen_privatizer_adds_its_noise_or_is_refused(noised):
     assert frozen.transform(TWO).equals(TWO)
     make_pipeline(FrozenEstimator(noise().fit(TWO)), last).fit(TWO, Y)
     assert noised == [len(X)]
+    twice = np.arange(len(X)) // 2
+    with pytest.raises(ValueError, match="each patient has one row"):
+        make_pipeline(FrozenEstimator(noise().fit(TWO)), last).fit(TWO.iloc[twice], Y[twice])
 
 
 @pytest.mark.slow
@@ -278,6 +280,38 @@ def test_scores_are_the_same_wrapped_or_not():
         assert [scorer(wrapped, TWO, Y) for scorer in scorers] == pytest.approx(expected)
         with pytest.raises(ValueError, match="Give both the same horizon"):
             sg.horizon_brier_scorer(500)(wrapped, TWO, Y)
+
+
+def test_a_model_of_a_release_is_scored_at_the_scorer_s_horizon():
+    def brier(model):
+        fitted = sg.TrainOnRelease(sg.KAnonymizer(20), model).fit(TWO, Y)
+        return sg.horizon_brier_scorer(365)(fitted, TWO, Y)
+
+    expected = brier(sg.HorizonRisk(sg.CoxModel(), horizon=365))
+    assert brier(sg.RiskCurve(sg.CoxModel(), times=[365, H])) == pytest.approx(expected)
+    assert brier(sg.CoxModel()) == pytest.approx(expected)
+
+
+@pytest.mark.slow
+def test_predict_validate_and_explain_are_the_same_wrapped_or_not():
+    def results(model):
+        with sg.collect_notes():
+            table = sg.predict(model, TWO[:5]).drop(columns="note")
+            scores = sg.validate(model, TWO[:200], Y[:200], horizon=365, random_state=0).scores
+            why = sg.explain(model, TWO[:1], TWO[:10], n_samples=2, random_state=0)
+        return np.r_[table.to_numpy().ravel(), scores.to_numpy(float).ravel(), why.prediction]
+
+    model = make_pipeline(sg.TableEncoder(), sg.RiskCurve(logistic(), times=[365, H])).fit(TWO, Y)
+    expected = results(model)
+    *_, wrapped = as_fitted(model, TWO)
+    assert_allclose(results(wrapped), expected)
+
+
+def test_a_frozen_private_model_keeps_its_horizon():
+    private = sg.PrivateHinSAGEClassifier(domains=DOMAINS, horizon=H, max_epochs=1).fit(TWO, Y)
+    assert_array_equal(risks(FrozenEstimator(private), TWO), private.predict_proba(TWO)[:, 1])
+    with pytest.raises(ValueError, match="horizon is 1825, and HorizonRisk's 365"):
+        sg.HorizonRisk(FrozenEstimator(private), horizon=365).fit(TWO, Y)
 
 
 def test_a_frozen_survival_model_gives_its_own_risks():

@@ -107,14 +107,20 @@ class BasePrivatizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC)
 
     def transform(self, X: Any) -> Any:
         """Return the table `X` with its protected columns replaced."""
+        if _stands_in_for_fit_transform(self):
+            self._check_training_rows(X)
+        return self.replace_columns(X, self.protect)
+
+    def _check_training_rows(self, X: Any) -> None:
+        """Refuse what would break the guarantee when a frozen privatizer makes training rows."""
+        require_one_row_each(check_table(self, X, reset=False))
         tags = traits(self)
-        if tags.adds_noise and not tags.non_deterministic and _stands_in_for_fit_transform(self):
+        if tags.adds_noise and not tags.non_deterministic:
             raise TypeError(
                 f"This {type(self).__name__} adds noise in fit_transform only. Frozen, it would "
                 "hand the next step true values to train on. Do not freeze it, or give it "
                 'noise="both".'
             )
-        return self.replace_columns(X, self.protect)
 
     def describe(self, X: Any) -> Any:
         """Return the fitted table `X` with ranges, sets and groups as text, for people to read.
