@@ -82,7 +82,9 @@ class DataDictionary:
         """
         if Path(path).suffix.lower() in STATISTICAL:
             return cls.draft(path, **reading)
-        file = open_table(path, [*COLUMNS, *HEADERS], **reading | {"hidden_rows": "keep"})
+        # A steward may have filtered the sheet to edit it.
+        reading["hidden_rows"] = "keep"
+        file = open_table(path, [*COLUMNS, *HEADERS], **reading)
         if is_redcap((header := file.header([*COLUMNS, *HEADERS])).names):
             return dictionary_of(_each_once(redcap_entries(file.cells(header)), file.name))
         if not set(COLUMNS[:2]) <= set(map(column_key, header.names)):

@@ -20,8 +20,8 @@ from ._status import parse_events
 
 _LONGEST_DAYS = 120 * 365
 # What databases and statistics programs write for a date that they lack.
-_NO_DATES = ("1753-01-01", "1800-01-01", "1899-12-30", "1899-12-31", "1900-01-01", "1900-01-02")
-_NO_DATES += ("1900-12-31", "1901-01-01", "1904-01-01", "1960-01-01", "1969-12-31", "1970-01-01")
+_NO_DATES = ["1753-01-01", "1800-01-01", "1899-12-30", "1899-12-31", "1900-01-01", "1900-01-02"]
+_NO_DATES += ["1900-12-31", "1901-01-01", "1904-01-01", "1960-01-01", "1969-12-31", "1970-01-01"]
 _NEARLY_ALL = 0.95
 _APART = pd.Timedelta(days=5 * 365)
 # Subtraction leaves noise beyond this, so that 63.3 - 60.1 would differ from 75.3 - 72.1.

@@ -1,7 +1,7 @@
 """How a column is typed: by the dictionary, a domain, the file's labels or its own cells."""
 
-import re
 from collections.abc import Collection, Iterable
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,6 @@ from ..containers import (
     Values,
     as_dictionary,
     as_lists,
-    code_matrix,
     entries_for,
     entries_of,
     in_one_case,
@@ -39,17 +38,16 @@ from ..files import (
     IN_WORDS,
     Cells,
     Where,
-    bare,
     find_columns,
     has_words_apart,
     parse_amounts,
     parse_feature,
-    parse_numbers,
     require_parsed,
     words_apart,
 )
 from ..utils import Note, as_list, listing, tell, worded
 from ._by_cell import domain_names, markers_beside, parse_by_cell
+from ._markers import among_values, is_numeral, tell_among_values, tell_unused
 from ._status import statuses
 
 
@@ -121,7 +119,7 @@ class Rules:
             kind = "number" if name in self.as_numbers else "category" * (name in self.as_text)
             if labels.values:
                 labels = labels._replace(type=kind or labels.type * (not self.by_cell))
-                is_text = not all(map(_is_numeral, labels.values))
+                is_text = not all(map(is_numeral, labels.values))
                 labels = labels._replace(type=labels.type or "category" * is_text)
                 written = None if self.by_cell else self.cells[name]
                 found[name] = labelled_entry(name, labels, written)
@@ -152,7 +150,7 @@ class Rules:
         *,
         codes: Iterable[str] = (),
         dates: Iterable[str] = (),
-        times: Iterable[str] = (),
+        times: Collection[str] = (),
     ) -> pd.DataFrame:
         """Return columns with NaN for what is missing. `codes` and `dates` are not made numbers.
 
@@ -166,31 +164,18 @@ class Rules:
             if listed is not None or (entry is not None and entry.type not in ("", "number")):
                 as_text.add(name)
             relabelled[name] = relabelling(self.cells.value_labels(name), entry, listed)
-        labels = {bare(text) for own in self.cells.labels.values() for text in own.values.values()}
-        sought = set(self.markers - labels)
-        unused = sought - self.cells.occurring(sought, [*markers, *self.cells])
-        unused -= self._listed(unused, markers)
-        for name, own in self.own_markers.items():
-            absent = own - labels - self.cells.occurring(set(own), [name])
-            unused |= {f"{name}={marker}" for marker in absent - self._listed(absent, [name])}
-        if unused:
-            fact = f"No cell of {self.cells.file} is {listing(sorted(unused))}."
-            tell(Note("unused marker", fact, "Check the spelling in {na_values}."))
+        lists = self.as_lists | {n for n, entry in self.declared.items() if entry.type == "list"}
+        tell_unused(self.cells, self.markers, self.own_markers, markers, lists)
         amounts = [name for name in markers if name not in as_text and not relabelled[name]]
-        for name, marker in self._shared_amounts(amounts, list(markers), set(times)):
-            markers[name] = markers[name] - {marker}
+        doubted = {name: self._meant_for_others(name) for name in amounts if self.markers}
+        for name, marker, count in among_values(self.cells, markers, doubted, self.mark):
+            # A gap of 999 for age is not one of 999 days.
+            is_kept = name in times and not self.by_cell
+            tell_among_values(name, marker, count, is_kept)
+            if is_kept:
+                markers[name] = markers[name] - {marker}
         how: Any = {"dates": set(dates), "decimal": self.mark, "relabelled": relabelled}
         return self.cells.frame(markers, codes=as_text, **how)
-
-    def _listed(self, markers: Collection[str], names: Iterable[str]) -> set[str]:
-        """Return the markers that are a code in some cell of lists."""
-        found = set[str]()
-        for name in names if markers else ():
-            entry = self.declared.get(name)
-            if name in self.as_lists or (entry and entry.type == "list"):
-                codes = code_matrix(as_lists(self.cells[name].drop_duplicates()))[1]
-                found |= set(map(bare, codes)).intersection(markers)
-        return found
 
     def markers_of(self, name: str) -> frozenset[str]:
         """Return the bare cells that mean missing in a column."""
@@ -199,43 +184,18 @@ class Rules:
         given = self.markers | self.own_markers.get(name, frozenset())
         return usual | (given - self.real[name]) if given else usual
 
-    def _shared_amounts(
-        self, amounts: list[str], used: list[str], times: set[str]
-    ) -> list[tuple[str, str]]:
-        """Tell of markers that several columns have, if in one of them they pass for amounts.
-
-        Return the times that keep theirs: a gap of 999 for age is not one of 999 days.
-        """
-        numerals = {marker for marker in self.markers if _is_numeral(marker)}
-        found = {name: self.cells.occurring(numerals, [name]) for name in used if numerals}
-        kept = []
-        for name in [name for name in amounts if found.get(name)]:
-            others = {marker for other in found if other != name for marker in found[other]}
-            shared = found[name] & others - self.own_markers.get(name, frozenset())
-            shared -= self.real[name]
-            if name in self.entries:
-                shared -= self.entries[name].markers
-            if not shared:
-                continue
-            text = self.cells.frame({name: self.markers_of(name) - shared}, codes=[name])[name]
-            numbers = parse_numbers(text, self.mark)[0].to_numpy()
-            for marker in sorted(shared):
-                number = float(marker.replace(",", "."))
-                if number <= 0 or number in placeholders(numbers):
-                    continue
-                is_kept = name in times and not self.by_cell
-                _tell_shared(name, marker, int((numbers == number).sum()), is_kept)
-                if is_kept:
-                    kept.append((name, marker))
-        return kept
+    def _meant_for_others(self, name: str) -> frozenset[str]:
+        """Return the markers that hold for a column only because they hold for all."""
+        said = self.own_markers.get(name, frozenset()) | self.real[name]
+        return self.markers - said - (self.entries[name].markers if name in self.entries else said)
 
     def typed(self, cells: pd.Series, *, by_cell: bool | None = None) -> pd.Series:
         """Return a column of `frame` as numbers or categories."""
         name = cells.name
         if name in self.declared:
-            entry = self.declared[name]
-            typed = entry.read(cells, self.decimal)
-            return as_lists(typed, markers=self.markers_of(name)) if entry.type == "list" else typed
+            typed = self.declared[name].read(cells, self.decimal)
+            is_list = self.declared[name].type == "list"
+            return as_lists(typed, markers=self.markers_of(name)) if is_list else typed
         if name in self.as_lists:
             lists = as_lists(cells, markers=self.markers_of(name))
             return lists if self.by_cell else in_one_case(lists)
@@ -297,9 +257,10 @@ class Rules:
 
     def _range(self, name: str) -> Entry | None:
         """Return what the user declared of a column's numbers, in a dictionary or as a domain."""
-        domain = self.domains.get(name)
-        if isinstance(domain, tuple) and name not in self.declared:
-            return Entry(name, "number", low=float(domain[0]), high=float(domain[1]))
+        domain: Any = self.domains.get(name)
+        is_range = isinstance(domain, tuple) and len(domain) == 2
+        if is_range and all(isinstance(end, Real) for end in domain) and name not in self.declared:
+            return Entry(name, "number", low=domain[0], high=domain[1])
         return self.declared.get(name)
 
     def settled_values(self, time: str | None) -> list[str]:
@@ -382,14 +343,3 @@ class Rules:
             fact = f"Left out {listing(names)} of {self.cells.file}, for which {why}."
             tell(Note(kind or "not in the dictionary", fact, columns=(*names,)))
         return found
-
-
-def _tell_shared(name: str, marker: str, count: int, is_kept: bool) -> None:
-    did, flag = ("Kept", "{na_values}") if is_kept else ("Took for missing", "{real_values}")
-    fact = f"{did} the {marker} in {count} rows of {name!r}, where it lies among the other values."
-    fact += f" To change that, list {f'{name}={marker}'!r}"
-    tell(Note("shared marker", fact, f"in {flag}.", columns=(name,), count=count))
-
-
-def _is_numeral(code: str) -> bool:
-    return bool(re.fullmatch(r"-?\d+(?:[.,]\d+)?", code))

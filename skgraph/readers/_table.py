@@ -16,6 +16,7 @@ from ..containers import (
     with_real_values,
 )
 from ..files import (
+    IN_WORDS,
     MISSING,
     Cells,
     FilePath,
@@ -208,7 +209,11 @@ def cohort_of(
     cells, outcome = rules.cells, outcome.spelt_as(rules.cells)
     listed = None
     if features is not None:
-        listed = [*find_columns(cells, as_list(features), cells.file), *sorted(rules.as_lists)]
+        features = as_list(features)
+        # A study lists a column of words, which comes with its column of amounts.
+        made = {f"{name}{IN_WORDS}" for name in features}.difference(cells)
+        own = [name for name in features if name not in made]
+        listed = [*find_columns(cells, own, cells.file), *sorted(rules.as_lists)]
     ids = _identifiers(rules, outcome, listed or [])
     key = _key(rules, patient_id, ids)
     chain = None

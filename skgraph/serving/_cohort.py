@@ -18,7 +18,7 @@ from ..containers import (
     with_real_values,
 )
 from ..datasets import load_gbsg2
-from ..files import column_key, find_columns, open_table, plain
+from ..files import IN_WORDS, column_key, find_columns, open_table, plain
 from ..readers import (
     AS_GROUPS,
     CALENDAR,
@@ -135,7 +135,9 @@ def read_cohort(
             )
             wanted = None
         if wanted:
-            X = X[list(dict.fromkeys(find_columns(X, wanted, "The cohort")))]
+            names = find_columns(X, wanted, "The cohort")
+            names += [f"{name}{IN_WORDS}" for name in names if f"{name}{IN_WORDS}" in X]
+            X = X[list(dict.fromkeys(names))]
         markers = options.get("na_values", ())
         X = with_codes(X, codes, given["dictionary"], markers, options.get("hidden_rows"))
         X = with_real_values(with_views(X, views, markers), real_values)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sksurv.linear_model import CoxPHSurvivalAnalysis
 
 import skgraph as sg
 from skgraph.cli import main
@@ -53,6 +54,13 @@ def test_an_age_is_a_gap_or_a_value_as_the_user_says(read, value, count):
         assert (X["age"].isna().sum(), len(y)) == (count, N)
     X, _, notes = read(table, real_values=[value])
     assert ((X["age"] == value).sum(), notes) == (count, {})
+
+
+def test_a_dozen_gaps_leave_the_ratio_for_age_alone(read):
+    X, y, _ = read(planted("age", 999, 12), na_values=[999])
+    known = X["age"].notna().to_numpy()
+    effect = CoxPHSurvivalAnalysis().fit(X[known], y[known]).coef_.item()
+    assert effect == pytest.approx(0.04, abs=0.008)
 
 
 @pytest.mark.parametrize("value", [9999, 999, 99999])

@@ -231,6 +231,10 @@ def test_a_result_in_words_gets_a_column_of_its_own(read):
         "crp": [12, 1, 0],
         "crp in words": ["a number", "positive", "negative"],
     }
+    with sg.collect_notes():
+        for features in (["crp"], ["crp", "crp in words"]):
+            options = {"horizon": 9, "time": "days", "event": "status", "features": features}
+            assert read_cohort(Path("a.csv"), format="table:decimal=.", **options).X.equals(X)
 
 
 def test_a_marker_in_a_list_is_no_code(read):
