@@ -70,7 +70,7 @@ def neighbours(X: pd.DataFrame, y: Any, guarantee: Guarantee) -> dict[str, Patie
         table = X.iloc[rows].reset_index(drop=True)
         for column in guarantee.protected:
             table[column] = _with_first(table[column], value_for(X[column]))
-        outcome = None if y is None else y[rows]
+        outcome: Any = None if y is None else y[rows]
         if guarantee.covers_outcome and is_outcome(outcome):
             outcome[0] = (event, time, *[0] * (len(outcome.dtype.names) - 2))
         found[f"one {'more ' if is_added else ''}patient who has {name}"] = table, outcome

@@ -33,13 +33,13 @@ OUTCOME = "--time days --event status --event-values dead --competing-values mov
 # What one patient's cells may become. A dictionary refuses a category that it does not list.
 CELLS = {
     "age": ["17", "1000", "", "NA", "061", "61.123456789", "61,5", "-3", ">89", "<20"],
-    "sex": ["FEMALE ", "Male", "", "unknown"],
+    "sex": ["FEMALE ", "Male", "", "NA"],
     "grade": ["03", "2.0", ""],
     "dx": ["", "c50", "I10;E11;C50", "i10 ; I10"],
     "days": ["0.001", "1e6", "365", "364.99999999999994", "", "0", "-1"],
     "status": ["dead", "DEAD", "alive", "moved", "emigrated", ""],
 }
-UNLISTED = CELLS | {"sex": ["other", "männlich", *CELLS["sex"]], "grade": ["X", "7", "2.5", "02"]}
+UNLISTED = CELLS | {"sex": ["unknown", "männlich", *CELLS["sex"]], "grade": ["X", "7", "2.5", "02"]}
 PROTECTED = {name: UNLISTED[name] for name in DOMAINS}
 
 
