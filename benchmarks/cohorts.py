@@ -98,4 +98,5 @@ def load(name: str) -> Cohort:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Left out")
         X, y, horizon = (EVALUATION | DEVELOPMENT)[name]()
-    return Cohort(X[y["time"] > 0], y[y["time"] > 0], horizon)
+    is_followed = sg.check_outcome(y)[1] > 0
+    return Cohort(X[is_followed], y[is_followed], horizon)

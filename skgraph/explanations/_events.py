@@ -9,10 +9,11 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from ..containers import FIRST_READ, RESULT, Histories
+from ..survival import transformed
 from ..utils import Seed, check_option
 from ._screening import screened
 from ._shapley import by_size, shapley
-from ._steps import fitted_steps, prediction, transformed
+from ._steps import fitted_steps, prediction
 
 _MOST_PARTS = 500
 # Events in the copies of a history that are embedded at once.

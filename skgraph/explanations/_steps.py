@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from ..containers import is_search
+from ..containers import is_search, traits
 from ..guarantees import PrivacyWarning
-from ..survival import HorizonRisk, RiskCurve
+from ..survival import HorizonRisk, RiskCurve, parts_of, steps_of, transformed
 
 
 def fitted_steps(model: Any) -> list[Any]:
     """Return the steps of a model that gives one patient the same output each time."""
     check_is_fitted(model)
     steps = _flat(model)
-    for step in [inner for outer in steps[:-1] for inner in _within(outer)]:
-        if hasattr(step, "__sklearn_tags__") and get_tags(step).non_deterministic:
+    for step in parts_of(steps, frozen=True):
+        if hasattr(step, "transform") and traits(step).non_deterministic:
             raise ValueError(
                 f"{type(step).__name__} draws new noise each time, which would pass for effects. "
                 "Explain the steps after it, as model[1:], on a row that it has noised."
@@ -28,16 +28,13 @@ def fitted_steps(model: Any) -> list[Any]:
     return steps
 
 
-def _within(step: Any) -> list[Any]:
-    return [step, *(step.get_params().values() if hasattr(step, "get_params") else ())]
-
-
 def _flat(model: Any) -> list[Any]:
+    if isinstance(model, FrozenEstimator):
+        return _flat(model.estimator)
     if is_search(model):
         return _flat(model.best_estimator_)
     if isinstance(model, Pipeline):
-        steps = [step for _, step in model.steps if step not in (None, "passthrough")]
-        return [inner for step in steps for inner in _flat(step)]
+        return [inner for step in steps_of(model) for inner in _flat(step)]
     # Around a classifier, a RiskCurve has a pipeline for each time.
     if not isinstance(model, HorizonRisk) or isinstance(model, RiskCurve):
         return [model]
@@ -45,13 +42,6 @@ def _flat(model: Any) -> list[Any]:
     risk = copy.copy(model)
     risk.estimator_ = last
     return [*before, risk]
-
-
-def transformed(steps: list[Any], X: Any) -> Any:
-    """Pass `X` through the steps."""
-    for step in steps:
-        X = step.transform(X)
-    return X
 
 
 def prediction(steps: list[Any], X: Any) -> np.ndarray:

@@ -5,7 +5,7 @@ import hashlib
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from filelock import FileLock
@@ -45,19 +45,6 @@ def whole_file(path: Path) -> Iterator[Path]:
     """Yield a place to write, which becomes `path` only if all goes well."""
     with whole_folder(path.parent) as new:
         yield new / path.name
-
-
-def require_own(path: Path | None, is_own: Callable[[Path], bool]) -> None:
-    """Raise if `path` holds something that is not an earlier output of the same kind."""
-    if path and path.is_dir():
-        raise ValueError(f"{path} is a folder. Name a file.")
-    if path and path.is_file() and path.stat().st_size:
-        with contextlib.suppress(ValueError):
-            if is_own(path):
-                return
-        raise ValueError(
-            f"{path} exists, and is not an earlier output of this kind. Choose another name."
-        )
 
 
 def holds_files(folder: Path) -> bool:

@@ -11,7 +11,6 @@ from sklearn.utils import get_tags
 
 from ..containers import DataDictionary, Entry, as_dictionary, entries_for, list_columns
 from ..files import FilePath, inert_labels, is_path, require_replaceable, whole_file
-from ..storage import guarantee_text as guarantee_text
 from ..storage import parts
 from ..survival import HorizonRisk, final_step, horizons_of, risks_of
 from ..utils import Note, argument, as_list, listing, tell

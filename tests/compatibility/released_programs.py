@@ -126,11 +126,6 @@ def laplace_cosine_graphsage():
 
 
 @program
-def snf_graphsage():
-    return scored(sg.SNFGraphBuilder(n_neighbors=5), sg.GraphSAGEClassifier(**NETWORK))
-
-
-@program
 def k_anonymity_forest():
     return scored(sg.KAnonymizer(3), sg.TableEncoder(), sg.SurvivalForest(5, random_state=0))
 

@@ -13,6 +13,8 @@ RELEASE = Path(__file__).parents[1] / "stored" / "release-0.1.0"
 OLD = json.loads((RELEASE / "programs.json").read_text())
 # Training in single precision, or until a solver's tolerance is met, varies with the CPU.
 TOLERANCE = 1e-3
+# A new SNF graph has another kernel. The stored models hold a saved one to the release's.
+del OLD["snf_graphsage"]
 
 
 @pytest.mark.slow

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from models_to_save import encoded, logistic
 from sklearn.compose import make_column_transformer
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -204,3 +205,13 @@ def test_effects_on_a_vector_add_up_and_show_what_two_patients_share(predictor):
     assert sg.explain_events(embed, empty).empty
     with pytest.raises(ValueError, match="toward compares vectors"):
         sg.explain_events(predictor, own, toward=other)
+
+
+def test_a_frozen_model_is_explained_as_it_was_before(cohort):
+    X, y = cohort
+    model = encoded(logistic()).fit(X, y)
+    plain, frozen = (sg.explain(own, X[:1], X).features for own in (model, FrozenEstimator(model)))
+    pd.testing.assert_frame_equal(frozen, plain)
+    noise = sg.LaplacePrivatizer(domains={"age": (0, 99)}, columns=["age"])
+    with pytest.raises(ValueError, match="new noise"):
+        sg.explain(FrozenEstimator(encoded(logistic(), noise).fit(X, y)), X[:1], X)

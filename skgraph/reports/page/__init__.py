@@ -1,3 +1,3 @@
-"""The page and the folder that every report of a model has."""
+"""The page that every report of a model has."""
 
-from ._page import kept, render, report_folder, require_folder
+from ._page import kept, render

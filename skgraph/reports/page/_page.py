@@ -1,18 +1,14 @@
-"""What the reports of an evaluation and of a validation share: their page and their folder."""
+"""What the reports of an evaluation and of a validation share: their page and their notes."""
 
 import base64
 import contextlib
 import functools
-import json
 from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from ...files import FilePath, holds_files, whole_folder
 from ...utils import Note, listening, tell
-
-_FORMAT_VERSION = 1
 
 
 def render(kind: str, **names: Any) -> str:
@@ -29,26 +25,6 @@ def render(kind: str, **names: Any) -> str:
     pages = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
     page = pages.get_template(f"{kind}/report.html")
     return page.render(address=address, version=version("skgraph"), **names)
-
-
-def require_folder(folder: FilePath, kind: str) -> Path:
-    """Return a folder that is new, empty or an earlier one of this kind."""
-    folder = Path(folder)
-    if folder.is_file() or (holds_files(folder) and not (folder / f"{kind}.json").is_file()):
-        raise ValueError(f"{folder} exists, and is not an earlier {kind}. Name a new folder.")
-    return folder
-
-
-@contextlib.contextmanager
-def report_folder(folder: FilePath, kind: str, page: str, **record: Any) -> Iterator[Path]:
-    """Yield a place for the tables. With the page and the record, they replace earlier ones."""
-    folder = require_folder(folder, kind)
-    earlier = [path.name for path in folder.glob("predictions-*.parquet")]
-    with whole_folder(folder, retiring=earlier) as new:
-        record = {"format_version": _FORMAT_VERSION, "skgraph": version("skgraph"), **record}
-        (new / f"{kind}.json").write_text(json.dumps(record, indent=2), "utf-8")
-        (new / "report.html").write_text(page, "utf-8")
-        yield new
 
 
 @contextlib.contextmanager
