@@ -173,7 +173,11 @@ def outcome_flags(command: argparse.ArgumentParser) -> Callable[..., Any]:
     add("--endpoint", metavar="NAME", help="of an ADTTE or cBioPortal file, such as OS or PFS")
     add("--event-values", **VALUES, help="the statuses that count as the event")
     add("--competing-values", **VALUES, help="those that rule it out, as death does a relapse")
-    add("--entry", metavar="COL", help="for late entry: when each patient came under observation")
+    add(
+        "--entry",
+        metavar="COL",
+        help="for late entry: when each patient came under observation; or none",
+    )
     add("--id", **ID, help="identifies patients (default: a name such as patient_id)")
     add("--where", **WHERE)
     add("--na-values", **VALUES, help="more markers of a missing value, as --na-values=-9,age=999")

@@ -6,6 +6,7 @@ from ._cbioportal import cbioportal_cells, read_cbioportal
 from ._codes import codes_as_written, id_column, patient_ids, read_codes, tell_unmatched
 from ._descriptions import code_descriptions
 from ._events import read_events
+from ._follow_up import named_entry
 from ._gdc import CALENDAR, TREATMENT, gdc_cases, read_gdc
 from ._identifiers import as_key, copies, identifiers_by_name, repeating_patients
 from ._labels import read_labels

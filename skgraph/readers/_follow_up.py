@@ -30,6 +30,11 @@ DECIMALS = 9
 _UNKNOWN = ("unknown", "missing", "not available")
 
 
+def named_entry(entry: str | None) -> str | None:
+    """Return the column of late entry, or None if the user wrote none for it."""
+    return None if entry is None or plain(entry) == "none" else entry
+
+
 class FollowUp(NamedTuple):
     """The columns of the outcome: a status, and either a time or a start and some ends."""
 
@@ -38,6 +43,8 @@ class FollowUp(NamedTuple):
     start: str | None
     ends: list[str]
     entry: str | None = None
+    # Whether to "refuse", "tell" of or "ignore" another column that looks like late entry.
+    unnamed_entry: str = "tell"
 
     @property
     def timing(self) -> list[str]:
@@ -67,7 +74,8 @@ class FollowUp(NamedTuple):
         """Return the names as the file has them."""
         own = dict(zip(self.columns, find_columns(cells, self.columns, cells.file), strict=True))
         time, start, entry = (name and own[name] for name in (self.time, self.start, self.entry))
-        return FollowUp(own[self.event], time, start, [own[name] for name in self.ends], entry)
+        ends = [own[name] for name in self.ends]
+        return FollowUp(own[self.event], time, start, ends, entry, self.unnamed_entry)
 
     def read(
         self,

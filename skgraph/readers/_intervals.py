@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..files import Cells, column_key, parse_numbers
-from ..utils import Note, listing, tell
+from ..utils import Note, listing, tell, worded
 from ._follow_up import FollowUp
 
 _START = re.compile(r"t?_?start(_?time)?|t0|time_?[01]|begin")
@@ -15,6 +15,7 @@ _STOP = re.compile(r"t?_?(stop|end)(_?time)?|t1|time_?[12]")
 _ENTRY = re.compile(
     r"((late|delayed|left|study|time_(of|to|at))_)?(entry|enter|entered|truncation)(_?(time|days?|months?|years?))?"
 )
+_BEYOND_CHANCE = 5
 
 
 def opening_column(cells: Cells, outcome: FollowUp) -> str | None:
@@ -93,24 +94,33 @@ def tell_changing(features: pd.DataFrame, patient: pd.Series) -> None:
         tell(Note("changing features", fact, columns=(*names,), grave=True))
 
 
-def tell_of_entry(
-    cells: Cells, outcome: FollowUp, opening: str | None, times: pd.Series, decimal: str | None
+def check_entry(
+    cells: Cells,
+    outcome: FollowUp,
+    opening: str | None,
+    times: pd.Series,
+    decimal: str | None,
 ) -> None:
-    """Warn of a column that looks like late entry, and was not named as such."""
-    found = []
+    """Refuse a column of late entry that was not named as such, or tell of one that may be."""
+    if outcome.entry is not None or outcome.unnamed_entry == "ignore":
+        return
     for name in cells:
-        if outcome.entry is None and (name == opening or _ENTRY.fullmatch(column_key(name))):
-            entry = _instants(cells[name], decimal).reindex(times.index)
-            if (
-                name != outcome.time
-                and entry.dtype.kind == "f"
-                and (entry > 0).any()
-                and np.mean(entry <= times) > 0.95
-            ):
-                found.append(name)
-    if found:
+        if name == outcome.time or not (name == opening or _ENTRY.fullmatch(column_key(name))):
+            continue
+        entry = _instants(cells[name], decimal).reindex(times.index)
+        if entry.dtype.kind != "f" or not (entry > 0).any() or np.mean(entry <= times) <= 0.95:
+            continue
         fact = (
-            f"{listing(found)} looks like late entry: the time at which each patient came under "
+            f"{name!r} looks like late entry: the time at which each patient came under "
             "observation. Ignoring that understates the risk."
         )
-        tell(Note("late entry", fact, "If so, name it in {entry}.", columns=(*found,), grave=True))
+        if outcome.unnamed_entry == "refuse" and _always_precedes(entry, times):
+            raise ValueError(f"{fact} " + worded("Name it in {entry}; or else set that to none."))
+        tell(Note("late entry", fact, "If so, name it in {entry}.", columns=(name,), grave=True))
+
+
+def _always_precedes(entry: pd.Series, times: pd.Series) -> bool:
+    """Tell whether far fewer entries are after their own time than would be by chance."""
+    known = np.sort(times.dropna().to_numpy(float))
+    by_chance = np.searchsorted(known, entry.dropna().to_numpy(float)).sum() / len(known)
+    return bool(by_chance >= _BEYOND_CHANCE * (1 + (entry > times).sum()))

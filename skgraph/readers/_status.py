@@ -82,6 +82,12 @@ def parse_events(
 
 
 def _doubt_censoring(statuses: set[str], cells: pd.Series) -> None:
+    if deaths := sorted(s for s in statuses if _DEAD.intersection(re.findall("[a-z]+", s)[:1])):
+        raise ValueError(
+            f"Column {cells.name!r} also has {listing(deaths)}. Whoever died cannot have the event "
+            "later, so calling them censored overstates the risk. List that in "
+            f"{argument('competing_values')}; or, to censor them, give that an empty list."
+        )
     if others := sorted(s for s in statuses if _meaning(s) != "0" and not _NOT_COMPETING.search(s)):
         fact = (
             f"Took {listing(others)} in column {cells.name!r} for censored. If that is a competing "

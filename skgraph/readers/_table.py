@@ -31,9 +31,9 @@ from ..files import (
 from ..guarantees import count_patients
 from ..utils import Note, as_list, listing, suggestion, tell
 from ._by_cell import require_single_rows
-from ._follow_up import DECIMALS, FollowUp
+from ._follow_up import DECIMALS, FollowUp, named_entry
 from ._identifiers import copies, identifier_columns, identifiers_by_name
-from ._intervals import chained, opening_column, tell_chained, tell_changing, tell_of_entry
+from ._intervals import chained, check_entry, opening_column, tell_chained, tell_changing
 from ._patients import one_row_each, tell_merged, with_usable_outcome
 from ._rules import Rules, chosen_rows
 
@@ -139,7 +139,8 @@ def read_table(
         event, the `end` columns that date those. An empty list says that there are none.
     entry : str, optional
         For late entry, the column with the time at which each patient came under observation. It
-        is a duration beside `time`, and a date beside `start`.
+        is a duration beside `time`, and a date beside `start`. "none" says that a column which
+        looks like one is not.
     lists : list of str, optional
         Columns in which a cell holds several codes, separated by bars, semicolons or commas. A cell
         that is empty or marked as missing has none. Each is a feature. For a file of codes, see
@@ -171,7 +172,8 @@ def read_table(
     >>> X["Age"].to_dict(), y.tolist()
     ({'A': 61.5, 'B': 48.0}, [(True, 420.0), (False, 900.0)])
     """
-    outcome = FollowUp(event, time, start, [] if end is None else as_list(end), entry)
+    ends, unnamed = [] if end is None else as_list(end), "refuse" if entry is None else "ignore"
+    outcome = FollowUp(event, time, start, ends, named_entry(entry), unnamed)
     outcome.check()
     reading = {"sheet": sheet, "encoding": encoding, "decimal": decimal, "hidden_rows": hidden_rows}
     dictionary = as_dictionary(dictionary)
@@ -275,7 +277,7 @@ def cohort_of(
         )
         entry = entry[first] if entry is not None and (entry[first] > 0).any() else None
     elif outcome.time is not None:
-        tell_of_entry(cells, outcome, opening, times, rules.mark)
+        check_entry(cells, outcome, opening, times, rules.mark)
     if outcome.time in rules.declared and rules.declared[outcome.time].type == "number":
         rules.typed(times.rename(outcome.time))  # It tells of any outside their range.
     X = rules.table(used, columns).rename(columns=rules.names)

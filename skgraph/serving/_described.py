@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..containers import as_dictionary, entries_of
 from ..files import find_columns, open_table
-from ..readers import identifiers_by_name, is_gdc
+from ..readers import identifiers_by_name, is_gdc, named_entry
 
 _READING = ["categorical", "numeric", "na_values", "real_values", "decimal", "sheet", "encoding"]
 _READING += ["where", "hidden_rows"]
@@ -37,7 +37,9 @@ def describe_file(
     how = {key: options[key] for key in ("sheet", "encoding") if key in options}
     if not options.keys() >= {"time", "event"} or "format" in options or is_gdc(file, **how):
         return found
-    roles = [key for key in ("time", "event", "entry") if key in options]
+    roles = [key for key in ("time", "event") if key in options]
+    if named_entry(options.get("entry")):
+        roles.append("entry")
     ends = [options[key] for key in roles]
     names = open_table(file, ends, whole=False, **how).header(ends).names
     outcome = dict(zip(roles, find_columns(names, ends, file.name), strict=True))

@@ -105,14 +105,6 @@ def _repeated_patients(X: Any) -> Any:
     return patients if pd.Index(patients).has_duplicates else None
 
 
-def repeated_labels(n_rows: int) -> str:
-    """Say that the index of a table shows one patient in several rows."""
-    return (
-        f"{n_rows} rows repeat an index label. If a label is a patient, pass groups=X.index to "
-        "keep their rows in one fold; if not, reset the index."
-    )
-
-
 def _deal_patients(order: np.ndarray, n_splits: int, rng: np.random.RandomState) -> np.ndarray:
     hands = rng.random_sample((-(-len(order) // n_splits), n_splits)).argsort(axis=1)
     return hands.ravel()[np.argsort(order)]

@@ -87,6 +87,26 @@ def test_a_competing_event_is_allowed_for_or_named(read):
         read(COMPETING, 365, event_values=[1], competing_values=[1], **options)
 
 
+def test_a_death_is_censoring_only_if_the_user_says_so(read):
+    text = COMPETING.replace(",2\n", ",Died in remission\n").replace(",1\n", ",relapse\n")
+    options = {"time": "days", "event": "status", "event_values": ["relapse"]}
+    with pytest.raises(ValueError, match=r"also has 'died in remission'.*`competing_values`"):
+        read(text, 365, **options)
+    assert read(text, 365, competing_values=["died in remission"], **options)[1] == 0.3
+    assert read(text, 365, competing_values=[], **options)[1] == 0.6
+
+
+def test_the_late_entry_of_the_myeloma_cohort_must_be_settled(read, data):
+    text, options = (
+        (data / "survival/myeloma.csv").read_text(),
+        {"time": "futime", "event": "death"},
+    )
+    with pytest.raises(ValueError, match="'entry' looks like late entry"):
+        read(text, 1000, **options)
+    late, ignored = (read(text, 1000, entry=entry, **options)[1] for entry in ("entry", "none"))
+    assert late > ignored + 0.05
+
+
 def test_dates_give_both(read):
     text = (
         "age,born,seen,relapsed,died,contact\n1,2020-01-01,2020-01-01,2020-01-11,2020-02-01,\n"

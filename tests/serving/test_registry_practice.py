@@ -206,9 +206,13 @@ def test_no_event_yet_is_no_certainty():
     assert sg.incidence(y, [0, 5])["upper"].tolist() == pytest.approx([0, exact])
 
 
-def test_a_curve_warns_of_late_entry_and_of_a_feature_that_changes(run):
+def test_a_curve_asks_of_late_entry_and_tells_of_a_feature_that_changes(run):
     Path("a.csv").write_text("entry,days,died\n" + "".join(f"{i},{i + 9},1\n" for i in range(30)))
-    assert "looks like late entry" in run("curve a.csv --time days --event died --times 20")
+    curve = "curve a.csv --time days --event died --times 20"
+    assert "Name it in --entry; or else set that to none" in run(curve, 2)
+    # Twelve of the thirty have died by then, each as one of nine who were under observation.
+    assert "40.0%" in run(f"{curve} --entry none")
+    assert f"{1 - (8 / 9) ** 12:.1%}" in run(f"{curve} --entry entry")
     rows = "".join(f"{i},0,5,0,no\n{i},5,{9 + i},1,yes\n" for i in range(30))
     Path("b.csv").write_text("id,start,stop,died,graft\n" + rows)
     said = run("curve b.csv --time stop --event died --by graft --times 20")

@@ -8,7 +8,6 @@ import pandas as pd
 
 from ...containers import DATES, ID_NAME, factorize
 from ...files import plain
-from ...survival import repeated_labels
 from ...utils import Note
 
 _FLATTERS = "so one patient may be both learnt from and scored, which flatters every model"
@@ -24,7 +23,9 @@ def repeats(
         return int(rows.iloc[:, :-1].duplicated().sum())
 
     if n_rows := n_apart(pd.factorize(X.index)[0]):
-        yield Note("repeats", repeated_labels(n_rows), count=n_rows)
+        fact = f"{n_rows} rows repeat an index label."
+        advice = "If a label is a patient, pass the index as {groups}; if not, reset the index."
+        yield Note("repeats", fact, advice, count=n_rows)
     features = [factorize(column)[0] for name, column in X.items() if name not in signs]
     for name in [name for name in signs if signs[name] != DATES]:
         codes = pd.factorize(X[name])[0]
