@@ -59,7 +59,8 @@ def compared_effects(real: Rows, released: Rows, cohort: pd.DataFrame) -> pd.Dat
     ratio that the release does not give is NaN, which must count against it.
     """
     real, released = _sample(*real, _MOST_ROWS), _sample(*released, _MOST_ROWS)
-    terms = _terms(real[0][_mostly_complete(cohort)], released[0], cohort)
+    kept = _mostly_complete(cohort[list(real[0])])
+    terms = _terms(real[0][kept], released[0], cohort)
     return _fitted(terms, real[1], released[1])[_COLUMNS].dropna(subset="real")
 
 
