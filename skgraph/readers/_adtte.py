@@ -99,6 +99,11 @@ def read_adtte(
     for name in matching(cells)("AVALU"):
         if len(units := bare_cells(cells[name]).dropna().unique()) > 1:
             raise ValueError(f"{cells.file} has times in {listing(units)}. Convert them to one.")
+        # One subject's row must not decide what a private model says of its times.
+        if rules.by_cell and len(X) > 1 and cells[name].count() == 1:
+            raise ValueError(
+                f"Only one row of {cells.file} has {name}. Give it in all, or in none."
+            )
         record_provenance(X, time_unit="".join(units))
     return X, y
 

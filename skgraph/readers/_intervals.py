@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..files import Cells, column_key, parse_numbers
-from ..utils import Note, listing, tell, worded
+from ..utils import Note, argument, listing, tell, worded
 from ._follow_up import FollowUp
 
 _START = re.compile(r"t?_?start(_?time)?|t0|time_?[01]|begin")
@@ -64,6 +64,29 @@ def chained(
             )
         return key, pd.Series(last[first.index].to_numpy(), first.to_numpy())
     return None
+
+
+def require_named_intervals(
+    cells: Cells,
+    chain: tuple[str, pd.Series],
+    key: str | None,
+    opening: str,
+    outcome: FollowUp,
+    decimal: str | None,
+) -> None:
+    """Raise if one patient's intervals would choose the identifier, or make others enter late."""
+    why = "With a dictionary or under differential privacy, the rows do not decide that."
+    if chain[0] != key:
+        raise ValueError(
+            f"The rows of {cells.file} seem to be intervals of each {chain[0]}. {why} Name the "
+            f"column that identifies patients in {argument('patient_id')}."
+        )
+    starts = _instants(cells[opening], decimal)[chain[1].index]
+    if outcome.time and not outcome.entry and starts.dtype.kind == "f" and (starts > 0).any():
+        raise ValueError(
+            f"Some patients of {cells.file} seem to enter late. {why} Name {opening!r} in "
+            f"{argument('entry')}."
+        )
 
 
 def _instants(text: pd.Series, decimal: str | None) -> pd.Series:

@@ -33,7 +33,14 @@ from ..utils import Note, as_list, listing, suggestion, tell
 from ._by_cell import require_single_rows
 from ._follow_up import DECIMALS, FollowUp, named_entry
 from ._identifiers import copies, identifier_columns, identifiers_by_name
-from ._intervals import chained, check_entry, opening_column, tell_chained, tell_changing
+from ._intervals import (
+    chained,
+    check_entry,
+    opening_column,
+    require_named_intervals,
+    tell_chained,
+    tell_changing,
+)
 from ._patients import one_row_each, tell_merged, with_usable_outcome
 from ._rules import Rules, chosen_rows
 
@@ -228,6 +235,8 @@ def cohort_of(
             if name and name not in [opening, *outcome.columns]
         ]
         if chain := chained(cells, opening, outcome, list(dict.fromkeys(keys)), rules.mark):
+            if rules.by_cell:
+                require_named_intervals(cells, chain, key, opening, outcome, rules.mark)
             key, outcome = (
                 chain[0],
                 outcome._replace(entry=opening if outcome.time else outcome.entry),

@@ -281,6 +281,26 @@ def test_one_time_zone_cannot_reach_other_rows(tmp_path, start):
         read(write(rows, tmp_path / "file.csv"), start="from", end="to")
 
 
+@pytest.mark.parametrize(
+    ("key", "start", "asked"),
+    [("study_id", 0, {"patient_id": "study_id"}), ("id", 3, {"entry": "t0"})],
+)
+def test_one_patients_intervals_decide_nothing_for_the_others(tmp_path, key, start, asked):
+    text = f"{key},t0,t1,status\n1,{start},9,1\n2,0,4,0\n2,4,8,1\n"
+    (path := tmp_path / "file.csv").write_text(text)
+    with pytest.raises(ValueError, match=f"rows do not decide that.*`{next(iter(asked))}`"):
+        read(path, time="t1", features=[])
+    with pytest.warns(UserWarning, match="intervals of 2 patients"):
+        assert read(path, time="t1", features=[], **asked)[1]["time"].tolist() == [9, 8]
+
+
+def test_one_subject_cannot_give_the_unit_of_time(tmp_path):
+    text = "USUBJID,AGE,PARAMCD,AVAL,CNSR,AVALU\nA,61,OS,420,0,days\nB,48,OS,900,1,\n"
+    (path := tmp_path / "file.csv").write_text(text)
+    with pytest.raises(ValueError, match=r"Only one row of file\.csv has AVALU"):
+        sg.read_adtte(path, domains={})
+
+
 def test_one_byte_cannot_hide_the_identifier(tmp_path):
     text = "Patient\N{NO-BREAK SPACE}ID,days,status,note\n1,5,1,@\n2,6,0,\n2,6,0,\n"
     (path := tmp_path / "file.csv").write_bytes(text.encode().replace(b"@", b"\xe9"))
