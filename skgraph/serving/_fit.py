@@ -47,6 +47,7 @@ from ..utils import argument, check_count, collect_notes, listing, worded
 from ._cohort import THREE_YEARS, features_named, read_cohort
 from ._dictionary import how_read
 from ._named import component, require_file
+from ._penalty import choose_penalty
 from ._same_patients import outcome_totals
 
 _NO_DOMAINS = (
@@ -203,6 +204,9 @@ def fit(
     ontologies = {column: own for column, own in ontologies.items() if column in X}
     first = pipeline.steps[: int(privacy is not None)]
     pipeline.steps[len(first) :] = suited(pipeline[len(first) :], X, ontologies).steps
+    chosen = []
+    if isinstance(model, str) and model == "logistic" and protector is None and list_columns(X):
+        chosen = choose_penalty(pipeline, given._replace(X=X), groups, random_state)
     guarantee = _guarantee(pipeline.fit(X, y), X, y)
     if guarantee is not None and not is_noised:
         # A model may state a guarantee of which its parameters gave no sign.
@@ -215,6 +219,7 @@ def fit(
     if not is_protected:
         pipeline.reading_["outcome_totals"] = outcome_totals(given.outcome)
     lines = _described(name, pipeline, given._replace(X=X), count_patients(given.X, groups))
+    lines += chosen
     if path:
         method = (name if privacy is None else name_of(privacy)).partition(":")[0]
         lines += _write(pipeline, guarantee, path, book, cohort, f"model by {method}", file)
