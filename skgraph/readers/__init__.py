@@ -1,6 +1,5 @@
 """A cohort or histories from each standard: a plain table, GDC, MEDS, OMOP and others."""
 
-from ..containers import flat_values, values_by_column
 from ._adtte import read_adtte
 from ._cbioportal import cbioportal_cells, read_cbioportal
 from ._codes import codes_as_written, id_column, patient_ids, read_codes, tell_unmatched
