@@ -81,7 +81,8 @@ def comparison(real: Rows, released: Rows, horizons: Sequence[float]) -> dict[st
         f"Two ratios are the same if they are within {_ALIKE - 1:.0%} of each other, about as "
         "certain, and agree on whether there is an effect."
     ]
-    if gappy := [name for name in real[0] if name not in kept]:
+    gappy = [name for name in real[0] if name not in kept]
+    if gappy:
         method.append(f"The models lack {listing(gappy, 20)}, or few rows would be complete.")
     if is_sample:
         method.append(f"Each table is a sample of {_MOST_ROWS_OF_RATIOS:,} rows.")
@@ -186,7 +187,8 @@ def _judged(effects: pd.DataFrame) -> pd.DataFrame:
         else:
             rows[row.term] = _ratio(old), _ratio(new), _verdict(old, new)
     table = pd.DataFrame.from_dict(rows, "index", columns=["real", "released", "conclusion"])
-    if changed := list(table.index[table["conclusion"].str.isupper()]):
+    changed = list(table.index[table["conclusion"].str.isupper()])
+    if changed:
         fact = f"A researcher would find other hazard ratios for {listing(changed, 5)}."
         tell(Note("effects differ", fact, "See the steward's report."))
     return table

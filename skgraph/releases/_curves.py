@@ -81,7 +81,8 @@ def curve_sections(
         )
     last = max([follow_up.quantile(_LAST_QUANTILE), *config.horizons])
     times = np.r_[follow_up.median(), np.linspace(0, last, _N_TIMES)]
-    if step := config.outcome.get("time_step"):
+    step = config.outcome.get("time_step")
+    if step:
         times = (times // step * step).round(9)
     horizons = config.horizons or [times[0]]
     table, n_small = _compared(real, released, config, np.r_[horizons, times], horizons)
@@ -111,7 +112,8 @@ def _events(
     table = pd.DataFrame({"real": real[kinds][~is_late].sum(), "released": released[kinds].sum()})
     table.loc["censored"] = [len(real), len(released)] - table.sum()
     lines = [table.to_string(float_format="%.0f")]
-    if n_late := int(real["event"][is_late].sum()):
+    n_late = int(real["event"][is_late].sum())
+    if n_late:
         n_events = int(real["event"].sum())
         fact = (
             f"{n_late} of the {n_events} events ({n_late / n_events:.0%}) come after max_time = "

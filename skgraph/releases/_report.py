@@ -108,5 +108,5 @@ def _conclusions(source: Source, protected: Protected, config: Config) -> dict[s
     real = source.table, with_chances(source.outcome)
     released = protected.values, released_outcome(source, protected, config)
     curves = curve_sections(real, released, config, end)
-    tables = (as_analysed(*own, config, end) for own in (real, released))
-    return curves | comparison(*tables, horizons=config.horizons)
+    old, new = (as_analysed(*own, config, end) for own in (real, released))
+    return curves | comparison(old, new, config.horizons)

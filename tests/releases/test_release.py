@@ -374,6 +374,19 @@ def test_the_commands(make, tmp_path, capsys, monkeypatch):
     assert main(["release", "raw.csv", "--config", "release.toml"]) == 2
 
 
+def test_the_command_chooses_rows_and_tries_a_release_past_the_budget(
+    make, raw, tmp_path, capsys, monkeypatch
+):
+    make(NOISE.replace("0.3", "0.1"))
+    monkeypatch.chdir(tmp_path)
+    command = ["release", "raw.csv", "--config", "release.toml", "--dry-run"]
+    assert main([*command, "--where", "stage=II"]) == 0
+    said = capsys.readouterr().out
+    assert f"Patients: {(raw['stage'] == 'II').sum()} read" in said
+    assert "Only rows whose 'stage' is 'II' were read" in said
+    assert "The release itself would be refused" in said
+
+
 @pytest.mark.parametrize("number", range(3))
 def test_the_documented_configurations_run(make, raw, number):
     manual = (Path(__file__).parents[2] / "docs/release.md").read_text()
