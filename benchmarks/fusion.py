@@ -1,6 +1,6 @@
 """SNF beside snfpy on generated views of 5 to 5,000 columns. It needs the benchmark extra.
 
-The kernel was chosen on seeds below 200, so the figures are from others.
+The kernel was chosen on seeds below 300, so the figures are from others.
 """
 
 import itertools
@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 
 import skgraph as sg
 
-PATIENTS, GROUPS, SEEDS = 200, 4, range(200, 210)
+PATIENTS, GROUPS, SEEDS = 200, 4, range(300, 310)
 # A view's columns, to the spread of the groups' centres that keeps the task about as hard.
 SIGNALS = {5: 0.75, 50: 0.3, 500: 0.155, 5000: 0.085}
 KINDS = ["plain", "two groups alike", "a view of noise", "uneven noise", "shared factors"]

@@ -21,7 +21,9 @@ _MOST_DISCOUNT = 2
 # These were chosen on generated views; see benchmarks/fusion.py.
 _WIDTH = 4  # The kernel's width at mu=1, in mean gaps.
 _DISCOUNT_REACH = 3  # The neighbourhoods over which a patient's discount is averaged.
-_OWN_IN_KERNEL, _OWN_IN_STATUS = 0.5, 0.4  # A patient's own share of their row of S, and of P.
+_OWN_IN_KERNEL = 0.5  # A patient's own share of their row of S.
+# And of P. A wide view's neighbours are less certain, so its patients hear more from the others.
+_OWN_IN_STATUS, _OWN_IN_WIDE_STATUS = 0.4, 0.25
 # Gaps below this share of the squared distance are rounding, and count as ties.
 _ROUNDING = 1e-4
 
@@ -54,7 +56,7 @@ class View:
             self.search = Nearest(self._snapped(points, self.lift), approximate)
         columns, squared = self._nearest(points, n_kept, own=True)
         self.kernel = self._affinity(columns[:, :n_neighbors], squared[:, :n_neighbors])
-        self.first_status = with_self(self._affinity(columns, squared))
+        self.first_status = self.status(self._affinity(columns, squared))
 
     def kernel_of(self, points: np.ndarray) -> sparse.csr_array:
         """Return new patients' affinities to their neighbours."""
@@ -63,6 +65,10 @@ class View:
     def neighborhoods(self) -> sparse.csr_array:
         """Return S, in which each training patient is among their own neighbours."""
         return with_self(self.kernel, self.own_share) if self.own_share else self.kernel
+
+    def status(self, others: sparse.csr_array) -> sparse.csr_array:
+        """Return P, from each training patient's weights on the others."""
+        return with_self(others, _OWN_IN_STATUS if self.lift is None else _OWN_IN_WIDE_STATUS)
 
     def _snapped(self, points: np.ndarray, lift: np.ndarray | None = None) -> np.ndarray:
         snapped = np.rint(points.astype(float) / self.step)
@@ -112,7 +118,7 @@ def hub_lift(squared: np.ndarray) -> np.ndarray:
     return np.rint(np.sqrt(discount.max() - discount))
 
 
-def with_self(others: sparse.csr_array, share: float = _OWN_IN_STATUS) -> sparse.csr_array:
+def with_self(others: sparse.csr_array, share: float) -> sparse.csr_array:
     """Put a share of each row's weight on the patient, and the rest on the others."""
     return sparse.csr_array((1 - share) * others + share * sparse.eye_array(others.shape[0]))
 

@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from ..containers import CohortGraph, select_columns, with_traits
 from ..utils import check_count, check_number, check_size
 from ._builder import BaseGraphBuilder, as_features, new_encoder
-from ._fusion import View, cross_view, diffuse, with_self
+from ._fusion import View, cross_view, diffuse
 from ._nearest import is_approximate
 
 _MOST_DENSE = 10_000
@@ -165,8 +165,8 @@ class SNFGraphBuilder(BaseGraphBuilder):
         for _ in range(self.n_iter - 1):
             others = cross_view(
                 [
-                    with_self(diffuse([(kernel, status, kernel)], n_kept, n_kept, own=True))
-                    for kernel, status in zip(kernels, others, strict=True)
+                    view.status(diffuse([(kernel, status, kernel)], n_kept, n_kept, own=True))
+                    for view, kernel, status in zip(self._views, kernels, others, strict=True)
                 ]
             )
         return others

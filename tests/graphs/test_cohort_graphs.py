@@ -84,10 +84,12 @@ def dense_snf(X, n_train, k=20, mu=0.5, n_iter=5):
     """The equations on full matrices, for three views. Rows from `n_train` on are new patients."""
     kernels, statuses = [], []
     own = np.eye(len(X), n_train, dtype=bool)
+    is_wide = X.shape[1] / 3 > 10
+    share = 0.25 if is_wide else 0.4
     for view in np.hsplit(X, 3):
         points = (view - view[:n_train].mean(0)) / view[:n_train].std(0)
         squared = np.where(own, np.inf, cdist(points, points[:n_train], "sqeuclidean"))
-        if view.shape[1] > 10:
+        if is_wide:
             discount = np.sort(squared[:n_train], axis=1)[:, : 3 * k].mean(axis=1)
             squared -= np.minimum(discount, 2 * np.median(discount))
         gaps = squared - squared.min(axis=1, keepdims=True)
@@ -96,7 +98,7 @@ def dense_snf(X, n_train, k=20, mu=0.5, n_iter=5):
         kernels.append(by_row(affinity * (gaps <= nearest[:, [-1]])))
         statuses.append(by_row(affinity))
     for later in reversed(range(n_iter)):
-        full = [0.6 * status[:n_train] + 0.4 * np.eye(n_train) for status in statuses]
+        full = [(1 - share) * status[:n_train] + share * np.eye(n_train) for status in statuses]
         statuses = []
         for neighbors, P in zip(kernels, full, strict=True):
             S = (neighbors + own) / 2
