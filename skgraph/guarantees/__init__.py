@@ -21,5 +21,11 @@ from ._domains import (
 from ._gaussian import Allowance, gaussian_mu
 from ._guarantee import ADD_REMOVE, AS_GIVEN, REPLACE, WEAK_EPSILON, Guarantee, PrivacyWarning
 from ._noise import Noise
-from ._patients import count_patients, patient_numbers, require_one_row_each
+from ._patients import (
+    count_patients,
+    for_several_rows,
+    most_rows_each,
+    patient_numbers,
+    require_one_row_each,
+)
 from ._reading import as_read, outcome_as_read

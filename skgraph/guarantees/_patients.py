@@ -1,6 +1,8 @@
 """The unit of every guarantee is the patient, so each must have one row."""
 
+import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ import pandas as pd
 from ..containers import ID_NAME, provenance
 from ..files import MISSING, blank_missing, plain
 from ..utils import worded
+from ._guarantee import Guarantee
 
 # A column called "patient" with no more values than this is a flag, and names nobody.
 _FLAG_VALUES = 2
@@ -42,6 +45,38 @@ def require_one_row_each(table: pd.DataFrame, groups: Any = None) -> None:
                 f"These {len(table)} rows belong to {count} patients, and a privacy guarantee "
                 f"holds only if each patient has one row. {remedy}"
             )
+
+
+def most_rows_each(table: pd.DataFrame) -> int:
+    """Return the most rows that share a label of an unnamed index. Refuse any other repeat.
+
+    Such an index also repeats after ``pd.concat`` or a bootstrap, so it need not name patients.
+    """
+    if any(table.index.names) or table.index.is_unique:
+        require_one_row_each(table)
+        return 1
+    require_one_row_each(table.reset_index(drop=True))
+    return int(np.bincount(_numbered(table.index.to_flat_index())).max())
+
+
+def for_several_rows(guarantee: Guarantee, n_rows: int) -> Guarantee:
+    """Return what a privatizer's guarantee for one row leaves to a patient with `n_rows`."""
+    if n_rows == 1:
+        return guarantee
+    claim = f"Up to {n_rows} rows share an index label, and may be one patient's."
+    if guarantee.k is not None:
+        guarantee = replace(guarantee, k=math.ceil(guarantee.k / n_rows))
+        claim += f" So a class is sure to hold only {guarantee.k} patients."
+    if guarantee.epsilon is not None:
+        guarantee = replace(
+            guarantee,
+            epsilon=n_rows * guarantee.epsilon,
+            delta=n_rows * guarantee.delta,
+            column_epsilon={name: n_rows * own for name, own in guarantee.column_epsilon.items()},
+        )
+        claim += f" So a patient's epsilon is {guarantee.epsilon:g}."
+    claim += f" If the index does not name patients, reset it, and this holds: {guarantee.claim}"
+    return replace(guarantee, claim=claim)
 
 
 def _counts(table: pd.DataFrame, groups: Any) -> Iterator[tuple[int, str]]:

@@ -209,9 +209,9 @@ def training_part(histories: Histories) -> Histories:
     return histories[~is_held] if is_held.any() else histories
 
 
-def tell_held_out(tally: Tally) -> None:
+def tell_held_out(tally: Tally, needs_events: bool) -> None:
     """Say who was not trained on, or raise if there is nothing to learn from."""
-    if not tally["known"]:
+    if needs_events and not tally["known"]:
         raise ValueError(f"There is nothing to learn from. {_NO_EVENT}")
     if tally["held"] == tally["patients"]:
         raise ValueError("Every patient is held out from training. Give a trained model.")

@@ -32,7 +32,8 @@ def train(steps: Pipeline, parts: Parts) -> None:
         for histories in parts:
             if len(own := training_part(latest_rows(histories))):
                 yield own.known()
-        tell_held_out(parts.tally)
+        # A plugin's builder may learn from the patients' own columns.
+        tell_held_out(parts.tally, needs_events=isinstance(steps[0], EHRGraphBuilder))
 
     if len(parts.loaders) == 1:
         steps.fit(*learnt())

@@ -36,4 +36,4 @@ from ._risk_curve import RiskCurve, horizons_of, risks_of
 from ._rounding import margin, snapped
 from ._scorers import concordance_scorer, horizon_auc_scorer, horizon_brier_scorer
 from ._split import SurvivalKFold
-from ._wrappers import estimators_in, final_step, parts_of, steps_of, transformed
+from ._wrappers import final_step, parts_of, steps_of, transformed

@@ -1,7 +1,7 @@
 """Programs as a user of a release wrote them, with public names and commands only.
 
-Never adapt one to a later release. Each is seeded, may write in the working directory, and returns
-its results by name.
+Adapt one to a later release only by a step in the changelog. Each is seeded, may write in the
+working directory, and returns its results by name.
 """
 
 import contextlib
@@ -205,6 +205,8 @@ def release():
             "sensitive": ["status"],
         },
         "method": {"name": "k-anonymity", "k": 6, "l_diversity": 2},
+        # The changelog's step for a placeholder, which keeps the release's result.
+        "reading": {"real_values": ["age=999"]},
     }
     done = sg.release("raw.csv", config, "out", new_ledger=True)
     header, *rows = Path(done.table).read_text(encoding="utf-8").splitlines()

@@ -16,10 +16,9 @@ from released_interface import (
 RELEASE = Path(__file__).parents[1] / "stored" / "release-0.2.0"
 OLD = json.loads((RELEASE / "interface.json").read_text())
 
-# The differences that are meant, by module or command, each with its reason.
-DELIBERATE = {
-    # Still five, unless the dataset has a split.
-    "skgraph": ["evaluate(folds): default 5 became None"],
+# The differences that are meant. There are still five folds, unless the dataset has a split.
+IN_MODULES = {"skgraph": ["evaluate(folds): default 5 became None"]}
+IN_COMMANDS = {
     "skgraph evaluate": ["--folds: default 5 became None"],
     "skgraph study": ["--folds: default 5 became None"],
 }
@@ -28,13 +27,13 @@ DELIBERATE = {
 @pytest.mark.parametrize("module", OLD["modules"])
 def test_a_module_keeps_its_names_and_their_parameters(module):
     lost = lost_names(OLD["modules"][module], exports(module))
-    assert sorted(lost) == sorted(DELIBERATE.get(module, ()))
+    assert sorted(lost) == sorted(IN_MODULES.get(module, ()))
 
 
 @pytest.mark.parametrize("command", OLD["commands"])
 def test_a_command_keeps_its_arguments(command):
     lost = lost_arguments(OLD["commands"][command], commands()[command])
-    assert sorted(lost) == sorted(DELIBERATE.get(command, ()))
+    assert sorted(lost) == sorted(IN_COMMANDS.get(command, ()))
 
 
 def test_the_components_keep_their_names_and_kinds():

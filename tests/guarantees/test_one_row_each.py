@@ -48,10 +48,25 @@ ROUTES = {
 @pytest.mark.parametrize("route", ROUTES)
 def test_an_index_that_repeats_is_refused_with_advice_that_works(route, visits):
     X, y = visits[0].set_axis(PATIENT), visits[1]
+    if route in ("local noise", "k-anonymity"):
+        X = X.rename_axis("mrn")
     with pytest.raises(ValueError, match=rf"{REFUSAL}.*first = ~X\.index\.duplicated\(\)"):
         ROUTES[route](X, y)
     first = ~X.index.duplicated()
     ROUTES[route](X[first], y[first])
+
+
+def test_a_privatizer_states_what_holds_if_an_unnamed_index_names_patients(visits):
+    X, y = visits[0].set_axis(PATIENT), visits[1]
+    noise = sg.LaplacePrivatizer(0.5, domains=DOMAINS).fit(X).guarantee_
+    assert (noise.epsilon, noise.column_epsilon) == (1.5, {"age": 1.5})
+    assert "a patient's epsilon is 1.5" in noise.claim
+    anonymizer = sg.KAnonymizer(10)
+    ages = anonymizer.fit_transform(X)["age"]
+    assert ages.index.to_series().groupby(ages).nunique().min() >= anonymizer.guarantee_.k == 4
+    for privacy in (NOISE, "k-anonymity"):
+        with pytest.raises(ValueError, match=REFUSAL):
+            sg.fit(X, y, horizon=1096, privacy=privacy)
 
 
 @pytest.mark.parametrize(

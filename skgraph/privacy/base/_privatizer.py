@@ -25,6 +25,8 @@ from ...guarantees import (
     Guarantee,
     as_read,
     exposures,
+    for_several_rows,
+    most_rows_each,
     read_domains,
     require_one_row_each,
     void_reasons,
@@ -89,9 +91,9 @@ class BasePrivatizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC)
         return {name: domain.written for name, domain in found.items()}
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn from the table `X`, in which no patient may have several rows."""
+        """Learn from the table `X`, in which each patient should have one row."""
         table = check_table(self, X, reset=True)
-        require_one_row_each(table)
+        n_rows = most_rows_each(table)
         guarantee = self.learn(self._own_copy(table), y)
         if not isinstance(guarantee, Guarantee):
             raise TypeError(f"learn must return a skgraph.Guarantee, not {guarantee!r}.")
@@ -102,7 +104,7 @@ class BasePrivatizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC)
                 void_reasons=(*dict.fromkeys(guarantee.void_reasons + void_reasons(*given)),),
                 exposes=(*dict.fromkeys(guarantee.exposes + exposures(*given)),),
             )
-        self.guarantee_ = as_read(guarantee, table)
+        self.guarantee_ = as_read(for_several_rows(guarantee, n_rows), table)
         return self
 
     def transform(self, X: Any) -> Any:

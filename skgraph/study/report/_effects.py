@@ -6,6 +6,7 @@ import pandas as pd
 from ...survival import Z
 
 _COUNTS = ["is_real", "kept", "reversed", "false"]
+_LARGEST_LOG = 700
 
 
 def effect_table(folds: list[pd.DataFrame]) -> pd.DataFrame:
@@ -25,6 +26,9 @@ def effect_table(folds: list[pd.DataFrame]) -> pd.DataFrame:
     n_folds = pd.Series([fold["setting"].iloc[0] for fold in folds]).value_counts()
     totals = rows.groupby(["setting", "term"], sort=False)[_COUNTS].sum()
     means[_COUNTS] = totals.div(n_folds, axis=0, level="setting")
+    # Where a release's terms nearly repeat each other, a ratio can be past any float.
+    logs = ["real", "released", "change"]
+    means[logs] = means[logs].clip(-_LARGEST_LOG, _LARGEST_LOG)
     ratios = {name: np.exp(means[name]) for name in ("real", "released")}
     return means.assign(**ratios, change=np.expm1(means["change"])).reset_index()
 
