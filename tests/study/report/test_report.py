@@ -244,15 +244,14 @@ def test_a_study_in_which_everything_failed_still_writes(cohort, tmp_path):
 def test_a_doubtful_reading_opens_the_report(cohort, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     X, y = cohort
-    X.assign(days=np.where(X.index < 40, -1, y["time"]), alive=y["event"]).to_csv(
-        "a.csv", index=False
-    )
-    flags = (
-        "--time days --event alive --horizon 1096 --features age --models logistic --privacy none"
-    )
+    status = np.where(y["event"], 1, 2 * (X.index % 2))
+    table = X.assign(days=np.where(X.index < 40, -1, y["time"]), status=status)
+    table.to_csv("a.csv", index=False)
+    flags = "--time days --event status --event-values 1 --horizon 1096 --features age"
+    flags += " --models logistic --privacy none"
     assert main(["study", "a.csv", *flags.split(), "--jobs", "1"]) == 0
     soup = BeautifulSoup(Path("skgraph-study/report.html").read_text("utf-8"), "html.parser")
     caution = soup.select_one(".caution").get_text()
-    assert "suggests the opposite" in caution
+    assert "If that is a competing event" in caution
     assert "40 patients, over a tenth" in caution
     assert "baseline" not in soup.select_one(".lead").get_text()
