@@ -66,6 +66,9 @@ class CohortGraph:
         Shared and read-only. Its ``features`` maps each node type to an array, and its
         ``edges`` holds the links among its own nodes, in the form of `links`. The features of
         codes, from a column of lists or one with an ontology, are a sparse array.
+    are_new : bool
+        Whether :meth:`link` made it, which takes every patient for a new one. See
+        :meth:`for_training`.
 
     Examples
     --------
@@ -79,8 +82,7 @@ class CohortGraph:
     features: np.ndarray
     links: dict[Relation, sparse.csr_array]
     reference: Reference
-    # Whether `link` made it, and so may have linked a training patient to their own row.
-    _is_linked: bool = False
+    are_new: bool = False
 
     @classmethod
     def from_edges(
@@ -155,7 +157,7 @@ class CohortGraph:
         sizes = {kind: values.shape[0] for kind, values in self.reference.features.items()}
         matrices = _matrices(given, {PATIENT: len(array)}, sizes)
         in_order = {key: matrices[key] for key in self.links}
-        return CohortGraph(array, in_order, self.reference, _is_linked=True)
+        return CohortGraph(array, in_order, self.reference, are_new=True)
 
     def for_training(self) -> "CohortGraph":
         """Return this graph with no patient linked to their own row of the reference.
@@ -173,7 +175,7 @@ class CohortGraph:
         False
         """
         among = {key: links for key, links in self.links.items() if key.source == PATIENT}
-        if not (self._is_linked and among):
+        if not (self.are_new and among):
             return self
         fitted = self.reference.features[PATIENT]
         has_loops = any(links.diagonal().any() for links in among.values())
@@ -220,7 +222,7 @@ class CohortGraph:
     def __getitem__(self, key: Any) -> "CohortGraph":
         rows = selected_rows(self, key)
         links = {relation: weights[rows] for relation, weights in self.links.items()}
-        return CohortGraph(self.features[rows], links, self.reference, self._is_linked)
+        return CohortGraph(self.features[rows], links, self.reference, self.are_new)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
         raise TypeError(

@@ -37,7 +37,7 @@ def describe_file(
     how = {key: options[key] for key in ("sheet", "encoding") if key in options}
     if not options.keys() >= {"time", "event"} or "format" in options or is_gdc(file, **how):
         return found
-    roles = [key for key in ("time", "event") if key in options]
+    roles: list[str] = [key for key in ("time", "event") if key in options]
     if named_entry(options.get("entry")):
         roles.append("entry")
     ends = [options[key] for key in roles]
