@@ -17,6 +17,8 @@ from ._identifiers import copies
 
 _FEW = 5
 _MOST_ENDPOINTS = 20
+# Intervals are looked for in this many rows and columns, and must show in this share of the rows.
+_MOST_COMPARED, _MOST = 200, 0.8
 _ENDPOINT = re.compile("endpoint|type|param|outcome|cause")
 
 
@@ -50,6 +52,11 @@ def usable_rows(
     usable = ~np.any(list(faults.values()), axis=0)
     left_out = {fault: int(rows.sum()) for fault, rows in faults.items() if rows.any()}
     counts = _counts(left_out)
+    if time.notna().any() and time.max() == 0:
+        raise ValueError(
+            f"No patient in {file_name} has a time above zero, so nobody was followed. Check that "
+            "it is the time to the event or to the end of follow-up."
+        )
     if not usable.any():
         raise ValueError(f"No patient in {file_name} has a usable outcome: {counts}.")
     if (event[usable] == 1).all() and (event[~usable] != 1).sum() >= max(_FEW, len(time) / 10):
@@ -139,6 +146,12 @@ def one_row_each(
 def _choice_of_rows(cells: Cells, patient: pd.Series) -> str:
     """Say how to keep one row a patient, if a column such as the endpoint tells theirs apart."""
     names = [name for name in cells if name and cells.names.count(name) == 1]
+    if _are_intervals(cells, names[:_MOST_COMPARED], patient):
+        return (
+            " A patient's rows are intervals of follow-up, so choosing among them would lose "
+            "events. Give each patient one row, with their first start and their last stop and "
+            "status."
+        )
     sizes = {name: cells[name].nunique() for name in names}
     few = [name for name in names if 1 < sizes[name] <= _MOST_ENDPOINTS and name != patient.name]
     found = [name for name in few if not len(copies([cells[name], patient]))]
@@ -150,6 +163,23 @@ def _choice_of_rows(cells: Cells, patient: pd.Series) -> str:
     return (
         f" Column {name!r} tells a patient's rows apart, as {listing(values)}. Choose one with "
         f"{_condition(name, value)}."
+    )
+
+
+def _are_intervals(cells: Cells, names: list[str], patient: pd.Series) -> bool:
+    """Tell whether one column takes up, in a patient's next row, where another left off."""
+    before = patient.index.to_series().groupby(patient.to_numpy()).shift().dropna()
+    before = before.iloc[:_MOST_COMPARED].astype(int)
+    later = {name: cells[name][before.index].to_numpy(object) for name in names}
+    earlier = {name: cells[name][before.to_numpy()].to_numpy(object) for name in names}
+    # Two flags of the endpoint also swap their values.
+    moving = [
+        name
+        for name in names
+        if np.mean(later[name] != earlier[name]) > _MOST and len({*later[name], *earlier[name]}) > 2
+    ]
+    return any(
+        np.mean(later[start] == earlier[stop]) > _MOST for start in moving for stop in moving
     )
 
 

@@ -26,11 +26,6 @@ def read_outcome(
         rules.require_settled_times(entry, pd.Series(False, entry.index))
         table["entry"] = entry.clip(lower=0)
     usable, _ = usable_rows(status, time, rules.cells.file, entry)
-    if not (time[usable] > 0).any():
-        raise ValueError(
-            f"No patient has a time above zero in {names['time']!r}, so nobody was followed. Check "
-            "that it is the time to the event or to the end of follow-up."
-        )
     return time, statuses, table.where(pd.Series(usable, table.index), axis=0)
 
 

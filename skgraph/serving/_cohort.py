@@ -143,8 +143,8 @@ def read_cohort(
         X = with_real_values(with_views(X, views, markers), real_values)
     if where := options.get("where"):
         source += f" Only the rows with the chosen {listing(where)} count."
-    if features is not None and len(as_list(features)) < 2:
-        # Many patients are alike in one column.
+    if groups or (features is not None and len(as_list(features)) < 2):
+        # Many patients are alike in one column, and groups say whose each row is.
         notes = [note for note in notes if note.kind != "repeats"]
     tell(*(notes := [Note("source", f"Data: {source}"), *dict.fromkeys(notes)]))
     if groups:
@@ -225,7 +225,8 @@ def _read_gdc(
         source += f" {listing(CALENDAR)} are left out, as calendar columns predict censoring."
     if not treatment:
         source += " Treatments are left out because they are not known at diagnosis."
-    if not (calendar and treatment):
+    # A command spells an argument for which it has no flag by its bare name.
+    if not (calendar and treatment) and argument("features") != "features":
         source += worded(" {features} can name them.")
     return X, y, source
 

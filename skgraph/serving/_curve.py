@@ -1,5 +1,9 @@
 """The risk over time by group, as a table and as the figure of an annual report."""
 
+import contextlib
+import glob
+import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -33,14 +37,15 @@ from ..privacy import PrivateKaplanMeier
 from ..releases import Ledger, write_charged
 from ..study import by_dictionary
 from ..survival import Outcome, check_times, incidence
-from ..utils import Note, argument, listing, tell, worded
+from ..utils import Note, argument, listening, listing, tell, worded
 from ._cohort import read_cohort
 from ._fit import charge_text, ledger_of
 from ._named import require_file
 
 _PICTURES = (".png", ".svg", ".pdf")
-# In a picture's metadata, this tells it from a user's own.
+# In a picture's metadata, this tells it from a user's own. The hash of its table follows.
 _CREATOR = "skgraph curve"
+_CHARGED = f"{_CREATOR}, charged to a ledger"
 _MOST_GROUPS, _EVERYONE, _MISSING = 8, "all", "missing"
 _COLUMNS = ["group", "time", "risk", "lower", "upper", "at_risk"]
 _MOST_STEPS = 1000
@@ -149,7 +154,7 @@ def curve(
     """
     path, is_private = None if out is None else Path(out), epsilon is not None
     if path:
-        _check_output(path, [X, dictionary, reading])
+        _check_output(path, [X, dictionary, reading], is_private)
     book = ledger_of(ledger, cohort, is_private, path, worded("{epsilon}"))
     if is_private and times is None:
         raise ValueError(worded("Private curves need {times}, chosen without looking at the data."))
@@ -159,14 +164,15 @@ def curve(
     if y is None:
         # With no feature to predict from, each cell can be read by itself.
         domains: Any = {} if is_private or not by else None
-        X, y, _, patients, *_ = read_cohort(
-            file,
-            horizon=1,
-            features=[by] if by else [],
-            domains=domains,
-            dictionary=dictionary,
-            **reading,
-        )
+        with _without_advice_on_codes():
+            X, y, _, patients, *_ = read_cohort(
+                file,
+                horizon=1,
+                features=[by] if by else [],
+                domains=domains,
+                dictionary=dictionary,
+                **reading,
+            )
         _require_patients(X, patients, is_private)
     else:
         X = with_real_values(as_frame(X), reading.pop("real_values", None))
@@ -206,33 +212,53 @@ def curve(
     return curves
 
 
-def _check_output(path: Path, inputs: Any) -> None:
+@contextlib.contextmanager
+def _without_advice_on_codes() -> Iterator[None]:
+    """Pass on every note but that a column looks like codes, as a curve takes it for those."""
+    notes: list[Note] = []
+    try:
+        with listening(notes.append, to_all=False):
+            yield
+    finally:
+        tell(*(note for note in notes if note.kind != "codes"))
+
+
+def _check_output(path: Path, inputs: Any, is_private: bool) -> None:
     if path.suffix.lower() not in _PICTURES:
         raise ValueError(f"{argument('out')} must end in {listing(_PICTURES)}, got {path.name!r}.")
-    outputs = (path, _is_own_picture), (path.with_suffix(".csv"), _holds_curves)
-    require_replaceable(*outputs, inputs=inputs)
+    table = path.with_suffix(".csv")
+    pictures = [own for own in _pictures_beside(table) if _is_own_picture(own)]
+
+    def is_own_table(table: Path) -> bool:
+        return any(file_hash(table).encode() in own.read_bytes() for own in pictures)
+
+    require_replaceable((path, _is_own_picture), (table, is_own_table), inputs=inputs)
+    if not is_private and path.is_file() and _CHARGED.encode() in path.read_bytes():
+        raise ValueError(
+            f"{path} holds private curves, for which a budget was spent, and these are exact. "
+            "Choose another name."
+        )
 
 
 def _is_own_picture(path: Path) -> bool:
     return _CREATOR.encode() in path.read_bytes()
 
 
+def _pictures_beside(table: Path) -> list[Path]:
+    found = table.parent.glob(f"{glob.escape(table.stem)}.???")
+    return sorted(path for path in found if path.suffix.lower() in _PICTURES and path.is_file())
+
+
 def _require_unshared(table: Path, content: bytes, picture: Path) -> None:
     """Refuse to change a table beside another picture, which may be private where this is not."""
     if not table.is_file() or table.read_bytes() == content:
         return
-    for other in table.parent.iterdir():
-        is_beside = other.stem == table.stem and other.suffix.lower() in _PICTURES
-        if is_beside and not (picture.exists() and other.samefile(picture)):
+    for other in _pictures_beside(table):
+        if not (picture.exists() and other.samefile(picture)):
             raise ValueError(
                 f"{table} goes with {other.name}, and these curves are different. Choose another "
                 "name, or remove both."
             )
-
-
-def _holds_curves(path: Path) -> bool:
-    with path.open(errors="replace") as file:
-        return file.readline().rstrip() == ",".join(_COLUMNS)
 
 
 def _require_patients(X: pd.DataFrame, patients: Any, is_private: bool) -> None:
@@ -350,13 +376,16 @@ def _write(
 ) -> list[str]:
     from ..study import picture
 
-    figure = picture(lambda: curves.plot(survival), path.suffix.lower()[1:], _CREATOR)
     table = curves.table.assign(group=inert_labels(pd.Index(curves.table["group"])))
     content, beside = (
         table.to_csv(index=False, lineterminator="\n").encode(),
         path.with_suffix(".csv"),
     )
     _require_unshared(beside, content, path)
+    creator = (
+        f"{_CREATOR if ledger is None else _CHARGED}; table {hashlib.sha256(content).hexdigest()}"
+    )
+    figure = picture(lambda: curves.plot(survival), path.suffix.lower()[1:], creator)
     lines = []
     if curves.guarantee:
         lines = [worded("No ledger was charged. {ledger} and {cohort} charge one.")]

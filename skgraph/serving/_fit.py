@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from ..containers import (
@@ -171,16 +173,19 @@ def fit(
     params = protector.get_params() if is_noised else {}
     if dictionary is None and isinstance(params.get("domains"), DataDictionary):
         dictionary = params["domains"]
+    real_values = flat_values(reading.get("real_values", []))
     if is_read:
         reading |= {"keep_censoring_predictors": keep_censoring_predictors, "domains": domains}
         X, y, horizon, groups, *_ = read_cohort(
             file, horizon=horizon, dictionary=dictionary, groups=groups, **reading
         )
     else:
-        real_values = reading.pop("real_values", ())
+        reading.pop("real_values", None)
         require_file(reading, fit)
         X, groups = _without_groups(X, groups)
         X = with_real_values(by_dictionary(X, as_dictionary(dictionary)), real_values)
+    if groups is not None:
+        groups = pd.Series(np.asarray(groups), name="patient_id")
     given = Cohort.of(X, y, horizon, groups)
     if protector is not None:
         require_one_row_each(given.X, groups)
@@ -215,6 +220,8 @@ def fit(
             _require_all_kept(X, given.X, is_read)
     is_protected = protector is not None or guarantee is not None
     pipeline.reading_ = {"na_values": flat_values(reading.get("na_values", []))}
+    if real_values:
+        pipeline.reading_["real_values"] = real_values
     pipeline.reading_ |= how_read(pipeline, X, is_protected)
     if not is_protected:
         pipeline.reading_["outcome_totals"] = outcome_totals(given.outcome)

@@ -100,7 +100,7 @@ def predict(
         model, X, patient_id, na_values, dictionary, codes, accept_shift, where=where, **how
     )
     if is_path(X) and (n_repeats := int(ids[ids != ""].duplicated().sum())):
-        fact = f"{n_repeats} rows repeat a {ids.name}. Each row gets its own risk."
+        fact = f"{n_repeats} rows repeat an earlier row's {ids.name}. Each row gets its own risk."
         tell(Note("repeats", fact, count=n_repeats))
     # With nothing known of a patient, a risk would only be the cohort's.
     risks = np.where(is_blank(rows)[:, None], np.nan, risks_of(model, rows).round(6))
@@ -170,8 +170,12 @@ def _holds_risks(path: Path) -> bool:
         return False
     notes = table["note"][table["note"] != ""]
     openings = tuple(f"{fault}: " for fault in (_MISSING, _UNKNOWN, _FAR, _OUTSIDE))
-    risks = table.iloc[:, :-1].replace("", np.nan).astype(float)
-    return bool(notes.str.startswith(openings).all()) and not (risks > 1).any(axis=None)
+    # Every risk is written in its shortest form, and nearly every one has six decimals.
+    risks = pd.Series(table.iloc[:, :-1].to_numpy().ravel())
+    risks = risks[risks != ""]
+    is_as_written = (risks.astype(float).map(repr) == risks).all()
+    is_precise = risks.empty or risks.str.len().max() > len("0.123")
+    return bool(notes.str.startswith(openings).all() and is_as_written and is_precise)
 
 
 def _is_noisy(part: Any) -> bool:

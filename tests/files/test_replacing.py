@@ -70,6 +70,8 @@ def test_predict_replaces_only_risks_as_it_wrote_them(run):
     clinic.to_csv("clinic.csv", index=False)
     run("predict m.skops clinic.csv --out clinic.csv", "named twice")
     run("predict m.skops cohort.csv --out clinic.csv", "not an earlier output")
+    Path("mine.csv").write_text("mrn,risk,note\n17,0.12,\n18,0.4,\n")
+    run("predict m.skops cohort.csv --out mine.csv", "not an earlier output")
     for _ in range(2):
         run("predict m.skops cohort.csv --out risks.csv")
     Path("link.csv").symlink_to("risks.csv")
@@ -80,7 +82,9 @@ def test_predict_replaces_only_risks_as_it_wrote_them(run):
 
 @pytest.mark.slow
 def test_exact_figures_never_come_to_lie_beside_a_private_picture(run):
-    run(f"{CURVE} --epsilon 1 --out p.png")
+    sg.Ledger("ledger").set_budget("c", 1)
+    run(f"{CURVE} --epsilon 1 --ledger ledger --cohort c --out p.png")
+    run(f"{CURVE} --out p.png", "a budget was spent")
     run(f"{CURVE} --out p.pdf", "p.csv goes with p.png")
     Path("p.pdf").write_bytes(b"%PDF mine")
     run(f"{CURVE} --out p.pdf", "p.pdf exists, and is not an earlier output")
@@ -92,6 +96,11 @@ def test_the_same_curves_may_be_drawn_again_in_every_format(run):
         run(f"{CURVE} --out p.{suffix}")
     run(f"{CURVE} --by sex --out p.svg", "p.csv goes with")
     run(f"{CURVE} --out cohort.png", "cohort.csv is named twice")
+
+
+def test_a_users_table_of_curves_stays(run):
+    Path("trial.csv").write_text("group,time,risk,lower,upper,at_risk\nA,365,0.1,0.05,0.2,100\n")
+    run(f"{CURVE} --out trial.png", "trial.csv exists, and is not an earlier output")
 
 
 def test_a_draft_replaces_no_dictionary(run):

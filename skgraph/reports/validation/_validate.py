@@ -132,6 +132,8 @@ def validate(
         raise ValueError("Give a table with y, or a file without y.")
     notes: list[Note] = []
     training = getattr(model, "reading_", {})
+    if "real_values" in training:
+        reading["real_values"] = training["real_values"] + flat_values(reading.get("real_values"))
     with kept(notes):
         markers, real = (flat_values(reading.get(key)) for key in ("na_values", "real_values"))
         if is_file:

@@ -8,12 +8,14 @@ from sklearn.utils import check_consistent_length
 
 from ...containers import (
     FEATURES,
+    ID_NAME,
     DataDictionary,
     as_frame,
     as_pandas,
     entries_for,
     is_frame,
 )
+from ...files import plain
 from ...survival import Outcome, check_times
 from ...utils import Note, listing, tell
 
@@ -50,6 +52,12 @@ class Cohort(NamedTuple):
     def horizons(self) -> list[float]:
         """Every time for which risks are wanted."""
         return [*self.earlier, self.horizon]
+
+    @property
+    def patients(self) -> Any:
+        """The groups, if their name says that they are patients. A hospital is none."""
+        name = plain(str(getattr(self.groups, "name", "")))
+        return self.groups if ID_NAME.fullmatch(name) else None
 
     @property
     def grouping(self) -> np.ndarray | None:

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ...containers import (
@@ -13,6 +14,7 @@ from ...containers import (
     require_settled_outcome,
     select_columns,
 )
+from ...guarantees import patient_numbers
 from ...survival import Outcome
 from ...utils import Note, tell
 from ._code_signs import unplaced, with_telling_codes
@@ -107,7 +109,10 @@ def _findings(cohort: Cohort, ontologies: Mapping[Hashable, Ontology]) -> pd.Dat
     rest = rest.drop(columns=[name for check, name, out, _ in found if check == "outcome" and out])
     for first, second in timing_pairs(rest, outcome.time):
         found.append(("outcome", second, False, f"with {first!r}, it gives the time"))
-    for name, value in censoring_predictors(rest, outcome, horizon).items():
+    # A patient's further rows are no further evidence of how they were censored.
+    first_rows = np.unique(patient_numbers(X, cohort.patients), return_index=True)[1]
+    censoring = censoring_predictors(rest.iloc[first_rows], outcome[first_rows], horizon)
+    for name, value in censoring.items():
         found.append(("censoring", name, True, f"concordance {value:.2f}"))
     found = [
         (check, codes[name][0], out, f"{codes[name][1]}: {why}") if name in codes else row

@@ -8,6 +8,5 @@ from ._models import BASELINE, inner_model, name_of, plan_models
 from ._plan import Plan, plan_study
 from ._presets import PRESETS
 from ._seeds import seeded, stream, study_seed
-from ._size import patients_of
 from ._subgroups import LEAST_PATIENTS, subgroup_members
 from ._trials import GENERALISED, aligned, guarantees, privacy_record

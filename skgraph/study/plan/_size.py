@@ -1,10 +1,8 @@
 """The levels of privacy that a cohort is too small for, or whose method cannot take it."""
 
 from collections.abc import Hashable
-from typing import Any
 
-from ...containers import ID_NAME, is_synthesizer, traits
-from ...files import plain
+from ...containers import is_synthesizer, traits
 from ...guarantees import count_patients, gaussian_mu, require_one_row_each
 from ...survival import Outcome
 from ...utils import Note, listing, tell
@@ -64,12 +62,6 @@ def taking_lists(
     return [at for at in settings if at.privacy not in unable], [note]
 
 
-def patients_of(cohort: Cohort) -> Any:
-    """Return the groups if their name says that they are patients. A hospital is none."""
-    name = plain(str(getattr(cohort.groups, "name", "")))
-    return cohort.groups if ID_NAME.fullmatch(name) else None
-
-
 def for_patients(
     settings: list[Setting], cohort: Cohort, must: bool
 ) -> tuple[list[Setting], list[str]]:
@@ -77,7 +69,7 @@ def for_patients(
 
     A k or an epsilon for each row would cost less than the guarantee for a patient does.
     """
-    patients = patients_of(cohort)
+    patients = cohort.patients
     if len(settings) == 1 or count_patients(cohort.X, patients) == len(cohort.X):
         return settings, []
     if must:

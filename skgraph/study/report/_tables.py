@@ -10,7 +10,7 @@ from ...guarantees import count_patients
 from ...survival import COMPETING, ENTRY
 from ...utils import Note, listing, tell
 from ..checks import Cohort
-from ..plan import NO_PRIVACY, Plan, guarantees, patients_of, privacy_record
+from ..plan import NO_PRIVACY, Plan, guarantees, privacy_record
 from ..run import TRUE, Fit
 from ._answer import fold_aucs, leaders
 from ._controls import control_table
@@ -68,7 +68,7 @@ def result_of(
 def _cohort_notes(cohort: Cohort, checks: pd.DataFrame, when: str) -> list[str]:
     X, outcome, horizon = cohort[:3]
     name = "Kaplan-Meier risk" if outcome.competing is None else "cumulative incidence"
-    n_patients = count_patients(X, patients_of(cohort))
+    n_patients = count_patients(X, cohort.patients)
     size = f"{n_patients} patients"
     if n_patients < len(X):
         size = f"{len(X)} rows of {size}"
