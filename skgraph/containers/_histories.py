@@ -267,7 +267,8 @@ def _warn_if_parted(ids: pd.Series, rows: np.ndarray, key: Any) -> None:
     if is_split and ids.drop(ids.index[rows]).isin(ids.iloc[rows]).any():
         warnings.warn(
             "This split parts a patient's rows, so a model would be tested on people that it has "
-            "learnt from. Use GroupKFold with groups=histories.groups.",
+            "learnt from. Use GroupKFold with groups=histories.groups, and put any search "
+            "around HorizonRisk, not inside it.",
             stacklevel=3,
         )
 

@@ -109,7 +109,7 @@ def tell_foreign(names: pd.DataFrame, count: int, are_left_out: bool) -> None:
         tell(Note("other kinds", fact, cells=cells, count=count))
         return
     fact = f"The vectors are moved by {count} events of kinds that the model never met"
-    advice = "Leave those out, as with {kinds}, or train again: a new model ignores them."
+    advice = "Train again, since a new model ignores them; or leave them out of the histories."
     tell(Note("other kinds", fact, advice, cells=cells, count=count, grave=True))
 
 

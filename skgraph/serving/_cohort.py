@@ -18,7 +18,7 @@ from ..containers import (
     with_real_values,
 )
 from ..datasets import load_gbsg2
-from ..files import IN_WORDS, column_key, find_columns, open_table, plain
+from ..files import IN_WORDS, FilePath, column_key, find_columns, is_path, open_table, plain
 from ..readers import (
     AS_GROUPS,
     CALENDAR,
@@ -69,7 +69,7 @@ def read_cohort(
     domains: dict[Any, Any] | None = None,
     dictionary: Any = None,
     codes: Any = None,
-    labels: Path | None = None,
+    labels: FilePath | None = None,
     views: Iterable[Path] = (),
     **options: Any,
 ) -> Reading:
@@ -81,6 +81,10 @@ def read_cohort(
     joined = set(map(column_key, codes or ()))
     wanted = wanted and [name for name in wanted if column_key(name) not in joined]
     units = split = None
+    if labels is not None:
+        if not is_path(labels):
+            raise TypeError("labels must be a file. For a DataFrame, use Histories.at.")
+        labels = Path(labels)
     # A curve has no feature.
     wanted = [] if features == [] and domains is not None else wanted
     # Any table can carry these, whether or not its reader takes them.

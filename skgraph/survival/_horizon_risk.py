@@ -60,8 +60,9 @@ class HorizonRisk(UnweightedScore, MetaEstimatorMixin, BaseEstimator):
     wrappers, by scikit-learn's metadata routing. You need not enable it or request them.
 
     If the classifier favours a class, as by ``class_weight`` or ``scale_pos_weight``, or its mean
-    risk is plainly off, its log odds are shifted back to the observed event rate. The amount is
-    found in five more fits. Local noise in a pipeline is added once, before all of them.
+    risk on the labelled training rows is plainly off, its log odds are shifted back to the observed
+    event rate. The amount is found in five more fits. Local noise in a pipeline is added once,
+    before all of them.
 
     A private model, such as :class:`PrivateHinSAGEClassifier`, gets the horizon, times and events
     themselves, because one patient's censoring moves the others' weights.

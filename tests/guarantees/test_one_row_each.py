@@ -56,6 +56,14 @@ def test_an_index_that_repeats_is_refused_with_advice_that_works(route, visits):
     ROUTES[route](X[first], y[first])
 
 
+def test_a_curve_finds_the_patients_of_labelled_histories():
+    histories, _ = sg.make_histories(3, random_state=0)
+    labels = {"patient_id": [0, 0, 1], "index_time": ["2001-01-01", "2002-01-01", "2001-01-01"]}
+    rows, y = histories.at(pd.DataFrame(labels)), sg.make_outcome([1, 0, 1], [5, 6, 7])
+    with pytest.raises(ValueError, match="3 rows belong to 2 patients"):
+        sg.PrivateKaplanMeier(times=[365]).fit(y, patients=rows)
+
+
 def test_a_privatizer_states_what_holds_if_an_unnamed_index_names_patients(visits):
     X, y = visits[0].set_axis(PATIENT), visits[1]
     noise = sg.LaplacePrivatizer(0.5, domains=DOMAINS).fit(X).guarantee_

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
-from ...containers import as_pandas, with_traits
+from ...containers import Histories, as_pandas, with_traits
 from ...guarantees import (
     ADD_REMOVE,
     AS_GIVEN,
@@ -171,6 +171,8 @@ class PrivateKaplanMeier(BaseEstimator):
 def _one_row_each(patients: Any, outcome: Outcome) -> pd.DataFrame:
     """Return the patients as a table, once sure that none repeats."""
     check_consistent_length(patients, outcome.time)
+    if isinstance(patients, Histories):
+        patients = patients.groups
     table, groups = as_pandas(patients), None
     if not isinstance(table, pd.DataFrame):
         table, groups = pd.DataFrame(index=range(len(outcome))), patients
