@@ -13,9 +13,9 @@ _NUMBER_OR_DATE = re.compile(r"[-+]?[\d.,]+(?:e[-+]?\d+)?|\d+([-/.])\d+\1\d+(?:[
 # A number or a date, but also a band such as 60-69.
 _FIGURES = re.compile(r"[\W\d]*\d[\W\d]*")
 _UNIT = re.compile(
-    r"[(\[]?(?:in )?(?:"
+    r"[(\[]a[)\]]|[(\[]?(?:in )?(?:"
     r"(?:year|yr|month|mo|week|wk|day|hour|hr|minute|min|second|sec|unit|point|count)s?"
-    r"|jahre|monate|tage|ans|mois|jours|años|meses|días|[adhy]|percent|number|score|bpm|mmhg|kpa"
+    r"|jahre|monate|tage|ans|mois|jours|años|meses|días|[ydh]|percent|number|score|bpm|mmhg|kpa"
     r"|[kmμunp]?(?:g|l|m|mol|eq|iu|gy)|cm|[fd]l|lbs?|°[cf]|%"
     r"|[ydm]{1,4}[-/.][ydm]{1,4}[-/.][ydm]{1,4}|[^/ ]*/(?:[dmμu]?l|mm3|m2|m\^2|min|day|h|kg|mol|g)"
     r")[)\]]?"

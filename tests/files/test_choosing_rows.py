@@ -138,7 +138,7 @@ def test_hidden_rows_count_only_if_the_user_says_so(tmp_path, ending, write):
 
 
 @pytest.mark.parametrize(
-    "second", [",years,", "id,(yrs),", ",mg/dL,M/F", ",10^9/L,", "-,[%],-", ",yyyy-mm-dd,"]
+    "second", [",years,", ",[a],", "id,(yrs),", ",mg/dL,M/F", ",10^9/L,", "-,[%],-", ",yyyy-mm-dd,"]
 )
 @pytest.mark.parametrize("age", ["60", "60-69"])
 def test_a_row_of_units_is_refused(tmp_path, second, age):
