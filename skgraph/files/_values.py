@@ -54,7 +54,7 @@ def parse_feature(cells: pd.Series, decimal: str | None) -> pd.Series:
     if cells.dtype.kind == "f":
         return cells
     values = arrow_text(cells.unique()).drop_null()
-    if len(values) and pc.match_substring_regex(values, LETTER).true_count == len(values):
+    if len(values) and _are_text(values):
         return cells if _are_distinct(values) else one_spelling(cells)
     if len(padded := padded_cells(cells)):
         if cells.nunique() > _MOST_GRADES or not name_suggests(cells.name):
@@ -75,6 +75,10 @@ def parse_feature(cells: pd.Series, decimal: str | None) -> pd.Series:
     return numbers
 
 
+def _are_text(values: pa.Array) -> bool:
+    return bool(pc.match_substring_regex(values, LETTER).true_count == len(values))
+
+
 def are_measured(cells: pd.Series, decimal: str | None) -> bool:
     """Tell whether a column with limits or words has amounts, rather than bands or grades."""
     table = parse_limits(pd.Series(cells.unique(), name=cells.name), decimal)[0].dropna()
@@ -93,7 +97,10 @@ def has_words_apart(cells: pd.Series, decimal: str | None) -> bool:
     """Tell whether a column of amounts has words that no amount stands for, such as positive."""
     if cells.dtype.kind == "f":
         return False
-    written = pd.Series(cells.unique(), name=cells.name).dropna()
+    distinct = cells.unique()
+    if _are_text(arrow_text(distinct).drop_null()):
+        return False
+    written = pd.Series(distinct, name=cells.name).dropna()
     is_word = words_of(written).isin(_NO_AMOUNT)
     if not is_word.any() or len(padded_cells(written)) or not are_measured(written, decimal):
         return False
