@@ -13,7 +13,7 @@ from ..containers import Histories, Ontology, blocks, offsets_of, patient_rows
 from ._steps import STEPS, Events, steps_filled
 from ._values import Measurements, Spread, with_text_read
 from ._vocabulary import event_names, groups_of, patient_name
-from ._words import common_words, count_words, worded
+from ._words import common_words, count_words, with_result
 
 # Events that are sorted and linked at once.
 _BLOCK_EVENTS = 200_000
@@ -81,8 +81,8 @@ class Survey:
         """
         names = {k: v for k, v in self.names.items() if self.n_patients[k] >= min_patients}
         for key, word in common_words(self.words, min_patients):
-            names[worded(key, word)] = worded(names[key], word)
-            self.lineages[worded(key, word)] = [names[key], *self.lineages[key][1:]]
+            names[with_result(key, word)] = with_result(names[key], word)
+            self.lineages[with_result(key, word)] = [names[key], *self.lineages[key][1:]]
         return names
 
     def _add_groups(self, names: pd.DataFrame, has: sparse.csr_array) -> None:

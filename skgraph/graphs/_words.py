@@ -19,12 +19,12 @@ _IDENTIFYING = re.compile(r"\d{4}|\d+[-/.]\d+[-/.]\d+|@")
 _CONCEPT = re.compile(r"(?:omop|snomed|loinc)[:/][\w-]+")
 
 
-def worded(name: str, word: str) -> str:
+def with_result(name: str, word: str) -> str:
     """Return the name, or the key, of a code with a result."""
     return f"{name} = {word}"
 
 
-def words_of(events: pd.DataFrame) -> pd.Series:
+def _event_words(events: pd.DataFrame) -> pd.Series:
     """Return each event's word in one spelling, as categories. A limit or a sentence is none."""
     if VALUE_TEXT not in events:
         return pd.Series(pd.Categorical([])).reindex(events.index)
@@ -44,7 +44,7 @@ def count_words(
     events: pd.DataFrame, key: np.ndarray, keys: pd.Index, patient: np.ndarray
 ) -> Counter[tuple[str, str]]:
     """Count the patients who have each word for each code. `key` is each event's among `keys`."""
-    words = words_of(events)
+    words = _event_words(events)
     rows = np.flatnonzero(words.notna())
     found = pd.DataFrame({"key": key[rows], "word": words.cat.codes.to_numpy()[rows]})
     counts = found.assign(patient=patient[rows]).groupby(["key", "word"])["patient"].nunique()
@@ -68,7 +68,7 @@ def with_words(
     events: pd.DataFrame, name: np.ndarray, names: pd.DataFrame, learnt: Collection[str]
 ) -> tuple[np.ndarray, pd.DataFrame]:
     """Extend what `event_names` gave by the words whose key was `learnt`. No other counts."""
-    words = words_of(events)
+    words = _event_words(events)
     rows = np.flatnonzero(words.notna())
     if not len(rows):
         return name, names
@@ -78,7 +78,7 @@ def with_words(
     plain_name, word = np.divmod(pairs, len(spelt))
     more = names.iloc[plain_name]
     more = more.assign(
-        **{own: list(map(worded, more[own], spelt[word])) for own in ("name", "key")}
+        **{own: list(map(with_result, more[own], spelt[word])) for own in ("name", "key")}
     )
     is_learnt = more["key"].isin(learnt).to_numpy()
     name = name.copy()

@@ -167,9 +167,13 @@ def _advising_groups() -> Iterator[None]:
     except SeveralRowsError as error:
         if error.args[1] == AS_GROUPS:
             advice = worded("To use all the rows, give the patient's column as {groups}.")
-            # A command spells an argument for which it has no flag by its bare name.
-            error.args = error.args[0], "" if argument("groups") == "groups" else advice
+            error.args = error.args[0], advice if _caller_takes("groups") else ""
         raise
+
+
+def _caller_takes(name: str) -> bool:
+    # A command spells an argument for which it has no flag by its bare name.
+    return argument(name) != name
 
 
 def features_named(X: pd.DataFrame, names: Any) -> list[str] | None:
@@ -229,8 +233,7 @@ def _read_gdc(
         source += f" {listing(CALENDAR)} are left out, as calendar columns predict censoring."
     if not treatment:
         source += " Treatments are left out because they are not known at diagnosis."
-    # A command spells an argument for which it has no flag by its bare name.
-    if not (calendar and treatment) and argument("features") != "features":
+    if not (calendar and treatment) and _caller_takes("features"):
         source += worded(" {features} can name them.")
     return X, y, source
 
