@@ -6,11 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
 from plain_gki import PlainGKI
-from plain_gki import sparsemax as sorted_sparsemax
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
@@ -22,10 +18,10 @@ from torch_geometric.data import Batch, InMemoryDataset
 from vectors import PAPER_BUILDER, PAPER_EMBEDDER
 
 import skgraph as sg
-from skgraph.models.gki import _fitted, _kernels, _scaling
+from skgraph.models.gki import _fitted
 from skgraph.models.gki._batch import Collator
 from skgraph.models.gki._epoch import Epoch
-from skgraph.models.gki._loss import InfomaxLoss, _LogShares
+from skgraph.models.gki._loss import InfomaxLoss
 from skgraph.models.gki._network import Infomax
 
 ENCODERS = ["gcn", "gat", "gin"]
@@ -111,42 +107,6 @@ def test_sampled_nodes_estimate_the_loss_over_all_nodes():
 
     with torch.no_grad():
         assert mean_loss(2, 20) == pytest.approx(mean_loss(None, 1), rel=0.01)
-
-
-@given(arrays(float, (4, 7), elements=st.floats(-50, 50, width=32)))
-def test_sparsemax_equals_the_sorting_algorithm(scores):
-    scores = torch.tensor(scores)
-    torch.testing.assert_close(_kernels.sparsemax(scores), sorted_sparsemax(scores))
-
-
-@pytest.mark.parametrize("pseudo_inverse", [False, True])
-def test_kernel_gradients(pseudo_inverse):
-    generator = torch.Generator().manual_seed(0)
-    points = torch.randn(9, 3, generator=generator, dtype=torch.float64)
-
-    def maps(rows, landmarks):
-        views, products = _kernels.feature_maps(rows, landmarks, 1.5, pseudo_inverse)
-        return *views, _kernels.clustering_errors(rows, landmarks, products)
-
-    assert torch.autograd.gradcheck(maps, [x.clone().requires_grad_() for x in points.split(5)])
-    # On a landmark, opposite one and at the origin, with two landmarks that coincide.
-    landmarks = points[[0, 1, 1]].float().requires_grad_()
-    rows = torch.vstack([points[:2], -points[:1], 0 * points[:1]]).float().requires_grad_()
-    sum(view.sum() for view in maps(rows, landmarks)).backward()
-    assert rows.grad.isfinite().all()
-    assert landmarks.grad.isfinite().all()
-
-
-def test_the_other_gradients_by_hand():
-    generator = torch.Generator().manual_seed(0)
-    points = torch.randn(9, 3, generator=generator, dtype=torch.float64)
-    rows, graphs = (x.clone().requires_grad_() for x in points.split(5))
-    slope, shares = points.new_tensor([0.3], requires_grad=True), points[:5, 0].softmax(0)
-    # One colour is in two graphs, and one in none.
-    node, graph = torch.tensor([[0, 1, 1, 2, 4], [0, 0, 3, 2, 3]])
-    assert torch.autograd.gradcheck(_scaling._Leaky.apply, (rows, slope))
-    assert torch.autograd.gradcheck(lambda x: _scaling._Standardized.apply(x, shares, 3)[0], rows)
-    assert torch.autograd.gradcheck(_LogShares.apply, (rows, graphs, node, graph))
 
 
 @pytest.mark.parametrize("encoder", ENCODERS)

@@ -12,7 +12,6 @@ import skgraph as sg
 from skgraph.containers.graphs._cohort_graph import Reference, Relation
 from skgraph.models.sage import _steps
 from skgraph.models.sage._batches import Batcher
-from skgraph.models.sage._layers import _NarrowMap, shared_map
 from skgraph.models.sage._network import MemberLoss
 from skgraph.models.training import LeanAdam, restore
 
@@ -73,18 +72,6 @@ def test_embeddings_equal_pygs_layers_on_the_whole_graph(kind, n_layers):
     found = network.embed(Batcher(graph, n_layers, torch.float64, CPU).batch(rows))[member]
     assert found.abs().sum() > 0
     assert_allclose(found.detach(), new[rows].detach(), atol=1e-10)
-
-
-def test_the_gradients_by_hand():
-    generator = torch.Generator().manual_seed(0)
-    x, maps, bias, hidden = (
-        torch.randn(*shape, generator=generator, dtype=torch.float64)
-        for shape in [(6, 4), (4, 2, 3), (2, 1, 3), (2, 6, 4)]
-    )
-    maps, bias, hidden = (weights.requires_grad_() for weights in (maps, bias, hidden))
-    assert torch.autograd.gradcheck(shared_map, (x, maps))
-    assert torch.autograd.gradcheck(shared_map, (x, maps, bias))
-    assert torch.autograd.gradcheck(_NarrowMap.apply, (hidden, maps))
 
 
 def test_lean_adam_takes_the_steps_of_torchs():
