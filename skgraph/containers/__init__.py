@@ -30,8 +30,10 @@ from .graphs import (
     as_sparse,
     distinct_rows,
     joined_graphs,
+    own_cells,
     row_blocks,
     top_products,
+    without_absent_types,
     without_own,
 )
 from .histories import (

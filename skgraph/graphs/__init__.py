@@ -5,6 +5,7 @@ from ._cosine import CosineGraphBuilder
 from ._knowledge import KnowledgeGraphBuilder
 from ._nearest import Nearest, build_index
 from ._snf import SNFGraphBuilder
+from ._subgraph import SubgraphBuilder
 from .histories import (
     GROUP,
     OTHER,

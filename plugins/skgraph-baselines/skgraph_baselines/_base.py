@@ -14,6 +14,8 @@ import skgraph as sg
 class Embedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """A transformer from graphs to a vector each."""
 
+    _node_types: dict[str, int] | None = None
+
     def _graphs(self, X: Any, reset: bool) -> sg.GraphSet:
         """Return `X` as a GraphSet whose nodes are described as those seen in fit."""
         if not reset:
@@ -21,6 +23,9 @@ class Embedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         graphs = X if isinstance(X, sg.GraphSet) else sg.GraphSet.from_pyg(X)
         if not len(graphs):
             raise ValueError("There are no graphs.")
+        if reset:
+            self._node_types = graphs.node_types
+        graphs = graphs.with_node_types(self._node_types)
         n_features = 0 if graphs.features is None else graphs.features.shape[1]
         codes = "no codes" if graphs.codes is None else "codes"
         layout = f"{codes} and {n_features} continuous features"

@@ -1,7 +1,7 @@
 """The container that a graph builder hands to a graph model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -10,8 +10,7 @@ from sklearn.utils import check_array
 
 from .._rows import owners, selected_rows
 from ._neighbors import distinct_rows
-
-PATIENT = "patient"
+from ._node_types import PATIENT
 
 
 class Relation(NamedTuple):
@@ -45,6 +44,22 @@ class Reference:
         links = {key: matrix for key, matrix in self.edges.items() if key.target == PATIENT}
         return CohortGraph(self.features[PATIENT], links, self)
 
+    def among(self, rows: np.ndarray) -> "Reference":
+        """Return the reference without any patients but those in `rows`."""
+        edges = {}
+        for relation, weights in self.edges.items():
+            weights = weights[rows] if relation.target == PATIENT else weights
+            edges[relation] = weights[:, rows] if relation.source == PATIENT else weights
+        return Reference(self.features | {PATIENT: self.features[PATIENT][rows]}, edges)
+
+    def adopt(self, graph: "CohortGraph", rows: np.ndarray) -> "CohortGraph":
+        """Return `graph` on this reference, whose patients are the `rows` of the graph's own."""
+        links = {
+            relation: weights[:, rows] if relation.source == PATIENT else weights
+            for relation, weights in graph.links.items()
+        }
+        return CohortGraph(graph.features, links, self, graph.are_new)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CohortGraph:
@@ -53,7 +68,8 @@ class CohortGraph:
     Graph builders return it. Messages go from the reference to these patients and never back,
     so a patient's prediction does not depend on the others in the batch. It holds no labels,
     and slices by row as an array does. A builder of your own makes one with :meth:`from_edges`
-    in ``fit_transform``, and with :meth:`link` in ``transform``.
+    in ``fit_transform``, and with :meth:`link` in ``transform``. :meth:`from_pyg` reads a graph
+    that you already have.
 
     Attributes
     ----------
@@ -69,6 +85,9 @@ class CohortGraph:
     are_new : bool
         Whether :meth:`link` made it, which takes every patient for a new one. See
         :meth:`for_training`.
+    rows : ndarray of shape (n_patients,) or None
+        Each patient's row in the reference, if :meth:`from_pyg` put them all there.
+        :class:`SubgraphBuilder` needs it.
 
     Examples
     --------
@@ -83,6 +102,7 @@ class CohortGraph:
     links: dict[Relation, sparse.csr_array]
     reference: Reference
     are_new: bool = False
+    rows: np.ndarray | None = None
 
     @classmethod
     def from_edges(
@@ -130,6 +150,74 @@ class CohortGraph:
                     "training would not match prediction. Leave out the diagonal."
                 )
         return Reference(arrays, matrices).graph()
+
+    @classmethod
+    def from_pyg(cls, data: Any, *, patient: str | None = None) -> "CohortGraph":
+        """Return the graph of the patients in a PyG ``Data`` or ``HeteroData``, in their order.
+
+        All of them become the reference, and so do the other nodes. **To validate, start the
+        pipeline with** :class:`SubgraphBuilder`, which cuts the reference down to the patients
+        that it is fitted on. Without it, held-out patients pass their features to the training
+        patients and to each other, as no future patient could. For new patients, add them to
+        `data` after the others, read it again, and give their rows to the fitted pipeline.
+
+        If the patients have a mask ``own``, as :meth:`to_pyg` writes, the graph is that of the
+        marked patients, and only the others are in the reference.
+
+        Parameters
+        ----------
+        data : Data or HeteroData
+            Every node of a ``Data`` is a patient. Messages go from source to target, so an
+            undirected edge is listed both ways.
+        patient : str, optional
+            The patients' type of node, which is renamed "patient". It is needed if there are
+            several types and none has that name.
+
+        Returns
+        -------
+        CohortGraph
+
+        Notes
+        -----
+        Only ``x``, ``edge_index`` and the weights are read, with numbers as 32-bit floats. Labels
+        and masks never enter the graph. A warning names whatever is left out or merged.
+
+        - ``x`` is not scaled, so standardise it first.
+        - The weights are ``edge_weight``, or else an ``edge_attr`` of one column of floats.
+          Parallel edges add up. An edge of weight 0 is left out, as is a patient's self-loop.
+        - Patients without ``x`` get one constant feature. Other nodes get a learnt vector each,
+          or one for each category if their ``x`` is one column of whole numbers.
+        - Other nodes with a sparse ``x`` are codes, which hear from nobody.
+
+        Examples
+        --------
+        >>> import skgraph as sg, torch
+        >>> from sklearn.model_selection import cross_val_score
+        >>> from sklearn.pipeline import make_pipeline
+        >>> from torch_geometric.data import Data
+        >>> from torch_geometric.utils import to_undirected
+        >>> x, ring = torch.linspace(-1, 1, 60)[:, None], torch.arange(60)
+        >>> data = Data(x, to_undirected(torch.stack([ring, ring.roll(1)])))
+        >>> graph, y = sg.CohortGraph.from_pyg(data), (x[:, 0] > 0).numpy()
+        >>> model = make_pipeline(sg.SubgraphBuilder(), sg.GraphSAGEClassifier(max_epochs=5))
+        >>> cross_val_score(model, graph, y, cv=3).shape
+        (3,)
+        >>> model.fit(graph[:50], y[:50]).predict(graph[50:]).shape
+        (10,)
+        """
+        from ._pyg_cohort import read_cohort
+
+        features, matrices, own = read_cohort(data, patient)
+        arrays = {
+            kind: x if sparse.issparse(x) else _features(kind, x) for kind, x in features.items()
+        }
+        edges = {Relation(*edge_type[::-1]): matrix for edge_type, matrix in matrices.items()}
+        whole = Reference(arrays, edges).graph()
+        if own is None:
+            return replace(whole, rows=np.arange(len(whole)))
+        others = np.flatnonzero(~own)
+        graph = whole.reference.among(others).adopt(whole[own], others)
+        return replace(graph, are_new=bool(getattr(data, "are_new", False)))
 
     def link(self, features: Any, links: Any) -> "CohortGraph":
         """Return the graph of new patients on this graph's reference.
@@ -193,7 +281,7 @@ class CohortGraph:
 
         The "patient" nodes are the reference's and then these, which the mask ``own`` marks. No
         edge leaves one of these. Edge types are PyG's ``(source, name, target)``, and have an
-        ``edge_weight``.
+        ``edge_weight``. :meth:`from_pyg` is the inverse.
 
         Examples
         --------
@@ -203,9 +291,9 @@ class CohortGraph:
         >>> data["patient"].num_nodes, int(data["patient"].own.sum()), data.edge_types
         (100, 10, [('patient', 'similar', 'patient')])
         """
-        from ._pyg import as_hetero_data
+        from ._pyg_cohort import as_hetero_data
 
-        return as_hetero_data(self, PATIENT)
+        return as_hetero_data(self)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -223,7 +311,8 @@ class CohortGraph:
     def __getitem__(self, key: Any) -> "CohortGraph":
         rows = selected_rows(self, key)
         links = {relation: weights[rows] for relation, weights in self.links.items()}
-        return CohortGraph(self.features[rows], links, self.reference, self.are_new)
+        places = None if self.rows is None else self.rows[rows]
+        return CohortGraph(self.features[rows], links, self.reference, self.are_new, places)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
         raise TypeError(

@@ -1,12 +1,14 @@
 """The container of many small graphs, one for each patient."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
 
+from ...utils import Note, listing, tell
 from .._rows import offsets_of, selected_rows, spans
+from ._node_types import columns_of, is_of_type
 
 _BY_NODE = ("codes", "features", "steps", "counts", "values")
 
@@ -39,6 +41,9 @@ class GraphSet:
         Their mean value as a standard score, or NaN. It needs `steps`.
     ancestors : array of shape (n_pairs, 2), optional
         Pairs of a code, and a code for a group that holds it.
+    node_types : dict, optional
+        As :meth:`from_pyg` sets it for ``HeteroData``: each type of node to its number of
+        features, in the order of the columns.
 
     Examples
     --------
@@ -66,6 +71,7 @@ class GraphSet:
         counts: Any = None,
         values: Any = None,
         ancestors: Any = None,
+        node_types: Mapping[str, int] | None = None,
     ) -> None:
         self.n_nodes = _checked("n_nodes", n_nodes, np.int64, (None,))
         self.n_edges = _checked("n_edges", n_edges, np.int64, self.n_nodes.shape)
@@ -97,26 +103,90 @@ class GraphSet:
             )
         if vocabulary is not None and (codes is None or (self.codes >= len(vocabulary)).any()):
             raise ValueError("vocabulary needs codes, and a name for each of them.")
+        self.node_types = None if node_types is None else dict(node_types)
+        width = 0 if features is None else self.features.shape[1]
+        if node_types is not None and (codes is None or sum(node_types.values()) != width):
+            raise ValueError("node_types needs codes, and as many features as it counts.")
 
     @classmethod
     def from_pyg(cls, graphs: Iterable[Any]) -> "GraphSet":
-        """Pack a list of PyG ``Data``, or a PyG dataset.
+        """Pack a list of PyG ``Data`` or ``HeteroData``, or a PyG dataset.
 
         An ``x`` of one column of whole numbers gives the codes, as does an attribute ``code``.
         Any other ``x`` gives the features. The weights are ``edge_weight``, or else an
         ``edge_attr`` of one column of floats. Any other ``edge_attr`` gives types of edge, which
-        are not used: each edge then weighs 1. ``event_steps``, ``event_counts`` and
-        ``event_values`` are read too.
+        are not used: each edge then weighs 1. A ``Data``'s ``event_steps``, ``event_counts`` and
+        ``event_values`` are read too. The labels ``y`` never are.
+
+        In a ``HeteroData``, each type of node is read so. It gets codes of its own, or one code if
+        it has none, and columns of its own among the features. A graph may lack some types. All
+        the edges are kept, and point as given: PyG's ``ToUndirected`` adds the reverse. A warning
+        names any attribute that is left out, and any types of edge that cannot be told apart
+        because they join the same two types of node.
+
+        Examples
+        --------
+        >>> import skgraph as sg, torch
+        >>> from torch_geometric.data import HeteroData
+        >>> data = HeteroData()
+        >>> data["visit"].x = torch.tensor([[61.0, 1.0]])
+        >>> data["drug"].x = torch.tensor([4, 9])
+        >>> data["drug", "given at", "visit"].edge_index = torch.tensor([[0, 1], [0, 0]])
+        >>> sg.GraphSet.from_pyg([data]).node_types
+        {'drug': 0, 'visit': 2}
         """
-        from ._pyg import pack
+        from ._pyg_sets import pack
 
         return cls(**pack(graphs))
 
     def to_pyg(self) -> list[Any]:
-        """Return a PyG ``Data`` for each graph, in the form that `from_pyg` reads."""
-        from ._pyg import unpack
+        """Return a PyG ``Data`` for each graph, in the form that `from_pyg` reads.
+
+        Types of node do not come back as such. The codes still tell them apart.
+        """
+        from ._pyg_sets import unpack
 
         return unpack(self)
+
+    def with_node_types(self, node_types: Mapping[str, int] | None) -> "GraphSet":
+        """Return these graphs with the columns of features that another set has.
+
+        New graphs may lack a type of node that the training graphs had. So an embedder keeps the
+        `node_types` that it saw in ``fit``, and passes them here in ``transform``. Nodes of any
+        other type keep their edges and lose their features, with a warning.
+
+        Examples
+        --------
+        >>> import skgraph as sg, torch
+        >>> from torch_geometric.data import HeteroData
+        >>> graphs = sg.GraphSet.from_pyg([HeteroData(visit={"x": torch.tensor([[61.0]])})])
+        >>> graphs.with_node_types({"test": 2, "visit": 1}).features.tolist()
+        [[0.0, 0.0, 61.0]]
+        """
+        if node_types is None and self.node_types is None:
+            return self
+        if node_types is None or self.node_types is None:
+            raise ValueError(
+                "Graphs with types of node, from HeteroData, cannot stand in for graphs without, "
+                "nor the reverse. Give the kind that was seen in fit."
+            )
+        given, wanted = columns_of(self.node_types), columns_of(node_types)
+        features = np.zeros((len(self.codes), sum(node_types.values())), np.float32)
+        for kind, width in self.node_types.items():
+            if node_types.get(kind, width) != width:
+                raise ValueError(
+                    f"The nodes {kind!r} have {width} features, but had {node_types[kind]} in fit."
+                )
+            if kind in wanted and width:
+                features[:, wanted[kind]] = self.features[:, given[kind]]
+        unknown = [kind for kind in _types_met(self) if kind not in wanted]
+        if unknown:
+            fact = f"No nodes {listing(unknown)} were seen in fit, so only their edges are used."
+            tell(Note("unknown types", fact))
+        graphs = copy.copy(self)
+        graphs.features = features if features.shape[1] else None
+        graphs.node_types = dict(node_types)
+        return graphs
 
     @property
     def shape(self) -> tuple[int]:
@@ -154,6 +224,16 @@ def as_graph_set(X: Any) -> GraphSet:
     if not len(graphs):
         raise ValueError("There are no graphs.")
     return graphs
+
+
+def without_absent_types(graphs: GraphSet) -> GraphSet:
+    """Return `graphs` without the columns of types of node that only a larger set had."""
+    return graphs if graphs.node_types is None else graphs.with_node_types(_types_met(graphs))
+
+
+def _types_met(graphs: GraphSet) -> dict[str, int]:
+    listed = (graphs.node_types or {}).items()
+    return {kind: width for kind, width in listed if is_of_type(graphs.codes, kind).any()}
 
 
 def joined_graphs(parts: Sequence[GraphSet]) -> GraphSet:

@@ -263,7 +263,9 @@ class EHRGraphBuilder(BaseGraphBuilder):
             self._graphs(events, code[order], patient_code[block], ages[block])
             for block, events in in_blocks(known, np.argsort(order)[name], value)
         ]
-        arrays = {key: np.concatenate([part.pop(key) for part in parts]) for key in list(parts[0])}
+        arrays: dict[str, Any] = {
+            key: np.concatenate([part.pop(key) for part in parts]) for key in list(parts[0])
+        }
         if self.age_feature:
             features = np.zeros((len(arrays["codes"]), 1), np.float32)
             features[offsets_of(arrays["n_nodes"])[:-1], 0] = (ages - _TYPICAL_AGE) / _AGE_SPREAD

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from ...containers import GraphSet, offsets_of
+from ...containers import GraphSet, offsets_of, own_cells
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class NodeCoding:
     scale: np.ndarray
     # Pairs of a code and its ancestor, each by its place among the codes, from 1.
     ancestors: np.ndarray | None = None
+    node_types: dict[str, int] | None = None
 
     @classmethod
     def learn(cls, graphs: GraphSet, codes: np.ndarray, of_patients: bool) -> "NodeCoding":
@@ -28,9 +29,11 @@ class NodeCoding:
         features = _features(graphs)
         if of_patients:
             features = features[offsets_of(graphs.n_nodes)[:-1]]
-        scale = features.std(axis=0, dtype=float)
-        center = features.mean(axis=0, dtype=float)
-        coding = cls(codes, graphs.vocabulary, center, np.where(scale > 0, scale, 1))
+        own = _own_cells(graphs)
+        scale = features.std(axis=0, dtype=float, where=own)
+        center = features.mean(axis=0, dtype=float, where=own)
+        scale = np.where(scale > 0, scale, 1)
+        coding = cls(codes, graphs.vocabulary, center, scale, node_types=graphs.node_types)
         return coding.met(graphs, codes)
 
     def met(self, graphs: GraphSet, codes: np.ndarray) -> "NodeCoding":
@@ -86,7 +89,7 @@ class NodeCoding:
 
     def features(self, graphs: GraphSet) -> np.ndarray:
         """Return the nodes' standardised features."""
-        return (_features(graphs) - self.center) / self.scale
+        return np.where(_own_cells(graphs), (_features(graphs) - self.center) / self.scale, 0)
 
 
 def feature_sums(graphs: GraphSet) -> np.ndarray:
@@ -96,6 +99,11 @@ def feature_sums(graphs: GraphSet) -> np.ndarray:
 
 def _features(graphs: GraphSet) -> np.ndarray:
     return np.empty((graphs.n_nodes.sum(), 0)) if graphs.features is None else graphs.features
+
+
+def _own_cells(graphs: GraphSet) -> np.ndarray | bool:
+    """Return where the features are a node's own, and not the zeros of another type's columns."""
+    return True if graphs.node_types is None else own_cells(graphs.codes, graphs.node_types)
 
 
 def _described(has_codes: bool, n_features: int) -> str:

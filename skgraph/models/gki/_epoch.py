@@ -89,6 +89,8 @@ def overview(parts: Sequence[GraphSet], batch_size: int, seed: int) -> Overview:
     codes = measured = np.empty(0, np.int64)
     n_graphs = n_nodes = n_steps = 0
     for part in parts:
+        if part.node_types is not None and len(parts) > 1:
+            raise ValueError("Graphs with types of node cannot come in parts. Give them to fit.")
         if part.codes is not None:
             codes = np.union1d(codes, np.unique(part.codes))
         if part.values is not None:

@@ -109,6 +109,7 @@ class Fitted:
 
     def embed(self, graphs: GraphSet, device: torch.device) -> np.ndarray:
         """Return a vector for each graph."""
+        graphs = graphs.with_node_types(self.coding.node_types)
         self.check(graphs)
         vectors = np.empty((len(graphs), self.n_outputs), np.float32)
         start = 0
