@@ -35,6 +35,7 @@ from .models import CoxModel as CoxModel
 from .models import GKIEmbedder as GKIEmbedder
 from .models import GraphSAGEClassifier as GraphSAGEClassifier
 from .models import HinSAGEClassifier as HinSAGEClassifier
+from .models import NestedParamsMixin as NestedParamsMixin
 from .models import PatientSearch as PatientSearch
 from .models import PrivateCoxModel as PrivateCoxModel
 from .models import PrivateHinSAGEClassifier as PrivateHinSAGEClassifier

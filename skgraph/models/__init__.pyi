@@ -1,8 +1,6 @@
 from ._baselines import logistic as logistic
 from ._baselines import mlp as mlp
 from ._baselines import random_forest as random_forest
-from ._custom import restore_module as restore_module
-from ._custom import train_module as train_module
 from ._search import PatientSearch as PatientSearch
 from .cox import CoxModel as CoxModel
 from .forest import SurvivalForest as SurvivalForest
@@ -12,4 +10,7 @@ from .private_cox import PrivateCoxModel as PrivateCoxModel
 from .sage import GraphSAGEClassifier as GraphSAGEClassifier
 from .sage import HinSAGEClassifier as HinSAGEClassifier
 from .sage import check_labels as check_labels
+from .training import NestedParamsMixin as NestedParamsMixin
 from .training import resolve_device as resolve_device
+from .training import restore_module as restore_module
+from .training import train_module as train_module

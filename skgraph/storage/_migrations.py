@@ -18,6 +18,7 @@ from ._guided_cuts import unlisted_exposures
 from ._names import own_name
 from ._walk import parts
 
+_NO_SKORCH = {"optimizer": None, "callbacks": None}
 # By a class's stored name: each attribute that a file may lack, and the value that it then has.
 _LACKING: dict[str, dict[str, Any]] = {
     "TableEncoder": {"max_codes": MOST_CODES, "sparse_output": True, "parents": None},
@@ -36,7 +37,8 @@ _LACKING: dict[str, dict[str, Any]] = {
         "_reads_text": False,
     },
     "HistoryCounts": {"_kinds": None, "_reads_text": False},
-    "GKIEmbedder": {"forecast_weight": "auto", "count_weight": 0},
+    "GKIEmbedder": {"forecast_weight": "auto", "count_weight": 0, **_NO_SKORCH},
+    "SNFGraphBuilder": {"weighted": True},
     "CoxModel": {
         "missing": "drop",
         "strata": None,

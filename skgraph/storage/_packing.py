@@ -15,6 +15,7 @@ import pandas as pd
 
 from ..containers import Ontology
 from ..graphs import Nearest, build_index
+from ._torch import TORCH_MAKERS, torch_parts
 from ._walk import rebuilt
 
 
@@ -50,6 +51,9 @@ def _packed(value: Any) -> Any:
         new = copy.copy(value)
         del new._metadata_request
         return new
+    found = torch_parts(value)
+    if found:
+        return Packed(found[0], pack(found[1]))
     for kind, (classes, split) in _SPLITTERS.items():
         if isinstance(value, classes):
             return Packed(kind, pack(split(value)))
@@ -110,4 +114,5 @@ _MAKERS: dict[str, Callable[..., Any]] = {
     "range": range,
     "member": lambda kind, name: kind.__members__[name],
     "frozenset": lambda *items: frozenset(items),
+    **TORCH_MAKERS,
 }

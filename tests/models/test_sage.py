@@ -13,7 +13,7 @@ from skgraph.containers.graphs._cohort_graph import Reference, Relation
 from skgraph.models.sage import _steps
 from skgraph.models.sage._batches import Batcher
 from skgraph.models.sage._network import MemberLoss
-from skgraph.models.training import LeanAdam, restore
+from skgraph.models.training import restore
 
 CPU = torch.device("cpu")
 
@@ -72,20 +72,6 @@ def test_embeddings_equal_pygs_layers_on_the_whole_graph(kind, n_layers):
     found = network.embed(Batcher(graph, n_layers, torch.float64, CPU).batch(rows))[member]
     assert found.abs().sum() > 0
     assert_allclose(found.detach(), new[rows].detach(), atol=1e-10)
-
-
-def test_lean_adam_takes_the_steps_of_torchs():
-    def trained(optimizer):
-        weights = [torch.linspace(-1, 2, size, requires_grad=True) for size in (3, 4)]
-        groups = [{"params": weights[:1], "weight_decay": 5}, {"params": weights[1:]}]
-        optimizer = optimizer([*groups, {"params": []}], lr=0.1)
-        for _ in range(9):
-            optimizer.zero_grad()
-            torch.cat(weights).sin().sum().backward()
-            optimizer.step()
-        return torch.cat(weights).detach()
-
-    assert_allclose(trained(LeanAdam), trained(torch.optim.Adam), atol=1e-6)
 
 
 def neighbour_task(n=600):

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ...containers import GRAPH_SET, NUMBERS, GraphSet, as_graph_set, offsets_of, with_flow
 from ...utils import Seed, check_count, check_flag, check_number, check_option
-from ..training import AnnealedAdam, predicting_device, resolve_device, train
+from ..training import predicting_device, resolve_device, train
 from ._batch import Architecture
 from ._coding import NodeCoding
 from ._epoch import Epoch, EpochInParts, Overview, overview
@@ -321,15 +321,13 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         forecast_weight = (
             _FORECAST_WEIGHT if self.forecast_weight == "auto" else self.forecast_weight
         )
-        schedule: dict[str, Any] = {}
-        if targets:
-            schedule = {"optimizer": AnnealedAdam, "optimizer__n_steps": n_epochs * len(epoch)}
         trained, losses = train(
             module,
             InfomaxLoss,
             epoch,
             seed=rng.randint(2**31),
             device=device,
+            annealed=targets is not None,
             progress=bool(self.verbose),
             verbose=0,
             lr=self.learning_rate,
@@ -338,7 +336,6 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
             criterion__balance=self.balance_loss,
             criterion__clustering_weight=self.clustering_weight,
             criterion__forecast_weight=forecast_weight,
-            **schedule,
         )
         heads = {name: trained.pop(name) for name in list(trained) if not name.startswith(_ENCODER)}
         weights = {name.removeprefix(_ENCODER): w for name, w in trained.items()}

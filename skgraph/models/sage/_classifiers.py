@@ -20,7 +20,7 @@ from ...containers import (
     with_traits,
 )
 from ...utils import Seed, check_count, check_number, check_size
-from ..training import LeanAdam, Shuffled, predicting_device, resolve_device, restore, train
+from ..training import Shuffled, predicting_device, resolve_device, restore, train
 from ._batches import Batcher, Sample, Schema
 from ._labels import check_labels
 from ._network import PENALTIES, MemberLoss, SageNetwork
@@ -169,15 +169,14 @@ class _SageClassifier(ClassifierMixin, BaseEstimator):
             patience=self.patience,
             seed=rng.randint(2**31),
             device=device,
-            optimizer=LeanAdam,
             lr=self.learning_rate,
             max_epochs=self.max_epochs,
             verbose=self.verbose,
             # The loss is a mean over patients and members.
-            optimizer__param_groups=[
-                (names, {"weight_decay": factor * self.alpha / (len(known) * self.n_members)})
+            penalties={
+                names: factor * self.alpha / (len(known) * self.n_members)
                 for names, factor in PENALTIES.items()
-            ],
+            },
         )
         return self
 

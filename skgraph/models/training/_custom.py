@@ -1,23 +1,18 @@
 """The public way into the skorch adapter, for modules that skgraph did not write."""
 
 import copy
+import functools
 from collections.abc import Callable, Iterator, Mapping, Sized
 from typing import Any
 
 import torch
 from sklearn.utils import check_random_state
 
-from ..utils import Seed, check_count, check_number
-from .training import (
-    Counted,
-    Module,
-    Step,
-    Weights,
-    predicting_device,
-    resolve_device,
-    restore,
-    train,
-)
+from ...utils import Seed, check_count, check_number
+from ._devices import Module, Weights, predicting_device, resolve_device, restore
+from ._net import ClassifierNet, Counted, Net, Step
+from ._params import SKORCH_PREFIXES
+from ._train import train
 
 
 def train_module(
@@ -30,11 +25,15 @@ def train_module(
     learning_rate: float = 0.01,
     weight_decay: float = 0.0,
     patience: int = 5,
+    optimizer: Any = None,
+    callbacks: list[Any] | None = None,
+    weights: Weights | None = None,
     random_state: Seed = None,
     device: str = "auto",
     verbose: int = 0,
+    **nested: Any,
 ) -> tuple[Weights, list[dict[str, float]]]:
-    """Train a torch module with Adam, through the skorch adapter that skgraph's models use.
+    """Train a torch module through the skorch adapter that skgraph's models use.
 
     Call it in an estimator's ``fit``, keep the weights, and predict with :func:`restore_module`.
     The caller's random streams are left as they were, and Ctrl-C is raised, not swallowed.
@@ -56,21 +55,34 @@ def train_module(
         0 gives the untrained control.
     learning_rate : float, default=0.01
     weight_decay : float, default=0.0
+        If not 0, it goes to the optimizer.
     patience : int, default=5
         Epochs without gain on `validation` after which training stops.
+    optimizer : class, optional
+        One of torch's, or your own. By default Adam.
+    callbacks : list, optional
+        skorch's callbacks, or your own. They see a batch as its input and its first target. Scorers
+        take the net for a classifier if `criterion` is a ``CrossEntropyLoss``. An ``EarlyStopping``
+        replaces `patience`.
+    weights : dict of ndarray, optional
+        Start from these, as an earlier call returned them. The optimizer starts afresh.
     random_state : int or RandomState, optional
         Seeds all that draws from torch: the weights, dropout and a ``DataLoader``'s shuffling.
     device : str, default="auto"
         "cpu", "cuda" or "cuda:N"; "auto" takes a GPU if there is one.
     verbose : int, default=0
         If not 0, show a progress bar.
+    **nested
+        As in skorch: ``optimizer__momentum=0.9``, or ``callbacks__NAME__gamma=0.5``.
+        :class:`NestedParamsMixin` lets your estimator take them too.
 
     Returns
     -------
     weights : dict of ndarray
         The module's state, which loads on any device.
     history : list of dict
-        For each epoch: ``epoch``, ``train_loss``, any ``valid_loss``, and the loss's terms.
+        For each epoch: ``epoch``, ``train_loss``, any ``valid_loss``, the loss's terms, and the
+        numbers that callbacks record.
 
     Examples
     --------
@@ -90,6 +102,11 @@ def train_module(
     check_count("patience", patience)
     check_number("learning_rate", learning_rate)
     check_number("weight_decay", weight_decay, zero=True)
+    for name in nested:
+        if not name.startswith(SKORCH_PREFIXES):
+            raise TypeError(f"train_module() got an unexpected keyword argument {name!r}")
+    if weight_decay:
+        nested.setdefault("optimizer__weight_decay", weight_decay)
     target = resolve_device(device)
     return train(
         module,
@@ -99,12 +116,16 @@ def train_module(
         patience=patience,
         seed=check_random_state(random_state).randint(2**31),
         device=target,
+        start=weights,
         progress=bool(verbose),
+        net_class=ClassifierNet if isinstance(criterion, torch.nn.CrossEntropyLoss) else Net,
+        optimizer=optimizer,
+        callbacks=callbacks,
         verbose=0,
         lr=learning_rate,
         max_epochs=max_epochs,
         criterion__loss=criterion,
-        optimizer__weight_decay=weight_decay,
+        **nested,
     )
 
 
@@ -112,7 +133,8 @@ def restore_module(module: Callable[[], Module], weights: Weights, device: str =
     """Rebuild a module that :func:`train_module` trained, ready to predict.
 
     It is in evaluation mode, needs no gradients, and works in double precision so that rounding
-    does not show a patient's batch. Give it inputs of type ``torch.float64`` on its device.
+    does not show a patient's batch. It brings its inputs to that precision and to its device,
+    so it takes them as they were in training, and a graph as ``to_pyg`` returns it.
 
     Parameters
     ----------
@@ -132,11 +154,18 @@ def restore_module(module: Callable[[], Module], weights: Weights, device: str =
     >>> import functools, numpy as np, torch, skgraph as sg
     >>> line = functools.partial(torch.nn.Linear, 1, 1, bias=False)
     >>> restored = sg.restore_module(line, {"weight": np.array([[3.0]])}, "cpu")
-    >>> restored(torch.tensor([2.0]).double()).item()
+    >>> restored(torch.tensor([2.0])).item()
     6.0
     """
     _check_factory(module)
-    return restore(module, weights, predicting_device(device)).requires_grad_(False)
+    target = predicting_device(device)
+    restored = restore(module, weights, target).requires_grad_(False)
+    restored.register_forward_pre_hook(functools.partial(_doubled, target), with_kwargs=True)
+    return restored
+
+
+def _doubled(device: torch.device, module: Any, args: Any, kwargs: Any) -> Any:
+    return _moved((args, kwargs), device, torch.float64)
 
 
 def _check_factory(module: Any) -> None:
@@ -172,14 +201,20 @@ class _Steps:
             yield Counted(value, _size(value, *targets)), tuple(targets)
 
 
-def _moved(value: Any, device: torch.device) -> Any:
+def _moved(value: Any, device: torch.device, dtype: torch.dtype | None = None) -> Any:
+    """Return `value` with its tensors on `device`, and those of real numbers perhaps as `dtype`."""
+    move = functools.partial(_moved, device=device, dtype=dtype)
+    if torch.is_tensor(value):
+        return value.to(device, dtype if value.is_floating_point() else None)
+    if hasattr(value, "stores"):
+        # It is PyG's, which would change the caller's own graph.
+        return copy.copy(value).apply(move)
     if hasattr(value, "to"):
-        # PyG's `to` would move the caller's own graph.
-        return (value if torch.is_tensor(value) else copy.copy(value)).to(device)
+        return copy.copy(value).to(device)
     if isinstance(value, Mapping):
-        return {key: _moved(item, device) for key, item in value.items()}
+        return {key: move(item) for key, item in value.items()}
     if isinstance(value, tuple | list):
-        return getattr(value, "_make", type(value))([_moved(item, device) for item in value])
+        return getattr(value, "_make", type(value))([move(item) for item in value])
     return value
 
 
