@@ -57,9 +57,9 @@ class View:
         self.kernel = self._affinity(columns[:, :n_neighbors], squared[:, :n_neighbors])
         self.first_status = self.status(self._affinity(columns, squared))
 
-    def kernel_of(self, points: np.ndarray) -> sparse.csr_array:
-        """Return new patients' affinities to their neighbours."""
-        return self._affinity(*self._nearest(points, self.n_neighbors, own=False))
+    def affinities(self, points: np.ndarray, k: int, *, own: bool) -> sparse.csr_array:
+        """Return each row's affinities to its `k` nearest training rows, which add up to one."""
+        return self._affinity(*self._nearest(points, k, own))
 
     def neighborhoods(self) -> sparse.csr_array:
         """Return S, in which each training patient is among their own neighbours."""
@@ -120,6 +120,12 @@ def hub_lift(squared: np.ndarray) -> np.ndarray:
 def with_self(others: sparse.csr_array, share: float) -> sparse.csr_array:
     """Put a share of each row's weight on the patient, and the rest on the others."""
     return sparse.csr_array((1 - share) * others + share * sparse.eye_array(others.shape[0]))
+
+
+def averaged(networks: Sequence[sparse.csr_array], n_out: int) -> sparse.csr_array:
+    """Return the plain mean of the views' networks, with the `n_out` largest in each row."""
+    mean = sum(networks) / len(networks)
+    return _largest_of_product(mean, sparse.eye_array(networks[0].shape[1]), n_out)
 
 
 def cross_view(statuses: Sequence[sparse.csr_array]) -> list[sparse.csr_array]:

@@ -10,9 +10,9 @@ from scipy import sparse
 from sklearn.utils import Tags
 
 from ..containers import CohortGraph, select_columns, with_traits
-from ..utils import check_count, check_number, check_size
+from ..utils import check_count, check_flag, check_number, check_size
 from ._builder import BaseGraphBuilder, as_features, new_encoder
-from ._fusion import View, cross_view, diffuse
+from ._fusion import View, averaged, cross_view, diffuse
 from ._nearest import is_approximate
 
 _MOST_DENSE = 10_000
@@ -44,7 +44,10 @@ class SNFGraphBuilder(BaseGraphBuilder):
         Width of the kernel, relative to how much a patient's neighbours differ in distance. A
         smaller one gives more of the weight to the nearest.
     n_iter : int, default=5
-        Rounds of fusion. Each leaves less of the starting networks.
+        Rounds of fusion. Each leaves less of the starting networks. 0 takes their plain mean, as
+        the survival paper's Algorithm 1 does, and discounts no distance.
+    weighted : bool, default=True
+        Weigh a link by its fused similarity. With False all weigh the same, as in that paper.
     n_candidates : int, "auto" or None, default="auto"
         Similarities kept for each patient between rounds, at least `n_neighbors`. "auto" is 100, or
         that least number above 20,000 patients. None keeps all: the dense algorithm, which is
@@ -102,6 +105,7 @@ class SNFGraphBuilder(BaseGraphBuilder):
         n_neighbors: int = 20,
         mu: float = 0.5,
         n_iter: int = 5,
+        weighted: bool = True,
         n_candidates: int | str | None = "auto",
         search: str = "auto",
         encoder: Any = None,
@@ -110,6 +114,7 @@ class SNFGraphBuilder(BaseGraphBuilder):
         self.n_neighbors = n_neighbors
         self.mu = mu
         self.n_iter = n_iter
+        self.weighted = weighted
         self.n_candidates = n_candidates
         self.search = search
         self.encoder = encoder
@@ -117,7 +122,8 @@ class SNFGraphBuilder(BaseGraphBuilder):
     def learn(self, table: pd.DataFrame, features: np.ndarray, y: Any) -> CohortGraph:
         """Fuse the views of the training rows into one graph."""
         check_count("n_neighbors", self.n_neighbors)
-        check_count("n_iter", self.n_iter)
+        check_count("n_iter", self.n_iter, 0)
+        check_flag("weighted", self.weighted)
         check_number("mu", self.mu)
         n_candidates: Any = self.n_candidates
         if n_candidates == "auto":
@@ -136,24 +142,24 @@ class SNFGraphBuilder(BaseGraphBuilder):
             as_features(encoder.fit_transform(table[columns], y))
             for columns, encoder in self._encoders
         ] or [features]
-        self._n_kept, is_fused = self.n_neighbors, len(points) > 1
-        if is_fused:
+        self._n_kept = self.n_neighbors
+        if len(points) > 1:
             self._n_kept = max(self._n_kept, min(n_candidates or len(table), len(table)))
+        is_fused = len(points) > 1 and self.n_iter > 0
+        n_status = self._n_kept if is_fused else self.n_neighbors
         self._views = [
-            View(view, self.n_neighbors, self.mu, self._n_kept, approximate, is_fused=is_fused)
+            View(view, self.n_neighbors, self.mu, n_status, approximate, is_fused=is_fused)
             for view in points
         ]
         self._others = self._fuse() if is_fused else []
-        edges = self._last_round([view.kernel for view in self._views], own=True)
-        return CohortGraph.from_edges(features, edges)
+        return CohortGraph.from_edges(features, self._links(points, own=True))
 
     def link(self, table: pd.DataFrame, features: np.ndarray) -> Any:
         """Link each row to the training rows by the fusion's last round."""
         points = [
             as_features(encoder.transform(table[columns])) for columns, encoder in self._encoders
         ] or [features]
-        kernels = [view.kernel_of(rows) for view, rows in zip(self._views, points, strict=True)]
-        return self._last_round(kernels, own=False)
+        return self._links(points, own=False)
 
     def _view_columns(self, table: pd.DataFrame) -> list[list[Hashable]]:
         if self.views is None:
@@ -185,6 +191,19 @@ class SNFGraphBuilder(BaseGraphBuilder):
                 ]
             )
         return others
+
+    def _links(self, points: list[np.ndarray], own: bool) -> sparse.csr_array:
+        """Return the links of rows that each view places at `points`: with `own`, the fitted."""
+        pairs = list(zip(self._views, points, strict=True))
+        if len(pairs) > 1 and not self._others:
+            networks = [view.affinities(rows, self._n_kept, own=own) for view, rows in pairs]
+            links = averaged(networks, self.n_neighbors).sorted_indices()
+        elif own:
+            links = self._last_round([view.kernel for view in self._views], own)
+        else:
+            kernels = [view.affinities(rows, self.n_neighbors, own=own) for view, rows in pairs]
+            links = self._last_round(kernels, own)
+        return links if self.weighted else links.sign()
 
     def _last_round(self, kernels: list[sparse.csr_array], own: bool) -> sparse.csr_array:
         if not self._others:

@@ -46,9 +46,7 @@ ROWS = st.lists(st.tuples(st.integers(0, 2), DAYS, st.none() | DAYS), max_size=2
 @given(ROWS, DAYS)
 def test_graphs_follow_the_definition(rows, index_time):
     histories = histories_of(rows, 3, age=[30, 40, 50], index_time=index_time)
-    graphs = sg.EHRGraphBuilder(min_patients=1, max_links=25, weights="raw").fit_transform(
-        histories
-    )
+    graphs = sg.create("paper-ehr").fit_transform(histories)
     for patient, age in enumerate([30, 40, 50]):
         own = [row for row in rows if row[0] == patient]
         assert named_edges(graphs[patient]) == edges_by_definition(own, age, index_time)

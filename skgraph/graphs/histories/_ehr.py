@@ -86,9 +86,10 @@ class EHRGraphBuilder(BaseGraphBuilder):
         Cut ICD-9 and ICD-10 codes to their category, so that E78.5 becomes E78. This takes codes
         that name their system, as ICD10:E785 does, and any of that shape whose kind is missing or
         begins with diag, condition, dx, icd or problem. Give other systems a kind of their own.
-    max_links : int, default=4
+    max_links : int or None, default=4
         Between two moments, each event of the larger links to at most this many of the smaller.
-        Small moments are thus linked in full, and edges stay linear in events.
+        Small moments are thus linked in full, and edges stay linear in events. None links every
+        pair, as the paper does, so edges can grow with the square of a moment's events.
     weights : {"scaled", "raw"}, default="scaled"
         "scaled" gives gap / (gap + `typical_gap_`), and age / 100. "raw" gives the paper's days
         and years, whose range swamps a network's inputs.
@@ -161,7 +162,7 @@ class EHRGraphBuilder(BaseGraphBuilder):
         *,
         min_patients: int = 3,
         roll_up: bool = False,
-        max_links: int = 4,
+        max_links: int | None = 4,
         weights: str = "scaled",
         age_feature: bool = True,
         values: bool = True,
@@ -186,7 +187,8 @@ class EHRGraphBuilder(BaseGraphBuilder):
     def fit_parts(self, parts: Iterable[Histories]) -> Self:
         """Fit as `fit` does, to histories that come in parts and share no patient."""
         check_count("min_patients", self.min_patients)
-        check_count("max_links", self.max_links)
+        if self.max_links is not None:
+            check_count("max_links, unless None,", self.max_links)
         check_option("weights", self.weights, ["scaled", "raw"])
         for name in ("roll_up", "age_feature", "values", "warm_start"):
             check_flag(name, getattr(self, name))
@@ -345,9 +347,8 @@ class EHRGraphBuilder(BaseGraphBuilder):
         by_node["codes"] = events.name, patient_code
         timeline = Timeline(events.patient, events.time)
         first = timeline.first_events()
-        source, target = np.hstack(
-            [timeline.to_next(self.max_links), timeline.past_end(events.end, self.max_links)]
-        )
+        most = self.max_links or len(events.time)
+        source, target = np.hstack([timeline.to_next(most), timeline.past_end(events.end, most)])
         gap = events.time[target] - events.time[source]
         if self.weights == "scaled":
             gap = gap / (gap + self.typical_gap_)
