@@ -3,10 +3,7 @@
 import pandas as pd
 from common import markdown
 from joblib import Parallel, delayed
-from sklearn.preprocessing import StandardScaler, normalize
 from vectors import (
-    PAPER_BUILDER,
-    PAPER_EMBEDDER,
     gki,
     is_admission_entry,
     prediction_scores,
@@ -16,7 +13,6 @@ from vectors import (
 )
 
 VARIANTS = {
-    "the paper's settings": {"builder": PAPER_BUILDER, **PAPER_EMBEDDER},
     **{
         f"{encoder}, {n} landmarks": {"encoder": encoder, "n_landmarks": n}
         for encoder in ("gcn", "gat", "gin")
@@ -32,8 +28,6 @@ def measure(histories, params):
     for suffix, epochs in (("", {}), (", untrained", {"max_epochs": 0})):
         model = gki(**params | epochs, count_weight=0)
         vectors = model.fit_transform(histories)
-        if not model[-1].whiten:
-            vectors = normalize(StandardScaler().fit_transform(vectors))
         scores = prediction_scores(vectors, patients["died"], n_repeats=1)
         scores["P@10"] = search_scores(vectors, patients["admission_diagnosis"])["P@10"]
         row |= {name + suffix: score for name, score in scores.items()}

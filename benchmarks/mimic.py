@@ -6,11 +6,10 @@ import pandas as pd
 from cohorts import data
 from common import markdown
 from vectors import (
-    PAPER_BUILDER,
-    PAPER_EMBEDDER,
-    gki,
+    papers_gki,
     prediction_scores,
     search_scores,
+    standardised,
     with_controls,
     without,
 )
@@ -35,12 +34,16 @@ def measure(model, others, cohorts, blinded):
     """Pre-train on everyone else, and score the frozen vectors of the cohorts."""
     patients, row = cohorts.patients, {}
     vectors = model.fit(others).transform(cohorts)
+    # The paper's vectors are plain sums, and it searches them by the inner product.
+    is_summed = model[-1].get_params().get("pooling") == "sum"
+    by = "inner" if is_summed else "cosine"
+    features = standardised(vectors) if is_summed else vectors
     for name, members in patients.groupby("cohort"):
         if min(members["died"].sum(), (~members["died"]).sum()) >= FEWEST_DEATHS:
-            scores = prediction_scores(vectors[members.index], members["died"], n_repeats=5)
+            scores = prediction_scores(features[members.index], members["died"], n_repeats=5)
             row |= {f"{name} {metric}": score for metric, score in scores.items()}
-    row |= search_scores(vectors, patients["cohort"])
-    blind = search_scores(model.transform(blinded), patients["cohort"])
+    row |= search_scores(vectors, patients["cohort"], by)
+    blind = search_scores(model.transform(blinded), patients["cohort"], by)
     return row | {f"{metric}, no diagnoses": score for metric, score in blind.items()}
 
 
@@ -67,7 +70,7 @@ def main(argv=None):
     epochs = {} if args.epochs is None else {"max_epochs": args.epochs}
     models = with_controls(**epochs)
     if args.paper_settings:
-        models["GKI, the paper's settings"] = gki(PAPER_BUILDER, **PAPER_EMBEDDER | epochs)
+        models["GKI, the paper's settings"] = papers_gki(**epochs)
     rows = {name: measure(model, others, cohorts, blinded) for name, model in models.items()}
     table = pd.DataFrame({"paper": PAPER} | rows)
     print(markdown(table.astype(object).where(table.notna(), "")))

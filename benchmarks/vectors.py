@@ -19,23 +19,6 @@ from sklearn.preprocessing import FunctionTransformer, Normalizer, StandardScale
 
 import skgraph as sg
 
-PAPER_BUILDER = {"weights": "raw", "age_feature": False, "values": False}
-PAPER_EMBEDDER = {
-    "landmark_init": "random",
-    "gamma": 1,
-    "pooling": "sum",
-    "include_inputs": False,
-    "normalize": False,
-    "whiten": False,
-    "temperature": 0.01,
-    "balance_loss": False,
-    "clustering_weight": 1,
-    "loss_nodes": None,
-    "dropout": 0,
-    "max_epochs": 100,
-    "learning_rate": 1e-4,
-}
-
 
 def read_eicu():
     """Return the eICU demo's histories."""
@@ -55,10 +38,15 @@ def is_admission_entry(events):
     return (events["kind"] == "diagnosis") & ~events["code"].str.contains("|", regex=False)
 
 
-def gki(builder=None, **params):
+def gki(**params):
     """Return a pipeline from histories to GKI's vectors."""
     embedder = sg.GKIEmbedder(**{"random_state": 0} | params)
-    return make_pipeline(sg.EHRGraphBuilder(**builder or {}), embedder)
+    return make_pipeline(sg.EHRGraphBuilder(), embedder)
+
+
+def papers_gki(**params):
+    """Return that pipeline as the paper has it."""
+    return make_pipeline(sg.create("paper-ehr"), sg.create("paper-gki", random_state=0, **params))
 
 
 def _codes_and_age(histories):
@@ -115,6 +103,11 @@ def logistic(**params):
     return GridSearchCV(model, {"C": np.logspace(-2, 2, 9)}, scoring="roc_auc", cv=5)
 
 
+def standardised(vectors):
+    """Scale the columns alike, to the mean squared length of one that `logistic` expects."""
+    return StandardScaler().fit_transform(vectors) / vectors.shape[1] ** 0.5
+
+
 def prediction_scores(vectors, y, n_repeats, n_folds=10):
     """Return AUROC and macro F1. Classes are balanced, or nobody would be called positive."""
     folds = RepeatedStratifiedKFold(n_splits=n_folds, n_repeats=n_repeats, random_state=0)
@@ -125,8 +118,8 @@ def prediction_scores(vectors, y, n_repeats, n_folds=10):
     return {"AUROC": scores["test_roc_auc"].mean(), "macro F1": scores["test_f1_macro"].mean()}
 
 
-def search_scores(vectors, labels):
+def search_scores(vectors, labels, metric="cosine"):
     """Return the precision of each labelled patient's nearest among the other labelled ones."""
     has_label = pd.notna(labels).to_numpy()
-    search = sg.PatientSearch(metric="cosine").fit(vectors[has_label], labels[has_label])
+    search = sg.PatientSearch(metric=metric).fit(vectors[has_label], labels[has_label])
     return {f"P@{k}": search.precision_at_k(k=k) for k in (1, 10) if k < has_label.sum()}

@@ -207,6 +207,7 @@ def test_public_names_have_an_example_and_describe_their_parameters(name):
 
 def test_the_estimators_cite_their_methods():
     names = sg.components().query("distribution == 'skgraph' and kind != 'reader'")["name"]
+    names = names[~names.str.startswith("paper-")]
     made = map(sg.create, set(names) - {"counts"})
     own = [estimator for estimator in made if estimator.__module__.startswith("skgraph")]
     assert len(own) == 14
@@ -218,9 +219,9 @@ def test_every_built_in_estimator_can_be_created():
     assert table.groupby("kind")["name"].agg(" ".join).to_dict() == {
         "privatizer": "k-anonymity laplace",
         "synthesizer": "synthetic",
-        "graph_builder": "knowledge snf cosine ehr",
+        "graph_builder": "knowledge snf cosine ehr paper-snf paper-cosine paper-ehr",
         "model": "graphsage hinsage private-hinsage gki counts cox private-cox survival-forest "
-        "random-forest mlp logistic",
+        "random-forest mlp logistic paper-graphsage paper-hinsage paper-gki paper-random-forest",
         "reader": "table gdc cbioportal adtte events mimic meds omop synthea",
     }
     assert all(hasattr(sg.create(name), "fit") for name in table.query("kind != 'reader'")["name"])

@@ -144,7 +144,7 @@ def _study(add_parser: AddParser) -> None:
         "--preset",
         choices=["decision", "paper"],
         help="decision (default) scores what each method would hand over, on all the features; "
-        "paper is the grid of Fedeli and others, and also scores protected test rows",
+        "paper has the models and grid of Fedeli and others, and also scores protected test rows",
     )
     add(
         "--epsilon",

@@ -144,6 +144,11 @@ def _reading(command: argparse.ArgumentParser) -> None:
 
 def _training(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("training").add_argument
+    add(
+        "--preset",
+        choices=["paper"],
+        help="follow Yao and others to the letter: paper-ehr, paper-gki and unscaled vectors",
+    )
     add("--builder", type=spec, metavar="NAME", help="with any :PARAM=VALUE (default: ehr)")
     add("--embedder", type=spec, metavar="NAME", help="with any :PARAM=VALUE (default: gki)")
     add("--epochs", type=int, metavar="N", help="0 for the untrained control (default: by size)")

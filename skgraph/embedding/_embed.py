@@ -23,13 +23,14 @@ from ..readers import (
 )
 from ..registry import name_of, parse_spec
 from ..storage import save, takes_histories
-from ..utils import argument, check_count, cluster, worded
+from ..utils import argument, check_count, check_option, cluster, worded
 from ._fingerprint import changed_parameters, fingerprint
-from ._in_parts import embedded, learns_in_parts, train
+from ._in_parts import embedded, is_unscaled, learns_in_parts, train
 from ._parts import Spool, parts_of
 from ._tally import Tally, require_coverage, tell_coverage
 
-DEFAULT_EMBEDDER = "gki"
+# The builder and the embedder of each preset.
+_PRESETS = {None: ("ehr", "gki"), "paper": ("paper-ehr", "paper-gki")}
 # Enough for a demonstration, which then takes seconds.
 _GENERATED_EPOCHS = 10
 _NO_SHARDS = (
@@ -47,8 +48,8 @@ class Embedding(NamedTuple):
     Attributes
     ----------
     vectors : DataFrame
-        Of length one, indexed by ``patient_id``, and with labels by ``index_time`` too. Its
-        ``attrs`` record the model, which :func:`similar` checks.
+        Of length one, except under the paper preset. Indexed by ``patient_id``, and with labels by
+        ``index_time`` too. Its ``attrs`` record the model, which :func:`similar` checks.
     model : Pipeline
         Fitted. As the `model` of :func:`embed`, it embeds later patients alike.
 
@@ -70,6 +71,7 @@ def embed(
     *,
     labels: Any = None,
     model: Any = None,
+    preset: str | None = None,
     builder: Any = None,
     embedder: Any = None,
     epochs: int | None = None,
@@ -101,6 +103,10 @@ def embed(
     model : Pipeline, optional
         A fitted one to reuse in place of training, as from :func:`load`. It is refused if it knows
         none of the codes.
+    preset : {"paper"}, optional
+        Follow Yao and others to the letter. The default `builder` and `embedder` are then
+        "paper-ehr" and "paper-gki". The model's vectors keep their own length, so that
+        :func:`similar` ranks by the paper's inner product, and not by the cosine.
     builder, embedder : str or estimator, optional
         What to train, with any parameters. By default "ehr" and "gki".
     epochs : int, optional
@@ -145,10 +151,13 @@ def embed(
     _check_files(out, save_model, inputs=[source, labels, ontology, reading])
     settings = dict(epochs=epochs, roll_up=roll_up, random_state=random_state, ontology=ontology)
     if model is None:
-        steps = untrained(builder, embedder, settings, device, verbose, is_demo=source is None)
+        chosen = chosen_parts(preset, builder, embedder)
+        steps = untrained(chosen, settings, device, verbose, is_demo=source is None)
+        if preset is not None:
+            steps.unscaled_ = True
     else:
-        training = settings | dict(builder=builder, embedder=embedder, save_model=save_model)
-        steps = _trained(model, training, device, verbose)
+        training = dict(preset=preset, builder=builder, embedder=embedder, save_model=save_model)
+        steps = _trained(model, settings | training, device, verbose)
     with contextlib.ExitStack() as stack:
         # Opened first, to find out before training if the results have nowhere to go.
         saved = None if save_model is None else stack.enter_context(whole_file(Path(save_model)))
@@ -166,7 +175,8 @@ def embed(
             train(steps, parts)
         coverage = Tally()
         tables = embedded(steps, parts, coverage, client)
-        vectors = _gathered(tables, new_record(fingerprint(steps)), write, keep_vectors)
+        record = new_record(fingerprint(steps), is_unscaled(steps))
+        vectors = _gathered(tables, record, write, keep_vectors)
         if model is not None and parts.tally["known"]:
             require_coverage(coverage, steps[0])
         tell_coverage(coverage, is_reused=model is not None)
@@ -215,16 +225,22 @@ def _check_files(out: FilePath | None, save_model: FilePath | None, inputs: list
     require_replaceable(*outputs, inputs=inputs)
 
 
+def chosen_parts(preset: str | None, builder: Any, embedder: Any) -> tuple[Any, Any]:
+    """Return the builder and the embedder that were given, or else the preset's."""
+    if preset is not None:
+        check_option(argument("preset"), preset, ["paper"])
+    usual_builder, usual_embedder = _PRESETS[preset]
+    return builder or usual_builder, embedder or usual_embedder
+
+
 def untrained(
-    builder: Any,
-    embedder: Any,
+    given: tuple[Any, Any],
     settings: dict[str, Any],
     device: str,
     verbose: int,
     is_demo: bool = False,
 ) -> Pipeline:
     """Return a builder and an embedder, with each of the `settings` that is given set in them."""
-    given = (builder or "ehr", embedder or DEFAULT_EMBEDDER)
     steps = (component(given[0], "graph_builder"), component(given[1], "model"))
     names = [name_of(part).partition(":")[0] for part in given]
     _check_flow(*steps, *names)
@@ -273,10 +289,11 @@ def _trained(model: Any, training: dict[str, Any], device: str, verbose: int) ->
         )
     # A fitted model would quietly take the CPU in place of an absent GPU.
     resolve_device(device)
-    steps = [(name, copy.copy(step)) for name, step in model.steps]
-    for _, step in steps:
+    steps = copy.copy(model)
+    steps.steps = [(name, copy.copy(step)) for name, step in model.steps]
+    for _, step in steps.steps:
         _set_those_it_has(step, {"device": device, "verbose": verbose})
-    return Pipeline(steps)
+    return steps
 
 
 def _embeds(step: Any) -> bool:

@@ -29,10 +29,13 @@ def fingerprint(model: Pipeline) -> str:
 
 
 def changed_parameters(estimator: Any) -> dict[str, Any]:
-    """Return the parameters that differ from their defaults."""
-    defaults = inspect.signature(type(estimator)).parameters
-    given = estimator.get_params(deep=False)
-    return {name: value for name, value in given.items() if np.any(value != defaults[name].default)}
+    """Return the parameters that differ from their defaults, or are nested and so have none."""
+    declared = inspect.signature(type(estimator)).parameters
+    return {
+        name: value
+        for name, value in estimator.get_params(deep=False).items()
+        if name not in declared or np.any(value != declared[name].default)
+    }
 
 
 def _settings(step: Any) -> dict[str, str]:

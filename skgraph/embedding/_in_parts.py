@@ -62,6 +62,11 @@ def train(steps: Pipeline, parts: Parts) -> None:
         embedder.fit_parts(graphs)
 
 
+def is_unscaled(steps: Pipeline) -> bool:
+    """Tell whether a model's vectors keep their own length, as those of the paper preset do."""
+    return getattr(steps, "unscaled_", False)
+
+
 def vectors_of(steps: Pipeline, histories: Histories, coverage: Tally) -> pd.DataFrame:
     """Return a vector for each row, and add to `coverage` how well the model knew the events."""
     values, is_empty = [], []
@@ -74,7 +79,7 @@ def vectors_of(steps: Pipeline, histories: Histories, coverage: Tally) -> pd.Dat
             is_empty.extend(graphs.n_nodes == 1)
         else:
             is_empty.extend(n_known(piece) == 0)
-        values.append(as_table(steps[-1], steps[1:].transform(graphs)))
+        values.append(as_table(steps[-1], steps[1:].transform(graphs), is_unscaled(steps)))
     ids = pd.Index(histories.groups, name="patient_id")
     vectors = pd.concat(values).set_axis(ids)
     if histories._is_labelled:

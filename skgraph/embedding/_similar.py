@@ -35,7 +35,8 @@ def similar(
     Parameters
     ----------
     vectors : Embedding, DataFrame or path
-        What :func:`embed` returned or wrote. Each vector has length one.
+        What :func:`embed` returned or wrote. The similarity is the inner product, which is the
+        cosine, as each vector has length one; those of the paper preset have their own.
     patient : str or int, optional
         Whose nearest to list. They are not listed themselves. A `query` of one patient needs none.
     n_neighbors : int, default=10

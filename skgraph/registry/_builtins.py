@@ -1,8 +1,25 @@
 """skgraph's own components, registered as any plugin's are. As paths, listing loads no torch."""
 
+import functools
+import pkgutil
 from typing import Any
 
 from ..hookspecs import Factories, hookimpl
+from ._papers import PAPER
+
+
+def _with_papers(paths: dict[str, str]) -> Factories:
+    """Add each component as its paper has it, if the defaults depart from that."""
+    papers = {
+        f"paper-{name}": functools.partial(_made, path, **PAPER[name])
+        for name, path in paths.items()
+        if name in PAPER
+    }
+    return {**paths, **papers}
+
+
+def _made(path: str, /, **params: Any) -> Any:
+    return pkgutil.resolve_name(path)(**params)
 
 
 @hookimpl
@@ -20,18 +37,19 @@ def skgraph_synthesizers() -> Factories:
 @hookimpl
 def skgraph_graph_builders() -> Factories:
     """Return the builders of cohort graphs (G1, G2 and G3), and of patients' own graphs."""
-    return {
+    paths = {
         "knowledge": "skgraph:KnowledgeGraphBuilder",
         "snf": "skgraph:SNFGraphBuilder",
         "cosine": "skgraph:CosineGraphBuilder",
         "ehr": "skgraph:EHRGraphBuilder",
     }
+    return _with_papers(paths)
 
 
 @hookimpl
 def skgraph_models() -> Factories:
     """Return the models and the baselines."""
-    return {
+    paths = {
         "graphsage": "skgraph:GraphSAGEClassifier",
         "hinsage": "skgraph:HinSAGEClassifier",
         "private-hinsage": "skgraph:PrivateHinSAGEClassifier",
@@ -44,6 +62,7 @@ def skgraph_models() -> Factories:
         "mlp": "skgraph.models:mlp",
         "logistic": "skgraph.models:logistic",
     }
+    return _with_papers(paths)
 
 
 @hookimpl

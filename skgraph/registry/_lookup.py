@@ -110,10 +110,12 @@ def make(spec: Spec, kind: str | None, *args: Any) -> Any:
         raise ValueError(f"{spec.name}: {error}. Write {spec.name}:parameter=value.") from None
     try:
         return factory(*args, **spec.params)
-    except (TypeError, ValueError):
-        if is_open and not args and spec.params:
-            require_parameters(spec, [*signature.parameters, *factory().get_params()])
-        raise
+    except (TypeError, ValueError) as error:
+        if not is_open or args or not spec.params:
+            raise
+        named = [name for name, own in signature.parameters.items() if own.kind != own.VAR_KEYWORD]
+        require_parameters(spec, dict.fromkeys([*named, *factory().get_params()]))
+        raise ValueError(f"{spec.name}: {error}") from error
 
 
 def make_protector(spec: Spec) -> Any:
@@ -123,10 +125,12 @@ def make_protector(spec: Spec) -> Any:
 
 
 def require_parameters(spec: Spec, known: Iterable[str]) -> None:
+    """Refuse an unknown parameter. Of ``optimizer__momentum``, only the first part is checked."""
     known = list(known)
     for name in spec.params:
-        if name not in known:
-            hint = suggestion(name, known) if known else "It takes none."
+        first = name.partition("__")[0]
+        if name not in known and first not in known:
+            hint = suggestion(first, known) if known else "It takes none."
             raise ValueError(f"{spec.name} has no parameter {name!r}. {hint}") from None
 
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 from collections.abc import Mapping
 from numbers import Real
 from pathlib import Path
@@ -28,6 +29,9 @@ _FLAGS = {"patient_id": "--id", "parents": "--ontology"}
 # Those of a release's configuration, under [reading].
 _READING = ["categorical", "numeric", "na_values", "real_values", "decimal", "sheet", "encoding"]
 _READING += ["where", "hidden_rows"]
+# How Python prints a class, a function and any other object, such as a layer or a callback.
+_CLASS, _OBJECT = r"<class '([\w.<>]+)'>", r"<([\w.<>]+) object at 0x\w+>"
+_FUNCTION = r"<function ([\w.<>]+) at 0x\w+>"
 
 
 def python_call(X: Any, arguments: Mapping[str, Any]) -> str:
@@ -53,8 +57,15 @@ def _literal(value: Any, name: Any = None) -> str:
         return repr(value)
     is_plain = hasattr(value, "get_params") or hasattr(value, "get_n_splits")
     if is_plain and "array(" not in repr(value) and "hierarchies" not in repr(value):
-        return " ".join(repr(value).split())
+        return _as_code(" ".join(repr(value).split()))
     return "..."
+
+
+def _as_code(text: str) -> str:
+    """Write the classes, functions and objects among an estimator's parameters by their names."""
+    text = re.sub(_OBJECT, r"\1(...)", text)
+    text = re.sub(_CLASS, r"\1", re.sub(_FUNCTION, r"\1", text))
+    return re.sub(r"[\w.]*<locals>\.", "", text).replace("<lambda>", "...")
 
 
 def _may_list_data(value: Any, name: Any) -> bool:

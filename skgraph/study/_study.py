@@ -83,8 +83,9 @@ def privacy_study(
     preset : {"decision", "paper"}, default="decision"
         Gives the default `models` and `privacy`. Under "decision" every method covers every
         feature, and is scored as :class:`TrainOnRelease` scores it. "paper" is the grid of Fedeli
-        and others, with noise on the numeric columns. It also scores with the test rows protected,
-        in ``auc_protected`` and so on.
+        and others, with noise on the numeric columns. Its default models are as that paper has
+        them, such as "paper-snf+paper-graphsage" under the name "snf+graphsage". It also scores
+        with the test rows protected, in ``auc_protected`` and so on.
     models : list or dict, optional
         Each is ``"model"``, ``"builder+model"``, an estimator or a pipeline; a dict also names
         them. A name may carry parameters, as in ``"cosine:threshold=0.5+graphsage"``. A logistic

@@ -69,6 +69,15 @@ def noise(plan, parameter):
     return getattr(noised[0], parameter)
 
 
+def test_the_paper_preset_has_the_papers_models_unless_others_are_named(plan):
+    def settings(flags):
+        found = plan(f"--preset paper --privacy none {flags}").pipelines["snf+graphsage"]
+        return found[0].n_iter, found[0].weighted, found[-1].estimator.n_members
+
+    assert settings("") == (0, False, 1)
+    assert settings("--models snf+graphsage") == (5, True, 5)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("preset", "chosen"), [("decision", ""), ("paper", "--preset paper")])
 def test_a_flag_changes_just_what_it_names(preset, chosen, plan):

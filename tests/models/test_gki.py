@@ -15,7 +15,6 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sksurv.util import Surv
 from torch_geometric.data import Batch, InMemoryDataset
-from vectors import PAPER_BUILDER, PAPER_EMBEDDER
 
 import skgraph as sg
 from skgraph.models.gki import _fitted
@@ -23,7 +22,9 @@ from skgraph.models.gki._batch import Collator
 from skgraph.models.gki._epoch import Epoch
 from skgraph.models.gki._loss import InfomaxLoss
 from skgraph.models.gki._network import Infomax
+from skgraph.registry._papers import PAPER
 
+PAPER_BUILDER, PAPER_EMBEDDER = PAPER["ehr"], PAPER["gki"]
 ENCODERS = ["gcn", "gat", "gin"]
 CPU = torch.device("cpu")
 

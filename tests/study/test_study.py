@@ -60,8 +60,9 @@ def test_a_search_over_train_on_release_scores_as_a_study_does():
 
 @pytest.mark.slow
 def test_the_papers_models(cohort):
-    results = study(*cohort, models=None, preset="paper").results
-    results = results.groupby("model", sort=False).first()
+    found = study(*cohort, models=None, preset="paper")
+    assert found.settings["meant"]["snf+graphsage"] == "paper-snf+paper-graphsage"
+    results = found.results.groupby("model", sort=False).first()
     assert " ".join(results.index) == (
         "survival-forest random-forest mlp knowledge+hinsage snf+graphsage cosine+graphsage"
     )

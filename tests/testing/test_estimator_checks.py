@@ -101,7 +101,9 @@ def test_no_built_in_is_left_out():
         name.partition(":")[0]
         for name in [*NAMED, *READERS, "random-forest", "adtte", "cbioportal"]
     }
-    assert checked == set(sg.components().query("distribution == 'skgraph'")["name"])
+    # A paper's component is one of these classes, and tests/test_papers.py checks its settings.
+    names = sg.components().query("distribution == 'skgraph'")["name"]
+    assert checked == set(names.str.removeprefix("paper-"))
 
 
 @estimator_checks.parametrize_with_checks([sg.PatientSearch(2)])

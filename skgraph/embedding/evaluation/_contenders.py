@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedGroupKFold
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
 
 from ...containers import Histories
 from ...graphs import HistoryCounts
@@ -30,7 +31,7 @@ Learner = Callable[[Any, np.ndarray, np.ndarray, Any], np.ndarray]
 
 
 def features(
-    name: str, steps: Pipeline, learnt: Histories, scored: Histories
+    name: str, steps: Pipeline, learnt: Histories, scored: Histories, *, unscaled: bool
 ) -> dict[str, tuple[Learner, Any, Any]]:
     """Return each model's learner, and its features of both sets. No label is used."""
     embedders = {name: clone(steps)}
@@ -39,8 +40,13 @@ def features(
         embedders[UNTRAINED][-1].set_params(max_epochs=0)
     found: dict[str, tuple[Learner, Any, Any]] = {}
     for label, embedder in embedders.items():
+        embedder.unscaled_ = unscaled
         train(embedder, Parts.whole(learnt))
         first, second = (vectors_of(embedder, own, Tally()).to_numpy() for own in (learnt, scored))
+        if unscaled:
+            # The model stays linear in the sums. Its penalties suit a mean squared length of one.
+            scaler = StandardScaler().fit(first)
+            first, second = (scaler.transform(X) / X.shape[1] ** 0.5 for X in (first, second))
         found[label] = logistic, first, second
     shared = HistoryCounts().get_params().keys() & steps[0].get_params().keys()
     counts = HistoryCounts(**{key: getattr(steps[0], key) for key in shared}).fit(learnt)

@@ -16,7 +16,7 @@ from ...files import NO, YES, FilePath, bare, column_key, is_path
 from ...registry import name_of
 from ...reporting import kept
 from ...utils import Note, argument, check_count, listing, suggestion, tell, worded
-from .._embed import DEFAULT_EMBEDDER, untrained
+from .._embed import chosen_parts, untrained
 from .._tally import tally_of, tell_known
 from ._contenders import features
 from ._result import FEW, FOLDER, Evaluation
@@ -43,6 +43,7 @@ def evaluate(
     outcome: str | None = None,
     n_labels: Sequence[int] | None = None,
     folds: int | None = None,
+    preset: str | None = None,
     builder: Any = None,
     embedder: Any = None,
     epochs: int | None = None,
@@ -75,6 +76,9 @@ def evaluate(
     folds : int, optional
         Cut all the patients into this many folds, even if they have a split. By default their
         split, or else 5. The embedder is trained once for each.
+    preset : {"paper"}, optional
+        As in :func:`embed`. The logistic model then takes the unscaled vectors, with each column
+        standardised.
     builder, embedder, epochs, roll_up, ontology, random_state, device, verbose
         As in :func:`embed`.
     out : path, optional
@@ -104,8 +108,9 @@ def evaluate(
     for size in n_labels or ():
         check_count(argument("n_labels"), size, _FEWEST_LABELS)
     settings = dict(epochs=epochs, roll_up=roll_up, ontology=ontology, random_state=random_state)
-    steps = untrained(builder, embedder, settings, device, verbose)
-    name = name_of(embedder or DEFAULT_EMBEDDER).partition(":")[0]
+    chosen = chosen_parts(preset, builder, embedder)
+    steps = untrained(chosen, settings, device, verbose)
+    name = name_of(chosen[1]).partition(":")[0]
     seed = random_state or 0
     notes: list[Note] = []
     if out is not None:
@@ -118,7 +123,7 @@ def evaluate(
     found = []
     for train, test in tqdm(splits, "Folds", disable=not verbose or len(splits) == 1):
         with kept(notes, by_kind=True):
-            models = features(name, steps, rows[train], rows[test])
+            models = features(name, steps, rows[train], rows[test], unscaled=preset is not None)
         found.append(_risks(models, y.to_numpy()[train], rows.groups[train], sizes, seed))
     with kept(notes):
         result = _result(rows, y, splits, found, name, seed)

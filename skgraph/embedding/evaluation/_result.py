@@ -27,6 +27,7 @@ _FOLDS = b"skgraph folds"
 FEW = 50
 _TITLES = {
     "gki": "GKI",
+    "paper-gki": "GKI, as in its paper",
     UNTRAINED: "The same, untrained",
     COUNTS: "Counts and values",
     BOOSTING: "Boosting",

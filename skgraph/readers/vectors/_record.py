@@ -14,6 +14,8 @@ import pandas as pd
 
 RECORD = "skgraph"
 FORMAT_VERSION = 1
+# Present only if the vectors are not scaled to length one.
+UNSCALED = "unscaled"
 # The corner of the vectors that a record keeps: a rule of thumb.
 _SAMPLE_ROWS, _SAMPLE_VALUES = 20, 8
 # A spreadsheet may keep few decimals.
@@ -22,9 +24,10 @@ _ROUNDING = 0.005
 Record = dict[str, Any]
 
 
-def new_record(model: str) -> Record:
+def new_record(model: str, is_unscaled: bool = False) -> Record:
     """Return the record of the vectors that the model with this fingerprint made."""
-    return {"format_version": FORMAT_VERSION, "model": model}
+    record: Record = {"format_version": FORMAT_VERSION, "model": model}
+    return record | {UNSCALED: True} if is_unscaled else record
 
 
 def record_file(vectors: Path) -> Path:

@@ -20,6 +20,7 @@ from ...files import ESCAPED, column_key, inert_labels, open_table, without_poin
 from ...utils import listing
 from ._record import (
     RECORD,
+    UNSCALED,
     Record,
     checked_record,
     csv_record,
@@ -42,15 +43,15 @@ _WIDEST = 16_000
 _LENGTH_ROUNDING = 0.01
 
 
-def as_table(embedder: Any, vectors: Any) -> pd.DataFrame:
-    """Return an embedder's output as vectors of length one."""
+def as_table(embedder: Any, vectors: Any, is_unscaled: bool = False) -> pd.DataFrame:
+    """Return an embedder's output as vectors of length one, unless they stay unscaled."""
     if sparse.issparse(vectors):
         width = vectors.shape[1]
         if width > _WIDEST:
             raise ValueError(f"The vectors have {width} values, and a file takes up to {_WIDEST}.")
         vectors = vectors.toarray()
     vectors = np.asarray(vectors, np.float32)
-    if not np.allclose(np.linalg.norm(vectors, axis=1), 1):
+    if not is_unscaled and not np.allclose(np.linalg.norm(vectors, axis=1), 1):
         vectors = normalize(vectors)
     names = embedder.get_feature_names_out() if hasattr(embedder, "get_feature_names_out") else []
     if not (len(names) and re.fullmatch(_VALUE, names[0])):
@@ -165,9 +166,10 @@ def read_vectors(path: Path) -> pd.DataFrame:
     vectors = _checked(values.set_axis(pd.Index(ids)), path.name)
     vectors.attrs = {}
     if record and describes(record, vectors):
-        vectors.attrs[RECORD] = new_record(record["model"])
+        vectors.attrs[RECORD] = new_record(record["model"], UNSCALED in record)
         if NO_EVENTS in record:
             vectors.attrs[NO_EVENTS] = tuple(record[NO_EVENTS])
+    _check_lengths(vectors, path.name)
     listed = no_events_file(path)
     if NO_EVENTS not in vectors.attrs and listed.is_file():
         empty = pd.read_csv(listed, dtype=str, keep_default_na=False).iloc[:, 0]
@@ -187,6 +189,7 @@ def given_vectors(table: Any) -> pd.DataFrame:
     vectors.attrs = table.attrs
     if RECORD in vectors.attrs:
         checked_record(vectors.attrs[RECORD], "The table's record")
+    _check_lengths(vectors, "the table")
     return vectors
 
 
@@ -208,15 +211,21 @@ def _checked(values: pd.DataFrame, name: str) -> pd.DataFrame:
     wrong = vectors.index[~np.isfinite(vectors).all(axis=1)]
     if len(wrong):
         raise ValueError(f"In {name}, the row of {listing(wrong, 3)} lacks a number.")
+    return vectors
+
+
+def _check_lengths(vectors: pd.DataFrame, name: str) -> None:
+    if UNSCALED in vectors.attrs.get(RECORD, ()):
+        return
     # A row of totals would be everybody's nearest patient.
     lengths = np.linalg.norm(vectors, axis=1)
     wrong = vectors.index[(np.abs(lengths - 1) > _LENGTH_ROUNDING) & (lengths > 0)]
     if len(wrong):
         raise ValueError(
             f"In {name}, the vector of {listing(wrong, 3)} does not have length one, as "
-            "skgraph embed wrote it. Remove totals, and keep every column."
+            "skgraph embed wrote it. Remove totals, and keep every column. The vectors of the "
+            "paper preset have other lengths, and need their record."
         )
-    return vectors
 
 
 def _read_parquet(path: Path) -> tuple[pd.DataFrame, Record | None]:
@@ -260,7 +269,7 @@ def _read_csv(path: Path) -> tuple[pd.DataFrame, Record | None]:
 
 
 def _numbers(column: pd.Series) -> pd.Series:
-    # No value reaches a thousand, so a comma can only be the decimal mark.
+    # A value rarely reaches a thousand, and one that is saved with both marks is refused.
     if not pd.api.types.is_numeric_dtype(column):
         column = column.astype(str).str.replace(",", ".").str.replace("\N{MINUS SIGN}", "-")
     return pd.to_numeric(column, errors="coerce").astype(np.float32)

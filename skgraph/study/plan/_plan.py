@@ -82,6 +82,9 @@ def plan_study(cohort: Cohort, folds: list[Split], seed: int, request: Request) 
     if any(_VECTOR.fullmatch(str(name)) for name in X):
         tell(Note("vectors", _VECTORS_ARE_RAW, grave=True))
         cautions.append(_VECTORS_ARE_RAW)
+    if request.meant:
+        pairs = "; ".join(f"{name} is {meant}" for name, meant in request.meant.items())
+        notes.append(f"The models have the {request.preset.name} preset's settings: {pairs}.")
     if request.tune or grids:
         private = [setting.model[0] for setting in settings if setting.model]
         notes.append(tuning_note(grids, list(dict.fromkeys([*pipelines, *private]))))
@@ -141,9 +144,8 @@ def _models(request: Request, horizons: list[float]) -> dict[str, Pipeline]:
     """Return the models. Each step that takes views gets the study's, unless it has its own."""
     models = request.models
     if models is None:
-        models = list(request.preset.models)
-        if request.views and _FUSED not in models:
-            models.append(_FUSED)
+        names = [*request.preset.models, _FUSED] if request.views else request.preset.models
+        models = {name: request.meant.get(name, name) for name in names}
     pipelines = plan_models(models, horizons)
     if request.views:
         steps = [step for pipeline in pipelines.values() for _, step in pipeline.steps]

@@ -5,12 +5,16 @@ from typing import Any, NamedTuple
 
 
 class Preset(NamedTuple):
-    """Default models and levels. With `as_released`, every method is scored as its release."""
+    """Default models and levels. With `as_released`, every method is scored as its release.
+
+    `meant` has the components that a default model stands for, where its name does not say.
+    """
 
     name: str
     models: tuple[str, ...]
     privacy: dict[str, dict[str, Any]]
     as_released: bool
+    meant: dict[str, str]
 
 
 # private-cox is left out: it ranks patients less well than private-hinsage on the development
@@ -25,6 +29,7 @@ DECISION = Preset(
         "private-hinsage": {"epsilon": [4, 2, 1, 0.5]},
     },
     as_released=True,
+    meant={},
 )
 # The grid of Fedeli and others.
 PAPER = Preset(
@@ -39,6 +44,12 @@ PAPER = Preset(
     ),
     privacy={"k-anonymity": {"k": [3, 9, 30]}, "laplace": {"epsilon": [2, 1, 0.5, 0.1]}},
     as_released=False,
+    meant={
+        "random-forest": "paper-random-forest",
+        "knowledge+hinsage": "knowledge+paper-hinsage",
+        "snf+graphsage": "paper-snf+paper-graphsage",
+        "cosine+graphsage": "paper-cosine+paper-graphsage",
+    },
 )
 PRESETS = {preset.name: preset for preset in (DECISION, PAPER)}
 
@@ -56,3 +67,8 @@ class Request(NamedTuple):
     ontologies: dict[Hashable, Any]
     # The one level of every method that has an epsilon, if the user fixed it.
     epsilon: float | None
+
+    @property
+    def meant(self) -> dict[str, str]:
+        """The components behind the preset's models. One that the user names is just that."""
+        return self.preset.meant if self.models is None else {}

@@ -133,6 +133,7 @@ def _settings(plan: Plan, origin: Origin, max_loss: float, few_events: bool) -> 
         "from_histories": origin.from_histories,
         "file": origin.file,
         "epsilon": plan.request.epsilon,
+        "meant": plan.request.meant,
         "views": [list(map(str, view)) for view in plan.request.views],
     }
     return {

@@ -152,7 +152,8 @@ class Steps:
         if outcome.get("competing_values"):
             fit += ["--event-values=1", "--competing-values=2"]
         fit += [self._horizon(), "--dictionary", f"{folder}/dictionary.csv"]
-        fit += ["--model", self._with_views(row.model)]
+        model = self.settings.get("meant", {}).get(row.model, row.model)
+        fit += ["--model", self._with_views(model)]
         fit += [flag for flag in self.flags if flag.startswith(_REPEATED)]
         return [*fit, "--out", "model.skops"]
 

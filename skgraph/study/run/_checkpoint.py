@@ -1,6 +1,7 @@
 """Finished fits on disk, each under a hash of everything that decides its result."""
 
 import contextlib
+import functools
 import inspect
 import json
 import os
@@ -21,8 +22,9 @@ from ._fold import Risks
 from ._task import Fit, Key, Task
 
 FORMAT_VERSION = 5
-_PACKAGES = ("scikit-learn", "scikit-survival", "torch", "numpy", "scipy", "pandas")
-_KNOWN = {"sklearn", "skgraph", *sys.stdlib_module_names}
+_PACKAGES = ("scikit-learn", "scikit-survival", "numpy", "scipy", "pandas")
+_TORCH = ("torch", "torch_geometric", "skorch")
+_KNOWN = {"sklearn", "skgraph", *_TORCH, *sys.stdlib_module_names}
 _PATTERN = "fit-*.json"
 # A file's clock is coarser than time's; a rule of thumb.
 _CLOCK_SECONDS = 0.05
@@ -85,7 +87,8 @@ def discard(folder: Path, since: float) -> None:
 def _study_hash(X: pd.DataFrame, y: np.ndarray) -> str:
     """Hash what all the fits share: the data, the packages' versions and skgraph's own code."""
     columns = [(repr(name), repr(column.dtype), _cells(column)) for name, column in X.items()]
-    versions = [version(name) for name in sorted({*_PACKAGES, *components()["distribution"]})]
+    packages = sorted({*_PACKAGES, *_TORCH, *components()["distribution"]})
+    versions = [version(name) for name in packages]
     own_code = [path.read_bytes() for path in sorted(Path(__file__).parents[2].rglob("*.py"))]
     return joblib.hash((FORMAT_VERSION, columns, X.index.tolist(), y, versions, own_code))
 
@@ -116,8 +119,10 @@ def _contents(value: Any) -> Iterator[str]:
         yield file_hash(value)
     elif inspect.isfunction(value):
         yield from (_code(value), _source(value))
-    elif hasattr(value, "get_params"):
-        for base in type(value).__mro__:
+    elif isinstance(value, functools.partial):
+        yield from _contents([value.func, value.args, value.keywords])
+    elif inspect.isclass(value) or hasattr(value, "get_params"):
+        for base in (value if inspect.isclass(value) else type(value)).__mro__:
             if base.__module__.partition(".")[0] not in _KNOWN:
                 yield _source(base)
                 yield from map(_code, filter(inspect.isfunction, vars(base).values()))

@@ -94,3 +94,8 @@ def test_the_fit_of_a_fused_graph_has_the_studys_views(model):
     (pipeline,) = plan_models([words[words.index("--model") + 1]], 5).values()
     assert pipeline[0].views == views
     assert "--model logistic " in steps.commands(row_of())[-1]
+
+
+def test_the_fit_of_a_presets_model_is_the_one_that_was_scored():
+    steps = steps_of(["synthetic"], meant={"snf+graphsage": "paper-snf+paper-graphsage"})
+    assert "--model paper-snf+paper-graphsage " in steps.commands(row_of(model="snf+graphsage"))[-1]
