@@ -80,6 +80,26 @@ def test_features_are_standardised_within_their_type():
     assert_allclose(embedder.fit_transform(shifted), embedder.fit_transform(patients()), atol=1e-3)
 
 
+@pytest.mark.slow
+def test_a_type_that_training_lacked_is_reported(tmp_path):
+    graphs, embedder = patients(), sg.GKIEmbedder(n_landmarks=4, **SMALL)
+    vectors = []
+    for training in (graphs[1::2], from_pyg(graphs)[1::2]):
+        sg.save(embedder.fit(training), tmp_path / "model")
+        with pytest.warns(UserWarning, match="No nodes 'test' were seen in fit"):
+            vectors.append(sg.load(tmp_path / "model").transform(graphs))
+    assert_array_equal(*vectors)
+    with pytest.raises(ValueError, match="'test' cannot begin"):
+        embedder.partial_fit(graphs)
+    assert len(embedder.partial_fit(graphs[3::4]).history_) == 2
+    with pytest.raises(ValueError, match="cannot stand in for graphs without"):
+        embedder.transform(from_pyg(graphs).to_pyg())
+    with pytest.raises(ValueError, match="'visit' have 3 features, but had 2 in fit"):
+        embedder.transform([HeteroData(visit={"x": torch.eye(3)})])
+    with pytest.raises(ValueError, match="cannot come in parts"):
+        embedder.fit_parts([from_pyg(graphs)] * 2)
+
+
 def test_what_is_not_used_is_reported_once():
     graphs = [patient(0), patient(1)]
     for data in graphs:

@@ -13,6 +13,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 from sklearn.pipeline import make_pipeline
+from torch_geometric.nn import GATv2Conv, GraphConv
 
 import skgraph as sg
 from skgraph.models.gki import _kernels
@@ -58,10 +59,20 @@ def steps(*args, **kwargs):
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=GPU)])
-@pytest.mark.parametrize("encoder", ENCODERS)
+@pytest.mark.parametrize("encoder", [*ENCODERS, GraphConv, GATv2Conv])
 def test_resident_batches_give_the_same_losses_and_gradients(device, encoder):
     found = steps(ResidentEpoch, device, encoder).cpu()
     assert_allclose(found, steps(Epoch, "cpu", encoder), rtol=1e-2, atol=2e-3)
+
+
+@pytest.mark.parametrize("device", [pytest.param("cuda", marks=GPU)])
+@pytest.mark.parametrize("forecast_weight", [0, 1])
+def test_a_pyg_layer_trains_on_a_gpu_and_embeds_alike_without_one(device, forecast_weight):
+    params = {"encoder__heads": 2, "forecast_weight": forecast_weight, "whiten": False}
+    embedder = sg.GKIEmbedder(encoder=GATv2Conv, max_epochs=20, device=device, **params)
+    vectors = embedder.fit_transform(graphs())
+    assert embedder.history_[-1]["train_loss"] < embedder.history_[0]["train_loss"]
+    assert_allclose(embedder.set_params(device="cpu").transform(graphs()), vectors, atol=1e-5)
 
 
 def test_sampled_nodes_stand_for_their_own_graphs():
@@ -81,6 +92,11 @@ def test_sampled_nodes_stand_for_their_own_graphs():
 def test_an_epoch_never_reads_a_value_back(encoder, loss_nodes):
     # Tensors on the meta device have shapes and no values, so reading one raises.
     assert steps(ResidentEpoch, "meta", encoder, loss_nodes).is_meta
+
+
+@pytest.mark.slow
+def test_nor_does_the_way_into_a_pyg_layer():
+    assert steps(ResidentEpoch, "meta", GraphConv, 3).is_meta
 
 
 def test_training_reads_its_losses_once_in_an_epoch(cohort, monkeypatch):

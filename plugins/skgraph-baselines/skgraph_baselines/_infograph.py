@@ -18,7 +18,7 @@ from ._base import Embedder, adjacency, node_labels, owners, positions
 from ._network import Graphs, InfoGraph, jensen_shannon_loss
 
 
-class InfoGraphEmbedder(Embedder):
+class InfoGraphEmbedder(sg.NestedParamsMixin, Embedder):
     """Learn a vector for each graph without labels, by matching graphs with their own nodes.
 
     A node's input is its code, or its in-degree if there are no codes, and any continuous features.
@@ -34,17 +34,23 @@ class InfoGraphEmbedder(Embedder):
     batch_size : int, default=128
         Graphs in a step. Memory grows with this times their nodes.
     learning_rate : float, default=0.01
+    optimizer : class, optional
+        One of torch's, or your own. By default Adam.
+    callbacks : list, optional
+        skorch's, or your own. No graphs are held out, so they can watch only ``train_loss``.
     device : str, default="auto"
         "auto" takes a CUDA device if there is one.
     verbose : int, default=0
         1 shows a progress bar.
     random_state : int or RandomState, optional
+    **nested
+        As in skorch: ``optimizer__momentum=0.9``, or ``callbacks__NAME__gamma=0.5``.
 
     Attributes
     ----------
     weights_ : dict of ndarray
     history_ : list of dict
-        ``epoch`` and ``train_loss``.
+        ``epoch``, ``train_loss``, and the numbers that callbacks record.
 
     Examples
     --------
@@ -56,6 +62,10 @@ class InfoGraphEmbedder(Embedder):
     (50, 96)
     """
 
+    # A model that was saved without these has neither.
+    optimizer: Any = None
+    callbacks: Any = None
+
     def __init__(
         self,
         *,
@@ -64,18 +74,24 @@ class InfoGraphEmbedder(Embedder):
         max_epochs: int = 20,
         batch_size: int = 128,
         learning_rate: float = 0.01,
+        optimizer: Any = None,
+        callbacks: list[Any] | None = None,
         device: str = "auto",
         verbose: int = 0,
         random_state: Any = None,
+        **nested: Any,
     ) -> None:
         self.hidden_size = hidden_size
         self.n_layers = n_layers
         self.max_epochs = max_epochs
         self.batch_size = batch_size
         self.learning_rate = learning_rate
+        self.optimizer = optimizer
+        self.callbacks = callbacks
         self.device = device
         self.verbose = verbose
         self.random_state = random_state
+        self.set_nested(nested)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train on a GraphSet or PyG graphs. `y` is ignored."""
@@ -100,6 +116,7 @@ class InfoGraphEmbedder(Embedder):
             random_state=self.random_state,
             device=self.device,
             verbose=self.verbose,
+            **self.training_params(),
         )
         return self
 

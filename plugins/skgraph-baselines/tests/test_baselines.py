@@ -3,6 +3,8 @@ import pytest
 import torch
 from skgraph_baselines import InfoGraphEmbedder, WLEmbedder
 from skgraph_baselines._network import InfoGraph, jensen_shannon_loss
+from sklearn.base import clone
+from skorch.callbacks import LRScheduler
 from torch_geometric.data import Batch
 from torch_geometric.nn import GINConv, WLConv, global_add_pool
 
@@ -102,3 +104,15 @@ def test_graphs_of_another_kind_are_refused(embedder):
         embedder.transform(named("b", "a"))
     with pytest.raises(ValueError, match="but got no codes"):
         embedder.transform(random_graphs(0, coded=False))
+
+
+def test_infograph_takes_an_optimizer_and_callbacks():
+    graphs = sg.EHRGraphBuilder().fit_transform(sg.make_histories(8, n_events=4, random_state=0)[0])
+    schedule = [("rate", LRScheduler("StepLR", step_size=1, gamma=0.9))]
+    given = {"optimizer": torch.optim.SGD, "callbacks": schedule, "callbacks__rate__gamma": 0.5}
+    embedder = InfoGraphEmbedder(hidden_size=4, max_epochs=3, random_state=0, **given)
+    plain = embedder.fit(graphs).history_
+    assert [epoch["event_lr"] for epoch in plain] == [0.01, 0.005, 0.0025]
+    faster = clone(embedder.set_params(optimizer__momentum=0.9)).fit(graphs).history_
+    # Momentum shows only in the second step, and so in the third loss.
+    assert (faster[:2] == plain[:2], faster[2] == plain[2]) == (True, False)

@@ -3,6 +3,8 @@
 Nodes of one Weisfeiler-Lehman colour at depth l have one embedding at layer l. So the layers, the
 kernels and the losses run once for each colour, weighted by its count, and give what a pass over
 every node does. A colour is a 64-bit hash: two that should differ coincide once in 10**19 pairs.
+
+That is known only of the built-in layers. A user's layer gets a row for each node.
 """
 
 import functools
@@ -18,6 +20,7 @@ from torch import Tensor
 
 from ...containers import GraphSet, offsets_of, owners
 from ..bags import Bags
+from ..convs import LayerMaker
 from ._coding import NodeCoding
 
 # Degrees up to this have a code each. Above it, a code covers degrees within about 20%: four
@@ -34,7 +37,7 @@ class Architecture(NamedTuple):
     n_codes: int
     n_features: int
     use_degree: bool
-    encoder: str
+    encoder: str | LayerMaker
     n_layers: int
     hidden_size: int
     n_landmarks: int
@@ -49,12 +52,17 @@ class Architecture(NamedTuple):
         """The layers that have landmarks. The nodes' inputs are layer 0."""
         return range(0 if self.include_inputs else 1, self.n_layers + 1)
 
+    @property
+    def is_built_in(self) -> bool:
+        """Whether the layers are skgraph's own, which get a self-loop on every node."""
+        return isinstance(self.encoder, str)
+
 
 class Level(NamedTuple):
     """The colours of one layer."""
 
     own: Tensor  # the colour that each had in the layer below
-    heard: Bags  # colours by colours of the layer below: the edges in, a self-loop among them
+    heard: Bags  # colours by colours of the layer below: the edges in, and any self-loop
     counts: Bags  # graphs by colours: the number of nodes
     shares: Tensor  # each colour's share of the batch's nodes
     scored: Tensor  # the colours that enter the losses over nodes
@@ -87,13 +95,29 @@ class Collator:
 
     def __call__(self, graphs: GraphSet, sample: np.ndarray | None = None) -> Batch:
         """Collate `graphs`. Only the nodes in `sample`, if given, enter the losses over nodes."""
-        graph = owners(graphs.n_nodes)
         adjacency, inputs = self.nodes(graphs)
+        if self.spec.is_built_in:
+            levels, example = self._levels_by_color(graphs, adjacency, inputs, sample)
+            inputs = tuple(values[example] for values in inputs)
+        else:
+            levels = self._levels_by_node(graphs.n_nodes, adjacency, sample)
+        codes, degrees, features = map(self.tensor, inputs)
+        sizes = self.tensor(graphs.n_nodes.astype(float))
+        return Batch(codes, degrees, features, sizes, levels, self.lineage)
+
+    def _levels_by_color(
+        self,
+        graphs: GraphSet,
+        adjacency: sparse.csr_array,
+        inputs: tuple[np.ndarray, ...],
+        sample: np.ndarray | None,
+    ) -> tuple[list[Level], np.ndarray]:
+        """Return the levels, and a node of each of the first colours."""
+        graph = owners(graphs.n_nodes)
         links = _hashed(adjacency, graphs.weights is None and self.spec.encoder != "gcn")
-        below, example = _first_colors(*inputs)
-        codes, degrees, features = (self.tensor(values[example]) for values in inputs)
+        below, first = _first_colors(*inputs)
         levels = []
-        color = below
+        color, example = below, first
         for depth in range(self.spec.n_layers + 1):
             if depth:
                 color, example = _next_colors(below, links)
@@ -114,8 +138,25 @@ class Collator:
                 )
             )
             below = color
-        sizes = self.tensor(graphs.n_nodes.astype(float))
-        return Batch(codes, degrees, features, sizes, levels, self.lineage)
+        return levels, first
+
+    def _levels_by_node(
+        self, n_nodes: np.ndarray, heard: sparse.csr_array, sample: np.ndarray | None
+    ) -> list[Level]:
+        """Return levels in which each node is a colour of its own."""
+        graph = owners(n_nodes)
+        everyone, ones = np.arange(len(graph)), np.ones(len(graph))
+        scored = everyone if sample is None else np.sort(sample)
+        stands_for = (n_nodes / np.bincount(graph[scored]))[graph[scored]]
+        parts = (
+            self.tensor(everyone),
+            self._bags(heard),
+            self._counts(graph, everyone, ones),
+            self.tensor(ones / len(ones)),
+            self.tensor(scored),
+            self._counts(graph[scored], np.arange(len(scored)), stands_for),
+        )
+        return [Level(*parts) for _ in range(self.spec.n_layers + 1)]
 
     def step(self, graphs: GraphSet, sampled: Sampler) -> tuple[Batch, tuple[Any, ...]]:
         """Return a training batch, and what its loss needs."""
@@ -129,10 +170,25 @@ class Collator:
 
     def nodes(self, graphs: GraphSet) -> tuple[sparse.csr_array, tuple[np.ndarray, ...]]:
         """Return the weights with which each node hears the others, and the nodes' inputs."""
-        adjacency = _with_self_loops(graphs)
+        adjacency = self._adjacency(*_edges(graphs), graphs.n_nodes.sum())
+        return adjacency, self._inputs(graphs, np.diff(adjacency.indptr) - self.spec.is_built_in)
+
+    def _adjacency(
+        self, source: np.ndarray, target: np.ndarray, weights: np.ndarray, n_nodes: int
+    ) -> sparse.csr_array:
+        """Return the edges by target, as the layers take them.
+
+        Parallel edges stay apart, which SciPy's own conversion would not allow.
+        """
+        if self.spec.is_built_in:
+            source, target = (np.r_[ends, np.arange(n_nodes)] for ends in (source, target))
+            weights = np.r_[weights, np.ones(n_nodes)]
+        order = np.argsort(target, kind="stable")
+        starts = offsets_of(np.bincount(target, minlength=n_nodes))
+        adjacency = sparse.csr_array((weights[order], source[order], starts), (n_nodes, n_nodes))
         if self.spec.encoder == "gcn":
-            normalize_symmetrically(adjacency)
-        return adjacency, self._inputs(graphs, np.diff(adjacency.indptr) - 1)
+            _normalize_symmetrically(adjacency)
+        return adjacency
 
     def _inputs(self, graphs: GraphSet, degree: np.ndarray) -> tuple[np.ndarray, ...]:
         """Return the nodes' codes, with 0 for none or unknown; their degrees; and features."""
@@ -164,24 +220,14 @@ class Collator:
         return torch.as_tensor(values, dtype=dtype, device=self.device)
 
 
-def _with_self_loops(graphs: GraphSet) -> sparse.csr_array:
-    """Return the batch's edges by target, with a loop of weight 1 added to each node.
-
-    Parallel edges stay apart, which SciPy's own conversion would not allow.
-    """
-    starts = offsets_of(graphs.n_nodes)
-    nodes = np.arange(starts[-1])
-    shift = np.repeat(starts[:-1], graphs.n_edges)
-    source, target = (np.r_[ends + shift, nodes] for ends in graphs.edges.T)
-    weights = np.ones(len(source))
-    if graphs.weights is not None:
-        weights[: len(shift)] = graphs.weights
-    order = np.argsort(target, kind="stable")
-    by_target = (weights[order], source[order], offsets_of(np.bincount(target)))
-    return sparse.csr_array(by_target, shape=(len(nodes),) * 2)
+def _edges(graphs: GraphSet) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the sources, targets and weights, with the nodes numbered through the batch."""
+    source, target = graphs.edges.T + np.repeat(offsets_of(graphs.n_nodes)[:-1], graphs.n_edges)
+    weights = np.ones(len(source)) if graphs.weights is None else graphs.weights.astype(float)
+    return source, target, weights
 
 
-def normalize_symmetrically(adjacency: sparse.csr_array) -> None:
+def _normalize_symmetrically(adjacency: sparse.csr_array) -> None:
     """Scale the weights in place, as a GCN does."""
     scale = np.add.reduceat(adjacency.data, adjacency.indptr[:-1]) ** -0.5
     adjacency.data *= np.repeat(scale, np.diff(adjacency.indptr)) * scale[adjacency.indices]

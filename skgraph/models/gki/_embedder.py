@@ -1,5 +1,6 @@
 """The estimator that trains Graph Kernel Infomax and embeds graphs with it."""
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,16 +12,26 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from ...containers import GRAPH_SET, NUMBERS, GraphSet, as_graph_set, offsets_of, with_flow
-from ...utils import Seed, check_count, check_flag, check_number, check_option
-from ..training import predicting_device, resolve_device, train
+from ...containers import (
+    GRAPH_SET,
+    NUMBERS,
+    GraphSet,
+    as_graph_set,
+    offsets_of,
+    with_flow,
+    without_absent_types,
+)
+from ...utils import Seed, check_count, check_flag, check_number, check_option, listing
+from ..convs import LayerMaker, layer_maker, require_graphs_apart
+from ..training import NestedParamsMixin, predicting_device, resolve_device, train
 from ._batch import Architecture
 from ._coding import NodeCoding
 from ._epoch import Epoch, EpochInParts, Overview, overview
-from ._fitted import Fitted, costs, grown
+from ._fitted import Fitted, grown
 from ._layers import ENCODERS
 from ._loss import InfomaxLoss
 from ._moments import Targets
+from ._net import InfomaxNet
 from ._network import Infomax
 from ._resident import ResidentEpoch
 
@@ -40,7 +51,9 @@ _ENCODER = "encoder."
 _CPU = torch.device("cpu")
 
 
-class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class GKIEmbedder(
+    NestedParamsMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
+):
     """Learn a vector for each graph without labels, by Graph Kernel Infomax.
 
     A graph network embeds the nodes. At each layer a node is described by its closeness to learnt
@@ -51,14 +64,19 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     moment passes a state on to the next, and training also forecasts from that state which codes
     come later, and their values. The vector then holds the states and the latest values too.
 
-    It takes a :class:`GraphSet`, a list of PyG ``Data`` or a PyG dataset. A graph's vector does not
+    It takes a :class:`GraphSet`, or PyG graphs as :meth:`GraphSet.from_pyg` reads them: a list or a
+    dataset of ``Data`` or ``HeteroData``. A graph's vector does not
     depend on the graphs that are transformed with it. The paper's settings, which differ from the
     defaults, are given in ``docs/methods/papers.md``.
 
     Parameters
     ----------
-    encoder : {"gcn", "gat", "gin"}, default="gcn"
-        Each weights its messages by the edges' weights.
+    encoder : {"gcn", "gat", "gin"} or callable, default="gcn"
+        The built-in layers are the quickest, and weight their messages by the edges' weights. Or
+        give a PyG layer's class, such as ``GATv2Conv``, or any function from the sizes in and out
+        to a layer. It gets the graphs' own nodes and edges, with no self-loop added. It gets the
+        weights if it takes ``edge_weight``, or has ``edge_dim=1``, and else ignores them. A layer
+        that lets one graph of a batch affect another is refused.
     n_layers : int, default=2
         Rounds of message passing. 0 is the control that ignores the edges.
     hidden_size : int, default=128
@@ -103,15 +121,23 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         The nodes of a graph, drawn afresh at each step, that stand for all in the losses over
         nodes. A moment counts as eight. None takes every node.
     dropout : float, default=0.2
-        On the nodes' inputs. Nodes of a batch whose inputs are equal share a mask. With
-        moments, about twice this share of a patient's codes are hidden at each step.
+        On the nodes' inputs. With a built-in layer, nodes of a batch whose inputs are equal share a
+        mask. With moments, about twice this share of a patient's codes are hidden at each step.
     max_epochs : int or "auto", default="auto"
         "auto" is enough epochs for 260 batches, or with moments 900, and at most 50. 0 gives the
         untrained control.
     batch_size : int, default=128
         Graphs in a training step; fewer if they would have over 80,000 nodes.
     learning_rate : float, default=0.005
-        With moments, the rate rises to this and then falls to nothing.
+        With moments, the rate rises to this and then falls to nothing, unless `callbacks` has an
+        ``LRScheduler``.
+    optimizer : class, optional
+        One of torch's, or your own. By default Adam.
+    callbacks : list, optional
+        skorch's, or your own. No graphs are held out, so give ``EarlyStopping`` and ``Checkpoint``
+        a ``monitor`` of the training loss, and ``EpochScoring`` a function and ``on_train=True``.
+        With ``use_caching=False``, that function can call ``net.predict(graphs)`` on any graphs,
+        for their vectors before whitening.
     mixed_precision : bool, default=False
         Train the projection heads in bfloat16. The kernels and the vectors keep full precision.
     warm_start : bool, default=False
@@ -123,12 +149,15 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     verbose : int, default=0
         1 shows a progress bar.
     random_state : int, RandomState or None, default=None
+    **nested
+        As in skorch: ``encoder__heads=2``, ``optimizer__momentum=0.9``, or
+        ``callbacks__NAME__gamma=0.5``.
 
     Attributes
     ----------
     history_ : list of dict
         For each epoch: ``epoch``, ``train_loss``, and its terms ``node_graph``, ``graph_graph``,
-        ``clustering`` and perhaps ``forecast``.
+        ``clustering`` and perhaps ``forecast``; and the numbers that callbacks record.
     weights_ : dict of ndarray
 
     References
@@ -145,15 +174,20 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     >>> embed = make_pipeline(sg.EHRGraphBuilder(), sg.GKIEmbedder(max_epochs=2, random_state=0))
     >>> embed.fit_transform(histories).shape
     (100, 769)
+    >>> from torch_geometric.nn import GATv2Conv
+    >>> embedder = sg.GKIEmbedder(encoder=GATv2Conv, encoder__edge_dim=1, max_epochs=1)
+    >>> embedder.fit_transform(embed[0].transform(histories[:20])).shape
+    (20, 769)
     """
 
+    prefixes = ("encoder", "optimizer", "callbacks")
     history_: list[dict[str, float]]
     _fitted: Fitted
 
     def __init__(
         self,
         *,
-        encoder: str = "gcn",
+        encoder: str | LayerMaker = "gcn",
         n_layers: int = 2,
         hidden_size: int = 128,
         n_landmarks: int = 128,
@@ -176,11 +210,14 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         max_epochs: int | str = "auto",
         batch_size: int = 128,
         learning_rate: float = 0.005,
+        optimizer: Any = None,
+        callbacks: list[Any] | None = None,
         mixed_precision: bool = False,
         warm_start: bool = False,
         device: str = "auto",
         verbose: int = 0,
         random_state: Seed = None,
+        **nested: Any,
     ) -> None:
         self.encoder = encoder
         self.n_layers = n_layers
@@ -205,21 +242,50 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         self.max_epochs = max_epochs
         self.batch_size = batch_size
         self.learning_rate = learning_rate
+        self.optimizer = optimizer
+        self.callbacks = callbacks
         self.mixed_precision = mixed_precision
         self.warm_start = warm_start
         self.device = device
         self.verbose = verbose
         self.random_state = random_state
+        self.set_nested(nested)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train on the graphs `X`. `y` is ignored."""
-        return self.fit_parts([as_graph_set(X)])
+        return self._fit(as_graph_set(X), self.warm_start)
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Train for `max_epochs` more on the graphs `X`, as ``fit`` does under `warm_start`.
+
+        The optimizer and the callbacks start afresh, and the whitening is learnt from `X` alone.
+        So vectors from before and after cannot be compared.
+        """
+        return self._fit(as_graph_set(X), warm=True)
 
     def fit_parts(self, parts: Sequence[GraphSet]) -> Self:
         """Train on graphs that come in parts, with only one of them in memory at a time."""
+        if len(parts) == 1:
+            return self.fit(parts[0])
+        return self._fit_parts(parts, self.warm_start and hasattr(self, "history_"))
+
+    def _fit(self, graphs: GraphSet, warm: bool) -> Self:
+        graphs = without_absent_types(graphs)
+        resumed = warm and hasattr(self, "history_")
+        if resumed:
+            known = self._fitted.coding.node_types
+            new = [kind for kind in graphs.node_types or () if known and kind not in known]
+            if new:
+                raise ValueError(
+                    f"Nodes of the type {listing(new)} cannot begin under warm_start. Fit a new "
+                    "embedder."
+                )
+            graphs = graphs.with_node_types(known)
+        return self._fit_parts([graphs], resumed)
+
+    def _fit_parts(self, parts: Sequence[GraphSet], resumed: bool) -> Self:
         self._check_params()
         device = resolve_device(self.device)
-        resumed = self.warm_start and hasattr(self, "history_")
         history = self.history_ if resumed else []
         # The epochs so far enter the seed, or a warm start would repeat their batches.
         seed = check_random_state(self.random_state).randint(2**31)
@@ -228,7 +294,7 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         graphs = seen.sample
         start = self._resumed(seen, rng) if resumed else self._fresh(seen)
         order = rng.permutation(len(graphs))
-        few = order[offsets_of(costs(graphs)[order])[:-1] < _CALIBRATION_NODES]
+        few = order[offsets_of(start.costs(graphs)[order])[:-1] < _CALIBRATION_NODES]
         fitted, losses = self._train(start, parts, seen, graphs[few], device, rng)
         if self.whiten:
             some = graphs[order[:_WHITENING_GRAPHS]]
@@ -256,7 +322,7 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         self._fitted.check(seen.sample, may_grow=True)
         wanted = self._architecture(self._fitted.coding)
         for name, value in self._fitted.spec._asdict().items():
-            if value != getattr(wanted, name):
+            if _unwrapped(value) != _unwrapped(getattr(wanted, name)):
                 raise ValueError(f"{name} cannot change under warm_start. Fit a new embedder.")
         if self._fitted.targets is None and self.forecast_weight not in ("auto", 0):
             raise ValueError("Forecasting cannot begin under warm_start. Fit a new embedder.")
@@ -329,6 +395,7 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
             device=device,
             annealed=targets is not None,
             progress=bool(self.verbose),
+            net_class=functools.partial(InfomaxNet, start=start),
             verbose=0,
             lr=self.learning_rate,
             max_epochs=n_epochs,
@@ -336,6 +403,7 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
             criterion__balance=self.balance_loss,
             criterion__clustering_weight=self.clustering_weight,
             criterion__forecast_weight=forecast_weight,
+            **self.training_params(),
         )
         heads = {name: trained.pop(name) for name in list(trained) if not name.startswith(_ENCODER)}
         weights = {name.removeprefix(_ENCODER): w for name, w in trained.items()}
@@ -346,7 +414,6 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         return replace(start, weights=weights, heads=heads), losses
 
     def _check_params(self) -> None:
-        check_option("encoder", self.encoder, ENCODERS)
         check_option("landmark_init", self.landmark_init, ["nodes", "random"])
         check_option("pooling", self.pooling, ["log", "sum", "mean"])
         for name in ("pseudo_inverse", "include_inputs", "normalize", "whiten", "balance_loss"):
@@ -368,12 +435,35 @@ class GKIEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
             if getattr(self, name) != "auto":
                 check_number(f"{name}, unless 'auto',", getattr(self, name), zero=True)
         check_number("dropout", self.dropout, below=1, zero=True)
+        encoder = self._layers()
+        if not isinstance(encoder, str):
+            require_graphs_apart(encoder, self.hidden_size)
+
+    def _layers(self) -> str | LayerMaker:
+        """Return the name of the built-in layers, or what makes the user's."""
+        nested = self.params_for("encoder")
+        if not isinstance(self.encoder, str):
+            return layer_maker("encoder", self.encoder, nested)
+        check_option("encoder, unless a PyG layer's class,", self.encoder, ENCODERS)
+        if nested:
+            raise ValueError(
+                f"encoder__{next(iter(nested))} is for a PyG layer, such as encoder=GATv2Conv. "
+                f"The built-in {self.encoder!r} has no parameters."
+            )
+        return self.encoder
 
     def _architecture(self, coding: NodeCoding) -> Architecture:
         wanted = self.n_layers > 0 and not len(coding.codes)
         degree = bool(wanted if self.degree == "auto" else self.degree)
-        shared = {name: getattr(self, name) for name in Architecture._fields[3:]}
-        return Architecture(len(coding.codes), len(coding.scale), degree, **shared)
+        shared = {name: getattr(self, name) for name in Architecture._fields[4:]}
+        return Architecture(len(coding.codes), len(coding.scale), degree, self._layers(), **shared)
 
     def __sklearn_tags__(self) -> Tags:
         return with_flow(super().__sklearn_tags__(), takes=(GRAPH_SET,), gives=NUMBERS)
+
+
+def _unwrapped(value: Any) -> Any:
+    """Return a setting in a form that can be compared, as two equal partials cannot."""
+    if isinstance(value, functools.partial):
+        return value.func, value.args, value.keywords
+    return value

@@ -17,8 +17,8 @@ from ._moments import MomentCollator, Targets
 from ._network import Encoder
 
 # These numbers are rules of thumb.
-# A node costs about as much as this many edges.
-_EDGES_PER_NODE = 100
+# A node costs about as much as this many edges. A PyG layer keeps a row for each edge.
+_EDGES_PER_NODE, _EDGES_PER_NODE_IN_PYG = 100, 5
 # Nodes embedded at once. On a processor, few enough to stay in its cache.
 _BLOCK_NODES = {"cpu": 2_000, "cuda": 200_000}
 # A moment holds about this many events.
@@ -43,11 +43,6 @@ _JITTER = 0.01
 Found = dict[str, np.ndarray]
 
 
-def costs(graphs: GraphSet) -> np.ndarray:
-    """Return the work in each graph, counted in nodes."""
-    return graphs.n_nodes + graphs.n_edges // _EDGES_PER_NODE
-
-
 @dataclass(frozen=True)
 class Fitted:
     """A trained encoder. The heads play no part in a vector, and serve only a warm start."""
@@ -67,6 +62,18 @@ class Fitted:
         """The length of a vector."""
         n_pooled = 2 * self.spec.n_landmarks * len(self.spec.depths)
         return n_pooled + (self.spec.n_features if self.whitening else 0)
+
+    def costs(self, graphs: GraphSet) -> np.ndarray:
+        """Return the work in each graph, counted in nodes."""
+        # Moments have edges of their own, and few.
+        is_light = self.spec.is_built_in or self.targets is not None
+        per_node = _EDGES_PER_NODE if is_light else _EDGES_PER_NODE_IN_PYG
+        return graphs.n_nodes + graphs.n_edges // per_node
+
+    def blocks(self, graphs: GraphSet, device: torch.device) -> list[slice]:
+        """Return the rows that are embedded at once."""
+        size = _BLOCK_NODES.get(device.type, _BLOCK_NODES["cpu"])
+        return blocks(self.costs(graphs), size * (_EVENTS_PER_MOMENT if self.targets else 1))
 
     def collator(self, device: torch.device, dtype: torch.dtype = torch.float32) -> Collator:
         """Return what turns graphs into this encoder's batches."""
@@ -91,6 +98,12 @@ class Fitted:
                     "fitted builder's transform."
                 )
 
+    def accepted(self, graphs: GraphSet) -> GraphSet:
+        """Return new graphs, once checked, with the training graphs' columns of features."""
+        graphs = graphs.with_node_types(self.coding.node_types)
+        self.check(graphs)
+        return graphs
+
     def whitened(
         self, graphs: GraphSet, layer_decay: float, count_weight: float, device: torch.device
     ) -> "Fitted":
@@ -109,8 +122,7 @@ class Fitted:
 
     def embed(self, graphs: GraphSet, device: torch.device) -> np.ndarray:
         """Return a vector for each graph."""
-        graphs = graphs.with_node_types(self.coding.node_types)
-        self.check(graphs)
+        graphs = self.accepted(graphs)
         vectors = np.empty((len(graphs), self.n_outputs), np.float32)
         start = 0
         waiting = []
@@ -145,8 +157,7 @@ class Fitted:
         """Yield blocks of rows, with pooled values of shape (graphs, layers, 2 * landmarks)."""
         encoder = self.encoder(device).requires_grad_(False)
         collate = self.collator(device, torch.float64)
-        size = _BLOCK_NODES.get(device.type, _BLOCK_NODES["cpu"])
-        for rows in blocks(costs(graphs), size * (_EVENTS_PER_MOMENT if self.targets else 1)):
+        for rows in self.blocks(graphs, device):
             part = graphs[rows]
             batch = collate(part)
             inputs = encoder.inputs(batch)

@@ -1,10 +1,11 @@
-"""Equation 1: the graph layers. Each takes rows that a linear map has already mixed."""
+"""Equation 1: the graph layers. The built-in ones take rows that a linear map has mixed."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import PackedSequence
 
+from ..convs import Conv, LayerMaker
 from ._batch import N_DEGREES, Architecture, Batch, Level
 from ._moments import N_SHAPES, MomentBatch
 from ._scaling import PReLU
@@ -112,4 +113,21 @@ class GAT(GCN):
         return heard._replace(values=share * heard.values) @ rows + self.bias
 
 
+class UserLayer(nn.Module):
+    """A PyG layer, on the graphs' own nodes and edges."""
+
+    def __init__(self, make: LayerMaker, size: int) -> None:
+        super().__init__()
+        self.conv = Conv(make, size)
+
+    def forward(self, rows: Tensor, level: Level) -> Tensor:
+        heard = level.heard
+        return self.conv(rows, torch.stack([heard.columns, heard.rows()]), heard.values)
+
+
 ENCODERS = {"gcn": GCN, "gat": GAT, "gin": GIN}
+
+
+def graph_layer(encoder: str | LayerMaker, size: int) -> nn.Module:
+    """Return a new layer of the kind that `encoder` names or makes."""
+    return ENCODERS[encoder](size) if isinstance(encoder, str) else UserLayer(encoder, size)

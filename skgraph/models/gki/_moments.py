@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ...containers import GraphSet, offsets_of, owners
 from ..bags import Bags
-from ._batch import Batch, Collator, Level, Sampler, normalize_symmetrically
+from ._batch import Batch, Collator, Sampler
 
 # These numbers are rules of thumb, which stored weights depend on.
 # How many moments ahead the forecasts look.
@@ -161,12 +161,15 @@ class MomentCollator(Collator):
         ]
         values = self._told(chains, place, shapes, stream, (place >= 0) & ~np.isnan(value))
         place = np.arange(len(graph)) - offsets_of(chains.n_moments)[graph]
+        # Each moment hears the one before, which weighs less after a long gap.
+        later = np.flatnonzero(place)
+        heard = self._adjacency(later - 1, later, 1 / chains.gaps[later], len(graph))
         return MomentBatch(
             self.tensor(rows[first]),
             self.tensor(np.zeros_like(graph)),
             self.tensor(context),
             self.tensor(chains.n_moments.astype(float)),
-            self._levels(chains, graph, place, sample),
+            self._levels_by_node(chains.n_moments, heard, sample),
             self.lineage,
             codes,
             values,
@@ -232,29 +235,3 @@ class MomentCollator(Collator):
         starts = offsets_of(np.bincount(chains.moment[event], minlength=len(chains.gaps)))
         entries = starts, row[event] * weights.shape[1] + column, weights[event, column]
         return Told(Bags(*map(self.tensor, entries)), self.tensor(stream[event]))
-
-    def _levels(
-        self, chains: Chains, graph: np.ndarray, place: np.ndarray, sample: np.ndarray | None
-    ) -> list[Level]:
-        """Link each moment to itself and to the next, which weighs less after a long gap."""
-        everyone = np.arange(len(graph))
-        ones = np.ones(len(graph))
-        later = everyone[place > 0]
-        links = (
-            np.r_[ones, 1 / chains.gaps[later]],
-            (np.r_[everyone, later], np.r_[everyone, later - 1]),
-        )
-        heard = sparse.csr_array(links, shape=(len(graph),) * 2)
-        if self.spec.encoder == "gcn":
-            normalize_symmetrically(heard)
-        scored = everyone if sample is None else np.sort(sample)
-        stands_for = (chains.n_moments / np.bincount(graph[scored]))[graph[scored]]
-        parts = (
-            self.tensor(everyone),
-            self._bags(heard),
-            self._counts(graph, everyone, ones),
-            self.tensor(ones / len(ones)),
-            self.tensor(scored),
-            self._counts(graph[scored], np.arange(len(scored)), stands_for),
-        )
-        return [Level(*parts) for _ in range(self.spec.n_layers + 1)]

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from ._batch import Architecture, Batch, Level
 from ._kernels import clustering_errors, feature_maps
-from ._layers import ENCODERS, Inputs, MomentInputs
+from ._layers import Inputs, MomentInputs, graph_layer
 from ._moments import HORIZONS, Targets
 from ._scaling import PReLU, Standardize, standardized
 
@@ -27,9 +27,10 @@ class Layer(nn.Module):
     def __init__(self, spec: Architecture, depth: int) -> None:
         super().__init__()
         size = spec.hidden_size
-        # Inputs has already applied the first layer's linear map.
-        self.linear = nn.Linear(size, size, bias=False) if depth > spec.depths[0] else nn.Identity()
-        self.convolution = ENCODERS[spec.encoder](size) if depth else None
+        # Inputs has already applied the first layer's linear map, and a user's layer has its own.
+        has_map = depth > spec.depths[0] and spec.is_built_in
+        self.linear = nn.Linear(size, size, bias=False) if has_map else nn.Identity()
+        self.convolution = graph_layer(spec.encoder, size) if depth else None
         self.activation = PReLU() if depth else nn.Identity()
         self.standardize = Standardize(size) if spec.normalize else None
         self.landmarks = nn.Parameter(torch.randn(spec.n_landmarks, size) / size**0.5)
@@ -112,6 +113,8 @@ class Projections(NamedTuple):
     clustering_errors: list[tuple[Tensor, Level]]
     # For each horizon and moment: the log odds of the codes, and then the values.
     forecasts: list[Tensor]
+    # The graphs' views before any head. Only callbacks look at these.
+    pooled: list[Tensor]
 
 
 class Infomax(nn.Module):
@@ -154,14 +157,15 @@ class Infomax(nn.Module):
                     shares.index_add_(0, counts.columns, counts.values / counts.values.sum())
                     views = [standardized(view, shares) for view in views]
                 nodes.append(([self._project(head, view) for view in views], level))
-        graphs = self.encoder.graph_views(sums, batch.n_nodes)
+        graphs = pooled = self.encoder.graph_views(sums, batch.n_nodes)
         if normalize:
             # Size shifts all of a graph's values alike, and would alone tell graphs apart.
             equal = batch.n_nodes.new_full((len(batch),), 1 / len(batch))
             graphs = [view.flatten(1) for view in graphs]
             graphs = [standardized(view - view.mean(1, keepdim=True), equal) for view in graphs]
         graphs = [self._project(self.graph_head, view.flatten(1)) for view in graphs]
-        return Projections(nodes, graphs, errors, [head(inputs) for head in self.forecast_heads])
+        forecasts = [head(inputs) for head in self.forecast_heads]
+        return Projections(nodes, graphs, errors, forecasts, pooled)
 
     def _project(self, head: nn.Module, view: Tensor) -> Tensor:
         # Only the heads can be coarse: the kernels subtract nearly equal numbers.

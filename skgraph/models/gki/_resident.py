@@ -26,7 +26,7 @@ class ResidentEpoch(Epoch):
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         graphs, collate = self.graphs, self.collate
-        n_edges = graphs.n_edges + graphs.n_nodes
+        n_edges = _n_heard(graphs, collate)
         scored = np.minimum(graphs.n_nodes, self.loss_nodes or graphs.n_nodes)
         self.sizes = np.stack([graphs.n_nodes, n_edges, scored]).astype(np.int64)
         self.counts = torch.as_tensor(self.sizes, device=collate.device)
@@ -63,10 +63,15 @@ class ResidentEpoch(Epoch):
         return Batch(codes, degrees, features, sizes, levels, self.collate.lineage)
 
 
+def _n_heard(graphs: GraphSet, collate: Collator) -> np.ndarray:
+    """Return each graph's number of edges, with the self-loops that the collator adds."""
+    return graphs.n_edges + graphs.n_nodes if collate.spec.is_built_in else graphs.n_edges
+
+
 def _uploaded(graphs: GraphSet, collate: Collator) -> tuple[Tensor, ...]:
     """Return each node's inputs and edges in, and each edge's source in its graph and weight."""
     adjacency, inputs = collate.nodes(graphs)
-    first = np.repeat(graphs.n_nodes.cumsum() - graphs.n_nodes, graphs.n_edges + graphs.n_nodes)
+    first = np.repeat(graphs.n_nodes.cumsum() - graphs.n_nodes, _n_heard(graphs, collate))
     sources = torch.as_tensor(adjacency.indices - first, dtype=torch.int32, device=collate.device)
     nodes = map(collate.tensor, (*inputs, np.diff(adjacency.indptr)))
     return *nodes, sources, collate.tensor(adjacency.data)
