@@ -6,6 +6,7 @@ another way, the value given here selects that way, so that the model's output d
 
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,7 @@ _LACKING: dict[str, dict[str, Any]] = {
     },
     "HistoryCounts": {"_kinds": None, "_reads_text": False},
     "GKIEmbedder": {"forecast_weight": "auto", "count_weight": 0, **_NO_SKORCH},
+    "SageClassifier": {"conv": None, "direct_path": True, "warm_start": False, **_NO_SKORCH},
     "SNFGraphBuilder": {"weighted": True},
     "CoxModel": {
         "missing": "drop",
@@ -148,6 +150,14 @@ def _add_rules(synthesizer: Any) -> None:
         )
 
 
+def _add_layers(classifier: Any) -> None:
+    """Say that a fitted graph model has the built-in layers, and give it a seed to go on with."""
+    if "_architecture" in vars(classifier) and "_seed" not in vars(classifier):
+        classifier._architecture.update(direct_path=True, conv=None, conv_params={})
+        seed = classifier.random_state
+        classifier._seed = seed if isinstance(seed, Integral) else 0
+
+
 def _add_band(curve: Any) -> None:
     """Give a private curve the band that its release drew, from 500 resampled life tables."""
     if "_counts" not in vars(curve) or "_late" in vars(curve):
@@ -168,4 +178,5 @@ _WORKED_OUT: dict[str, Callable[[Any], None]] = {
     "EHRGraphBuilder": _add_scales,
     "PrivateKaplanMeier": _add_band,
     "PrivateSynthesizer": _add_rules,
+    "SageClassifier": _add_layers,
 }

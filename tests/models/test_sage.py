@@ -12,7 +12,6 @@ import skgraph as sg
 from skgraph.containers.graphs._cohort_graph import Reference, Relation
 from skgraph.models.sage import _steps
 from skgraph.models.sage._batches import Batcher
-from skgraph.models.sage._network import MemberLoss
 from skgraph.models.training import restore
 
 CPU = torch.device("cpu")
@@ -152,16 +151,6 @@ def test_fitting_is_seeded_quiet_and_leaves_torchs_stream_alone(labelled, capsys
     assert not np.allclose(first, other)
     assert torch.equal(torch.get_rng_state(), state)
     assert not capsys.readouterr().out
-
-
-@pytest.mark.parametrize("early_stopping", [True, False])
-def test_ctrl_c_is_not_swallowed(early_stopping, labelled, monkeypatch):
-    def interrupt(*args):
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(MemberLoss, "forward", interrupt)
-    with pytest.raises(KeyboardInterrupt):
-        sg.HinSAGEClassifier(early_stopping=early_stopping).fit(*labelled)
 
 
 def test_a_model_stored_for_a_gpu_predicts_without_one(labelled, monkeypatch):

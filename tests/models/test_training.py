@@ -1,10 +1,12 @@
 """The one adapter through which every torch module trains."""
 
 import functools
+import signal
 
 import numpy as np
 import pytest
 import torch
+from skorch import callbacks
 from torch.utils.data import DataLoader, TensorDataset
 from torch_geometric import loader, nn
 from torch_geometric.data import Data
@@ -86,8 +88,43 @@ def test_pyg_batches_and_a_loss_of_several_terms(device):
     assert last["train_loss"] < 0.1 * history[0]["train_loss"]
 
 
-def interrupt(*arguments):
-    raise KeyboardInterrupt
+class Hetero(torch.nn.Module):
+    def __init__(self, relations):
+        super().__init__()
+        self.conv = nn.HeteroConv({relation: nn.GraphConv((-1, -1), 1) for relation in relations})
+
+    def forward(self, data):
+        found = self.conv(data.x_dict, data.edge_index_dict, data.edge_weight_dict)
+        return found["patient"][data["patient"].own, 0]
+
+
+def test_a_restored_module_takes_a_graph_as_to_pyg_gives_it(cohort):
+    data = sg.KnowledgeGraphBuilder(["sex"]).fit_transform(cohort[0]).to_pyg()
+    module, y = functools.partial(Hetero, data.edge_types), data["patient"].x[300:, 0]
+    loss = torch.nn.MSELoss()
+    weights, _ = sg.train_module(module, loss, [(data, y)], max_epochs=1)
+    _, (after,) = sg.train_module(module, loss, [(data, y)], max_epochs=1, weights=weights)
+    found = sg.restore_module(module, weights, "cpu")(data)
+    assert loss(found, y.double()).item() == pytest.approx(after["train_loss"], rel=1e-5)
+    assert data["patient"].x.dtype == torch.float32
+
+
+class CtrlC(callbacks.Callback):
+    def on_epoch_end(self, net, **kwargs):
+        signal.raise_signal(signal.SIGINT)
+
+
+@pytest.mark.parametrize("validation", [None, [(INPUTS, TARGETS)]])
+def test_ctrl_c_is_not_taken_for_an_early_stop(validation):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            sg.train_module(
+                LINE, torch.nn.MSELoss(), [(INPUTS, TARGETS)], validation, callbacks=[CtrlC]
+            )
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 @pytest.mark.parametrize(
@@ -98,7 +135,7 @@ def interrupt(*arguments):
         ({"batches": iter([(INPUTS, TARGETS)])}, TypeError, "a list or a DataLoader"),
         ({"batches": []}, TypeError, "at least one batch"),
         ({"batches": [(INPUTS * np.nan, TARGETS)]}, ValueError, "diverged"),
-        ({"criterion": interrupt}, KeyboardInterrupt, None),
+        ({"lr": 0.1}, TypeError, "unexpected keyword argument 'lr'"),
     ],
 )
 def test_bad_training(change, error, said):

@@ -56,7 +56,7 @@ class Hop(NamedTuple):
     """What one layer needs to update the nodes of one type."""
 
     own: torch.Tensor | None  # positions of these nodes among the layer's inputs; None for all
-    weights: torch.Tensor | SparseRows | None  # sparse; the sources of each relation side by side
+    heard: Any  # built in: sparse weights, with the sources of each relation side by side
 
 
 @dataclass
@@ -98,20 +98,11 @@ class Sample(NamedTuple):
         return sampled
 
 
-class Batcher:
-    """Cut a graph into batches that give the same outputs as the whole graph.
-
-    The means that feed the first layer hold no learnt weight, so they are taken once here, over
-    every neighbour. With a `sample`, later layers hear only some, which bounds a batch's size.
-    """
+class BaseBatcher:
+    """Cut a graph into batches that give the same outputs as the whole graph."""
 
     def __init__(
-        self,
-        graph: CohortGraph,
-        n_layers: int,
-        dtype: torch.dtype,
-        device: torch.device,
-        sample: Sample | None = None,
+        self, graph: CohortGraph, n_layers: int, dtype: torch.dtype, device: torch.device
     ) -> None:
         self.schema, self.n_layers = Schema.of(graph), n_layers
         self.dtype, self.device = dtype, device
@@ -122,30 +113,15 @@ class Batcher:
         features: Any = {kind: reference.features.get(kind) for kind in self.schema.widths}
         features[PATIENT] = np.vstack([known, graph.features])
         self.codes = [(graph.links[r], reference.features[r.source]) for r, _ in self.schema.codes]
-        means = {}
+        self.features = {kind: self._tensor(x) for kind, x in features.items()}
+        self.weights = {}
         for relation in self.schema.relations:
             weights = reference.edges[relation]
             if relation.target == PATIENT:
                 weights = sparse.vstack([weights, graph.links[relation]], format="csr")
-            means[relation] = _row_means(weights, len(features[relation.source]))
-        self.edges = means
-        if sample is not None and n_layers > 1:
-            self.edges = {relation: sample.of(weights) for relation, weights in means.items()}
-
-        self.features = {kind: self._tensor(x) for kind, x in features.items()}
-        self.nodes, _ = self._reach(np.arange(len(graph)))
-        aggregate = weighted_sum()
-        self.packed: dict[str, Any] = {}
-        self.inputs = {
-            kind: torch.hstack(
-                [self.features[kind][nodes]]
-                + [
-                    aggregate(self.features[r.source], self._sparse(means[r][nodes]))
-                    for r in self.schema.into(kind)
-                ]
-            )
-            for kind, nodes in self.nodes.items()
-        }
+            shape = weights.shape[0], len(features[relation.source])
+            parts = weights.data, weights.indices, weights.indptr
+            self.weights[relation] = sparse.csr_array(parts, shape)
 
     @property
     def is_reused(self) -> bool:
@@ -157,29 +133,17 @@ class Batcher:
 
         It is for every member unless one is named. Gradients can pass through it only with `learn`.
         """
-        nodes, steps = self._reach(rows)
-        convert = functools.partial(self._sparse_rows, learn=learn)
-        inputs = {kind: self._inputs(kind, used, len(rows), learn) for kind, used in nodes.items()}
-        hops = [
-            {kind: self._hop(kind, targets[kind], sources, convert) for kind in targets}
-            for sources, targets in steps
-        ]
+        inputs, hops = self._for_layers(rows, learn)
         features = self._packed(self.features[PATIENT], rows + self.first, learn)
         codes = None
         if self.codes:
-            codes = convert(sparse.hstack([links[rows] @ x for links, x in self.codes], "csr"))
+            sums = sparse.hstack([links[rows] @ x for links, x in self.codes], "csr")
+            codes = self._sparse_rows(sums, learn)
         return Batch(features, inputs, hops, len(rows), codes, member)
 
-    def _inputs(self, kind: str, nodes: np.ndarray, size: int, learn: bool) -> tuple[Any, Any]:
-        table, among = self.inputs[kind], self.nodes[kind]
-        # Only a copy that is no longer than the batch keeps memory linear.
-        if not self.is_reused or len(nodes) > size:
-            return table, self._positions(among, nodes)
-        if len(nodes) < len(among):
-            return self._packed(table, among.searchsorted(nodes), learn), None
-        if kind not in self.packed:
-            self.packed[kind] = self._packed(table, np.arange(len(among)), learn=True)
-        return self.packed[kind], None
+    def _for_layers(self, rows: np.ndarray, learn: bool) -> tuple[Any, Any]:
+        """Return a batch's `inputs` and `hops`."""
+        raise NotImplementedError
 
     def _packed(self, table: torch.Tensor, rows: np.ndarray, learn: bool) -> Any:
         """Return some rows, as a sparse matrix if they are mostly encoded categories."""
@@ -197,26 +161,6 @@ class Batcher:
         if not self.is_reused:
             return self._sparse(matrix)
         return SparseRows(_bags(matrix), _bags(matrix.tocsc()) if learn else None)
-
-    def _reach(self, rows: np.ndarray) -> tuple[Nodes, list[tuple[Nodes, Nodes]]]:
-        """Return the first layer's nodes, and the (sources, targets) of each later layer."""
-        targets = {PATIENT: rows + self.first}
-        steps: list[tuple[Nodes, Nodes]] = []
-        for _ in range(self.n_layers - 1):
-            wanted = defaultdict(list)
-            for kind, nodes in targets.items():
-                wanted[kind].append(nodes)
-                for relation in self.schema.into(kind):
-                    wanted[relation.source].append(self.edges[relation][nodes].indices)
-            sources = {kind: np.unique(np.concatenate(parts)) for kind, parts in wanted.items()}
-            steps.insert(0, (sources, targets))
-            targets = sources
-        return targets, steps
-
-    def _hop(self, kind: str, nodes: np.ndarray, sources: Nodes, convert: Any) -> Hop:
-        parts = [self.edges[r][nodes][:, sources[r.source]] for r in self.schema.into(kind)]
-        weights = convert(sparse.hstack(parts, format="csr")) if parts else None
-        return Hop(self._positions(sources[kind], nodes), weights)
 
     def _positions(self, among: np.ndarray, nodes: np.ndarray) -> torch.Tensor | None:
         if len(among) == len(nodes):
@@ -240,13 +184,89 @@ class Batcher:
             )
 
 
+class Batcher(BaseBatcher):
+    """Batches for the built-in layers.
+
+    The means that feed the first layer hold no learnt weight, so they are taken once here, over
+    every neighbour. With a `sample`, later layers hear only some, which bounds a batch's size.
+    """
+
+    def __init__(
+        self,
+        graph: CohortGraph,
+        n_layers: int,
+        dtype: torch.dtype,
+        device: torch.device,
+        sample: Sample | None = None,
+    ) -> None:
+        super().__init__(graph, n_layers, dtype, device)
+        means = {relation: row_means(weights) for relation, weights in self.weights.items()}
+        self.weights = means
+        if sample is not None and n_layers > 1:
+            self.weights = {relation: sample.of(weights) for relation, weights in means.items()}
+        self.nodes, _ = self._reach(np.arange(len(graph)))
+        aggregate = weighted_sum()
+        self.packed: dict[str, Any] = {}
+        self.inputs = {
+            kind: torch.hstack(
+                [self.features[kind][nodes]]
+                + [
+                    aggregate(self.features[r.source], self._sparse(means[r][nodes]))
+                    for r in self.schema.into(kind)
+                ]
+            )
+            for kind, nodes in self.nodes.items()
+        }
+
+    def _for_layers(self, rows: np.ndarray, learn: bool) -> tuple[Any, Any]:
+        nodes, steps = self._reach(rows)
+        convert = functools.partial(self._sparse_rows, learn=learn)
+        inputs = {kind: self._inputs(kind, used, len(rows), learn) for kind, used in nodes.items()}
+        hops = [
+            {kind: self._hop(kind, targets[kind], sources, convert) for kind in targets}
+            for sources, targets in steps
+        ]
+        return inputs, hops
+
+    def _inputs(self, kind: str, nodes: np.ndarray, size: int, learn: bool) -> tuple[Any, Any]:
+        table, among = self.inputs[kind], self.nodes[kind]
+        # Only a copy that is no longer than the batch keeps memory linear.
+        if not self.is_reused or len(nodes) > size:
+            return table, self._positions(among, nodes)
+        if len(nodes) < len(among):
+            return self._packed(table, among.searchsorted(nodes), learn), None
+        if kind not in self.packed:
+            self.packed[kind] = self._packed(table, np.arange(len(among)), learn=True)
+        return self.packed[kind], None
+
+    def _reach(self, rows: np.ndarray) -> tuple[Nodes, list[tuple[Nodes, Nodes]]]:
+        """Return the first layer's nodes, and the (sources, targets) of each later layer."""
+        targets = {PATIENT: rows + self.first}
+        steps: list[tuple[Nodes, Nodes]] = []
+        for _ in range(self.n_layers - 1):
+            wanted = defaultdict(list)
+            for kind, nodes in targets.items():
+                wanted[kind].append(nodes)
+                for relation in self.schema.into(kind):
+                    wanted[relation.source].append(self.weights[relation][nodes].indices)
+            sources = {kind: np.unique(np.concatenate(parts)) for kind, parts in wanted.items()}
+            steps.insert(0, (sources, targets))
+            targets = sources
+        return targets, steps
+
+    def _hop(self, kind: str, nodes: np.ndarray, sources: Nodes, convert: Any) -> Hop:
+        parts = [self.weights[r][nodes][:, sources[r.source]] for r in self.schema.into(kind)]
+        weights = convert(sparse.hstack(parts, format="csr")) if parts else None
+        return Hop(self._positions(sources[kind], nodes), weights)
+
+
 def _bags(matrix: Any) -> Bags:
     starts, columns = (torch.tensor(x, dtype=torch.int32) for x in (matrix.indptr, matrix.indices))
     return Bags(starts, columns, torch.tensor(matrix.data, dtype=torch.float32))
 
 
-def _row_means(weights: sparse.csr_array, n_sources: int) -> sparse.csr_array:
+def row_means(weights: sparse.csr_array) -> sparse.csr_array:
     """Scale each row to add up to one, so that a weighted sum is the paper's mean (equation 3)."""
     totals = np.repeat(weights.sum(axis=1, dtype=float), np.diff(weights.indptr))
     data = weights.data / np.where(totals > 0, totals, 1)
-    return sparse.csr_array((data, weights.indices, weights.indptr), (weights.shape[0], n_sources))
+    return sparse.csr_array((data, weights.indices, weights.indptr), weights.shape)

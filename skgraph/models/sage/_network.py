@@ -1,6 +1,6 @@
 """The network of GraphSAGE and HinSAGE: graph layers, then a dense head (the paper's Figure 3)."""
 
-from typing import cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -20,9 +20,9 @@ _CODE_SCALE = 0.5
 class SageNetwork(nn.Module):
     """An ensemble of networks with weights for each node type and relation.
 
-    GraphSAGE is the case of one type and one relation. A patient's own features also reach the
-    output directly, so the network starts at the prior and bends away from a linear model only
-    as far as the data support. The sum of a patient's codes reaches both the head and the output.
+    GraphSAGE is the case of one type and one relation. On the direct path a patient's own features
+    also reach the output, so the network starts at the prior and bends away from a linear model
+    only as far as the data support. The sum of a patient's codes reaches the head and that path.
     """
 
     def __init__(
@@ -34,9 +34,30 @@ class SageNetwork(nn.Module):
         n_layers: int,
         n_members: int,
         dropout: float,
+        direct_path: bool,
+        **options: Any,
     ) -> None:
         super().__init__()
         self.schema, self.dropout, self.n_members = schema, dropout, n_members
+        self.direct_path = direct_path
+        self.add_layers(hidden_size, n_layers, **options)
+        self.dense = MemberLinear(n_members, hidden_size, hidden_size)
+        self.output = MemberLinear(n_members, hidden_size, len(log_prior))
+        if direct_path:
+            self.direct = MemberLinear(
+                n_members, schema.widths[PATIENT], len(log_prior), bias=False
+            )
+            nn.init.zeros_(self.direct.weight)
+        n_codes = sum(width for _, width in schema.codes)
+        if n_codes:
+            self.codes = nn.Parameter(torch.zeros(n_codes, n_members * hidden_size))
+        if n_codes and direct_path:
+            self.direct_codes = nn.Parameter(torch.zeros(n_codes, n_members * len(log_prior)))
+        self.register_buffer("log_prior", torch.tensor(log_prior))
+
+    def add_layers(self, hidden_size: int, n_layers: int, **options: Any) -> None:
+        """Make the built-in graph layers, which take no `options`."""
+        schema, n_members = self.schema, self.n_members
         self.kinds = [schema.within(hops) for hops in reversed(range(n_layers))]
         # On a node's features and its neighbours' means side by side, one map is a SAGE layer.
         self.first = nn.ModuleList(
@@ -53,15 +74,6 @@ class SageNetwork(nn.Module):
             )
             for kinds in self.kinds[1:]
         )
-        self.dense = MemberLinear(n_members, hidden_size, hidden_size)
-        self.output = MemberLinear(n_members, hidden_size, len(log_prior))
-        self.direct = MemberLinear(n_members, schema.widths[PATIENT], len(log_prior), bias=False)
-        nn.init.zeros_(self.direct.weight)
-        n_codes = sum(width for _, width in schema.codes)
-        if n_codes:
-            self.codes = nn.Parameter(torch.zeros(n_codes, n_members * hidden_size))
-            self.direct_codes = nn.Parameter(torch.zeros(n_codes, n_members * len(log_prior)))
-        self.register_buffer("log_prior", torch.tensor(log_prior))
 
     def embed(self, batch: Batch) -> Tensor:
         """Return the patients' embeddings, of shape (members, patients, width)."""
@@ -76,7 +88,7 @@ class SageNetwork(nn.Module):
                 hop = hops[kind]
                 own = h[kind] if hop.own is None else h[kind].index_select(1, hop.own)
                 sources = [h[relation.source] for relation in self.schema.into(kind)]
-                updated[kind] = layer(own, sources, hop.weights, batch.member).relu_()
+                updated[kind] = layer(own, sources, hop.heard, batch.member).relu_()
             h = updated
         return h[PATIENT]
 
@@ -84,23 +96,17 @@ class SageNetwork(nn.Module):
         """Return logits of shape (members, classes, patients)."""
         embedding, member = self.embed(batch), batch.member
         hidden = self.dense(functional.dropout(embedding, self.dropout, self.training), member)
-        direct = shared_map(batch.features, self.direct.of(member)[0])
         if batch.codes is not None:
             # A sum, since a mean would let each further diagnosis dilute the others.
             hidden = hidden.add(self._code_sum(batch, self.codes), alpha=_CODE_SCALE)
-            direct = direct.add(self._code_sum(batch, self.direct_codes), alpha=_CODE_SCALE)
-        logits = self.output.narrowly(hidden.relu_(), member) + direct.mT
+        logits = self.output.narrowly(hidden.relu_(), member)
+        if self.direct_path:
+            direct = shared_map(batch.features, self.direct.of(member)[0])
+            if batch.codes is not None:
+                direct = direct.add(self._code_sum(batch, self.direct_codes), alpha=_CODE_SCALE)
+            logits = logits + direct.mT
         return logits + self.get_buffer("log_prior")[:, None]
 
     def _code_sum(self, batch: Batch, weights: Tensor) -> Tensor:
         maps = of_member(weights.unflatten(1, (self.n_members, -1)), 1, batch.member)
         return shared_map(cast(Tensor, batch.codes), maps)
-
-
-class MemberLoss(nn.Module):
-    """Cross-entropy in which each member has its own weight for each patient."""
-
-    def forward(self, logits: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
-        """Return the weighted mean over members and patients."""
-        losses = functional.cross_entropy(logits, labels.expand(len(logits), -1), reduction="none")
-        return (losses * weights).mean()

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from ..training import Step
-from ._batches import Batcher
+from ._batches import BaseBatcher
 
 # The rows in a batch that needs no gradient.
 SCORED_ROWS = 4096
@@ -35,7 +35,7 @@ def held_out(
 class Steps(NamedTuple):
     """Batches with their labels and weights. `used` marks rows, for each member."""
 
-    batcher: Batcher
+    batcher: BaseBatcher
     labels: np.ndarray
     weight: np.ndarray
 

@@ -3,11 +3,11 @@
 import copy
 import fnmatch
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from skorch import NeuralNet
-from skorch.callbacks import Callback, EpochScoring
+from skorch.callbacks import Callback, Checkpoint, EpochScoring
 from tqdm.auto import tqdm
 
 from ...utils import listing
@@ -77,6 +77,33 @@ class Penalty(Callback):
         for weight, values, factor in self.penalised_:
             if weight.grad is not None:
                 weight.grad.add_(values, alpha=factor)
+
+
+class OwnWeights(Callback):
+    """Refuse to end on weights that another fit saved, which may have learnt from the test rows."""
+
+    def initialize(self) -> Self:
+        self.seen_: list[list[float]] = []
+        return self
+
+    def on_epoch_end(self, net: NeuralNet, **kwargs: Any) -> None:
+        self.seen_.append(_sums(net))
+
+    # A fit that resumed may never do better than its start.
+    on_epoch_begin = on_epoch_end
+
+    def require(self, net: NeuralNet) -> None:
+        """Raise if the net loaded a checkpoint, and has the weights of none of its own epochs."""
+        loads = any(isinstance(c, Checkpoint) and c.load_best for _, c in net.callbacks_)
+        if loads and _sums(net) not in self.seen_:
+            raise ValueError(
+                "Checkpoint(load_best=True) loaded weights that another fit wrote. Fits that run at "
+                "once, as in a search, must not share its files. Use EarlyStopping(load_best=True)."
+            )
+
+
+def _sums(net: NeuralNet) -> list[float]:
+    return [weight.sum().item() for weight in net.module_.parameters()]
 
 
 def named(item: Any) -> tuple[str, Any]:

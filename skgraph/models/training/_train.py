@@ -5,16 +5,17 @@ import functools
 import math
 import signal
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import torch
-from skorch.callbacks import EarlyStopping, LRScheduler
+from skorch.callbacks import Checkpoint, EarlyStopping, LRScheduler
 
 from ._callbacks import (
     Annealing,
+    OwnWeights,
     Penalty,
     Progress,
     checked,
@@ -39,6 +40,7 @@ def train(
     seed: int,
     device: torch.device,
     start: Weights | None = None,
+    history: Sequence[dict[str, float]] = (),
     patience: int = 0,
     penalties: Mapping[str, float] | None = None,
     annealed: bool = False,
@@ -48,7 +50,7 @@ def train(
     callbacks: Any = None,
     **settings: Any,
 ) -> tuple[Weights, list[dict[str, float]]]:
-    """Train a new module, perhaps from the weights `start`. Return its weights and its history.
+    """Train a new module, or go on from the weights `start` and their `history`. Return both.
 
     With `validation`, training stops after `patience` epochs without gain, at the best epoch. An
     `annealed` rate rises and then falls. An ``EarlyStopping`` or an ``LRScheduler`` among the
@@ -63,17 +65,19 @@ def train(
     given = checked(callbacks, settings)
     nested = list(settings)
     n_steps = settings["max_epochs"] * len(batches)
-    first: list[Any] = []
-    last: list[Any] = []
+    own: dict[str, Any] = {}
+    last = []
     if penalties:
-        first.append(("_penalty", Penalty(penalties)))
+        own["_penalty"] = Penalty(penalties)
     if annealed and not _has(LRScheduler, given, settings):
-        first.append(("_annealing", Annealing(n_steps)))
+        own["_annealing"] = Annealing(n_steps)
     if progress:
-        first.append(("_progress", Progress(n_steps)))
+        own["_progress"] = Progress(n_steps)
+    if _has(Checkpoint, given, settings):
+        own["_weights"] = OwnWeights()
     if validation is not None and not _has(EarlyStopping, given, settings):
         # In two, so that the user's callbacks see the last epoch end, and then the best weights.
-        first.append(("_best", EarlyStopping(patience=math.inf, load_best=True)))
+        own["_best"] = EarlyStopping(patience=math.inf, load_best=True)
         last.append(("_stop", EarlyStopping(patience=patience)))
     if not settings.get("verbose", 1):
         # skorch would still lay out each epoch's line.
@@ -83,7 +87,7 @@ def train(
             module() if start is None else loaded(module(), start),
             criterion,
             optimizer=optimizer or _ADAM,
-            callbacks=[*first, *given, *last],
+            callbacks=[*own.items(), *given, *last],
             device=device,
             # An item of the net's datasets is a whole batch.
             batch_size=1,
@@ -100,7 +104,10 @@ def train(
     weights = {name: value.cpu().numpy() for name, value in net.module_.state_dict().items()}
     if not all(np.isfinite(value).all() for value in weights.values()):
         raise ValueError("Training diverged. Lower learning_rate, or scale the features.")
-    return weights, [_recorded(epoch) for epoch in net.history]
+    if "_weights" in own and net.history:
+        own["_weights"].require(net)
+    later = [_recorded(row) | {"epoch": len(history) + row["epoch"]} for row in net.history]
+    return weights, [*history, *later]
 
 
 def _has(kind: type, callbacks: list[Any], settings: dict[str, Any]) -> bool:
