@@ -92,8 +92,10 @@ def test_a_held_out_patient_is_predicted_as_a_future_one_would_be():
         later = data.subgraph({"person": torch.tensor([*train, row])})
         expected = fitted.predict_proba(from_pyg(later, patient="person")[-1])
         np.testing.assert_allclose(found[[row]], expected, atol=1e-9)
-    leaky = cross_val_predict(model()[-1], graph, Y, cv=folds, method="predict_proba")
+    with pytest.warns(UserWarning, match="holds 15 patients who are not in this fit"):
+        leaky = cross_val_predict(model()[-1], graph, Y, cv=folds, method="predict_proba")
     assert not np.allclose(leaky, found)
+    assert graph.for_training() is graph
 
 
 @pytest.mark.slow

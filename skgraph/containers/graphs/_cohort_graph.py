@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
+from ...utils import Note, tell
 from .._rows import owners, selected_rows
 from ._neighbors import distinct_rows
 from ._node_types import PATIENT
@@ -252,7 +253,8 @@ class CohortGraph:
         """Return this graph with no patient linked to their own row of the reference.
 
         A builder's ``transform``, which is all that a frozen builder has, treats training patients
-        as new. The built-in models and :class:`HorizonRisk` call this in ``fit``.
+        as new. The built-in models and :class:`HorizonRisk` call this in ``fit``. It warns if
+        these are only some of the patients that :meth:`from_pyg` put in the reference.
 
         Examples
         --------
@@ -263,6 +265,8 @@ class CohortGraph:
         >>> bool(links.diagonal().any())
         False
         """
+        if self.rows is not None:
+            _report_outsiders(len(self.reference.features[PATIENT]) - len(np.unique(self.rows)))
         among = {key: links for key, links in self.links.items() if key.source == PATIENT}
         if not (self.are_new and among):
             return self
@@ -326,6 +330,16 @@ class CohortGraph:
             f"<CohortGraph: {len(self)} patients, {len(self.links)} relations, "
             f"mean degree {self.mean_degree:.1f}>"
         )
+
+
+def _report_outsiders(count: int) -> None:
+    if count:
+        fact = (
+            f"The graph's reference holds {count} patients who are not in this fit. If they are "
+            "held out, their features reach training, and a score may flatter the model."
+        )
+        advice = "Start the pipeline with SubgraphBuilder."
+        tell(Note("held-out patients heard", fact, advice, count=count))
 
 
 def _without_twin(
