@@ -58,12 +58,14 @@ def _layout(arrays: Arrays) -> dict[str, tuple[int, ...]]:
 
 
 def _arrays(graph: Data) -> Arrays:
-    edges, weights = edges_of(graph)
-    sizes = {"n_nodes": np.array([graph.num_nodes or 0]), "n_edges": np.array([len(edges)])}
-    return sizes | {"edges": edges, "weights": weights} | _by_node(graph, _OF_EVENTS)
+    # Looking a name up is much quicker in a dict than in a Data.
+    store, n_nodes = graph.to_dict(), graph.num_nodes or 0
+    edges, weights = edges_of(store)
+    sizes = {"n_nodes": np.array([n_nodes]), "n_edges": np.array([len(edges)])}
+    return sizes | {"edges": edges, "weights": weights} | _by_node(store, n_nodes, _OF_EVENTS)
 
 
-def _by_node(store: Any, others: dict[str, str]) -> Arrays:
+def _by_node(store: Any, n_nodes: int, others: dict[str, str]) -> Arrays:
     """Return the nodes' codes and features, and `others` of their attributes under new names."""
     arrays = {}
     x = x_of(store)
@@ -75,8 +77,8 @@ def _by_node(store: Any, others: dict[str, str]) -> Arrays:
         if key in store:
             arrays[name] = array_of(store, key).ravel()
     for name, array in arrays.items():
-        if len(array) != store.num_nodes:
-            raise ValueError(f"The {name} of {store} do not match its size.")
+        if len(array) != n_nodes:
+            raise ValueError(f"A graph has {name} for {len(array)} of its {n_nodes} nodes.")
     return arrays
 
 
@@ -89,7 +91,7 @@ def _nodes_by_type(graph: HeteroData) -> dict[str, tuple[int, Arrays]]:
         if store.num_nodes is None:
             raise ValueError(f"The nodes of the type {kind!r} cannot be counted. Set num_nodes.")
         if store.num_nodes:
-            nodes[kind] = store.num_nodes, _by_node(store, {})
+            nodes[kind] = store.num_nodes, _by_node(store, store.num_nodes, {})
     return nodes
 
 

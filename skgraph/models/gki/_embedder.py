@@ -64,10 +64,10 @@ class GKIEmbedder(
     moment passes a state on to the next, and training also forecasts from that state which codes
     come later, and their values. The vector then holds the states and the latest values too.
 
-    It takes a :class:`GraphSet`, or PyG graphs as :meth:`GraphSet.from_pyg` reads them: a list or a
-    dataset of ``Data`` or ``HeteroData``. A graph's vector does not
-    depend on the graphs that are transformed with it. The paper's settings, which differ from the
-    defaults, are given in ``docs/methods/papers.md``.
+    It takes a :class:`GraphSet`, or a list or dataset of PyG ``Data`` or ``HeteroData``, as
+    :meth:`GraphSet.from_pyg` reads them. A graph's vector does not depend on the graphs that are
+    transformed with it. The paper's settings, which differ from the defaults, are
+    given in ``docs/methods/papers.md``.
 
     Parameters
     ----------
@@ -295,15 +295,14 @@ class GKIEmbedder(
         start = self._resumed(seen, rng) if resumed else self._fresh(seen)
         order = rng.permutation(len(graphs))
         few = order[offsets_of(start.costs(graphs)[order])[:-1] < _CALIBRATION_NODES]
-        fitted, losses = self._train(start, parts, seen, graphs[few], device, rng)
+        fitted, history = self._train(start, history, parts, seen, graphs[few], device, rng)
         if self.whiten:
             some = graphs[order[:_WHITENING_GRAPHS]]
             has_many = len(seen.codes) > _MANY_CODES
             counts = float(has_many if self.count_weight == "auto" else self.count_weight)
             fitted = fitted.whitened(some, self.layer_decay, counts, device)
         self._fitted = fitted
-        later = [row | {"epoch": row["epoch"] + len(history)} for row in losses]
-        self.history_ = history + later
+        self.history_ = history
         return self
 
     def _fresh(self, seen: Overview) -> Fitted:
@@ -345,6 +344,7 @@ class GKIEmbedder(
     def _train(
         self,
         start: Fitted,
+        history: list[dict[str, float]],
         parts: Sequence[GraphSet],
         seen: Overview,
         few: GraphSet,
@@ -387,12 +387,13 @@ class GKIEmbedder(
         forecast_weight = (
             _FORECAST_WEIGHT if self.forecast_weight == "auto" else self.forecast_weight
         )
-        trained, losses = train(
+        trained, history = train(
             module,
             InfomaxLoss,
             epoch,
             seed=rng.randint(2**31),
             device=device,
+            history=history,
             annealed=targets is not None,
             progress=bool(self.verbose),
             net_class=functools.partial(InfomaxNet, start=start),
@@ -411,7 +412,7 @@ class GKIEmbedder(
         encoder = replace(start, weights=weights).encoder(_CPU).float()
         encoder.calibrate(calibration, place_landmarks=False)
         weights = {name: w.numpy() for name, w in encoder.state_dict().items()}
-        return replace(start, weights=weights, heads=heads), losses
+        return replace(start, weights=weights, heads=heads), history
 
     def _check_params(self) -> None:
         check_option("landmark_init", self.landmark_init, ["nodes", "random"])
