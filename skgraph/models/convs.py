@@ -48,7 +48,7 @@ class Conv(nn.Module):
         self.layer = make(size, size)
         if not isinstance(self.layer, nn.Module):
             raise TypeError(f"it returned a {type(self.layer).__name__}, and no torch module")
-        self.takes_weights = "edge_weight" in _arguments(type(self.layer))
+        self.takes_weights = "edge_weight" in inspect.signature(self.layer.forward).parameters
         self.takes_attributes = getattr(self.layer, "edge_dim", None) == 1
         # One call settles any lazy weights, and shows the width, which heads may multiply.
         self.resize: nn.Module = nn.Identity()
@@ -67,11 +67,6 @@ class Conv(nn.Module):
         elif self.takes_attributes:
             weights = {"edge_attr": edge_weight[:, None]}
         return self.resize(self.layer(x, edge_index, **weights))
-
-
-@functools.cache
-def _arguments(layer: type[nn.Module]) -> tuple[str, ...]:
-    return tuple(inspect.signature(layer.forward).parameters)
 
 
 def reach_of(make: LayerMaker, size: int) -> int:
@@ -125,7 +120,7 @@ class _Trial:
                 ) from error
             # A weight that starts at zero would hide what it lets through once it is trained.
             for weight in self.conv.parameters():
-                weight += torch.randn_like(weight) / size
+                weight.add_(torch.randn_like(weight) / size)
         self.name = type(self.conv.layer).__name__
         if getattr(self.conv.layer, "flow", None) == "target_to_source":
             raise ValueError(f"{self.name} must pass its messages from source to target.")

@@ -48,7 +48,8 @@ def _offering(cls: Any) -> str | None:
         return None
     for module, base in _BASES.items():
         offered = vars(sys.modules[module]) if module in sys.modules else {}
-        if offered.get(cls.__name__) is cls and issubclass(cls, offered[base]):
+        is_offered = offered.get(cls.__name__) is cls
+        if is_offered and issubclass(cls, offered[base]):
             is_allowed = base != "Callback" or cls.__name__ in _HARMLESS_CALLBACKS
             return module if is_allowed else None
     return None

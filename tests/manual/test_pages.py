@@ -96,6 +96,11 @@ def write_histories():
 
 
 @pytest.fixture
+def few_answers():
+    """Simulate private answers as often as a user's study does, whose verdict the pages show."""
+
+
+@pytest.fixture
 def folder(tmp_path, monkeypatch, blank_pictures):
     monkeypatch.chdir(tmp_path)
 

@@ -97,8 +97,9 @@ class OwnWeights(Callback):
         loads = any(isinstance(c, Checkpoint) and c.load_best for _, c in net.callbacks_)
         if loads and _sums(net) not in self.seen_:
             raise ValueError(
-                "Checkpoint(load_best=True) loaded weights that another fit wrote. Fits that run at "
-                "once, as in a search, must not share its files. Use EarlyStopping(load_best=True)."
+                "Checkpoint(load_best=True) loaded weights that another fit wrote. Fits that run "
+                "at once, as in a search, must not share its files. Let EarlyStopping load the "
+                "best weights."
             )
 
 

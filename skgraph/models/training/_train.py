@@ -119,7 +119,7 @@ def _has(kind: type, callbacks: list[Any], settings: dict[str, Any]) -> bool:
     return False
 
 
-def _recorded(epoch: dict[str, Any]) -> dict[str, float]:
+def _recorded(epoch: dict[str, Any]) -> dict[str, Any]:
     """Return an epoch's losses, and the numbers that callbacks added."""
     return {
         name: value.item() if isinstance(value, np.generic) else value
