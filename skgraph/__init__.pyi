@@ -26,6 +26,7 @@ from .graphs import EHRGraphBuilder as EHRGraphBuilder
 from .graphs import HistoryCounts as HistoryCounts
 from .graphs import KnowledgeGraphBuilder as KnowledgeGraphBuilder
 from .graphs import SNFGraphBuilder as SNFGraphBuilder
+from .graphs import SubgraphBuilder as SubgraphBuilder
 from .graphs import plot_history as plot_history
 from .guarantees import Guarantee as Guarantee
 from .guarantees import Ledger as Ledger

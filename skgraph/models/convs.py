@@ -3,6 +3,7 @@
 Nothing in a layer's class says how far it hears, so each is tried on a small graph.
 """
 
+import copy
 import functools
 import inspect
 from collections.abc import Callable
@@ -37,6 +38,15 @@ def layer_maker(parameter: str, make: Any, nested: dict[str, Any]) -> LayerMaker
             f"{parameter} must be the class of a PyG layer, or a function from the sizes in and "
             f"out to a layer, got {make!r}."
         )
+    cls = getattr(make, "func", make)
+    if isinstance(cls, type) and cls.__module__.startswith("torch_geometric.nn.conv."):
+        first = list(inspect.signature(cls).parameters)[:2]
+        # Some would take the sizes for something else, and train as nonsense.
+        if first != ["in_channels", "out_channels"]:
+            raise TypeError(
+                f"{cls.__name__} is not made from in_channels and out_channels. As {parameter}, "
+                "give a function of those two sizes that returns it."
+            )
     return functools.partial(make, **nested) if nested else make
 
 
@@ -45,7 +55,8 @@ class Conv(nn.Module):
 
     def __init__(self, make: LayerMaker, size: int) -> None:
         super().__init__()
-        self.layer = make(size, size)
+        # A copy, or a module among the layer's arguments would be shared by layers and fits.
+        self.layer = copy.deepcopy(make(size, size))
         if not isinstance(self.layer, nn.Module):
             raise TypeError(f"it returned a {type(self.layer).__name__}, and no torch module")
         self.takes_weights = "edge_weight" in inspect.signature(self.layer.forward).parameters

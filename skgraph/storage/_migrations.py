@@ -23,7 +23,7 @@ _NO_SKORCH = {"optimizer": None, "callbacks": None}
 # By a class's stored name: each attribute that a file may lack, and the value that it then has.
 _LACKING: dict[str, dict[str, Any]] = {
     "TableEncoder": {"max_codes": MOST_CODES, "sparse_output": True, "parents": None},
-    "GraphSet": {"steps": None, "counts": None, "values": None, "ancestors": None},
+    "GraphSet": dict.fromkeys(["steps", "counts", "values", "ancestors", "node_types"]),
     "DictionaryEntry": {"rules": ()},
     "Hierarchy": {"_ontology": None},
     "KnowledgeGraphBuilder": {"_codes": {}, "_lists": ()},

@@ -33,6 +33,7 @@ _CLASSES: dict[str, tuple[str, str | None]] = {
     "KnowledgeGraphBuilder": ("graphs._knowledge", "graphs._knowledge"),
     "Nearest": ("graphs._nearest", "graphs._nearest"),
     "SNFGraphBuilder": ("graphs._snf", "graphs._snf"),
+    "SubgraphBuilder": ("graphs._subgraph", None),
     "Choices": ("guarantees._domains", "protection._domains"),
     "Interval": ("guarantees._domains", "protection._domains"),
     "Items": ("guarantees._domains", None),

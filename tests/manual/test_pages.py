@@ -255,6 +255,20 @@ def test_the_validation_in_germany_gives_the_figures_on_its_page(data, folder):
     assert f"{estimates['expected']:.0%} of the patients, and {estimates['observed']:.0%}" in text
 
 
+@pytest.mark.slow
+def test_ten_lines_compare_layers_and_schedules_and_save_the_winner(folder, monkeypatch):
+    (program,) = blocks(DOCS / "how-to/networks.md", "python")
+    X, y = sg.load_gbsg2()
+    monkeypatch.setattr(sg, "load_gbsg2", lambda: (X[:150], y[:150]))
+    example = {}
+    with pytest.warns(sg.PrivacyWarning, match="training rows"):
+        exec(program, example)
+    search = example["search"]
+    assert len(program.split("\n\n")[1].splitlines()) <= 10
+    assert np.isfinite(search.cv_results_["mean_test_score"]).tolist() == [True] * 6
+    np.testing.assert_array_equal(sg.load("winner.skops").predict(X), search.predict(X))
+
+
 def test_the_paths_that_the_pages_name_exist():
     # The page on plugins names the files of the reader's own plugin.
     text = "".join(page.read_text("utf-8") for page in MANUAL if page.name != "plugins.md")

@@ -20,13 +20,15 @@ FILES = dict(re.findall(r"^`([\w/.]+)`:\n\n```\w+\n(.*?)^```$", PAGE, re.M | re.
 
 
 @pytest.mark.slow
-def test_the_tutorials_builder_conforms(tmp_path, monkeypatch):
-    (tmp_path / "skgraph_nearest.py").write_text(FILES["skgraph_nearest.py"])
+def test_the_tutorials_model_conforms(tmp_path, monkeypatch):
+    source = FILES["skgraph_attention.py"]
+    (tmp_path / "skgraph_attention.py").write_text(source)
     monkeypatch.syspath_prepend(tmp_path)
-    import skgraph_nearest
+    import skgraph_attention
 
-    builder = skgraph_nearest.skgraph_graph_builders()["nearest"]()
-    assert "check_container" in check_component(builder)
+    model = skgraph_attention.skgraph_models()["gatv2"](n_members=1, max_epochs=5)
+    assert "check_batch_independence" in check_component(model)
+    assert len(source.splitlines()) < 10
 
 
 @pytest.mark.slow
@@ -75,13 +77,13 @@ def test_from_an_empty_folder_to_a_study_on_two_workers(tmp_path):
     for name, text in FILES.items():
         (plugin / name).parent.mkdir(parents=True, exist_ok=True)
         (plugin / name).write_text(text)
-    assert "nearest" not in run("skgraph plugins", plugin)
+    assert "gatv2" not in run("skgraph plugins", plugin)
 
     commands = re.search(r"^```sh\n(.*?)^```$", PAGE, re.M | re.S)[1].splitlines()
     printed = "".join(run(command, plugin) for command in commands)
-    assert re.search(r"^nearest +graph.builder +skgraph-nearest$", printed, re.M)
+    assert re.search(r"^gatv2 +model +skgraph-attention$", printed, re.M)
     assert re.search(r"\d\d passed", printed)
     assert "--jobs 2" in commands[-1]
     results = pd.read_csv(plugin / "skgraph-study" / "results.csv")
-    assert results["mean_degree"].tolist() == [5] * 5
+    assert results["model"].tolist() == ["cosine+gatv2:conv__heads=2"] * 5
     assert results["auc"].mean(skipna=False) > 0.6

@@ -144,7 +144,9 @@ class Centred(nn.SAGEConv):
         (Centred, "Centred cannot be used"),
         (functools.partial(nn.SAGEConv, flow="target_to_source"), "from source to target"),
         (functools.partial(nn.SGConv, K=20), "SGConv hears nodes over 12 links"),
-        (nn.GINConv, "GINConv does not work as a layer.*function of those two sizes"),
+        (nn.GINConv, "GINConv is not made from.*function of those two sizes"),
+        (nn.AGNNConv, "AGNNConv is not made from"),
+        (nn.ChebConv, "ChebConv does not work as a layer.*'K'"),
         (functools.partial(nn.GATConv, haeds=2), "GATConv does not work.*haeds"),
         (nn.SAGEConv(2, 2), "must be a layer's class, as in conv=SAGEConv"),
         ("GATConv", "must be the class of a PyG layer"),
@@ -153,6 +155,14 @@ class Centred(nn.SAGEConv):
 def test_an_unfit_layer_is_refused_by_name(conv, said):
     with pytest.raises((TypeError, ValueError), match=said):
         sg.GraphSAGEClassifier(conv=conv).fit(builder_of("cosine").fit_transform(X), EVENT)
+
+
+def test_a_module_among_a_layers_arguments_is_not_trained_or_shared():
+    act = torch.nn.PReLU()
+    model = sg.GraphSAGEClassifier(conv=nn.ResGatedGraphConv, conv__act=act, **QUICK)
+    weights = model.fit(builder_of("cosine").fit_transform(X), EVENT).weights_
+    assert len({value.item() for name, value in weights.items() if "act" in name}) == 2
+    assert act.weight.tolist() == [0.25]
 
 
 def test_a_layers_argument_needs_a_layer():

@@ -66,4 +66,5 @@ class NestedParamsMixin:
 
     def _is_nested(self, name: str) -> bool:
         prefix, _, rest = name.partition("__")
-        return bool(rest) and prefix in self.prefixes
+        # scikit-learn's checks take the `nested` of ``**nested`` for a parameter, and set it.
+        return (bool(rest) and prefix in self.prefixes) or name == "nested"

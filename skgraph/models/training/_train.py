@@ -121,7 +121,8 @@ def _has(kind: type, callbacks: list[Any], settings: dict[str, Any]) -> bool:
 
 def _recorded(epoch: dict[str, Any]) -> dict[str, Any]:
     """Return an epoch's losses, and the numbers that callbacks added."""
-    return {
+    losses = {name: epoch[name] for name in ("epoch", "train_loss", "valid_loss") if name in epoch}
+    return losses | {
         name: value.item() if isinstance(value, np.generic) else value
         for name, value in epoch.items()
         if isinstance(value, Real) and name != "dur" and not name.endswith(_UNRECORDED)
