@@ -10,6 +10,8 @@ import pytest
 import torch
 from coded import CODES, ONTOLOGY, coded_cohort
 from sklearn.pipeline import make_pipeline
+from skorch.callbacks import EpochScoring
+from torch_geometric.nn import GATv2Conv
 
 import skgraph as sg
 
@@ -30,6 +32,12 @@ def models(device):
             X,
             [sg.KnowledgeGraphBuilder(parents={"dx": ONTOLOGY})],
             sg.HinSAGEClassifier(**quick),
+        ),
+        (
+            "a PyG layer",
+            plain,
+            [sg.KnowledgeGraphBuilder()],
+            sg.HinSAGEClassifier(conv=GATv2Conv, callbacks=[EpochScoring("accuracy")], **quick),
         ),
         ("private", X, [], sg.PrivateHinSAGEClassifier(domains=domains, **quick)),
     ]:
@@ -68,7 +76,7 @@ def test_a_saved_model_gives_the_same_without_a_card(device, tmp_path):
         (tmp_path / f"{name}.data").write_bytes(pickle.dumps((X, found)))
     hidden = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
     said = subprocess.check_output([sys.executable, "-c", SCRIPT], cwd=tmp_path, env=hidden)
-    assert len(said.splitlines()) == 6
+    assert len(said.splitlines()) == 7
 
 
 @pytest.mark.parametrize("device", [pytest.param("cuda", marks=GPU)])
