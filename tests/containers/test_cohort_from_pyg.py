@@ -92,10 +92,14 @@ def test_a_held_out_patient_is_predicted_as_a_future_one_would_be():
         later = data.subgraph({"person": torch.tensor([*train, row])})
         expected = fitted.predict_proba(from_pyg(later, patient="person")[-1])
         np.testing.assert_allclose(found[[row]], expected, atol=1e-9)
-    with pytest.warns(UserWarning, match="holds 15 patients who are not in this fit"):
-        leaky = cross_val_predict(model()[-1], graph, Y, cv=folds, method="predict_proba")
-    assert not np.allclose(leaky, found)
-    assert graph.for_training() is graph
+    with pytest.raises(ValueError, match="15 patients who are not in this fit"):
+        cross_val_predict(model()[-1], graph, Y, cv=folds, method="predict_proba")
+
+
+def test_a_horizon_can_leave_out_the_censored_patients_of_a_whole_graph():
+    graph = from_pyg(network(N), patient="person")
+    y = sg.make_outcome(Y, np.arange(1, N + 1))
+    assert sg.HorizonRisk(model()[-1], horizon=N / 2).fit(graph, y).predict(graph).shape == (N,)
 
 
 @pytest.mark.slow

@@ -8,7 +8,6 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from ...utils import Note, tell
 from .._rows import owners, selected_rows
 from ._neighbors import distinct_rows
 from ._node_types import PATIENT
@@ -158,9 +157,10 @@ class CohortGraph:
 
         All of them become the reference, and so do the other nodes. **To validate, start the
         pipeline with** :class:`SubgraphBuilder`, which cuts the reference down to the patients
-        that it is fitted on. Without it, held-out patients pass their features to the training
-        patients and to each other, as no future patient could. For new patients, add them to
-        `data` after the others, read it again, and give their rows to the fitted pipeline.
+        that it is fitted on. Held-out patients would otherwise pass their features to the training
+        patients, as no future patient could, so a fit on a part is refused without it. For new
+        patients, add them to `data` after the others, read it again, and give their rows to the
+        fitted pipeline.
 
         If the patients have a mask ``own``, as :meth:`to_pyg` writes, the graph is that of the
         marked patients, and only the others are in the reference.
@@ -253,8 +253,8 @@ class CohortGraph:
         """Return this graph with no patient linked to their own row of the reference.
 
         A builder's ``transform``, which is all that a frozen builder has, treats training patients
-        as new. The built-in models and :class:`HorizonRisk` call this in ``fit``. It warns if
-        these are only some of the patients that :meth:`from_pyg` put in the reference.
+        as new. The built-in models and :class:`HorizonRisk` call this in ``fit``. It refuses
+        to train on only some of the patients that :meth:`from_pyg` put in the reference.
 
         Examples
         --------
@@ -266,7 +266,15 @@ class CohortGraph:
         False
         """
         if self.rows is not None:
-            _report_outsiders(len(self.reference.features[PATIENT]) - len(np.unique(self.rows)))
+            n_outside = len(self.reference.features[PATIENT]) - len(np.unique(self.rows))
+            if n_outside:
+                raise ValueError(
+                    f"The graph links to {n_outside} patients who are not in this fit. If they are "
+                    "held out, their features would reach training. Put SubgraphBuilder() before "
+                    "the model in a pipeline. To keep patients without labels as neighbours, fit "
+                    "on them too, with a sample_weight of 0."
+                )
+            return replace(self, rows=None)
         among = {key: links for key, links in self.links.items() if key.source == PATIENT}
         if not (self.are_new and among):
             return self
@@ -330,16 +338,6 @@ class CohortGraph:
             f"<CohortGraph: {len(self)} patients, {len(self.links)} relations, "
             f"mean degree {self.mean_degree:.1f}>"
         )
-
-
-def _report_outsiders(count: int) -> None:
-    if count:
-        fact = (
-            f"The graph's reference holds {count} patients who are not in this fit. If they are "
-            "held out, their features reach training, and a score may flatter the model."
-        )
-        advice = "Start the pipeline with SubgraphBuilder."
-        tell(Note("held-out patients heard", fact, advice, count=count))
 
 
 def _without_twin(
