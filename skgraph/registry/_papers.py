@@ -6,6 +6,7 @@ Each is registered as ``paper-`` and the name here. ``docs/methods/papers.md`` g
 from typing import Any
 
 _SAGE = {
+    "direct_path": False,
     "n_members": 1,
     "alpha": 0.0,
     "n_neighbors": None,
