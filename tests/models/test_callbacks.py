@@ -281,6 +281,15 @@ def test_a_callback_that_writes_files_must_be_trusted(tmp_path):
     assert loaded.callbacks[0].dirname == str(tmp_path)
 
 
+@pytest.mark.filterwarnings("ignore::skgraph.PrivacyWarning")
+def test_frozen_weights_escape_the_penalty_too_and_the_model_saves(tmp_path):
+    model = sage(callbacks=[callbacks.Freezer("first*")]).fit(GRAPH, EVENT)
+    start = sage(max_epochs=0).fit(GRAPH, EVENT).weights_
+    moved = {name for name in start if (start[name] != model.weights_[name]).any()}
+    assert {name.partition(".")[0] for name in moved} == {"dense", "output", "direct"}
+    sg.save(model, tmp_path / "model.skops")
+
+
 @pytest.mark.parametrize(
     "forged",
     [

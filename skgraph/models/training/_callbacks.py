@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from skorch import NeuralNet
-from skorch.callbacks import Callback, Checkpoint, EpochScoring
+from skorch.callbacks import Callback, Checkpoint, EpochScoring, ParamMapper
 from tqdm.auto import tqdm
 
 from ...utils import listing
@@ -115,7 +115,7 @@ def named(item: Any) -> tuple[str, Any]:
 
 
 def checked(callbacks: Any, nested: Iterable[str]) -> list[Any]:
-    """Return the user's callbacks, with a copy of each that a nested parameter would change."""
+    """Return the user's callbacks, with a copy of each whose parameters a fit would change."""
     if callbacks is None:
         return []
     if not isinstance(callbacks, list | tuple) or not all(map(_is_callback, callbacks)):
@@ -127,7 +127,9 @@ def checked(callbacks: Any, nested: Iterable[str]) -> list[Any]:
     items = []
     for item in callbacks:
         name, callback = named(item)
-        if any(key.startswith(f"callbacks__{name}_") for key in changed):
+        is_set = any(key.startswith(f"callbacks__{name}_") for key in changed)
+        # A Freezer and its kin replace their own parameters with methods, which cannot be saved.
+        if is_set or isinstance(callback, ParamMapper):
             is_named = item is not callback
             item = (name, copy.copy(callback)) if is_named else copy.copy(callback)
         items.append(item)
