@@ -223,7 +223,26 @@ def takes(estimator: Any) -> tuple[str, ...]:
         return (TABLE,) if declared == (NUMBERS,) else declared
     if is_search(estimator):
         return takes(estimator.estimator)
-    return traits(estimator).takes or (NUMBERS,)
+    return _declared_takes(estimator)
+
+
+def _declared_takes(estimator: Any) -> tuple[str, ...]:
+    """Return what its first step declares, or else what all its members take, or else numbers."""
+    if isinstance(estimator, Pipeline):
+        return _declared_takes(estimator[0])
+    declared = traits(estimator).takes
+    if declared:
+        return declared
+    each = [_declared_takes(member) for member in members_of(estimator)]
+    shared = tuple(kind for kind in CONTAINERS if each and all(kind in own for own in each))
+    return shared or (NUMBERS,)
+
+
+def members_of(wrapper: Any) -> list[Any]:
+    """Return the estimators to which a vote, a stack, a calibration or the like hands its rows."""
+    members = getattr(wrapper, "named_estimators", {}).values()
+    members = [*members, getattr(wrapper, "estimator", None)]
+    return [member for member in members if hasattr(member, "fit")]
 
 
 def gives(estimator: Any) -> str:

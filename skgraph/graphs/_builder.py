@@ -1,13 +1,15 @@
 """The base of every graph builder."""
 
 from abc import ABC
+from collections.abc import Hashable
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, clone
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from ..containers import (
     DENSE_CODES,
@@ -53,6 +55,7 @@ class BaseGraphBuilder(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_ke
 
     takes: ClassVar[str] = TABLE
     gives: ClassVar[str] = PATIENT_GRAPH
+    _columns: list[Hashable]
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs | {"auto_wrap_output_keys": None})
@@ -90,6 +93,21 @@ class BaseGraphBuilder(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_ke
     def _own_columns(self, table: pd.DataFrame) -> pd.DataFrame:
         """Return what is encoded as the patients' own features."""
         return table
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return the name of each column of the graph's ``features``.
+
+        A builder that makes its own features has the one output "graph".
+        """
+        check_is_fitted(self)
+        if not hasattr(self, "encoder_"):
+            return np.array(["graph"], object)
+        names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+        if hasattr(self.encoder_, "feature_names_in_"):
+            return self.encoder_.get_feature_names_out()
+        # The encoder saw no names, so it gets those of the columns that it was given.
+        own = self._own_columns(pd.DataFrame([names], columns=self._columns))
+        return self.encoder_.get_feature_names_out(own.iloc[0].astype(str).to_numpy(object))
 
     def set_output(self, *, transform: Any = None) -> Self:
         """Do nothing: the output is always a graph."""

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from ..containers import is_synthesizer, require_one_row_each, traits
+from ..containers import is_synthesizer, output_kind, require_one_row_each, traits
 from ..dictionary import DataDictionary, rules_for
 from ..privacy import class_summaries, regions
 from ..survival import Outcome, is_outcome
@@ -57,6 +57,8 @@ def hand_over(protector: Any, X: pd.DataFrame, y: Any, *, class_means: bool = Tr
         values = class_summaries(protector, X, texts, guesses, means=class_means)
         columns = {name: values.get(name, X[name].array) for name in X}
         return Handover(pd.DataFrame(columns, index=X.index), y, texts)
+    if output_kind(protector) == "polars" and hasattr(protector, "set_output"):
+        protector.set_output(transform="pandas")  # Only its index shows that the rows are the same.
     output = protector.fit_transform(X.copy(), y)
     if not (isinstance(output, pd.DataFrame) and output.index.equals(X.index)):
         raise ValueError(f"{name} did not return a table of the same rows.")

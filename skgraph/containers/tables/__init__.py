@@ -23,6 +23,7 @@ from ._lists import (
     looks_listed,
 )
 from ._ontology import DIAGNOSES, Ontology, as_ontologies, placed
+from ._output import as_polars, output_kind, require_text_categories
 from ._patients import (
     count_patients,
     most_rows_each,

@@ -18,6 +18,7 @@ from .._tags import NUMBERS, TABLE, with_flow, with_traits
 from ._categories import category_counts, category_weights, in_order, label
 from ._codes import MOST_CODES, Codes, ontologies_by_column
 from ._lists import is_many
+from ._output import output_kind
 from ._table import as_numbers, check_table, is_categorical, is_numeric
 
 # Rules of thumb. More distinct numbers than this are a measurement, whatever words are among them.
@@ -49,7 +50,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         Column to its :class:`Ontology`. Each ancestor then has an output too, which a code sets
         even if it was not seen in `fit`.
     sparse_output : bool, default=True
-        False gives an array even for lists, as ``set_output`` and some models need.
+        False gives an array even for lists, as some models need. A table that ``set_output`` asks
+        for is always dense.
 
     Attributes
     ----------
@@ -108,7 +110,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             if not (is_list or isinstance(coder, _Empty)) and is_many(column):
                 raise TypeError(f"Column {name!r} holds lists, but it held single values in fit.")
             parts.append(coder.encode(column))
-        if has_lists and self.sparse_output:
+        if has_lists and self.sparse_output and output_kind(self) == "default":
             return sparse.hstack(list(map(sparse.csr_array, parts)), "csr", float)
         dense = [part.toarray() if sparse.issparse(part) else part for part in parts]
         return np.hstack(dense, dtype=float)

@@ -17,6 +17,7 @@ from ...containers import (
     distinct,
     in_pieces,
     latest_rows,
+    output_kind,
     patient_rows,
     with_flow,
 )
@@ -100,10 +101,11 @@ class HistoryCounts(TransformerMixin, BaseEstimator):
         self._weights = TfidfTransformer().fit(counts).idf_ if self.codes_ else np.zeros(0)
         return self
 
-    def transform(self, X: Histories) -> sparse.csr_array:
-        """Return a sparse row for each row of the histories `X`."""
+    def transform(self, X: Histories) -> Any:
+        """Return a row for each of the histories `X`, sparse unless ``set_output`` is set."""
         check_is_fitted(self)
-        return sparse.vstack([self._rows(piece) for piece in in_pieces(_checked(X))], format="csr")
+        rows = sparse.vstack([self._rows(piece) for piece in in_pieces(_checked(X))], format="csr")
+        return rows if output_kind(self) == "default" else rows.toarray()
 
     def _rows(self, X: Histories) -> sparse.csr_array:
         known, rows = distinct(X.known())

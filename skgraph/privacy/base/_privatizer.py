@@ -13,10 +13,13 @@ from sklearn.utils import Tags
 
 from ...containers import (
     TABLE,
+    as_polars,
     check_table,
     is_frame,
     most_rows_each,
+    output_kind,
     require_one_row_each,
+    require_text_categories,
     select_columns,
     traits,
     with_flow,
@@ -39,6 +42,10 @@ class BasePrivatizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC)
     set scikit-learn's tag ``non_deterministic``. One that forms classes may also write
     ``assign_classes(table)``, which numbers each row's class. Then ``describe`` and
     :func:`release` write each class as its ranges and sets.
+
+    Under ``set_output(transform="polars")``, a :class:`CategorySet` is an ``Object`` and an ordered
+    category an ``Enum``. What polars would hide from the next step is refused: an index that
+    repeats, and categories that are numbers.
 
     Attributes
     ----------
@@ -87,6 +94,12 @@ class BasePrivatizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC)
         """Learn from the table `X`, in which each patient should have one row."""
         table = check_table(self, X, reset=True)
         n_rows = most_rows_each(table)
+        if n_rows > 1 and output_kind(self) == "polars":
+            raise ValueError(
+                "The index of X repeats, and polars has none, so the next step could not tell that "
+                "a patient has several rows. Use set_output(transform='pandas') or, if the index "
+                "does not name patients, X.reset_index(drop=True)."
+            )
         guarantee = self.learn(self._own_copy(table), y)
         if not isinstance(guarantee, Guarantee):
             raise TypeError(f"learn must return a skgraph.Guarantee, not {guarantee!r}.")
@@ -120,7 +133,10 @@ class BasePrivatizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC)
         return self.replace_columns(X, lambda table: regions(self, table)[0])
 
     def replace_columns(self, X: Any, protect: Callable[[pd.DataFrame], Any]) -> Any:
-        """Return `X`, as the kind of table that it is, with the columns that `protect` gives."""
+        """Return `X` with the columns that `protect` gives.
+
+        It is the kind of table that ``set_output`` asks for, or else the kind that `X` is.
+        """
         table = check_table(self, X, reset=False)
         new = dict(protect(self._own_copy(table)).items())
         # A column that was claimed and forgotten would pass through raw.
@@ -135,9 +151,19 @@ class BasePrivatizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC)
         columns = {name: getattr(c, "array", c) for name, c in (dict(table.items()) | new).items()}
         output = pd.DataFrame(columns, copy=True)
         output.index, output.columns = table.index, table.columns
-        if not (self._named and is_frame(X)):
+        return self._as_asked(output, X)
+
+    def _as_asked(self, output: pd.DataFrame, X: Any) -> Any:
+        # scikit-learn's own conversion, which follows, would lose the columns' types.
+        kind = output_kind(self)
+        is_polars = type(X).__module__.startswith("polars")
+        if kind == "default" and not (self._named and is_frame(X)):
             return output.to_numpy()
-        return _as_polars(output) if type(X).__module__.startswith("polars") else output
+        if kind == "polars" and not is_polars:
+            require_text_categories(output)
+        return (
+            as_polars(output) if kind == "polars" or (kind == "default" and is_polars) else output
+        )
 
     def _own_copy(self, table: pd.DataFrame) -> pd.DataFrame:
         return as_declared(table, getattr(self, "domains", None)).copy()
@@ -145,8 +171,11 @@ class BasePrivatizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC)
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the names of the columns, which do not change."""
         names = super().get_feature_names_out(input_features)
+        if not self._named or input_features is not None:
+            return names
         # scikit-learn would rename integer columns, which later steps refer to.
-        return np.array(self._columns, object) if self._named and input_features is None else names
+        is_polars = output_kind(self) == "polars"
+        return np.array([str(name) if is_polars else name for name in self._columns], object)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "guarantee_")
@@ -167,15 +196,3 @@ def _stands_in_for_fit_transform(privatizer: BasePrivatizer) -> bool:
         if frame.f_code.co_name in _MAKES_TRAINING_ROWS:
             return frame.f_locals.get("self") is not privatizer
     return False
-
-
-def _as_polars(table: pd.DataFrame) -> Any:
-    import polars
-
-    def converted(column: pd.Series) -> Any:
-        # Arrow has no type for a CategorySet.
-        if pd.api.types.infer_dtype(column).startswith("mixed"):
-            return polars.Series(column.where(column.notna(), None).tolist(), dtype=polars.Object)
-        return polars.from_pandas(column)
-
-    return polars.DataFrame({str(name): converted(column) for name, column in table.items()})
