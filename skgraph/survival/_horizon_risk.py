@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, RegressorMixin, is_classifier
 from sklearn.utils import Tags, _safe_indexing, gen_batches, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,6 +15,7 @@ from ..containers import (
     CohortGraph,
     is_private,
     is_search,
+    members_of,
     require_numbers,
     require_one_row_each,
     takes,
@@ -22,13 +23,13 @@ from ..containers import (
     with_flow,
     with_traits,
 )
-from ..utils import check_number, refuse_arguments
+from ..utils import UnweightedFit, check_number, refuse_arguments
 from ._classifier_risk import fit_classifier
 from ._curves import Steps
 from ._fields import MEANINGS
 from ._outcome import Outcome
 from ._purpose import is_only_to_predict, only_to_predict
-from ._weights import check_takes_weights, fit_weighted
+from ._weights import check_takes_weights, fit_weighted, prepared
 from ._wrappers import (
     adds_noise,
     final_step,
@@ -44,7 +45,7 @@ from .metrics import horizon_auc
 _CURVE_ROWS = 256
 
 
-class HorizonRisk(MetaEstimatorMixin, BaseEstimator):
+class HorizonRisk(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
     """Predict the probability of the event by a horizon from a censored outcome.
 
     Around a survival model the risk is ``1 - S(horizon)``. A classifier learns the label "event
@@ -57,9 +58,12 @@ class HorizonRisk(MetaEstimatorMixin, BaseEstimator):
     which must not depend on the features either. Any classifier can learn both. A survival model
     that cannot is refused.
 
-    The weights reach the classifier, and the scorer of any search, through pipelines and other
-    wrappers, by scikit-learn's metadata routing. You need not enable it or request them. Your own
-    `sample_weight` takes the same way, and counts in the censoring weights too.
+    The weights reach the classifier, and the scorer of any search, through pipelines, soft votes,
+    stacks, calibrations and other wrappers, by scikit-learn's metadata routing. You need not enable
+    it or request them. Your own `sample_weight` takes the same way, and counts in the censoring
+    weights too. A part that learns from labels but takes no weights, such as ``SelectKBest``, or
+    nearest neighbours in a calibration, would take censored patients for survivors. So a model
+    with one gets only the patients whose label is known.
 
     If the classifier favours a class, as by ``class_weight`` or ``scale_pos_weight``, or its mean
     risk on the labelled training rows is plainly off, its log odds are shifted back to the observed
@@ -73,8 +77,8 @@ class HorizonRisk(MetaEstimatorMixin, BaseEstimator):
     Parameters
     ----------
     estimator : estimator
-        A classifier with ``predict_proba`` and ``sample_weight``, a model with
-        ``predict_survival_function``, or a pipeline or search around either.
+        A classifier with ``predict_proba`` and ``sample_weight``, one of skorch's classifiers, a
+        model with ``predict_survival_function``, or a pipeline or search around any of them.
     horizon : float
         In the unit of the times in ``y``.
 
@@ -85,6 +89,18 @@ class HorizonRisk(MetaEstimatorMixin, BaseEstimator):
     event_rate_ : float
         The risk by the horizon in the training rows, as from :func:`incidence`. It is NaN around a
         private model, whose guarantee it would break.
+
+    Notes
+    -----
+    scikit-learn takes it for a regressor, as it predicts one number for each patient. So
+    ``partial_dependence`` shows the risk, and ``VotingRegressor`` averages the risks of several.
+
+    skorch's ``NeuralNetClassifier`` and ``NeuralNetBinaryClassifier`` take no weights, so it fits
+    a subclass that multiplies each row's loss by its weight, and hands the module numbers of its
+    own precision. ``train_loss`` and ``valid_loss``, and so early stopping, count the weights.
+    Other scores in the history, such as ``valid_acc``, are unweighted, over the patients whose
+    label is known. A ``Checkpoint`` keeps the last fit, which is one of the five more if those were
+    needed. :func:`save` refuses such a net, which only a pickle can hold.
 
     Examples
     --------
@@ -125,8 +141,7 @@ class HorizonRisk(MetaEstimatorMixin, BaseEstimator):
             X = X.for_training()
         case, weight = outcome.training_labels(self.horizon)
         self.event_rate_ = float(np.average(case, weights=weight))
-        model = clone(self.estimator)
-        check_gives_risk(model)
+        model = check_gives_risk(self.estimator)
         if is_classifier(model):
             first, rest = split_after_noise(model)
             X = fit_transformed(first, X, case.astype(int))
@@ -147,9 +162,8 @@ class HorizonRisk(MetaEstimatorMixin, BaseEstimator):
         """Fit copies of the classifier for any times before the horizon."""
 
     def _fit_private(self, X: Any, y: np.ndarray, sample_weight: Any) -> Self:
-        model = clone(self.estimator)
-        refuse_arguments(final_step(model), {"sample_weight": sample_weight})
-        check_gives_risk(model)
+        refuse_arguments(final_step(self.estimator), {"sample_weight": sample_weight})
+        model = check_gives_risk(self.estimator)
         check_number("horizon", self.horizon)
         if isinstance(X, pd.DataFrame):
             require_one_row_each(X)
@@ -207,7 +221,6 @@ class HorizonRisk(MetaEstimatorMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
         tags.input_tags = get_tags(self.estimator).input_tags
         tags = with_flow(tags, takes=takes(self.estimator))
         last = final_step(self.estimator)
@@ -216,15 +229,18 @@ class HorizonRisk(MetaEstimatorMixin, BaseEstimator):
         return with_traits(tags, follow_up=follow_up)
 
 
-def check_gives_risk(model: Any) -> None:
-    """Raise a TypeError unless a HorizonRisk can be made of the unfitted `model`."""
+def check_gives_risk(model: Any) -> Any:
+    """Return a clone of `model` that HorizonRisk can fit, or raise a TypeError."""
+    model = prepared(model)
     last = final_step(model)
     parts = list(parts_of(model))
-    if adds_noise(steps_of(model)[-1]):
-        raise TypeError(
-            f"{type(steps_of(model)[-1]).__name__} would noise each patient again for each of its "
-            "fits, which spends epsilon each time. Put the privacy step before it in a pipeline."
-        )
+    for step in steps_of(model):
+        holds_model = any(hasattr(part, "predict") for part in parts_of(step, frozen=True))
+        if holds_model and adds_noise(step):
+            raise TypeError(
+                f"{type(step).__name__} would noise each patient again for each of its fits, which "
+                "spends epsilon each time. Put the privacy step before it in a pipeline."
+            )
     if is_private(last) and any(map(is_search, parts)):
         raise TypeError(
             "A search cannot score a private model on (event, time). Put it around "
@@ -236,20 +252,49 @@ def check_gives_risk(model: Any) -> None:
                 "HorizonRisk needs a classifier or a model with predict_survival_function, but "
                 f"{type(last).__name__} is neither."
             )
-    elif not hasattr(model, "predict_proba"):
+        return model
+    if not is_private(last):
+        _check_parts_take_labels(last, parts)
+    _check_gives_probabilities(model)
+    if not is_private(last):
+        check_takes_weights(model)
+    return model
+
+
+def _check_parts_take_labels(wrapper: Any, parts: list[Any]) -> None:
+    lost = f"learns from (event, time), which {type(wrapper).__name__} cannot pass on"
+    if any(map(is_private, parts)):
+        raise TypeError(f"A private model {lost}. Give HorizonRisk the private model itself.")
+    for part in parts:
+        if isinstance(part, HorizonRisk) or hasattr(part, "predict_survival_function"):
+            raise TypeError(
+                f"{type(part).__name__} {lost}. Give it classifiers only. To average survival "
+                "models, wrap each in HorizonRisk, and put them in a VotingRegressor."
+            )
+        if isinstance(part, UnweightedFit):
+            raise TypeError(
+                f"{type(part).__name__} takes no sample_weight, which HorizonRisk needs to allow "
+                "for censoring. Put HorizonRisk inside it."
+            )
+
+
+def _check_gives_probabilities(classifier: Any) -> None:
+    last = final_step(classifier)
+    voting = getattr(last, "voting", None)
+    if voting == "hard":
+        raise TypeError(
+            f"A hard vote gives labels, not risks. Give {type(last).__name__} voting='soft'."
+        )
+    if voting == "soft":
+        for member in members_of(last):
+            _check_gives_probabilities(member)
+    elif hasattr(last, "final_estimator") and last.final_estimator is not None:
+        _check_gives_probabilities(last.final_estimator)
+    elif not hasattr(classifier, "predict_proba"):
         raise TypeError(
             f"{type(last).__name__} has no predict_proba, so it gives no risk. Wrap it in "
             "CalibratedClassifierCV."
         )
-    elif is_private(last):
-        return
-    elif any(map(is_private, parts)):
-        raise TypeError(
-            f"A private model learns from (event, time), which {type(last).__name__} cannot pass "
-            "on. Give HorizonRisk the private model itself."
-        )
-    else:
-        check_takes_weights(model)
 
 
 def _takes_only_numbers(estimator: Any) -> bool:

@@ -11,7 +11,7 @@ from ._horizon_risk import HorizonRisk, survival_risks
 from ._incidence import time_list
 from ._outcome import Outcome
 from ._risk_curve import RiskCurve, horizons_of, risks_of
-from ._wrappers import final_step, through
+from ._wrappers import final_step, parts_of, through
 from .metrics import concordance, horizon_auc, horizon_brier
 
 
@@ -75,11 +75,7 @@ def _predicts_time(model: Any) -> bool:
 def _probability(model: Any, X: Any, horizon: float) -> Any:
     if isinstance(model, HorizonRisk):
         times = horizons_of(model)
-        if horizon not in times:
-            raise ValueError(
-                f"The model predicts the risk by {time_list(times)}, but "
-                f"the Brier scorer's horizon is {horizon:g}. Give both the same horizon."
-            )
+        _require_horizon(horizon, times)
         return risks_of(model, X)[:, times.index(horizon)]
     if _predicts_time(model):
         raise TypeError(
@@ -88,7 +84,19 @@ def _probability(model: Any, X: Any, horizon: float) -> Any:
         )
     if hasattr(model, "predict_survival_function"):
         return survival_risks(model, X, [horizon])[:, 0]
+    # A stack predicts what its final estimator does, and a vote or a bag what its members do.
+    for part in parts_of(getattr(model, "final_estimator", model), frozen=True):
+        if isinstance(part, HorizonRisk):
+            _require_horizon(horizon, [part.horizon])
     return model.predict(X)
+
+
+def _require_horizon(horizon: float, times: list[float]) -> None:
+    if horizon not in times:
+        raise ValueError(
+            f"The model predicts the risk by {time_list(times)}, but "
+            f"the Brier scorer's horizon is {horizon:g}. Give both the same horizon."
+        )
 
 
 def horizon_auc_scorer(horizon: float) -> Scorer:

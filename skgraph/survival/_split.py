@@ -11,6 +11,7 @@ from sklearn.utils import check_consistent_length, check_random_state
 
 from ..containers import Histories, patient_numbers
 from ..utils import Seed, check_count
+from ._fields import is_outcome, make_outcome
 from ._outcome import Outcome
 
 # Groups are balanced on the earliest, middle and latest third of the events, and of the censored.
@@ -26,6 +27,9 @@ class SurvivalKFold(BaseCrossValidator):
     fold. With ``groups``, a group stays in one fold, and the groups go, largest first, to the
     fold that they leave best balanced. Without ``groups``, the rows of one patient are a group: in
     :class:`Histories`, or in a table whose index or column of identifiers repeats.
+
+    It also takes labels of 0 and 1, as a search, stack or calibration gets inside
+    :class:`HorizonRisk`. In a stack give it a `random_state`, or scikit-learn draws one.
 
     Parameters
     ----------
@@ -72,6 +76,8 @@ class SurvivalKFold(BaseCrossValidator):
         self, X: Any, y: Any = None, groups: Any = None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield the positions of the training and test rows of each fold."""
+        if not is_outcome(y) and np.ndim(y) == 1 and np.isin(y, (0, 1)).all():
+            y = make_outcome(y, np.ones(len(y)))
         outcome = Outcome.of(y).tied()
         event, time = outcome.event, outcome.time
         check_consistent_length(X, time, groups)

@@ -1,24 +1,51 @@
 """Sending weights to every learner and scorer in a model, by scikit-learn's metadata routing."""
 
 import inspect
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn import config_context
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from ..containers import is_search
+from ..containers import is_search, members_of
 from ._wrappers import estimators_in, final_step, parts_of
 
 _WEIGHT = "sample_weight"
 _NEEDED = "which HorizonRisk needs to allow for censoring, or to pass on your own weights"
+
+
+def prepared(model: Any) -> Any:
+    """Return a clone whose parts show, before a fit, that they take weights and give risks."""
+    model = clone(model)
+    for part in parts_of(model):
+        if _is_stack(part) and part.final_estimator is None and is_classifier(part):
+            # This is its default, but until it is fitted it denies having predict_proba.
+            part.final_estimator = LogisticRegression()
+        if _is_skorch_net(part) and is_classifier(part) and not has_fit_parameter(part, _WEIGHT):
+            from ._weighted_net import weighted_class
+
+            base: Any = type(part)
+            part.__class__ = weighted_class(base)
+    return model
+
+
+def _is_skorch_net(value: Any) -> bool:
+    """Tell whether `value` is one of skorch's nets, without loading skorch."""
+    return isinstance(value, getattr(sys.modules.get("skorch"), "NeuralNet", ()))
+
+
+def _is_stack(estimator: Any) -> bool:
+    return hasattr(estimator, "final_estimator")
 
 
 def check_takes_weights(model: Any) -> None:
@@ -31,7 +58,16 @@ def check_takes_weights(model: Any) -> None:
             f"{type(model).__name__} takes no sample_weight, {_NEEDED}. Choose a model that does."
         )
     for learner in inside:
-        check_takes_weights(learner)
+        # A stack's frozen member learns nothing, and its final estimator makes the risk.
+        if not (_is_stack(model) and isinstance(learner, FrozenEstimator)):
+            check_takes_weights(learner)
+
+
+def ignores_weights(part: Any) -> bool:
+    """Tell whether `part` itself learns from labels but takes no weights, as SelectKBest does."""
+    # SelectKBest's tags do not say so, as a user's own score might need no labels.
+    needs_labels = get_tags(part).target_tags.required or hasattr(part, "score_func")
+    return needs_labels and not has_fit_parameter(part, _WEIGHT) and not _learners_in(part)
 
 
 def _is_learner(estimator: Any) -> bool:
@@ -41,7 +77,16 @@ def _is_learner(estimator: Any) -> bool:
 
 def _learners_in(wrapper: Any) -> list[Any]:
     """Return the outermost ones. A bagged or calibrated classifier need take no weights itself."""
-    return list(filter(_is_learner, estimators_in(wrapper.get_params(deep=False))))
+    inside = estimators_in(wrapper.get_params(deep=False))
+    return [part for part in inside if _is_learner(part) or is_regressor(part)]
+
+
+def _predictors(model: Any) -> Iterator[Any]:
+    """Yield the parts that make its prediction. A stack's regressor does, but not an imputer's."""
+    yield model
+    if not isinstance(model, FrozenEstimator):
+        for learner in _learners_in(model):
+            yield from _predictors(learner)
 
 
 def _passes_weights_on(wrapper: Any) -> bool:
@@ -49,13 +94,18 @@ def _passes_weights_on(wrapper: Any) -> bool:
 
 
 def can_route(model: Any) -> bool:
-    """Tell whether every part of `model` allows metadata routing. AdaBoost does not."""
+    """Tell whether every part of `model` allows metadata routing."""
+    return all(map(_routes, parts_of(model)))
+
+
+def _routes(part: Any) -> bool:
+    """AdaBoost does not. Nor does a stack of frozen members, as none of them asks for weights."""
     try:
-        for part in parts_of(model):
-            get_routing_for_object(part)
+        get_routing_for_object(part)
     except NotImplementedError:
         return False
-    return True
+    is_frozen = (isinstance(member, FrozenEstimator) for member in members_of(part))
+    return not (_is_stack(part) and all(is_frozen))
 
 
 @contextmanager
@@ -65,18 +115,21 @@ def weights_routed(model: Any) -> Iterator[None]:
     Transformers get it only if the user has asked for that.
     """
     parts = list(parts_of(model))
-    if len(parts) == 1 or not can_route(model):
-        if any(isinstance(part, Pipeline) for part in parts):
-            raise TypeError(
-                f"A part of this {type(model).__name__} does not allow metadata routing, "
-                f"{_NEEDED} in a pipeline. Put the pipeline's transformers before it."
-            )
+    obstacles = [part for part in parts if not _routes(part)]
+    if obstacles and any(isinstance(part, Pipeline) for part in parts):
+        # Those around it fail with it, and come first.
+        raise TypeError(
+            f"This {type(obstacles[-1]).__name__} does not allow metadata routing, {_NEEDED} in a "
+            f"pipeline. Put the pipeline's transformers before the {type(model).__name__}."
+        )
+    if obstacles or not estimators_in(model.get_params(deep=False)):
         with config_context(enable_metadata_routing=False):
             yield
         return
     with config_context(enable_metadata_routing=True):
+        predictors = set(map(id, _predictors(model)))
         for part in parts:
-            _request_weights(part)
+            _request_weights(part, _is_learner(part) or id(part) in predictors)
         yield
     _forget_requests(model, set())
 
@@ -91,21 +144,21 @@ def fit_weighted(model: Any, X: Any, y: np.ndarray, weight: np.ndarray | None) -
         model.fit(X, y, sample_weight=weight)
 
 
-def _request_weights(part: Any) -> None:
+def _request_weights(part: Any, is_learner: bool) -> None:
     routing = get_routing_for_object(part)
-    if _is_learner(part):
+    if is_learner:
         if has_fit_parameter(part, _WEIGHT):
             part.set_fit_request(sample_weight=True)
         if _WEIGHT in _arguments(getattr(part, "set_score_request", None)):
             part.set_score_request(sample_weight=True)
     elif has_fit_parameter(part, _WEIGHT) and not routing.consumes("fit", [_WEIGHT]):
         part.set_fit_request(sample_weight=False)
-    is_scored = hasattr(part, "scoring") and any(map(_is_learner, parts_of(part)))
+    is_scored = hasattr(part, "scoring") and (is_learner or any(map(_is_learner, parts_of(part))))
     if is_scored and isinstance(routing, MetadataRouter):
         # With no scoring, a search calls its estimator's score, and any other model takes accuracy.
         if part.scoring not in (None, "warn"):
             part.scoring = _weighted(part.scoring)
-        elif hasattr(part, "predict_proba") and not hasattr(part, "estimator"):
+        elif is_classifier(part) and not is_search(part):
             part.scoring = _weighted("accuracy")
         elif is_search(part) and _WEIGHT not in _arguments(final_step(part).score):
             raise TypeError(

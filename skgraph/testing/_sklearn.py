@@ -123,6 +123,12 @@ class _TakesLabels:
             early, (getattr(self, "horizon", None) or 2) * np.where(early, 0.5, 1.5)
         )
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        # A survival model predicts a number, as a regressor does, but not the y that it was given.
+        tags.estimator_type = tags.regressor_tags = None
+        return tags
+
     def __reduce_ex__(self, protocol: Any) -> Any:
         return _blank, (type(self).__bases__[1],), self.__getstate__()
 

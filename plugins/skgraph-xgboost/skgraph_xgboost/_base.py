@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import xgboost
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import (
     Tags,
     check_array,
@@ -60,7 +60,7 @@ def documented(cls: Any) -> Any:
     return cls
 
 
-class BoostedSurvival(BaseEstimator, ABC):
+class BoostedSurvival(RegressorMixin, BaseEstimator, ABC):
     """Boosted trees whose margin, with what `_finish` learns, gives survival curves."""
 
     # The loss's first and second derivatives, where XGBoost's own will not do.
@@ -212,6 +212,5 @@ class BoostedSurvival(BaseEstimator, ABC):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
         tags.input_tags.allow_nan = True
         return sg.with_traits(tags, grid={"max_depth": [2, 1, 4]})

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 from scipy import stats
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags, check_array, check_random_state, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
@@ -67,7 +67,7 @@ class Cause(NamedTuple):
         return np.outer(np.exp(logs), baseline)
 
 
-class CoxModel(BaseEstimator):
+class CoxModel(RegressorMixin, BaseEstimator):
     """Cox's proportional hazards model, with Efron's method for tied times.
 
     It takes the raw table. A number enters as it is, and a category against its column's reference.
@@ -368,7 +368,6 @@ class CoxModel(BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = with_flow(super().__sklearn_tags__(), takes=TABLE)
-        tags.target_tags.required = True
         return with_traits(
             tags, grid={"alpha": ["auto", 10, 100]}, follow_up=[COMPETING, ENTRY], lists=True
         )

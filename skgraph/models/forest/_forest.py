@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags, check_array, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 from sksurv.ensemble import RandomSurvivalForest
@@ -25,7 +25,7 @@ _MOST_CELLS = 500_000_000
 _MOST_SPARSE = 500
 
 
-class SurvivalForest(BaseEstimator):
+class SurvivalForest(RegressorMixin, BaseEstimator):
     """A random forest for a censored outcome, with scikit-survival's methods.
 
     It allows for late entry. With competing events, "survival" is one less the cumulative
@@ -245,7 +245,6 @@ class SurvivalForest(BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         follow_up = [] if self.split == "logrank" else [COMPETING, ENTRY]
         return with_traits(tags, grid={"min_samples_leaf": [15, 5, 50]}, follow_up=follow_up)

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags, check_array, check_consistent_length, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
@@ -56,7 +56,7 @@ _CAVEATS = (
 )
 
 
-class PrivateCoxModel(UnweightedFit, BaseEstimator):
+class PrivateCoxModel(UnweightedFit, RegressorMixin, BaseEstimator):
     """Cox's model under central differential privacy, with intervals that allow for the noise.
 
     It fits Cox's model [1]_ to the raw table, and keeps no row. A number enters as it is, and a
@@ -348,7 +348,6 @@ class PrivateCoxModel(UnweightedFit, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = with_flow(super().__sklearn_tags__(), takes=TABLE, private=True)
-        tags.target_tags.required = True
         return with_traits(tags, level="epsilon", needs_domains=True, follow_up=[COMPETING, ENTRY])
 
 
