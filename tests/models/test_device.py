@@ -16,7 +16,6 @@ from sklearn.pipeline import make_pipeline
 from torch_geometric.nn import GATv2Conv, GraphConv
 
 import skgraph as sg
-from skgraph.models.gki import _kernels
 from skgraph.models.gki._batch import Collator
 from skgraph.models.gki._epoch import Epoch
 from skgraph.models.gki._loss import InfomaxLoss
@@ -108,15 +107,6 @@ def test_training_reads_its_losses_once_in_an_epoch(cohort, monkeypatch):
         )
     sg.HinSAGEClassifier(batch_size=10, max_epochs=2).fit(graph, cohort[1]["event"])
     assert sum(reads) == 2 * 2
-
-
-def test_both_ways_to_sparsemax_agree():
-    scores = (
-        torch.randn(200, 9, generator=torch.Generator().manual_seed(0)).round(decimals=1).double()
-        * 0.77
-    )
-    shifted = scores - scores.amax(1, keepdim=True)
-    torch.testing.assert_close(_kernels._by_sorting(shifted), _kernels._by_iteration(shifted))
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=GPU)])

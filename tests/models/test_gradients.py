@@ -5,15 +5,20 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from plain_gki import sparsemax as sorted_sparsemax
 
-from skgraph.models.gki import _kernels, _scaling
-from skgraph.models.gki._loss import _LogShares
-from skgraph.models.sage._layers import _NarrowMap, shared_map
+from skgraph.models.gki import _kernels
+from skgraph.models.gki._scaling import PReLU
+from skgraph.models.sage._layers import shared_map
 
 
 @given(arrays(float, (4, 7), elements=st.floats(-50, 50, width=32)))
 def test_sparsemax_equals_the_sorting_algorithm(scores):
     scores = torch.tensor(scores)
     torch.testing.assert_close(_kernels.sparsemax(scores), sorted_sparsemax(scores))
+
+
+def test_sparsemax_of_scores_that_dwarf_one():
+    scores = torch.tensor([[1e9, 1e9, 0], [-1e9, -2e9, -3e9]])
+    assert _kernels.sparsemax(scores).tolist() == [[0.5, 0.5, 0], [1, 0, 0]]
 
 
 @pytest.mark.parametrize("pseudo_inverse", [False, True])
@@ -34,25 +39,24 @@ def test_kernel_gradients(pseudo_inverse):
     assert landmarks.grad.isfinite().all()
 
 
-def test_the_other_gradients_by_hand():
+def test_the_activation_has_the_values_and_gradients_of_torchs():
     generator = torch.Generator().manual_seed(0)
-    points = torch.randn(9, 3, generator=generator, dtype=torch.float64)
-    rows, graphs = (x.clone().requires_grad_() for x in points.split(5))
-    slope, shares = points.new_tensor([0.3], requires_grad=True), points[:5, 0].softmax(0)
-    # One colour is in two graphs, and one in none.
-    node, graph = torch.tensor([[0, 1, 1, 2, 4], [0, 0, 3, 2, 3]])
-    assert torch.autograd.gradcheck(_scaling._Leaky.apply, (rows, slope))
-    assert torch.autograd.gradcheck(lambda x: _scaling._Standardized.apply(x, shares, 3)[0], rows)
-    assert torch.autograd.gradcheck(_LogShares.apply, (rows, graphs, node, graph))
+    rows, pull = torch.randn(2, 5, 3, generator=generator)
+    rows.requires_grad_()
+
+    def outcome(activation):
+        out = activation(rows)
+        return out, torch.autograd.grad(out, [rows, activation.weight], pull)
+
+    torch.testing.assert_close(outcome(PReLU(init=0.3)), outcome(torch.nn.PReLU(init=0.3)))
 
 
-def test_the_gradients_by_hand():
+def test_the_gradients_of_a_shared_map():
     generator = torch.Generator().manual_seed(0)
-    x, maps, bias, hidden = (
+    x, maps, bias = (
         torch.randn(*shape, generator=generator, dtype=torch.float64)
-        for shape in [(6, 4), (4, 2, 3), (2, 1, 3), (2, 6, 4)]
+        for shape in [(6, 4), (4, 2, 3), (2, 1, 3)]
     )
-    maps, bias, hidden = (weights.requires_grad_() for weights in (maps, bias, hidden))
+    maps, bias = maps.requires_grad_(), bias.requires_grad_()
     assert torch.autograd.gradcheck(shared_map, (x, maps))
     assert torch.autograd.gradcheck(shared_map, (x, maps, bias))
-    assert torch.autograd.gradcheck(_NarrowMap.apply, (hidden, maps))

@@ -1,10 +1,9 @@
-"""Equations 2 to 9: clustering, and the kernel feature maps on its landmarks.
+"""Equations 2 to 9: clustering, and the kernel feature maps on its landmarks."""
 
-The gradients are written by hand, because autograd takes twice the passes over the nodes.
-"""
-
+import math
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -15,60 +14,39 @@ _CUT_OFF = 1e-5
 
 
 def sparsemax(scores: Tensor) -> Tensor:
-    """Project each row onto the probability simplex. `_Errors` holds the gradient."""
-    shifted = scores - scores.amax(1, keepdim=True)
-    return _by_iteration(shifted) if scores.is_cpu else _by_sorting(shifted)
+    """Project each row onto the probability simplex."""
+    shifted = scores - scores.detach().amax(1, keepdim=True)
+    support = _support(shifted.detach())
+    kept = shifted * support
+    rise = (1 - kept.sum(1, keepdim=True)) / support.sum(1, keepdim=True)
+    return kept + support * rise
 
 
-def _by_iteration(shifted: Tensor) -> Tensor:
-    """Shrink the support as Michelot does, which on a processor is many times faster."""
-    # Two bounds below the threshold: those if the largest, or if all, were in the support.
-    threshold = ((shifted.sum(1, keepdim=True) - 1) / shifted.shape[1]).clamp_(min=-1)
-    excess = shifted.sub_(threshold).clamp_(min=0)
-    support = torch.empty_like(shifted)
-    size = None
-    while True:
-        before = size
-        size = torch.sign(excess, out=support).sum(1, keepdim=True)
-        if before is not None and torch.equal(before, size):
-            return excess
-        excess.sub_(((excess.sum(1, keepdim=True) - 1) / size).clamp_(min=0)).clamp_(min=0)
-
-
-def _by_sorting(shifted: Tensor) -> Tensor:
-    """Take a fixed number of steps, so that the host need not wait for a GPU."""
-    sizes = torch.arange(1, shifted.shape[1] + 1, device=shifted.device)
-    thresholds = (shifted.sort(descending=True).values.cumsum(1) - 1) / sizes
-    return (shifted - thresholds.amax(1, keepdim=True)).clamp_(min=0)
-
-
-class _Errors(torch.autograd.Function):
-    """Equations 2 and 3."""
-
-    @staticmethod
-    def forward(ctx: Any, rows: Tensor, landmarks: Tensor, products: Tensor) -> Tensor:
-        mix = sparsemax(products)
-        misses = torch.addmm(rows, mix, landmarks, alpha=-1)
-        ctx.save_for_backward(landmarks, mix, misses)
-        return misses.norm(dim=1).square_()
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        landmarks, mix, misses = ctx.saved_tensors
-        pull = misses * (2 * gradient[:, None])
-        support = mix.sign()
-        slopes = (pull @ -landmarks.T).mul_(support)
-        mean = slopes.sum(1, keepdim=True) / support.sum(1, keepdim=True)
-        return pull, -(mix.T @ pull), slopes.addcmul_(support, mean, value=-1)
+def _support(scores: Tensor) -> Tensor:
+    """Mark with ones the scores that sparsemax keeps, as in Martins and Astudillo's Algorithm 1."""
+    costs = -scores
+    # On a processor, NumPy sorts many times faster.
+    ordered = torch.from_numpy(np.sort(costs.numpy())) if costs.is_cpu else costs.sort().values
+    sizes = torch.arange(1, costs.shape[1] + 1, dtype=costs.dtype, device=costs.device)
+    threshold = ordered.cumsum_(1).add_(1).div_(sizes).amin(1, keepdim=True)
+    return costs.lt_(threshold)
 
 
 def clustering_errors(rows: Tensor, landmarks: Tensor, products: Tensor) -> Tensor:
-    """Return each row's squared distance from its mix of landmarks, given their `products`."""
-    return _Errors.apply(rows, landmarks, products)
+    """Equations 2 and 3: each row's squared distance from its mix of landmarks.
+
+    `products` are the rows' inner products with the landmarks.
+    """
+    misses = torch.addmm(rows, sparsemax(products), -landmarks)
+    return (misses * misses).sum(1)
 
 
 class _Kernels(torch.autograd.Function):
-    """Equations 6, 7 and 9, and the inner products, which clustering needs too."""
+    """Equations 6, 7 and 9, and the inner products, which clustering needs too.
+
+    The gradient is written by hand, because autograd's makes a fit with many landmarks a sixth
+    longer. benchmarks/gradients.py measures that.
+    """
 
     @staticmethod
     def forward(ctx: Any, rows: Tensor, landmarks: Tensor, gamma: float) -> tuple[Tensor, ...]:
@@ -78,7 +56,8 @@ class _Kernels(torch.autograd.Function):
         distances = squared.clamp_(min=_NEAREST).sqrt_()
         cosines = (products * (1 / row_norms)).mul_(1 / norms.T)
         angles = cosines.clamp(_NEAREST - 1, 1 - _NEAREST).acos_()
-        maps = (distances * -gamma).exp_(), angles.mul_(-gamma).exp_()
+        rate = -gamma / math.log(2)  # Powers of two can take half the time of exp.
+        maps = (distances * rate).exp2_(), angles.mul_(rate).exp2_()
         ctx.save_for_backward(rows, landmarks, row_norms, norms, distances, cosines, *maps)
         ctx.gamma = gamma
         return *maps, products

@@ -3,8 +3,6 @@
 The loss of the forecasts is not the paper's.
 """
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -18,33 +16,19 @@ from ._network import Projections
 _TINY = 1e-12
 
 
-class _LogShares(torch.autograd.Function):
-    """Equation 14 for some pairs of a node and a graph, in half of autograd's passes."""
-
-    @staticmethod
-    def forward(ctx: Any, nodes: Tensor, graphs: Tensor, node: Tensor, graph: Tensor) -> Tensor:
-        scale = 1 / nodes.norm(dim=1, keepdim=True).clamp_(min=_TINY)
-        log_shares = (nodes @ graphs.T).mul_(scale).log_softmax(1)
-        ctx.save_for_backward(nodes, graphs, node, graph, scale, log_shares)
-        return log_shares[node, graph]
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, None]:
-        nodes, graphs, node, graph, scale, log_shares = ctx.saved_tensors
-        gradient = gradient * scale[node, 0]
-        totals = torch.zeros_like(scale).index_add_(0, node, gradient[:, None])
-        slopes = log_shares.exp().mul_(-totals)
-        slopes.view(-1).index_add_(0, node * len(graphs) + graph, gradient)
-        # A row of slopes adds up to zero, so the log shares serve as well as the exponents.
-        outward = (slopes * log_shares).sum(1, keepdim=True) * scale
-        return (nodes * -outward).addmm_(slopes, graphs), slopes.T @ nodes, None, None
+def _log_shares(nodes: Tensor, graphs: Tensor, node: Tensor, graph: Tensor) -> Tensor:
+    """Equation 14, for some pairs of a `node` and a `graph`."""
+    # torch's normalize, and indexing by pairs, have slower gradients.
+    scale = (nodes * nodes).sum(1, keepdim=True).clamp(min=_TINY**2).rsqrt()
+    log_shares = ((nodes * scale) @ graphs.T).log_softmax(1)
+    return log_shares.ravel().index_select(0, node * len(graphs) + graph)
 
 
 def node_graph_loss(nodes: Tensor, graphs: Tensor, counts: Bags, temperature: float) -> Tensor:
     """Half of equation 15, for each graph: its nodes must pick it out in the other view."""
     graph = counts.rows()
     candidates = functional.normalize(graphs) / temperature
-    losses = -counts.values * _LogShares.apply(nodes, candidates, counts.columns, graph)
+    losses = -counts.values * _log_shares(nodes, candidates, counts.columns, graph)
     return losses.new_zeros(len(graphs)).index_add(0, graph, losses)
 
 

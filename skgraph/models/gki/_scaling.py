@@ -1,12 +1,8 @@
-"""What is done to each value between two linear maps: standardising, and the activation.
-
-The gradients are written by hand, because autograd's take several times as long on a processor.
-"""
-
-from typing import Any
+"""What is done to each value between two linear maps: standardising, and the activation."""
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 # As in torch's batch normalisation.
 _MOMENTUM = 0.1
@@ -14,32 +10,26 @@ _MOMENTUM = 0.1
 _LEAST_VARIANCE = 1e-8
 
 
-class _Standardized(torch.autograd.Function):
-    """Columns of mean 0 and variance ``1 / divisor``, and the moments that they had."""
+def _centered(rows: Tensor, shares: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the rows less their mean, the mean and the variance.
 
-    @staticmethod
-    def forward(ctx: Any, rows: Tensor, shares: Tensor, divisor: int) -> tuple[Tensor, ...]:
-        mean = shares @ rows
-        out = rows - mean
-        variance = shares @ out.square()
-        scale = ((variance + _LEAST_VARIANCE) * divisor).rsqrt()
-        ctx.save_for_backward(out.mul_(scale), shares, scale)
-        ctx.mark_non_differentiable(mean, variance)
-        ctx.divisor = divisor
-        return out, mean, variance
+    torch's batch normalisation takes no `shares`.
+    """
+    mean = shares @ rows
+    # The gradients of a subtraction and of square() would each take more passes over the rows.
+    centered = rows + -mean
+    return centered, mean, shares @ (centered * centered)
 
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor, *moments: Tensor) -> tuple[Tensor, None, None]:
-        out, shares, scale = ctx.saved_tensors
-        work = gradient * out
-        torch.addcmul(gradient.sum(0), out, work.sum(0) * ctx.divisor, out=work)
-        torch.addcmul(gradient, work, shares[:, None], value=-1, out=work)
-        return work.mul_(scale), None, None
+
+def _scaled(centered: Tensor, variance: Tensor, divisor: int = 1) -> Tensor:
+    """Bring columns from their `variance` to ``1 / divisor``."""
+    return centered * ((variance + _LEAST_VARIANCE) * divisor).rsqrt()
 
 
 def standardized(rows: Tensor, shares: Tensor) -> Tensor:
     """Scale columns by their moments over rows whose `shares` add up to one."""
-    return _Standardized.apply(rows, shares, 1)[0]
+    centered, _, variance = _centered(rows, shares)
+    return _scaled(centered, variance)
 
 
 class Standardize(nn.Module):
@@ -58,36 +48,22 @@ class Standardize(nn.Module):
 
     def observe(self, rows: Tensor, shares: Tensor, momentum: float) -> Tensor:
         """Scale the rows by their own moments, and move the stored moments that way."""
-        out, mean, variance = _Standardized.apply(rows, shares, len(self.mean))
-        self.mean.lerp_(mean, momentum)
-        self.variance.lerp_(variance, momentum)
-        return out
+        centered, mean, variance = _centered(rows, shares)
+        self.mean.lerp_(mean.detach(), momentum)
+        self.variance.lerp_(variance.detach(), momentum)
+        return _scaled(centered, variance, len(mean))
 
     def forward(self, rows: Tensor, shares: Tensor) -> Tensor:
         if self.training:
             return self.observe(rows, shares, _MOMENTUM)
-        return (rows - self.mean) * ((self.variance + _LEAST_VARIANCE) * len(self.mean)).rsqrt()
-
-
-class _Leaky(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, rows: Tensor, slope: Tensor) -> Tensor:
-        ctx.save_for_backward(rows, slope)
-        return rows.prelu(slope)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
-        rows, slope = ctx.saved_tensors
-        return (
-            torch.ops.aten.leaky_relu_backward(gradient, rows, slope.item(), False),
-            gradient.ravel().dot(rows.clamp(max=0).ravel())[None],
-        )
+        return _scaled(rows - self.mean, self.variance, len(self.mean))
 
 
 class PReLU(nn.PReLU):
-    """torch's PReLU with one slope."""
+    """torch's PReLU with one slope, in a form whose gradient is quicker on a processor."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if input.is_cpu and input.dtype == self.weight.dtype:
-            return _Leaky.apply(input, self.weight)
+        if input.requires_grad and input.is_cpu and input.dtype == self.weight.dtype:
+            negative = functional.hardtanh(input, -torch.inf, 0)
+            return (negative * (self.weight - 1)).add_(input)
         return super().forward(input)

@@ -75,21 +75,6 @@ def shared_map(x: Tensor | SparseRows, maps: Tensor, bias: Tensor | None = None)
     return weighted_sum()(maps.flatten(1), x).unflatten(1, maps.shape[1:]).transpose(0, 1)
 
 
-class _NarrowMap(torch.autograd.Function):
-    """Give (members, outputs, nodes). With few outputs, the usual order takes twice as long."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, maps: Tensor) -> Tensor:
-        maps = maps.permute(1, 2, 0).contiguous()
-        ctx.save_for_backward(x, maps)
-        return maps.bmm(x.mT)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
-        x, maps = ctx.saved_tensors
-        return gradient.mT.bmm(maps), gradient.bmm(x).permute(2, 0, 1)
-
-
 class MemberLinear(nn.Module):
     """An independent linear map for each member. Given a `member`, it applies that one's alone."""
 
@@ -110,9 +95,9 @@ class MemberLinear(nn.Module):
         return x.bmm(maps) if bias is None else bias.baddbmm(x, maps)
 
     def narrowly(self, x: Tensor, member: int | None) -> Tensor:
-        """Map them to the shape (members, outputs, nodes)."""
+        """Map them to the shape (members, outputs, nodes), the quicker one for few outputs."""
         weight, bias = self.of(member)
-        return _NarrowMap.apply(x, weight) + bias.mT
+        return weight.permute(1, 2, 0).contiguous().bmm(x.mT) + bias.mT
 
 
 def of_member(weights: Any, axis: int, member: int | None) -> Any:
