@@ -24,10 +24,12 @@ from sklearn.ensemble import (
     VotingClassifier,
     VotingRegressor,
 )
-from sklearn.feature_selection import RFECV, SelectKBest, f_classif
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.feature_selection import RFECV, SelectFromModel, SelectKBest, f_classif
 from sklearn.frozen import FrozenEstimator
+from sklearn.impute import IterativeImputer
 from sklearn.inspection import PartialDependenceDisplay, partial_dependence, permutation_importance
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import (
     FixedThresholdClassifier,
     GridSearchCV,
@@ -38,7 +40,7 @@ from sklearn.model_selection import (
     learning_curve,
 )
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import FeatureUnion, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import LinearSVC
@@ -304,6 +306,17 @@ def test_a_part_that_takes_no_weights_never_takes_the_censored_for_survivors():
     neighbours = KNeighborsClassifier()
     bare, wrapped = (CalibratedClassifierCV(m, cv=2) for m in (neighbours, piped(neighbours)))
     assert_allclose(predicted(risk(wrapped), numbers), predicted(risk(bare), numbers))
+
+
+def test_a_selector_s_regressor_gets_the_weights_and_an_imputer_s_gets_every_row():
+    numbers = X[["age", "marker"]].to_numpy()
+    gaps = np.where(ROWS % 9 == [0, 1], np.nan, numbers)
+    for regressor in (LinearRegression(), KNeighborsRegressor()):
+        imputer = IterativeImputer(regressor, tol=1)
+        steps = imputer, SelectFromModel(LinearRegression()), LogisticRegression()
+        found = risk(make_pipeline(*steps)).fit(gaps, Y).estimator_[1].estimator_
+        expected = LinearRegression().fit(imputer.fit_transform(gaps), CASE, censoring_weights())
+        assert_allclose(found.coef_, expected.coef_)
 
 
 @pytest.mark.parametrize("wrap", [vote, stack, functools.partial(CalibratedClassifierCV, cv=2)])

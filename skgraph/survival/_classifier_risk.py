@@ -62,7 +62,7 @@ def _needs_every_row(model: Any) -> bool:
         folds = getattr(part, "cv", None)
         if isinstance(folds, list | tuple) or hasattr(folds, "test_fold"):
             return True
-    if any(map(ignores_weights, parts_of(model))):
+    if ignores_weights(model):
         return False  # It would take the censored patients for survivors.
     return any(hasattr(part, "transform") and not hasattr(part, "predict") for part in parts)
 

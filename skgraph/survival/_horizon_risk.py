@@ -288,7 +288,7 @@ def _check_gives_probabilities(classifier: Any) -> None:
     if voting == "soft":
         for member in members_of(last):
             _check_gives_probabilities(member)
-    elif hasattr(last, "final_estimator") and last.final_estimator is not None:
+    elif getattr(last, "final_estimator", None) is not None:
         _check_gives_probabilities(last.final_estimator)
     elif not hasattr(classifier, "predict_proba"):
         raise TypeError(

@@ -63,30 +63,33 @@ def check_takes_weights(model: Any) -> None:
             check_takes_weights(learner)
 
 
-def ignores_weights(part: Any) -> bool:
-    """Tell whether `part` itself learns from labels but takes no weights, as SelectKBest does."""
-    # SelectKBest's tags do not say so, as a user's own score might need no labels.
-    needs_labels = get_tags(part).target_tags.required or hasattr(part, "score_func")
-    return needs_labels and not has_fit_parameter(part, _WEIGHT) and not _learners_in(part)
+def ignores_weights(model: Any) -> bool:
+    """Tell whether a part learns from labels but takes no weights, as SelectKBest does."""
+    for part in _label_parts(model):
+        # SelectKBest's tags do not say so, as a user's own score might need no labels.
+        needs_labels = get_tags(part).target_tags.required or hasattr(part, "score_func")
+        if needs_labels and not has_fit_parameter(part, _WEIGHT) and not _learners_in(part):
+            return True
+    return False
+
+
+def _label_parts(model: Any) -> list[Any]:
+    """Return the parts that may see the labels. An imputer's model learns other columns instead."""
+    parts = list(parts_of(model))
+    imputers = [part for part in parts if hasattr(part, "missing_values")]
+    imputing = set(map(id, parts_of(imputers)))
+    return [part for part in parts if id(part) not in imputing]
 
 
 def _is_learner(estimator: Any) -> bool:
-    """Tell a classifier or a survival model, or a wrapper of one, from a transformer."""
-    return is_classifier(estimator) or hasattr(final_step(estimator), "predict_survival_function")
+    """Tell a model, or a wrapper of one, from a transformer."""
+    is_survival = hasattr(final_step(estimator), "predict_survival_function")
+    return is_classifier(estimator) or is_regressor(estimator) or is_survival
 
 
 def _learners_in(wrapper: Any) -> list[Any]:
     """Return the outermost ones. A bagged or calibrated classifier need take no weights itself."""
-    inside = estimators_in(wrapper.get_params(deep=False))
-    return [part for part in inside if _is_learner(part) or is_regressor(part)]
-
-
-def _predictors(model: Any) -> Iterator[Any]:
-    """Yield the parts that make its prediction. A stack's regressor does, but not an imputer's."""
-    yield model
-    if not isinstance(model, FrozenEstimator):
-        for learner in _learners_in(model):
-            yield from _predictors(learner)
+    return list(filter(_is_learner, estimators_in(wrapper.get_params(deep=False))))
 
 
 def _passes_weights_on(wrapper: Any) -> bool:
@@ -127,9 +130,9 @@ def weights_routed(model: Any) -> Iterator[None]:
             yield
         return
     with config_context(enable_metadata_routing=True):
-        predictors = set(map(id, _predictors(model)))
+        learners = set(map(id, filter(_is_learner, _label_parts(model))))
         for part in parts:
-            _request_weights(part, _is_learner(part) or id(part) in predictors)
+            _request_weights(part, learners)
         yield
     _forget_requests(model, set())
 
@@ -144,16 +147,16 @@ def fit_weighted(model: Any, X: Any, y: np.ndarray, weight: np.ndarray | None) -
         model.fit(X, y, sample_weight=weight)
 
 
-def _request_weights(part: Any, is_learner: bool) -> None:
+def _request_weights(part: Any, learners: set[int]) -> None:
     routing = get_routing_for_object(part)
-    if is_learner:
+    if id(part) in learners:
         if has_fit_parameter(part, _WEIGHT):
             part.set_fit_request(sample_weight=True)
         if _WEIGHT in _arguments(getattr(part, "set_score_request", None)):
             part.set_score_request(sample_weight=True)
     elif has_fit_parameter(part, _WEIGHT) and not routing.consumes("fit", [_WEIGHT]):
         part.set_fit_request(sample_weight=False)
-    is_scored = hasattr(part, "scoring") and (is_learner or any(map(_is_learner, parts_of(part))))
+    is_scored = hasattr(part, "scoring") and any(id(own) in learners for own in parts_of(part))
     if is_scored and isinstance(routing, MetadataRouter):
         # With no scoring, a search calls its estimator's score, and any other model takes accuracy.
         if part.scoring not in (None, "warn"):

@@ -330,7 +330,8 @@ class CohortGraph:
         raise TypeError(
             "A CohortGraph cannot become an array without losing its edges. Follow the builder "
             "with GraphSAGEClassifier or HinSAGEClassifier, or replace it with TableEncoder for "
-            "a model that takes numbers."
+            "a model that takes numbers. A wrapper that makes arrays, such as BaggingClassifier, "
+            "goes around the builder too."
         )
 
     def __repr__(self) -> str:

@@ -370,11 +370,6 @@ class EHRGraphBuilder(BaseGraphBuilder):
             arrays[name] = np.insert(of_events, starts, of_patient)
         return arrays
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Return ``["graph"]``, so that a pipeline can name the columns of a later step."""
-        check_is_fitted(self)
-        return np.array(["graph"], object)
-
     def __sklearn_tags__(self) -> Tags:
         return with_traits(super().__sklearn_tags__(), event_nodes=True)
 
