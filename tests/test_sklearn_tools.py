@@ -378,6 +378,17 @@ def test_an_ensemble_of_private_models_claims_no_guarantee(tmp_path):
             sg.save(model, tmp_path / "model.skops")
 
 
+@pytest.mark.slow
+def test_a_stack_is_saved_and_opened_without_trust_unless_it_hides_a_function(tmp_path):
+    model, path = risk(stack(vote(logistic()))).fit(X, Y), tmp_path / "model.skops"
+    sg.save(model, path)
+    assert_array_equal(sg.load(path).predict(X), model.predict(X))
+    model.estimator_.named_estimators_["predict"] = f_classif
+    sg.save(model, path)
+    with pytest.raises(ValueError, match="holds a function"):
+        sg.load(path)
+
+
 def test_a_vote_of_risks_is_scored_only_at_their_horizon():
     model = VotingRegressor([("only", MODELS["risk"])])
     scores = (

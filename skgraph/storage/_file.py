@@ -25,7 +25,9 @@ from ._migrations import migrate
 from ._names import current_path, renamed_schema, stored_path
 from ._npz import NPZ_FORMAT, npz_pipeline, npz_record
 from ._packing import pack, unpack
+from ._torch import refuse_nets
 from ._trust import KNOWN, check_content
+from ._walk import parts
 
 FORMAT = "skgraph model"
 FORMAT_VERSION = 2
@@ -160,6 +162,7 @@ def dumps(estimator: Any, name: str, beside: bytes | None = None) -> tuple[bytes
 
     if hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).requires_fit:
         check_is_fitted(estimator)
+    refuse_nets(parts(estimator))
     try:
         content = skops.io.dumps(pack(estimator))
         needed = skops.io.get_untrusted_types(data=content)

@@ -42,6 +42,18 @@ def torch_parts(value: Any) -> tuple[str, list[Any]] | None:
     return None
 
 
+def refuse_nets(parts: list[Any]) -> None:
+    """Raise if a part is one of skorch's nets, which would put a pickle in the file."""
+    net = getattr(sys.modules.get("skorch"), "NeuralNet", ())
+    for part in parts:
+        if isinstance(part, net):
+            raise TypeError(
+                f"This model cannot be saved, because its {type(part).__name__} keeps its module "
+                "as a pickle, and a model file holds none. Use pickle itself, or the net's "
+                "save_params."
+            )
+
+
 def _offering(cls: Any) -> str | None:
     """Return the module that offers `cls`, if a file may name it. This imports nothing."""
     if not isinstance(cls, type):

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils import Bunch
 
 from ._names import OWN
 from ._walk import parts
@@ -22,6 +23,7 @@ _TYPES = {
     "sklearn.model_selection._split": "GroupKFold KFold StratifiedKFold",
     "sklearn.neural_network._stochastic_optimizers": "AdamOptimizer SGDOptimizer",
     "sklearn.tree._tree": "Tree",
+    "sklearn.utils._bunch": "Bunch",
     "sksurv.ensemble.boosting": "ComponentwiseGradientBoostingSurvivalAnalysis "
     "GradientBoostingSurvivalAnalysis _ComponentwiseLeastSquares",
     "sksurv.ensemble.forest": "ExtraSurvivalTrees RandomSurvivalForest",
@@ -42,6 +44,9 @@ def check_content(model: Any) -> None:
     for part in parts(model):
         if sparse.issparse(part) and hasattr(part, "check_format"):
             part.check_format(full_check=True)
+        # A vote or stack names its members in one. Its items are attributes, so could be methods.
+        if isinstance(part, Bunch) and any(map(callable, part.values())):
+            raise ValueError("A Bunch holds a function.")
         state = {} if isinstance(part, type) else getattr(part, "__dict__", {})
         for name in state.keys() & _METHOD_NAMERS:
             if not set(np.atleast_1d(state[name] or [])) <= _METHODS:

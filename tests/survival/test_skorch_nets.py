@@ -167,8 +167,9 @@ def test_a_subclass_keeps_its_loss_and_is_pickled_but_not_saved(tmp_path):
     content = pickle.dumps(model)
     assert_array_equal(pickle.loads(content).predict(X), model.predict(X))
     assert X[KNOWN][0].tobytes() not in content
-    with pytest.raises(TypeError, match="cannot be saved"):
-        sg.save(plain, tmp_path / "model.skops")
+    for own in (plain, net().fit(X.astype(np.float32), CASE.astype(int))):
+        with pytest.raises(TypeError, match="NeuralNetClassifier keeps its module as a pickle"):
+            sg.save(own, tmp_path / "model.skops")
     assert not list(tmp_path.iterdir())
 
 
