@@ -54,8 +54,14 @@ def _default_grid(pipeline: Pipeline) -> Grid:
 
 
 def _full_name(key: str, model: str, pipeline: Pipeline) -> str:
-    known = [name for name in pipeline.get_params() if "__" in name]
+    params = pipeline.get_params()
+    known = [name for name in params if "__" in name]
     found = [name for name in known if f"__{name}".endswith(f"__{key}")]
+    if not found:
+        # One such as optimizer__momentum is not listed until it has been set.
+        prefix = key.partition("__")[0]
+        owners = [path for path, step in params.items() if prefix in getattr(step, "prefixes", ())]
+        found = [f"{path}__{key}" for path in owners]
     if len(found) > 1:
         raise ValueError(f"In {model}, {key!r} could be {listing(found)}. Give one of those.")
     if not found or key == "horizon":

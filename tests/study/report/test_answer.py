@@ -198,3 +198,10 @@ def test_bad_grids(tune, message, cohort):
 def test_nothing_is_kept_of_chance(cohort):
     X, y = cohort
     assert study(X[["noise"]], y, privacy=K9).answer()["kept"].isna().all()
+
+
+@pytest.mark.slow
+def test_a_study_tunes_a_nested_parameter_that_was_never_set(cohort):
+    name = "cosine+graphsage:max_epochs=5:n_members=1"
+    found = study(*cohort, models=[name], tune={name: {"optimizer__maximize": [True, False]}})
+    assert found.tables["tuning"]["chosen"].tolist() == ["maximize=False"] * 2
