@@ -7,7 +7,6 @@ of every fit here does not earn its lines.
 import itertools
 import math
 import time
-from collections import Counter
 from unittest import mock
 
 import numpy as np
@@ -72,7 +71,7 @@ def gki(graphs, **params):
     The machine's speed drifts too much between fits, so the two race on steps of one fit.
     """
     train_step, steps, rng = Net.train_step, itertools.count(), np.random.default_rng(0)
-    races, spent = [], Counter()
+    races, racing_seconds = [], []
 
     def racing_step(net, batch, **fit_params):
         def gradient():
@@ -84,13 +83,13 @@ def gki(graphs, **params):
         if next(steps) % STRIDE == 1:
             start = time.process_time()
             races.append(race(gradient, _kernels._Kernels, kernels, rng))
-            spent["racing"] += time.process_time() - start
+            racing_seconds.append(time.process_time() - start)
         return train_step(net, batch, **fit_params)
 
     with mock.patch.object(Net, "train_step", racing_step):
         start = time.process_time()
         sg.GKIEmbedder(**{"device": "cpu", "random_state": 0} | params).fit(graphs)
-        whole = time.process_time() - start - spent["racing"]
+        whole = time.process_time() - start - sum(racing_seconds)
     step = pd.DataFrame(races).mean()
     return whole + (step - step["own"]) * next(steps)
 
@@ -121,13 +120,9 @@ def main():
     for cohort in ("BRCA", "CDR"):
         seconds[f"HinSAGE, {cohort}"] = sage(sg.HinSAGEClassifier, "knowledge", cohort)
         seconds[f"GraphSAGE, {cohort}"] = sage(sg.GraphSAGEClassifier, "cosine", cohort)
-    table = pd.DataFrame(seconds).T
+    table = pd.DataFrame(seconds).T[["own", "plain"]]
     saved = 1 - table["own"] / table["plain"]
-    print(
-        markdown(
-            table[["own", "plain"]].map("{:.3g}".format).assign(saved=saved.map("{:.0%}".format))
-        )
-    )
+    print(markdown(table.map("{:.3g}".format).assign(saved=saved.map("{:.0%}".format))))
 
 
 if __name__ == "__main__":

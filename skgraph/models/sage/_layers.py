@@ -46,7 +46,11 @@ class SparseRows(NamedTuple):
 
 
 class _SharedMap(torch.autograd.Function):
-    """Multiply a fixed matrix with every member's. With a bias, add it and rectify."""
+    """Multiply a fixed matrix with every member's. With a bias, add it and rectify.
+
+    The gradient is written by hand, because autograd would transpose a sparse matrix at every step.
+    benchmarks/gradients.py measures that.
+    """
 
     @staticmethod
     def forward(ctx: Any, x: Tensor | SparseRows, maps: Tensor, bias: Tensor | None) -> Tensor:
