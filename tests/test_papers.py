@@ -283,6 +283,9 @@ def test_unscaled_vectors_need_their_record():
         sg.similar(vectors, 0)
     with pytest.raises(ValueError, match="preset` is for training"):
         sg.embed(visits(), preset="paper", model=model)
+    with sg.collect_notes() as notes:
+        sg.embed(visits(), preset="paper", embedder="gki:encoder=gat", epochs=0)
+    assert sum("write paper-gki" in str(note) for note in notes) == 1
     with pytest.raises(ValueError, match="preset` must be"):
         sg.embed(visits(), preset="decision")
 

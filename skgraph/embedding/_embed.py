@@ -23,7 +23,7 @@ from ..readers import (
 )
 from ..registry import name_of, parse_spec
 from ..storage import save, takes_histories
-from ..utils import argument, check_count, check_option, cluster, worded
+from ..utils import Note, argument, check_count, check_option, cluster, tell, worded
 from ._fingerprint import changed_parameters, fingerprint
 from ._in_parts import embedded, is_unscaled, learns_in_parts, train
 from ._parts import Spool, parts_of
@@ -230,6 +230,12 @@ def chosen_parts(preset: str | None, builder: Any, embedder: Any) -> tuple[Any, 
     if preset is not None:
         check_option(argument("preset"), preset, ["paper"])
     usual_builder, usual_embedder = _PRESETS[preset]
+    for given, default, usual in zip(
+        (builder, embedder), _PRESETS[None], _PRESETS[preset], strict=True
+    ):
+        if isinstance(given, str) and parse_spec(given).name == default != usual:
+            fact = f"{default} has skgraph's own settings, and not the preset's."
+            tell(Note("outside the preset", fact, f"For the paper's, write {usual}."))
     return builder or usual_builder, embedder or usual_embedder
 
 

@@ -147,9 +147,9 @@ class _Trial:
         if crowded:
             other, heard, hearing, heavier = self._chain(n_links, seed=1)
             x = np.vstack([3 * other + 1, x])
-            if shared:
-                heard = np.column_stack([heard, heard + n_own]).ravel()
-                hearing, heavier = hearing.repeat(2), heavier.repeat(2)
+            # Twice the links, as a layer may pad every node's to the batch's longest list.
+            heard = np.column_stack([heard, heard + n_own if shared else heard]).ravel()
+            hearing, heavier = hearing.repeat(2), heavier.repeat(2)
             source = np.concatenate([heard, source + n_own])
             target = np.concatenate([hearing, target + n_own])
             weight = np.concatenate([3 * heavier, weight])

@@ -154,6 +154,7 @@ def _add_layers(classifier: Any) -> None:
     """Say that a fitted graph model has the built-in layers, and give it a seed to go on with."""
     if "_architecture" in vars(classifier) and "_seed" not in vars(classifier):
         classifier._architecture.update(direct_path=True, conv=None, conv_params={})
+        classifier._reference = None
         seed = classifier.random_state
         classifier._seed = seed if isinstance(seed, Integral) else 0
 

@@ -96,6 +96,12 @@ def test_a_held_out_patient_is_predicted_as_a_future_one_would_be():
         cross_val_predict(model()[-1], graph, Y, cv=folds, method="predict_proba")
 
 
+def test_new_patients_who_would_hear_each_other_are_refused():
+    fitted = model()[-1].fit(from_pyg(network(N), patient="person"), Y)
+    with pytest.raises(ValueError, match="would hear each other"):
+        fitted.predict(from_pyg(network(40), patient="person")[N:])
+
+
 def test_a_horizon_can_leave_out_the_censored_patients_of_a_whole_graph():
     graph = from_pyg(network(N), patient="person")
     y = sg.make_outcome(Y, np.arange(1, N + 1))

@@ -187,6 +187,15 @@ def test_a_fit_resumes_from_a_checkpoint_with_its_optimizer(tmp_path):
     assert_array_equal(weights["weight"], expected["weight"])
 
 
+def test_a_fold_cannot_start_from_another_folds_checkpoint(tmp_path):
+    checkpoint = Checkpoint(monitor=None, dirname=tmp_path)
+    model = sage(callbacks=[checkpoint, callbacks.LoadInitState(checkpoint)])
+    clone(model).fit(GRAPH[:100], EVENT[:100])
+    assert len(clone(model).fit(GRAPH[:100], EVENT[:100]).history_) == 6
+    with pytest.raises(ValueError, match="another fold"):
+        clone(model).fit(GRAPH[100:], EVENT[100:])
+
+
 def test_the_users_early_stopping_replaces_ours():
     ours = sage(max_epochs=100, patience=2).fit(GRAPH, EVENT)
     theirs = clone(ours).set_params(callbacks=[("stop", EarlyStopping(patience=9))])
@@ -218,7 +227,7 @@ def test_alpha_is_the_same_penalty_with_any_optimizer():
 
 
 def test_a_search_reaches_nested_parameters_and_leaves_the_users_callback_alone():
-    schedule = LRScheduler("StepLR", step_size=1, gamma=0.9)
+    schedule = LRScheduler("StepLR", step_size=1)
     inner = sage(optimizer=torch.optim.SGD, learning_rate=0.1, callbacks=[("rate", schedule)])
     model = make_pipeline(BUILDER, sg.HorizonRisk(inner, horizon=1096))
     grid = {
@@ -230,7 +239,7 @@ def test_a_search_reaches_nested_parameters_and_leaves_the_users_callback_alone(
     assert len(set(search.cv_results_["mean_test_score"])) == 4
     history = inner.set_params(callbacks__rate__gamma=0.5).fit(GRAPH, EVENT).history_
     assert_allclose([row["event_lr"] for row in history], [0.1, 0.05, 0.025])
-    assert schedule.gamma == 0.9
+    assert schedule.kwargs == {"step_size": 1}
     assert "callbacks__rate__gamma=0.5" in repr(inner)
 
 
@@ -312,6 +321,13 @@ def test_a_warm_start_goes_on_with_the_same_rows_held_out():
     assert [row["epoch"] for row in model.history_] == [1, 2]
     assert model.history_[1]["valid_loss"] == pytest.approx(first, rel=1e-6)
     assert len(model.set_params(warm_start=False).fit(GRAPH, EVENT).history_) == 1
+
+
+def test_a_warm_start_refuses_features_that_have_changed_their_meaning():
+    model = make_pipeline(sg.CosineGraphBuilder(), sage(warm_start=True)).fit(X, EVENT)
+    assert len(model.fit(X, EVENT)[-1].history_) == 6
+    with pytest.raises(ValueError, match="may mean other things"):
+        model.fit(X[X.columns[::-1]], EVENT)
 
 
 def test_partial_fit_learns_from_parts_that_lack_a_class():

@@ -125,7 +125,8 @@ class Centred(nn.SAGEConv):
     [
         (Centred, {}, "Centred cannot be used, because a graph's vector would depend"),
         (nn.GCNConv, {"encoder__cached": True}, "GCNConv"),
-        (nn.GINConv, {}, "GINConv does not work as a layer"),
+        (nn.SAGEConv, {"encoder__aggr": "lstm"}, "SAGEConv cannot be used"),
+        (nn.GINConv, {}, "GINConv is not made from in_channels and out_channels"),
         (nn.SAGEConv(SIZE, SIZE), {}, "encoder must be a layer's class"),
         ("gat", {"encoder__heads": 2}, "encoder__heads is for a PyG layer"),
         ("GATv2Conv", {}, "unless a PyG layer's class"),

@@ -155,7 +155,7 @@ class CohortGraph:
     def from_pyg(cls, data: Any, *, patient: str | None = None) -> "CohortGraph":
         """Return the graph of the patients in a PyG ``Data`` or ``HeteroData``, in their order.
 
-        All of them become the reference, and so do the other nodes. **To validate, start the
+        All of them become the reference, and so do the other nodes. **Start the
         pipeline with** :class:`SubgraphBuilder`, which cuts the reference down to the patients
         that it is fitted on. Held-out patients would otherwise pass their features to the training
         patients, as no future patient could, so a fit on a part is refused without it. For new

@@ -394,6 +394,7 @@ class GKIEmbedder(
             seed=rng.randint(2**31),
             device=device,
             history=history,
+            data=seen.sample,
             annealed=targets is not None,
             progress=bool(self.verbose),
             net_class=functools.partial(InfomaxNet, start=start),

@@ -23,9 +23,10 @@ _SHARED_DOC = """
         other patients: one in a graph of patients, two through concepts.
     n_neighbors : int, "auto" or None, default="auto"
         Layers hear a fixed sample of this many neighbours in each relation, but the first built-in
-        layer always hears all. "auto" is 10 above 20,000 patients. Below that it is all, or with
-        `conv` 32. None is all. The limit is 100,000 patients for None with `conv` or with three
-        layers, and for a `conv` whose layers together hear more than two links away.
+        layer always hears all. None takes all the neighbours. "auto" takes 10 if there are over
+        20,000 patients. With fewer, it takes all for the built-in layers, and 32 for a `conv`.
+        Three things are refused above 100,000 patients: None with a `conv`, None with three layers,
+        and a `conv` whose layers together hear more than two links away.
     n_members : int, default=5
         Networks trained side by side, whose probabilities are averaged.
     direct_path : bool, default=True
@@ -57,7 +58,8 @@ _SHARED_DOC = """
         Multiplies the sample weights. It shifts the probabilities; :class:`HorizonRisk` shifts
         them back.
     warm_start : bool, default=False
-        Make ``fit`` go on from the last fit, as :meth:`partial_fit` does.
+        Make ``fit`` go on from the last fit, as :meth:`partial_fit` does. A wrapper that fits a
+        copy, as :class:`HorizonRisk` does, always starts afresh.
     random_state : int or RandomState, optional
         Seeds the weights, batches and held-out rows.
     device : str, default="auto"

@@ -1,6 +1,7 @@
 """What GraphSAGE and HinSAGE share: fitting and predicting."""
 
 import functools
+import zlib
 from collections.abc import Iterator
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -156,6 +157,7 @@ class SageClassifier(NestedParamsMixin, ClassifierMixin, BaseEstimator):
             device=device,
             start=self.weights_ if resumed else None,
             history=history,
+            data=(X.features, labels),
             patience=self.patience,
             penalties={names: factor * penalty for names, factor in PENALTIES.items()},
             net_class=functools.partial(MemberNet, batches_of=self._scored),
@@ -185,6 +187,7 @@ class SageClassifier(NestedParamsMixin, ClassifierMixin, BaseEstimator):
         """Settle what every later call must keep to."""
         self.n_features_in_ = X.shape[1]
         self._schema = Schema.of(X)
+        self._reference = _checksum(X)
         self._architecture = {"log_prior": log_prior, **self._shape()}
         if self.conv is not None:
             make = layer_maker("conv", self.conv, self.params_for("conv"))
@@ -219,6 +222,11 @@ class SageClassifier(NestedParamsMixin, ClassifierMixin, BaseEstimator):
         """Return the batches in which the patients of `X` are predicted."""
         self._check_graph(X)
         self._check_schema(X)
+        if X.rows is not None and _checksum(X) != self._reference:
+            raise ValueError(
+                "This graph has other patients than the one seen in fit, and they would hear each "
+                "other. Fit a pipeline that starts with SubgraphBuilder()."
+            )
         return map(self._batcher(X, dtype, device).batch, chunks(np.arange(len(X)), SCORED_ROWS))
 
     def _draw(self, X: CohortGraph, rng: np.random.RandomState) -> Sample | None:
@@ -280,6 +288,12 @@ class SageClassifier(NestedParamsMixin, ClassifierMixin, BaseEstimator):
 
     def _check_resumable(self, X: CohortGraph) -> None:
         self._check_schema(X)
+        if self._reference not in (None, _checksum(X)):
+            raise ValueError(
+                "Training cannot go on, because this graph's builder was fitted on other rows, so "
+                "its features may mean other things. Use the first builder's transform, or wrap it "
+                "in a FrozenEstimator."
+            )
         for name, value in self._shape().items():
             if value != self._architecture[name]:
                 raise ValueError(f"{name} cannot change while training goes on. Fit a new model.")
@@ -308,6 +322,11 @@ class SageClassifier(NestedParamsMixin, ClassifierMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = with_flow(super().__sklearn_tags__(), takes=self._takes)
         return with_traits(tags, grid={"alpha": [30.0, 10.0, 100.0]})
+
+
+def _checksum(graph: CohortGraph) -> int:
+    """Tell one reference from another, by its patients' features."""
+    return zlib.crc32(np.ascontiguousarray(graph.reference.features.get(PATIENT, ())))
 
 
 def _has_concepts(graph: CohortGraph) -> bool:

@@ -3,14 +3,15 @@
 import copy
 import fnmatch
 from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from skorch import NeuralNet
-from skorch.callbacks import Callback, Checkpoint, EpochScoring, ParamMapper
+from skorch.callbacks import Callback, EpochScoring, LRScheduler, ParamMapper
 from tqdm.auto import tqdm
 
 from ...utils import listing
+from ._params import params_for
 
 
 class Progress(Callback):
@@ -79,34 +80,6 @@ class Penalty(Callback):
                 weight.grad.add_(values, alpha=factor)
 
 
-class OwnWeights(Callback):
-    """Refuse to end on weights that another fit saved, which may have learnt from the test rows."""
-
-    def initialize(self) -> Self:
-        self.seen_: list[list[float]] = []
-        return self
-
-    def on_epoch_end(self, net: NeuralNet, **kwargs: Any) -> None:
-        self.seen_.append(_sums(net))
-
-    # A fit that resumed may never do better than its start.
-    on_epoch_begin = on_epoch_end
-
-    def require(self, net: NeuralNet) -> None:
-        """Raise if the net loaded a checkpoint, and has the weights of none of its own epochs."""
-        loads = any(isinstance(c, Checkpoint) and c.load_best for _, c in net.callbacks_)
-        if loads and _sums(net) not in self.seen_:
-            raise ValueError(
-                "Checkpoint(load_best=True) loaded weights that another fit wrote. Fits that run "
-                "at once, as in a search, must not share its files. Let EarlyStopping load the "
-                "best weights."
-            )
-
-
-def _sums(net: NeuralNet) -> list[float]:
-    return [weight.sum().item() for weight in net.module_.parameters()]
-
-
 def named(item: Any) -> tuple[str, Any]:
     """Return an item of ``callbacks`` as its name and its callback, as skorch reads it."""
     if isinstance(item, tuple | list):
@@ -114,7 +87,7 @@ def named(item: Any) -> tuple[str, Any]:
     return (item if isinstance(item, type) else type(item)).__name__, item
 
 
-def checked(callbacks: Any, nested: Iterable[str]) -> list[Any]:
+def checked(callbacks: Any, nested: Mapping[str, Any]) -> list[Any]:
     """Return the user's callbacks, with a copy of each whose parameters a fit would change."""
     if callbacks is None:
         return []
@@ -123,15 +96,18 @@ def checked(callbacks: Any, nested: Iterable[str]) -> list[Any]:
             "callbacks must be a list of skorch callbacks, each alone or as (name, callback), got "
             f"{callbacks!r}."
         )
-    changed = tuple(nested)
     items = []
     for item in callbacks:
         name, callback = named(item)
-        is_set = any(key.startswith(f"callbacks__{name}_") for key in changed)
+        is_set = any(key.startswith(f"callbacks__{name}_") for key in nested)
         # A Freezer and its kin replace their own parameters with methods, which cannot be saved.
         if is_set or isinstance(callback, ParamMapper):
             is_named = item is not callback
-            item = (name, copy.copy(callback)) if is_named else copy.copy(callback)
+            callback = copy.copy(callback)
+            item = (name, callback) if is_named else callback
+        if is_set and isinstance(callback, LRScheduler):
+            # skorch would set only those of the policy's arguments that it was made with.
+            vars(callback).update(params_for(f"callbacks__{name}", nested))
         items.append(item)
     return items
 

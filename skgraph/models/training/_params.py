@@ -1,8 +1,15 @@
 """skorch's nested parameters, for an estimator that is no skorch net."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 SKORCH_PREFIXES = ("optimizer__", "callbacks__")
+
+
+def params_for(prefix: str, params: Mapping[str, Any]) -> dict[str, Any]:
+    """Return those of `params` that are nested in `prefix`, without it."""
+    start = f"{prefix}__"
+    return {k.removeprefix(start): v for k, v in params.items() if k.startswith(start)}
 
 
 class NestedParamsMixin:
@@ -44,8 +51,7 @@ class NestedParamsMixin:
 
     def params_for(self, prefix: str) -> dict[str, Any]:
         """Return the nested parameters of one parameter, without its name before theirs."""
-        start = f"{prefix}__"
-        return {k.removeprefix(start): v for k, v in vars(self).items() if k.startswith(start)}
+        return params_for(prefix, vars(self))
 
     def training_params(self) -> dict[str, Any]:
         """Return the optimizer, the callbacks and their parameters, for :func:`train_module`."""

@@ -15,7 +15,6 @@ from skorch.callbacks import Checkpoint, EarlyStopping, LRScheduler
 
 from ._callbacks import (
     Annealing,
-    OwnWeights,
     Penalty,
     Progress,
     checked,
@@ -23,6 +22,7 @@ from ._callbacks import (
     require_named,
     require_training_alone,
 )
+from ._checkpoints import OwnWeights
 from ._devices import Weights, loaded, seeded
 from ._net import Batches, Net
 
@@ -41,6 +41,7 @@ def train(
     device: torch.device,
     start: Weights | None = None,
     history: Sequence[dict[str, float]] = (),
+    data: Any = None,
     patience: int = 0,
     penalties: Mapping[str, float] | None = None,
     annealed: bool = False,
@@ -55,7 +56,7 @@ def train(
     With `validation`, training stops after `patience` epochs without gain, at the best epoch. An
     `annealed` rate rises and then falls. An ``EarlyStopping`` or an ``LRScheduler`` among the
     user's `callbacks` replaces either. The criterion returns the loss, or a dict of its terms.
-    `settings` go to :class:`skorch.NeuralNet`.
+    `data` are arrays that tell this fit's patients from others. `settings` go to skorch's net.
     """
     if optimizer is not None and not callable(optimizer):
         raise TypeError(
@@ -74,7 +75,7 @@ def train(
     if progress:
         own["_progress"] = Progress(n_steps)
     if _has(Checkpoint, given, settings):
-        own["_weights"] = OwnWeights()
+        own["_weights"] = OwnWeights(data)
     if validation is not None and not _has(EarlyStopping, given, settings):
         # In two, so that the user's callbacks see the last epoch end, and then the best weights.
         own["_best"] = EarlyStopping(patience=math.inf, load_best=True)
