@@ -400,7 +400,7 @@ class Busy(BaseEstimator):
     ("model", "said"),
     [
         (Rising(3), "check_risk: A survival curve rises"),
-        (Logits(), "check_risk: A risk is not in"),
+        (Logits(), "check_risk: ValueError: The fitted Logits gives probabilities that are"),
         (
             KNeighborsClassifier(),
             "check_risk: TypeError: KNeighborsClassifier takes no sample_weight",
