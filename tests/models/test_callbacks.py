@@ -9,6 +9,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -328,6 +329,14 @@ def test_a_warm_start_refuses_features_that_have_changed_their_meaning():
     assert len(model.fit(X, EVENT)[-1].history_) == 6
     with pytest.raises(ValueError, match="may mean other things"):
         model.fit(X[X.columns[::-1]], EVENT)
+
+
+def test_a_fit_that_fails_leaves_no_weights_of_the_last_one():
+    model = sage().fit(GRAPH, EVENT)
+    with pytest.raises(TypeError, match="optimizer must be"):
+        model.set_params(optimizer="sgd").fit(GRAPH, np.where(EVENT, "a", "b"))
+    with pytest.raises(NotFittedError):
+        model.predict(GRAPH)
 
 
 def test_partial_fit_learns_from_parts_that_lack_a_class():

@@ -98,6 +98,14 @@ def test_sampled_neighbours_are_the_same_in_any_batch():
     assert_allclose(model.predict_proba(graph[7:8]), model.predict_proba(graph)[7:8], atol=1e-12)
 
 
+@pytest.mark.parametrize("name", LAYERS)
+def test_a_patient_with_no_links_gets_a_risk(name):
+    graph = builder_of("cosine").fit_transform(X)
+    model = sg.GraphSAGEClassifier(conv=LAYERS[name][0], **QUICK | {"max_epochs": 0})
+    lonely = graph.link(graph.features[:1], np.zeros((1, len(X))))
+    assert model.fit(graph, EVENT).predict_proba(lonely).sum() == pytest.approx(1)
+
+
 def test_a_sample_keeps_small_rows_and_the_mean_weight_of_large_ones():
     weights = sparse.csr_array([[0.0, 5, 0, 1], [1, 2, 3, 6], [0, 0, 0, 0]])
     drawn = _sampled(weights, Sample(2, 0)).toarray()

@@ -136,6 +136,9 @@ class SageClassifier(NestedParamsMixin, ClassifierMixin, BaseEstimator):
         device = resolve_device(self.device)
         if resumed:
             self._check_resumable(X)
+        else:
+            # If this fit fails, the last one's weights must not meet its graph and classes.
+            vars(self).pop("weights_", None)
         labels, weight = read_labels(self, X, y, sample_weight, classes, resumed)
         if not resumed:
             self._plan(X, log_prior(labels, weight, len(self.classes_)))
