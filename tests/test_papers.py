@@ -278,6 +278,11 @@ def test_unscaled_vectors_need_their_record():
     with sg.collect_notes():
         vectors, model = sg.embed(visits(), preset="paper", epochs=0)
     assert len(sg.similar(vectors, 0)) == 5
+    with pytest.raises(ValueError, match="511 values, but skgraph embed wrote 512"):
+        sg.similar(vectors.iloc[:, 1:], 0)
+    vectors.loc["Total"] = vectors.sum().round(3)
+    with pytest.raises(ValueError, match="'Total' is the sum of the others"):
+        sg.similar(vectors, 0)
     vectors.attrs = {}
     with pytest.raises(ValueError, match="paper preset have other lengths, and need their record"):
         sg.similar(vectors, 0)

@@ -175,8 +175,7 @@ def embed(
             train(steps, parts)
         coverage = Tally()
         tables = embedded(steps, parts, coverage, client)
-        record = new_record(fingerprint(steps), is_unscaled(steps))
-        vectors = _gathered(tables, record, write, keep_vectors)
+        vectors = _gathered(tables, steps, write, keep_vectors)
         if model is not None and parts.tally["known"]:
             require_coverage(coverage, steps[0])
         tell_coverage(coverage, is_reused=model is not None)
@@ -195,12 +194,14 @@ def _writing(out: Path) -> Iterator[Write]:
 
 
 def _gathered(
-    tables: Iterable[pd.DataFrame], record: dict[str, Any], write: Write | None, keep: bool
+    tables: Iterable[pd.DataFrame], steps: Pipeline, write: Write | None, keep: bool
 ) -> pd.DataFrame:
     """Write each part's vectors as they come, and return them all, or only their index."""
     kept = []
     without_events: list[str] = []
+    model = fingerprint(steps)
     for table in tables:
+        record = new_record(model, table.shape[1] if is_unscaled(steps) else None)
         table.attrs[RECORD] = record
         if write is not None:
             write(table)

@@ -14,7 +14,7 @@ import pandas as pd
 
 RECORD = "skgraph"
 FORMAT_VERSION = 1
-# Present only if the vectors are not scaled to length one.
+# Present only if the vectors are not scaled to length one. It holds their number of values.
 UNSCALED = "unscaled"
 # The corner of the vectors that a record keeps: a rule of thumb.
 _SAMPLE_ROWS, _SAMPLE_VALUES = 20, 8
@@ -24,10 +24,10 @@ _ROUNDING = 0.005
 Record = dict[str, Any]
 
 
-def new_record(model: str, is_unscaled: bool = False) -> Record:
+def new_record(model: str, unscaled_width: int | None = None) -> Record:
     """Return the record of the vectors that the model with this fingerprint made."""
     record: Record = {"format_version": FORMAT_VERSION, "model": model}
-    return record | {UNSCALED: True} if is_unscaled else record
+    return record | {UNSCALED: unscaled_width} if unscaled_width else record
 
 
 def record_file(vectors: Path) -> Path:

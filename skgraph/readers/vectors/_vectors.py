@@ -41,6 +41,7 @@ _VALUE = r"(?:gkiembedder|embedding)\d+"
 _WIDEST = 16_000
 # How far from one a length may be, after a spreadsheet has rounded the values.
 _LENGTH_ROUNDING = 0.01
+_TOTAL_ROUNDING = 1e-4
 
 
 def as_table(embedder: Any, vectors: Any, is_unscaled: bool = False) -> pd.DataFrame:
@@ -166,7 +167,7 @@ def read_vectors(path: Path) -> pd.DataFrame:
     vectors = _checked(values.set_axis(pd.Index(ids)), path.name)
     vectors.attrs = {}
     if record and describes(record, vectors):
-        vectors.attrs[RECORD] = new_record(record["model"], UNSCALED in record)
+        vectors.attrs[RECORD] = new_record(record["model"], record.get(UNSCALED))
         if NO_EVENTS in record:
             vectors.attrs[NO_EVENTS] = tuple(record[NO_EVENTS])
     _check_lengths(vectors, path.name)
@@ -215,9 +216,11 @@ def _checked(values: pd.DataFrame, name: str) -> pd.DataFrame:
 
 
 def _check_lengths(vectors: pd.DataFrame, name: str) -> None:
-    if UNSCALED in vectors.attrs.get(RECORD, ()):
+    """Refuse a lost column, and a row of totals, which would be everybody's nearest patient."""
+    width = vectors.attrs.get(RECORD, {}).get(UNSCALED)
+    if width:
+        _check_unscaled(vectors, name, width)
         return
-    # A row of totals would be everybody's nearest patient.
     lengths = np.linalg.norm(vectors, axis=1)
     wrong = vectors.index[(np.abs(lengths - 1) > _LENGTH_ROUNDING) & (lengths > 0)]
     if len(wrong):
@@ -226,6 +229,22 @@ def _check_lengths(vectors: pd.DataFrame, name: str) -> None:
             "skgraph embed wrote it. Remove totals, and keep every column. The vectors of the "
             "paper preset have other lengths, and need their record."
         )
+
+
+def _check_unscaled(vectors: pd.DataFrame, name: str, width: int) -> None:
+    if vectors.shape[1] != width:
+        raise ValueError(
+            f"In {name}, a vector has {vectors.shape[1]} values, but skgraph embed wrote {width}. "
+            "Keep every column."
+        )
+    values = vectors.to_numpy()
+    half = values.sum(axis=0, dtype=float) / 2
+    totals = np.linalg.norm(values - half.astype(values.dtype), axis=1)
+    totals = totals < _TOTAL_ROUNDING * np.linalg.norm(half)
+    # Of two equal vectors, each is the sum of the others.
+    if totals.any() and len(values) > 2:
+        row = listing(vectors.index[totals], 3)
+        raise ValueError(f"In {name}, the row of {row} is the sum of the others. Remove totals.")
 
 
 def _read_parquet(path: Path) -> tuple[pd.DataFrame, Record | None]:
