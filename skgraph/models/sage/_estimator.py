@@ -136,9 +136,9 @@ class SageClassifier(NestedParamsMixin, ClassifierMixin, BaseEstimator):
         device = resolve_device(self.device)
         if resumed:
             self._check_resumable(X)
-        else:
+        elif hasattr(self, "weights_"):
             # If this fit fails, the last one's weights must not meet its graph and classes.
-            vars(self).pop("weights_", None)
+            del self.weights_
         labels, weight = read_labels(self, X, y, sample_weight, classes, resumed)
         if not resumed:
             self._plan(X, log_prior(labels, weight, len(self.classes_)))
@@ -329,7 +329,8 @@ class SageClassifier(NestedParamsMixin, ClassifierMixin, BaseEstimator):
 
 def _checksum(graph: CohortGraph) -> int:
     """Tell one reference from another, by its patients' features."""
-    return zlib.crc32(np.ascontiguousarray(graph.reference.features.get(PATIENT, ())))
+    features = np.ascontiguousarray(graph.reference.features.get(PATIENT, ()))
+    return zlib.crc32(features.data)
 
 
 def _has_concepts(graph: CohortGraph) -> bool:
