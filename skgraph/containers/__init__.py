@@ -12,6 +12,7 @@ from ._tags import (
     gives,
     is_private,
     is_search,
+    is_skorch_net,
     is_synthesizer,
     level_names,
     members_of,

@@ -1,5 +1,6 @@
 """Tags by which a component declares its containers, its grid and its privacy."""
 
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
@@ -236,6 +237,11 @@ def _declared_takes(estimator: Any) -> tuple[str, ...]:
     each = [_declared_takes(member) for member in members_of(estimator)]
     shared = tuple(kind for kind in CONTAINERS if each and all(kind in own for own in each))
     return shared or (NUMBERS,)
+
+
+def is_skorch_net(value: Any) -> bool:
+    """Tell whether `value` is one of skorch's nets, without loading skorch."""
+    return isinstance(value, getattr(sys.modules.get("skorch"), "NeuralNet", ()))
 
 
 def members_of(wrapper: Any) -> list[Any]:

@@ -11,6 +11,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from ..containers import is_skorch_net
+
 # A module that offers such classes, and the base of those that a file may name.
 _BASES = {
     "torch_geometric.nn.conv": "MessagePassing",
@@ -44,9 +46,8 @@ def torch_parts(value: Any) -> tuple[str, list[Any]] | None:
 
 def refuse_nets(parts: list[Any]) -> None:
     """Raise if a part is one of skorch's nets, which would put a pickle in the file."""
-    net = getattr(sys.modules.get("skorch"), "NeuralNet", ())
     for part in parts:
-        if isinstance(part, net):
+        if is_skorch_net(part):
             raise TypeError(
                 f"This model cannot be saved, because its {type(part).__name__} keeps its module "
                 "as a pickle, and a model file holds none. Use pickle itself, or the net's "

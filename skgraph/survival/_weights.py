@@ -1,7 +1,6 @@
 """Sending weights to every learner and scorer in a model, by scikit-learn's metadata routing."""
 
 import inspect
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar
@@ -17,7 +16,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from ..containers import is_search, members_of
+from ..containers import is_search, is_skorch_net, members_of
 from ._wrappers import estimators_in, final_step, parts_of
 
 _WEIGHT = "sample_weight"
@@ -31,17 +30,12 @@ def prepared(model: Any) -> Any:
         if _is_stack(part) and part.final_estimator is None and is_classifier(part):
             # This is its default, but until it is fitted it denies having predict_proba.
             part.final_estimator = LogisticRegression()
-        if _is_skorch_net(part) and is_classifier(part) and not has_fit_parameter(part, _WEIGHT):
+        if is_skorch_net(part) and is_classifier(part) and not has_fit_parameter(part, _WEIGHT):
             from ._weighted_net import weighted_class
 
             base: Any = type(part)
             part.__class__ = weighted_class(base)
     return model
-
-
-def _is_skorch_net(value: Any) -> bool:
-    """Tell whether `value` is one of skorch's nets, without loading skorch."""
-    return isinstance(value, getattr(sys.modules.get("skorch"), "NeuralNet", ()))
 
 
 def _is_stack(estimator: Any) -> bool:

@@ -354,15 +354,13 @@ class GKIEmbedder(
         """Train from `start`, or afresh if it has no weights. `few` give the layers' moments."""
         calibration = start.collator(_CPU)(few)
         targets = start.targets
+        saved = start.heads | {_ENCODER + name: w for name, w in start.weights.items()}
 
         def module() -> Infomax:
             network = Infomax(
                 start.spec, self.dropout, self.balance_loss, self.mixed_precision, targets
             )
-            if start.weights:
-                saved = start.heads | {_ENCODER + name: w for name, w in start.weights.items()}
-                network.load_state_dict({name: torch.tensor(w) for name, w in saved.items()})
-            else:
+            if not saved:
                 network.encoder.calibrate(calibration, self.landmark_init == "nodes")
             return network
 
@@ -393,6 +391,7 @@ class GKIEmbedder(
             epoch,
             seed=rng.randint(2**31),
             device=device,
+            start=saved or None,
             history=history,
             data=seen.sample,
             annealed=targets is not None,

@@ -157,13 +157,15 @@ class BasePrivatizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC)
         # scikit-learn's own conversion, which follows, would lose the columns' types.
         kind = output_kind(self)
         is_polars = type(X).__module__.startswith("polars")
-        if kind == "default" and not (self._named and is_frame(X)):
-            return output.to_numpy()
-        if kind == "polars" and not is_polars:
+        if kind == "default":
+            if not (self._named and is_frame(X)):
+                return output.to_numpy()
+            kind = "polars" if is_polars else "pandas"
+        if kind != "polars":
+            return output
+        if not is_polars:
             require_text_categories(output)
-        return (
-            as_polars(output) if kind == "polars" or (kind == "default" and is_polars) else output
-        )
+        return as_polars(output)
 
     def _own_copy(self, table: pd.DataFrame) -> pd.DataFrame:
         return as_declared(table, getattr(self, "domains", None)).copy()
