@@ -93,6 +93,10 @@ LEVEL_CHOSEN: dict[str, Any] = {
     "choices": ["unknown", "in-advance", "from-data"],
     "help": "whether epsilon was fixed before the data were seen; the output says so",
 }
+OUTCOME: dict[str, Any] = {
+    "metavar": "COL",
+    "help": "a yes-or-no outcome, in place of --time and --event (default for MEDS: boolean_value)",
+}
 VALUES: dict[str, Any] = {"type": comma_list, "metavar": "VALUES"}
 WHERE: dict[str, Any] = {
     "action": _Conditions,
@@ -177,18 +181,21 @@ def cohort_flags(command: argparse.ArgumentParser) -> None:
     )
 
 
-def outcome_flags(command: argparse.ArgumentParser) -> Callable[..., Any]:
-    """Add the flags that find each patient's outcome in a file. Return what adds more of them."""
-    add = command.add_argument
+def either_outcome_flags(add: Callable[..., Any]) -> None:
+    """Add the flags that find a yes-or-no or a censored outcome among labels or patients."""
+    add("--outcome", **OUTCOME)
+    _time_flags(add)
+    _status_flags(add)
+
+
+def _time_flags(add: Callable[..., Any]) -> None:
     add("--time", metavar="COL", help="time to the event or to the end of follow-up")
     add("--event", metavar="COL", help="status: 1/0, yes/no or dead/alive")
     add("--start", metavar="COL", help="in place of --time, the date on which follow-up starts")
     add("--end", **COLUMNS, help="the date on which it ends; of several, a patient's first")
 
-    add = command.add_argument_group("reading the file").add_argument
-    add("--format", type=spec, metavar="READER", help="a reader's name (default: by its columns)")
-    add("--dictionary", **DICTIONARY, help="says what each column means; see skgraph dictionary")
-    add("--endpoint", metavar="NAME", help="of an ADTTE or cBioPortal file, such as OS or PFS")
+
+def _status_flags(add: Callable[..., Any]) -> None:
     add("--event-values", **VALUES, help="the statuses that count as the event")
     add("--competing-values", **VALUES, help="those that rule it out, as death does a relapse")
     add(
@@ -196,6 +203,17 @@ def outcome_flags(command: argparse.ArgumentParser) -> Callable[..., Any]:
         metavar="COL",
         help="for late entry: when each patient came under observation; or none",
     )
+
+
+def outcome_flags(command: argparse.ArgumentParser) -> Callable[..., Any]:
+    """Add the flags that find each patient's outcome in a file. Return what adds more of them."""
+    _time_flags(command.add_argument)
+
+    add = command.add_argument_group("reading the file").add_argument
+    add("--format", type=spec, metavar="READER", help="a reader's name (default: by its columns)")
+    add("--dictionary", **DICTIONARY, help="says what each column means; see skgraph dictionary")
+    add("--endpoint", metavar="NAME", help="of an ADTTE or cBioPortal file, such as OS or PFS")
+    _status_flags(add)
     add("--id", **ID, help="identifies patients (default: a name such as patient_id)")
     add("--where", **WHERE)
     add("--na-values", **VALUES, help="more markers of a missing value, as --na-values=-9,age=999")

@@ -4,6 +4,7 @@ from ._cohort import Cohort, by_dictionary
 from ._histories import code_descriptions, generated, part_readers, read_histories, splits_of
 from ._joined import code_markers, view_name
 from ._named import component, is_to_be_read, require_file
+from ._outcomes import Labelled, outcome_options, with_outcome
 from ._reading import (
     THREE_YEARS,
     draft_dictionary,

@@ -17,6 +17,7 @@ from .samples import load_gbsg2, make_cohort, make_histories
 from .tables import (
     AS_GROUPS,
     THREE_YEARS,
+    FollowUp,
     NoFeatureError,
     Rules,
     SeveralRowsError,
@@ -29,6 +30,7 @@ from .tables import (
     identifiers_by_name,
     named_entry,
     one_row_each,
+    outcome_in,
     parse_events,
     patient_ids,
     read_adtte,

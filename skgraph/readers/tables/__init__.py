@@ -3,8 +3,8 @@
 from ._adtte import read_adtte
 from ._cbioportal import read_cbioportal
 from ._codes import codes_as_written, id_column, patient_ids, read_codes, tell_unmatched
-from ._cohort import AS_GROUPS, NoFeatureError
-from ._follow_up import named_entry, read_durations
+from ._cohort import AS_GROUPS, NoFeatureError, outcome_in
+from ._follow_up import FollowUp, named_entry, read_durations
 from ._gdc import THREE_YEARS, read_gdc
 from ._identifiers import as_key, copies, identifiers_by_name, repeating_patients
 from ._patients import SeveralRowsError, caller_takes, one_row_each, usable_rows

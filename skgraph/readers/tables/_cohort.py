@@ -87,6 +87,20 @@ def cohort_of(
     return with_usable_outcome(X, events, times, cells.file, len(cells), has_competing, entry)
 
 
+def outcome_in(rules: Rules, outcome: FollowUp) -> tuple[pd.Index, np.ndarray]:
+    """Return the rows that have a usable outcome, and that outcome. No rows are joined."""
+    cells = rules.cells
+    outcome = outcome.spelt_as(cells)
+    events, times, entry = outcome.read(_used_cells(rules, outcome, [], None), rules)
+    if outcome.time is not None:
+        check_entry(cells, outcome, None, times, rules.mark)
+    rows = pd.DataFrame(index=cells.lines)
+    record_provenance(rows, by_cell=rules.by_cell)
+    has_competing = bool(outcome.competing_values)
+    rows, y = with_usable_outcome(rows, events, times, cells.file, len(cells), has_competing, entry)
+    return rows.index, y
+
+
 def tell_not_baseline(names: list[str]) -> None:
     """Name the columns that a standard's reader left out of its default features, if any."""
     if names:

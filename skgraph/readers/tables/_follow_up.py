@@ -15,7 +15,7 @@ from ...files import (
     plain,
     require_parsed,
 )
-from ...utils import Note, argument, listing, tell, worded
+from ...utils import Note, argument, as_list, listing, tell, worded
 from ._rules import Rules
 from ._status import parse_events
 
@@ -57,6 +57,31 @@ class FollowUp(NamedTuple):
     # None if nobody has said whether there are any.
     competing_values: Sequence[Any] | None = ()
     dayfirst: bool | None = None
+
+    @classmethod
+    def named(
+        cls,
+        event: str,
+        time: str | None = None,
+        start: str | None = None,
+        end: Any = None,
+        entry: str | None = None,
+        event_values: Any = None,
+        competing_values: Any = None,
+    ) -> "FollowUp":
+        """Check what a user said of the outcome, in the arguments of `read_table`."""
+        outcome = cls(
+            event,
+            time,
+            start,
+            ends=[] if end is None else as_list(end),
+            entry=named_entry(entry),
+            unnamed_entry="refuse" if entry is None else "ignore",
+            event_values=None if event_values is None else as_list(event_values),
+            competing_values=None if competing_values is None else as_list(competing_values),
+        )
+        outcome.check()
+        return outcome
 
     @property
     def timing(self) -> list[str]:

@@ -13,7 +13,7 @@ from ...files import Cells, FilePath, Where, column_key, open_table, plain
 from ...utils import argument, as_list, listing, suggestion, worded
 from ._adtte import ADTTE
 from ._cohort import cohort_of
-from ._follow_up import FollowUp, named_entry
+from ._follow_up import FollowUp
 from ._rules import Rules, chosen_rows
 
 
@@ -178,18 +178,8 @@ def read_table(
     >>> X["Age"].to_dict(), y.tolist()
     ({'A': 61.5, 'B': 48.0}, [(True, 420.0), (False, 900.0)])
     """
-    outcome = FollowUp(
-        event,
-        time,
-        start,
-        ends=[] if end is None else as_list(end),
-        entry=named_entry(entry),
-        unnamed_entry="refuse" if entry is None else "ignore",
-        event_values=None if event_values is None else as_list(event_values),
-        competing_values=None if competing_values is None else as_list(competing_values),
-        dayfirst=dayfirst,
-    )
-    outcome.check()
+    outcome = FollowUp.named(event, time, start, end, entry, event_values, competing_values)
+    outcome = outcome._replace(dayfirst=dayfirst)
     reading = {"sheet": sheet, "encoding": encoding, "decimal": decimal, "hidden_rows": hidden_rows}
     dictionary = as_dictionary(dictionary)
     labelled = domains if dictionary is None and isinstance(domains, DataDictionary) else dictionary
