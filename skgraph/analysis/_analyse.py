@@ -60,7 +60,9 @@ def analyse(
         Make all three parts private, for this one budget with `delta`. That needs public `domains`
         or a public `dictionary`, and `times` or `max_time` chosen without looking at the data. The
         ratios are then :class:`PrivateCoxModel`'s, which takes no `strata`, `cluster`, `weights`,
-        `interactions` or `missing`.
+        `interactions` or `missing`. They come from the patients without gaps, and a column that a
+        whole group lacks is left out. With late entry, include an early time in `times` if many
+        events come early.
     features : list of str, optional
         The columns to describe and to adjust for, beside those that other arguments name. By
         default all, less those that look like identifiers or dates.

@@ -100,7 +100,8 @@ class Curves:
         Raises
         ------
         ValueError
-            If there is no test, as for one group, or for competing events with late entry.
+            If there is no test, as for one group. Nor is there one for competing events with late
+            entry, clusters or fractional weights, which Gray's test does not allow for.
         """
         name, figures = self.comparison
         if figures is None:

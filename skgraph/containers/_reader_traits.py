@@ -78,7 +78,9 @@ def with_reader_traits(
         for each part, which reads that part. :func:`embed` then holds one part in memory at a
         time. No patient may be in two parts. `options` are the reader's own arguments. `smallest`
         is true if a cluster shares out the parts, and its workers must then be able to unpickle
-        the functions. With fewer than two parts, the reader itself is called.
+        the functions. With fewer than two parts, the reader itself is called. To train on the
+        parts, the builder and the embedder both need a method ``fit_parts(parts)``, which may go
+        through them more than once.
     code_descriptions : callable, optional
         For histories: ``code_descriptions(path)`` returns a dict from a code to what it means,
         which :func:`similar` shows.

@@ -87,6 +87,14 @@ class DataDictionary:
 
         Of a Stata, SAS, SPSS or R file, it returns the :meth:`draft`, with that file's labels.
         `reading` may give the ``sheet`` or the ``encoding``.
+
+        Notes
+        -----
+        REDCap's first field and those marked as identifiers become identifiers, unless they are
+        dates. Choices and each checkbox become categories, validated fields become numbers or
+        dates, and free text is left out. A field note such as ``kg`` is taken for the unit.
+        Branching logic without round brackets or functions becomes a rule, except on a checkbox or
+        a calculation.
         """
         if Path(path).suffix.lower() in STATISTICAL:
             return cls.draft(path, **reading)

@@ -27,8 +27,13 @@ class BaseGraphBuilder(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_ke
     """The base of a graph builder: write ``learn`` and ``link``.
 
     It validates the table and encodes it, by the parameter ``encoder`` if there is one, and keeps
-    ``set_output`` from turning a graph into a DataFrame. A builder of histories, or one that makes
-    its own features, writes ``fit_transform`` and ``transform`` instead.
+    ``set_output`` from turning a graph into a DataFrame. ``get_feature_names_out`` names the
+    patients' features. A builder of histories, or one that makes its own features, writes
+    ``fit_transform`` and ``transform`` instead.
+
+    A builder links new patients to the training graph, and never to each other. One that makes a
+    graph for each patient sets ``gives = "graph set"``, and returns a :class:`GraphSet`. It must
+    read histories through ``histories.known()``.
 
     Attributes
     ----------

@@ -123,12 +123,14 @@ def audit(
 
     Rows that agree in every quasi-identifier form a class, and missing is a value like any other.
     A row with ``*`` in all of them is suppressed, and is counted apart. A patient with several
-    rows in a class counts once.
+    rows in a class counts once. A patient's risk is one over the size of their class, if the
+    outsider knows that they are in the table. l and t are those of the worst class.
 
     Parameters
     ----------
     table : DataFrame
-        Raw or generalised. These figures say nothing of noised or synthetic rows.
+        Raw or generalised. These figures say nothing of noised or synthetic rows, but you can audit
+        a noised table's unprotected columns.
     quasi_identifiers : list of column names
         What an outsider might know of a patient.
     sensitive : list of column names, optional
@@ -141,6 +143,13 @@ def audit(
     Returns
     -------
     Audit
+
+    Notes
+    -----
+    A suppressed row is not fully hidden: a patient who fits no class must be among those rows.
+
+    ``skgraph audit`` merges spellings such as ``F`` and ``f``, and also reports k as written. Its
+    ``--require-k`` tests both.
 
     Examples
     --------

@@ -126,6 +126,29 @@ def release(
     -------
     Release
 
+    Notes
+    -----
+    Nothing is written or spent if:
+
+    - the guarantee would be void, or patients seem to have several rows;
+    - over half of a numeric column's values lie outside its domain, or over a tenth of a
+      categorical column's;
+    - over a tenth of a noised column is missing, and neither ``nullable`` nor the dictionary allows
+      that;
+    - a published column looks like an identifier. This check catches slips, but cannot recognise
+      every identifier;
+    - under 5% of the events fall within ``max_time``, which is then probably in another unit;
+    - the ``horizon`` comes after ``max_time``, or after everyone's follow-up;
+    - only the patients with the event have a time, or nobody's time is above zero;
+    - a death has a time such as ``>60``, until you set ``max_time = 60``;
+    - under local noise, `where` names a protected column, or a file without identifiers has a row
+      of empty cells. Who is in the table would then depend on a protected value. Write ``NA`` for
+      a patient with no values.
+
+    Under local noise, a time is moved back inside its domain and above zero. That applies to the
+    outcome's time and to columns with names such as ``days``. If there are none, it applies to any
+    column whose domain starts between 0 and 1, unless it is named like a measurement.
+
     Examples
     --------
     >>> import tempfile, skgraph as sg

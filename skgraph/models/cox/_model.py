@@ -255,6 +255,21 @@ class CoxModel(RegressorMixin, BaseEstimator):
             interactions. One that cannot be estimated has a ratio of NaN, zero or infinity, and no
             interval. Notes name such terms, say what was imputed or left out, and warn of too few
             events or clusters.
+
+        Notes
+        -----
+        Of over 200 categories, the rarest share one term, ``infrequent``.
+
+        A term cannot be estimated if:
+
+        - it separates the outcomes, as when no patient at one site had the event. Its ratio is
+          zero, infinite or missing;
+        - it repeats an earlier term, as when everyone got the treatment that was planned. Its ratio
+          is missing, and the earlier term has the whole effect;
+        - it does not vary, as when no complete row has that category. Its ratio is missing.
+
+        If the reference category has no events, name another. If you have about as many terms as
+        events, use fewer columns, or give `alpha` a number, which draws the ratios towards 1.
         """
         ratios = self._reported(cause)
         tell(*(Note(**note) for note in ratios["notes"]))

@@ -52,6 +52,20 @@ class BasePrivatizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC)
     guarantee_ : Guarantee
         What ``learn`` returned.
 
+    Notes
+    -----
+    In the :class:`Guarantee`, state ``k`` or ``epsilon``, and list what the fitted object ``holds``
+    and ``exposes``. If you claim differential privacy:
+
+    - Name the parameters ``epsilon`` and ``domains``, so that the commands read cell by cell.
+      Declare the trait ``needs_domains``.
+    - Get the domains from :meth:`domains_of`, and force every value into its domain, missing ones
+      included.
+    - Split epsilon over the columns, and draw each column's noise separately.
+    - Create the random generator in each call, because a stored one repeats its noise in every
+      worker.
+    - Set the guarantee's ``relation``, and list whatever breaks the claim in ``void_reasons``.
+
     Examples
     --------
     >>> import skgraph as sg

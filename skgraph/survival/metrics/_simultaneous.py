@@ -42,7 +42,9 @@ class SimultaneousIntervals:
 
     The variance is that over the scored patients, widened for the training rows that folds share.
     If the folds differ by more than that explains, as when noise upsets training, theirs is taken.
-    Without a `covariance`, the limits are NaN.
+    Each standard error is multiplied by the 95th percentile of the family's largest standardised
+    error. `luck` uses the mean of that largest error instead. Without a `covariance`, the limits
+    are NaN.
     """
 
     def __init__(self, aucs: pd.DataFrame, covariance: np.ndarray | None) -> None:
