@@ -105,6 +105,7 @@ from .survival import concordance_scorer as concordance_scorer
 from .survival import horizon_auc_scorer as horizon_auc_scorer
 from .survival import horizon_brier_scorer as horizon_brier_scorer
 from .survival import incidence as incidence
+from .survival import integrated_brier_scorer as integrated_brier_scorer
 from .survival import make_outcome as make_outcome
 from .utils import Note as Note
 from .utils import collect_notes as collect_notes

@@ -12,6 +12,7 @@ from ._fields import (
     make_outcome,
     never_at_risk,
 )
+from ._functions import SurvivalFunctions
 from ._horizon_risk import HorizonRisk, check_gives_risk, survival_risks
 from ._incidence import check_times, incidence, time_list
 from ._life_table import (
@@ -29,7 +30,12 @@ from ._outcome import Outcome, without_weightless
 from ._purpose import is_only_to_predict, only_to_predict
 from ._risk_curve import RiskCurve, as_horizons, horizons_of, risks_of
 from ._rounding import margin, snapped
-from ._scorers import concordance_scorer, horizon_auc_scorer, horizon_brier_scorer
+from ._scorers import (
+    concordance_scorer,
+    horizon_auc_scorer,
+    horizon_brier_scorer,
+    integrated_brier_scorer,
+)
 from ._split import SurvivalKFold
 from ._wrappers import final_step, parts_of, steps_of, transformed
 from .metrics import (

@@ -215,9 +215,10 @@ class Outcome:
         weight = is_known * self.counts * own.inverse_chance(np.minimum(own.time, horizon))
         return own.event_by(horizon), weight
 
-    def scoring_labels(self, horizon: float) -> tuple[np.ndarray, np.ndarray]:
+    def scoring_labels(self, horizon: float, check: bool = True) -> tuple[np.ndarray, np.ndarray]:
         """Return "event by the horizon" and its weight, zero unless a case or a control."""
-        self.check_horizon(horizon)
+        if check:
+            self.check_horizon(horizon)
         case, weight = self.training_labels(horizon)
         is_plain = not self.counts[self.other | (self.start > 0)].any()
         if is_plain and not self._ends_at(horizon):

@@ -8,19 +8,24 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from ..containers import is_private
+from ._functions import SurvivalFunctions
 from ._horizon_risk import HorizonRisk, survival_risks
-from ._incidence import check_times
+from ._incidence import check_times, time_list
 from ._outcome import Outcome
+from ._rounding import snapped
 from ._wrappers import final_step, split_after_noise, through, transformed
 
 
-class RiskCurve(HorizonRisk):
+class RiskCurve(SurvivalFunctions, HorizonRisk):
     """Predict the probability of the event by each of several times, never falling with time.
 
     A survival model is fitted once, and its curves are read off. So is a private model, which
     spends its budget once. A classifier learns each time as under :class:`HorizonRisk`, and each
     patient's risks are then put in order. Local noise in a pipeline is added once for all the
     times. `predict` and `score` are for the last time.
+
+    `predict_survival_function` gives one less those risks, as scikit-survival's models do. Its
+    curves step at `times` alone, and end at the last.
 
     Parameters
     ----------
@@ -43,6 +48,8 @@ class RiskCurve(HorizonRisk):
     array([[0.08, 0.35, 0.53]])
     """
 
+    _goes_on = False
+
     def __init__(self, estimator: Any, *, times: Sequence[float]) -> None:
         self.estimator = estimator
         self.times = times
@@ -51,6 +58,12 @@ class RiskCurve(HorizonRisk):
     def horizon(self) -> float:  # type: ignore[override]
         """The last time."""
         return float(check_times(self.times)[-1])
+
+    @property
+    def unique_times_(self) -> np.ndarray:
+        """The times at which the curves step."""
+        check_is_fitted(self, "estimator_")
+        return check_times(self.times)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to `X` and the structured array `y`, with any weights, as HorizonRisk does."""
@@ -92,6 +105,18 @@ class RiskCurve(HorizonRisk):
     def predict(self, X: Any) -> np.ndarray:
         """Return each patient's probability of the event by the last time."""
         return self.predict_risk(X)[:, -1]
+
+    def _survival(self, X: Any, times: np.ndarray) -> np.ndarray:
+        known = np.r_[0, self.unique_times_]
+        times = snapped(times, known)
+        unknown = np.setdiff1d(times, known)
+        if len(unknown):
+            raise ValueError(
+                f"The model predicts the risk by {time_list(self.times)}, not by "
+                f"{time_list(unknown)}. Fit it with the times that you need."
+            )
+        risks = np.pad(self.predict_risk(X), ((0, 0), (1, 0)))
+        return 1 - risks[:, known.searchsorted(times)]
 
     def _private_horizon(self) -> Any:
         return self._times()

@@ -1,18 +1,20 @@
 """Scorers for scikit-learn's model selection."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from ..utils import check_number
 from ._horizon_risk import HorizonRisk, survival_risks
-from ._incidence import time_list
+from ._incidence import check_times, time_list
 from ._outcome import Outcome
 from ._risk_curve import RiskCurve, horizons_of, risks_of
 from ._wrappers import final_step, parts_of, through
-from .metrics import concordance, horizon_auc, horizon_brier
+from .metrics import concordance, horizon_auc, horizon_brier, integrated_brier
 
 
 @dataclass(unsafe_hash=True)
@@ -20,11 +22,16 @@ class Scorer:
     """A picklable ``scorer(estimator, X, y, sample_weight=None)``; greater is better."""
 
     metric: str
-    horizon: float | None
+    # For the integrated Brier score, its times.
+    horizon: Any
     _request: bool | str | None = field(default=True, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        if self.horizon is not None or self.metric != "concordance":
+        if self.metric == "integrated brier":
+            self.horizon = tuple(check_times(self.horizon).tolist())
+            if len(self.horizon) < 2:
+                raise ValueError("times must list two or more. For one, use horizon_brier_scorer.")
+        elif self.horizon is not None or self.metric != "concordance":
             check_number("horizon", self.horizon)
 
     def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -36,7 +43,9 @@ class Scorer:
             return concordance(y, _ranking(estimator, X, y, self.horizon), self.horizon)
         if self.metric == "auc":
             return horizon_auc(y, _ranking(estimator, X, y, self.horizon), self.horizon)
-        return -horizon_brier(y, _probability(estimator, X, self.horizon), self.horizon)
+        if self.metric == "brier":
+            return -horizon_brier(y, _risks(estimator, X, [self.horizon])[:, 0], self.horizon)
+        return -integrated_brier(y, _risks(estimator, X, self.horizon), self.horizon)
 
     def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
         """Say which weights metadata routing gives it. By default it gets ``sample_weight``."""
@@ -55,11 +64,13 @@ class Scorer:
 
 
 def _ranking(model: Any, X: Any, y: Outcome, horizon: float | None) -> Any:
-    # With competing events, a higher hazard need not mean a higher incidence.
-    by_curve = hasattr(model, "predict_survival_function") and y.counted.other.any()
-    has_horizon = isinstance(model, RiskCurve) and horizon in horizons_of(model)
-    if horizon is not None and (by_curve or has_horizon):
-        return _probability(model, X, horizon)
+    if isinstance(model, RiskCurve):
+        by_curve = horizon in horizons_of(model)
+    else:
+        # With competing events, a higher hazard need not mean a higher incidence.
+        by_curve = hasattr(model, "predict_survival_function") and bool(y.counted.other.any())
+    if horizon is not None and by_curve:
+        return _risks(model, X, [horizon])[:, 0]
     return -model.predict(X) if _predicts_time(model) else model.predict(X)
 
 
@@ -72,30 +83,37 @@ def _predicts_time(model: Any) -> bool:
     return is_wrapper and _predicts_time(model.estimator_)
 
 
-def _probability(model: Any, X: Any, horizon: float) -> Any:
+def _risks(model: Any, X: Any, times: Sequence[float]) -> np.ndarray:
+    """Return a row for each patient, with their probability of the event by each time."""
     if isinstance(model, HorizonRisk):
-        times = horizons_of(model)
-        _require_horizon(horizon, times)
-        return risks_of(model, X)[:, times.index(horizon)]
+        own = horizons_of(model)
+        _require_horizons(times, own)
+        return risks_of(model, X)[:, [own.index(time) for time in times]]
     if _predicts_time(model):
         raise TypeError(
             f"{type(model).__name__} predicts a time, not a risk, so it has no Brier score. Use "
             "concordance_scorer or horizon_auc_scorer."
         )
     if hasattr(model, "predict_survival_function"):
-        return survival_risks(model, X, [horizon])[:, 0]
+        return survival_risks(model, X, times)
+    if len(times) > 1:
+        raise TypeError(
+            f"{type(model).__name__} gives one risk for each patient, and not a curve. Use a "
+            "survival model, or RiskCurve."
+        )
     # A stack predicts what its final estimator does, and a vote or a bag what its members do.
     for part in parts_of(getattr(model, "final_estimator", model), frozen=True):
         if isinstance(part, HorizonRisk):
-            _require_horizon(horizon, [part.horizon])
-    return model.predict(X)
+            _require_horizons(times, [part.horizon])
+    return np.reshape(model.predict(X), (-1, 1))
 
 
-def _require_horizon(horizon: float, times: list[float]) -> None:
-    if horizon not in times:
+def _require_horizons(asked: Sequence[float], own: list[float]) -> None:
+    if not set(asked) <= set(own):
+        remedy = "the same horizon" if len(asked) == 1 else "the same times, with RiskCurve"
         raise ValueError(
-            f"The model predicts the risk by {time_list(times)}, but "
-            f"the Brier scorer's horizon is {horizon:g}. Give both the same horizon."
+            f"The model predicts the risk by {time_list(own)}, but "
+            f"the Brier scorer's horizon is {time_list(asked)}. Give both {remedy}."
         )
 
 
@@ -154,6 +172,35 @@ def horizon_brier_scorer(horizon: float) -> Scorer:
     True
     """
     return Scorer("brier", horizon)
+
+
+def integrated_brier_scorer(times: Sequence[float]) -> Scorer:
+    """Make a scorer of the negated Brier score, averaged from the first time to the last.
+
+    It scores whole curves, as :func:`sksurv.metrics.integrated_brier_score` does, and allows for
+    competing events and late entry. The estimator is a model with ``predict_survival_function``,
+    or a :class:`RiskCurve` that has these times.
+
+    Parameters
+    ----------
+    times : list of float
+        Two or more, rising, in the unit of the times in ``y``. Some of the patients who are scored
+        must be followed to the last, and some must have the event by then.
+
+    Returns
+    -------
+    callable
+        ``scorer(estimator, X, y, sample_weight=None)``, for any ``scoring`` parameter.
+
+    Examples
+    --------
+    >>> import skgraph as sg
+    >>> X, y = sg.load_gbsg2()
+    >>> model = sg.CoxModel().fit(X[::2], y[::2])
+    >>> round(sg.integrated_brier_scorer([365, 730, 1096])(model, X[1::2], y[1::2]), 1)
+    -0.2
+    """
+    return Scorer("integrated brier", times)
 
 
 def concordance_scorer(horizon: float | None = None) -> Scorer:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import Tags, check_array, check_random_state, gen_batches
+from sklearn.utils import Tags, check_random_state, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
 from ...containers import TABLE, as_pandas, check_table, with_flow, with_traits
@@ -18,6 +18,7 @@ from ...survival import (
     CoxFit,
     Outcome,
     RiskSets,
+    SurvivalFunctions,
     concordance,
     incidence_of,
     is_only_to_predict,
@@ -67,7 +68,7 @@ class Cause(NamedTuple):
         return np.outer(np.exp(logs), baseline)
 
 
-class CoxModel(RegressorMixin, BaseEstimator):
+class CoxModel(SurvivalFunctions, RegressorMixin, BaseEstimator):
     """Cox's proportional hazards model, with Efron's method for tied times.
 
     It takes the raw table. A number enters as it is, and a category against its column's reference.
@@ -317,27 +318,6 @@ class CoxModel(RegressorMixin, BaseEstimator):
         table = self._checked(X)
         return self._terms.of(table) @ self._causes["event"].fit.effects
 
-    def predict_survival_function(
-        self, X: Any, return_array: bool = False, *, times: Any = None
-    ) -> np.ndarray:
-        """Return each patient's probability of not having had the event.
-
-        The arguments are those of :meth:`SurvivalForest.predict_survival_function`.
-        """
-        table = self._checked(X)
-        if times is not None:
-            return self._curves(
-                table, check_array(np.ravel(times), ensure_2d=False, input_name="times")
-            )
-        if return_array:
-            return self._curves(table, self.unique_times_)
-        from sksurv.functions import StepFunction
-
-        # A StepFunction would extend its first value back to zero.
-        knots = np.union1d(0, self.unique_times_)
-        curves = self._curves(table, knots)
-        return np.array([StepFunction(knots, row, domain=(0, np.inf)) for row in curves])
-
     @property
     def unique_times_(self) -> np.ndarray:
         """The times at which the curves can step."""
@@ -348,7 +328,8 @@ class CoxModel(RegressorMixin, BaseEstimator):
         outcome = Outcome.of(y, sample_weight)
         return concordance(outcome.cause(outcome.event), self.predict(X))
 
-    def _curves(self, table: pd.DataFrame, times: np.ndarray) -> np.ndarray:
+    def _survival(self, X: Any, times: np.ndarray) -> np.ndarray:
+        table = self._checked(X)
         if self._snaps:
             times = snapped(times, _steps(self._causes))
         terms = self._terms.of(table)

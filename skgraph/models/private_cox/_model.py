@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import Tags, check_array, check_consistent_length, gen_batches
+from sklearn.utils import Tags, check_consistent_length, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
 from ...containers import TABLE, check_table, require_one_row_each, with_flow, with_traits
@@ -22,7 +22,16 @@ from ...guarantees import (
     locate,
     read_domains,
 )
-from ...survival import COMPETING, ENTRY, Outcome, check_times, concordance, incidence_of, margin
+from ...survival import (
+    COMPETING,
+    ENTRY,
+    Outcome,
+    SurvivalFunctions,
+    check_times,
+    concordance,
+    incidence_of,
+    margin,
+)
 from ...utils import (
     Note,
     Seed,
@@ -56,7 +65,7 @@ _CAVEATS = (
 )
 
 
-class PrivateCoxModel(UnweightedFit, RegressorMixin, BaseEstimator):
+class PrivateCoxModel(SurvivalFunctions, UnweightedFit, RegressorMixin, BaseEstimator):
     """Cox's model under central differential privacy, with intervals that allow for the noise.
 
     It fits Cox's model [1]_ to the raw table, and keeps no row. A number enters as it is, and a
@@ -147,6 +156,8 @@ class PrivateCoxModel(UnweightedFit, RegressorMixin, BaseEstimator):
     """
 
     _named: bool
+
+    _goes_on = False
 
     def __init__(
         self,
@@ -274,24 +285,9 @@ class PrivateCoxModel(UnweightedFit, RegressorMixin, BaseEstimator):
             raise ValueError("For a risk, give a horizon, or wrap the model in HorizonRisk.")
         return 1 - self.predict_survival_function(X, times=self.horizon)
 
-    def predict_survival_function(
-        self, X: Any, return_array: bool = False, *, times: Any = None
-    ) -> np.ndarray:
-        """Return each patient's probability of not having had the event, up to `max_time`.
-
-        The arguments are those of :meth:`SurvivalForest.predict_survival_function`.
-        """
-        terms = self._centred(X)
-        if times is not None:
-            times = check_array(np.ravel(times), ensure_2d=False, input_name="times")
-            _require_within(times, self.max_time_)
-            return self._curves(terms, times)
-        if return_array:
-            return self._curves(terms, self.unique_times_)
-        from sksurv.functions import StepFunction
-
-        knots = np.r_[0, self.unique_times_]
-        return np.array([StepFunction(knots, row) for row in self._curves(terms, knots)])
+    def _survival(self, X: Any, times: np.ndarray) -> np.ndarray:
+        _require_within(times, self.max_time_)
+        return self._curves(self._centred(X), times)
 
     @property
     def unique_times_(self) -> np.ndarray:

@@ -10,7 +10,7 @@ row in every validation.
 
 from ._auc import auc_influence, horizon_auc, weighted_auc
 from ._bootstrap import bootstrap_errors, limits, share_limits
-from ._calibration import calibration, calibration_of, horizon_brier, risk_groups
+from ._calibration import calibration, calibration_of, horizon_brier, integrated_brier, risk_groups
 from ._concordance import concordance
 from ._scorecard import scorecard
 from ._scored import LEAST_EVENTS, Scored, n_patients

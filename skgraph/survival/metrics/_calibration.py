@@ -1,13 +1,16 @@
 """Whether risks can be taken at face value: the Brier score, the slope, and groups by risk."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.integrate import trapezoid
 from scipy.special import expit, logit
 
 from .._curves import Z
 from .._incidence import incidence
+from .._outcome import Outcome
 from ._bootstrap import cohort_errors
 from ._scored import EDGE, Scored, checked, n_patients
 
@@ -22,10 +25,25 @@ _RIDGE = 1e-9
 
 def horizon_brier(y: Any, risk: Any, horizon: float) -> float:
     """Return the censoring-weighted Brier score of the risks of an event by the horizon."""
-    outcome, risk = checked(y, risk)
+    outcome = Outcome.of(y)
+    outcome.check_horizon(horizon)
+    return _brier_by(outcome, risk, horizon)
+
+
+def integrated_brier(y: Any, risks: np.ndarray, times: Sequence[float]) -> float:
+    """Return the mean Brier score over `times`, each with a column of `risks`, by trapezoids."""
+    outcome = Outcome.of(y)
+    # The earlier times need no event: a risk can be wrong before anyone has had one.
+    outcome.check_horizon(times[-1])
+    scores = [_brier_by(outcome, risk, time) for risk, time in zip(risks.T, times, strict=True)]
+    return float(trapezoid(scores, times) / (times[-1] - times[0]))
+
+
+def _brier_by(outcome: Outcome, risk: Any, horizon: float) -> float:
+    outcome, risk = checked(outcome, risk)
     if risk.min() < 0 or risk.max() > 1:
         raise ValueError("The Brier score needs probabilities. Wrap the model in HorizonRisk.")
-    case, weight = outcome.scoring_labels(horizon)
+    case, weight = outcome.scoring_labels(horizon, check=False)
     return brier(case, risk, weight / outcome.counts.sum())
 
 
