@@ -1,10 +1,20 @@
 """Reading a cohort with its safeguards, its subgroups, and the checks for leaks."""
 
-from ._cohort import Cohort, by_dictionary
-from ._histories import code_descriptions, generated, part_readers, read_histories, splits_of
+from ._cohort import NO_HORIZON, Cohort, as_follow_up, by_dictionary
+from ._histories import (
+    LABEL_OPTIONS,
+    code_descriptions,
+    generated,
+    labels_table,
+    names_histories,
+    part_readers,
+    pinned_options,
+    read_histories,
+    splits_of,
+)
 from ._joined import code_markers, view_name
 from ._named import component, is_to_be_read, require_file
-from ._outcomes import Labelled, outcome_options, with_outcome
+from ._outcomes import is_censored, outcome_options, with_given_outcome, with_outcome
 from ._reading import (
     THREE_YEARS,
     draft_dictionary,
@@ -13,6 +23,7 @@ from ._reading import (
     read_cohort,
     standard_patients,
 )
-from ._screen import check_cohort, screen
+from ._remembered import as_remembered, to_remember
+from ._screen import check_cohort, screen, tell_few_events
 from ._splits import N_FOLDS, Split, by_own_split, own_split
 from ._subgroups import LEAST_PATIENTS, subgroup_members

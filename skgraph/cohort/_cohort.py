@@ -11,6 +11,29 @@ from ..dictionary import FEATURES, DataDictionary, entries_for
 from ..survival import Outcome, as_horizons
 from ..utils import Note, listing, tell
 
+# The horizon that stands in for a yes-or-no outcome's.
+NO_HORIZON = 1.0
+
+
+def as_follow_up(y: Any) -> Outcome:
+    """Return a yes-or-no outcome as follow-up in which nobody is censored before `NO_HORIZON`.
+
+    Every check and measure of a risk by that horizon is then the usual one for a classifier.
+    """
+    flags = np.asarray(y)
+    if flags.ndim != 1 or not pd.Series(flags).isin([0, 1, False, True]).all():
+        raise ValueError(
+            "y must be 1 or 0 for each row, or else a structured array of (event, time) from "
+            "skgraph.make_outcome."
+        )
+    event = flags.astype(bool)
+    if event.all() or not event.any():
+        raise ValueError(
+            f"{'Every' if event.any() else 'No'} row has the outcome, but it takes some with it "
+            "and some without."
+        )
+    return Outcome(event, np.where(event, NO_HORIZON / 2, NO_HORIZON * 2))
+
 
 class Cohort(NamedTuple):
     """Features, outcome and horizon. `groups` is as it was given, and `units` numbers it."""
@@ -22,6 +45,8 @@ class Cohort(NamedTuple):
     units: np.ndarray
     # Any earlier times for which risks are wanted too.
     earlier: tuple[float, ...] = ()
+    # If so, the outcome is from `as_follow_up`, and its times mean nothing.
+    is_yes_or_no: bool = False
 
     @classmethod
     def of(cls, X: Any, y: Any, horizon: Any, groups: Any = None) -> "Cohort":
@@ -39,6 +64,13 @@ class Cohort(NamedTuple):
         labels = pd.Series(range(len(X)) if groups is None else groups)
         units = pd.factorize(labels, use_na_sentinel=False)[0]
         return cls(X, outcome, horizon, groups, units, tuple(earlier))
+
+    @classmethod
+    def of_either(cls, X: Any, y: Any, horizon: Any, groups: Any = None) -> "Cohort":
+        """Do so for a censored outcome, or without a horizon for a yes-or-no one."""
+        if horizon is not None:
+            return cls.of(X, y, horizon, groups)
+        return cls.of(X, as_follow_up(y), NO_HORIZON, groups)._replace(is_yes_or_no=True)
 
     @property
     def horizons(self) -> list[float]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..containers import HISTORIES, Histories, as_pandas
+from ..containers import HISTORIES, TABLE, Histories, as_pandas
 from ..files import is_path
 from ..readers import make_histories, read_labels, split_name
 from ..registry import Spec, factory_of, parse_spec
@@ -19,7 +19,7 @@ from ._named import all_options, leaves_open, read_with, recognised, traits_of
 _GENERATED_PATIENTS = 500
 _DEFAULT_READER = "events"
 # The options of reading that hold for the file of labels too.
-_FOR_LABELS = ("dayfirst", "decimal", "encoding")
+LABEL_OPTIONS = ("dayfirst", "decimal", "encoding", "hidden_rows")
 
 
 def generated() -> Histories:
@@ -28,17 +28,50 @@ def generated() -> Histories:
     return make_histories(_GENERATED_PATIENTS, random_state=0)[0]
 
 
+def names_histories(source: Any, reading: dict[str, Any]) -> bool:
+    """Tell whether a source that could also be a table of patients is meant as histories."""
+    if not is_path(source):
+        return isinstance(source, Histories)
+    if "format" in reading:
+        return traits_of(parse_spec(reading["format"])).gives == HISTORIES
+    is_named = bool(reading.keys() & {"patients", "index_time", "kinds", "admission"})
+    return is_named or (Path(source).is_dir() and recognised(Path(source), TABLE) is None)
+
+
 def read_histories(source: Any, reading: dict[str, Any], labels: Any = None) -> Histories:
     """Return the histories that `source` is or holds, with a row for each of any `labels`."""
+    table = None if labels is None else labels_table(labels, reading)
     if source is None:
         histories = generated()
     elif is_path(source):
         reader = history_reader(Path(source), reading)
         options = _options(reader, reading, labels)
         histories = _checked(read_with(reader, Path(source), options), reader)
+        if not (table is None or traits_of(reader).lists_everyone or "patients" in reading):
+            histories = _with_everyone(histories, table, Path(source).name)
     else:
         histories = source
-    return histories if labels is None else histories.at(_labels(labels, reading))
+    return histories if table is None else histories.at(table)
+
+
+def _with_everyone(found: Histories, labels: pd.DataFrame, file_name: str) -> Histories:
+    """Add the labelled patients whom a file of events cannot list, as they have none."""
+    ids = labels.get("patient_id", labels.get("subject_id", pd.Series())).dropna().astype(str)
+    absent = ids[~ids.isin(found.patients["patient_id"].astype(str))].drop_duplicates()
+    # If most are absent, the identifiers are spelt otherwise, which is refused later.
+    if not 0 < len(absent) <= ids.nunique() / 2:
+        return found
+    fact = f"{len(absent)} labelled patients are not in {file_name}, and count as having no code."
+    tell(Note("no codes", fact, count=len(absent)))
+    everyone = pd.concat([found.patients, absent.to_frame("patient_id")], ignore_index=True)
+    return Histories(*(own.astype({"patient_id": str}) for own in (everyone, found.events)))
+
+
+def pinned_options(source: Path, reading: dict[str, Any]) -> dict[str, Any]:
+    """Return a value for each option left open that the patients' rows would settle otherwise."""
+    reader = history_reader(source, reading)
+    usual = {"decimal": ".", "encoding": "utf-8"}
+    return {name: usual[name] for name in usual.keys() - reading if leaves_open(reader, name)}
 
 
 def part_readers(
@@ -62,7 +95,7 @@ def part_readers(
     if len(loaders) < 2:
         return [], 0
     if labels is not None:
-        labels = _labels(labels, reading)
+        labels = labels_table(labels, reading)
     n_labels = 0 if labels is None else len(labels)
     return [functools.partial(_read_part, load, reader, labels) for load in loaders], n_labels
 
@@ -120,10 +153,11 @@ def _checked(found: Any, reader: Spec) -> Histories:
     return found
 
 
-def _labels(labels: Any, reading: dict[str, Any]) -> pd.DataFrame:
+def labels_table(labels: Any, reading: dict[str, Any]) -> pd.DataFrame:
+    """Return the labels of a file or a table."""
     if not is_path(labels):
         return as_pandas(labels)
-    return read_labels(labels, **{name: reading[name] for name in _FOR_LABELS if name in reading})
+    return read_labels(labels, **{name: reading[name] for name in LABEL_OPTIONS if name in reading})
 
 
 def _read_part(load: Callable[[], Histories], reader: Spec, labels: Any) -> Histories:

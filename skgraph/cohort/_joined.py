@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..containers import INDEX_NAMES, Histories, in_one_case, provenance, record_provenance
+from ..containers import INDEX_NAMES, in_one_case, provenance, record_provenance
 from ..dictionary import (
     Entry,
     Values,
@@ -28,10 +28,7 @@ from ..readers import (
     tell_unmatched,
 )
 from ..utils import Note, as_list, listing, tell, worded
-from ._histories import history_reader, read_histories, splits_of
-from ._named import traits_of
-
-_FOR_LABELS = ("dayfirst", "decimal", "encoding", "hidden_rows")
+from ._histories import LABEL_OPTIONS, read_histories, splits_of
 
 
 def with_codes(
@@ -117,7 +114,7 @@ def labelled_cohort(
     """Return what the histories held at each label's time; its outcome, patient and split."""
     if "where" in options:
         raise ValueError(worded("{where} chooses rows in a table of patients, not in {labels}."))
-    how = {name: options[name] for name in _FOR_LABELS if name in options}
+    how = {name: options[name] for name in LABEL_OPTIONS if name in options}
     table = read_labels(labels, **how)
     if "event" not in options or not options.keys() & {"time", "start"}:
         raise ValueError(worded("Name the outcome's columns of {labels} in {time} and {event}."))
@@ -133,26 +130,8 @@ def labelled_cohort(
     if unused:
         fact = f"Left out {listing(unused)} of {labels.name}, which gives only age and sex."
         tell(Note("unused columns", fact, columns=tuple(unused)))
-    table = table.iloc[rows.index]
-    reading = {"format": format} if format else {}
-    given: Path | Histories = source
-    if not traits_of(history_reader(source, reading)).lists_everyone:
-        given = _with_everyone(source, reading, table["patient_id"])
-    histories = read_histories(given, reading, table)
+    histories = read_histories(source, {"format": format} if format else {}, table.iloc[rows.index])
     X = histories.to_table().reset_index(drop=True)
     if X.columns.empty:
         raise ValueError(f"{source.name} has no event by any index_time of {labels.name}.")
     return X, y, pd.Series(histories.groups, name="patient_id"), splits_of(histories)
-
-
-def _with_everyone(events: Path, reading: dict[str, Any], ids: pd.Series) -> Histories:
-    """Read a file of events that cannot list the labelled patients who have none."""
-    found = read_histories(events, reading)
-    absent = ids[~ids.astype(str).isin(found.patients["patient_id"].astype(str))].drop_duplicates()
-    # If most are absent, the identifiers are spelt otherwise, which is refused later.
-    if not 0 < len(absent) <= ids.nunique() / 2:
-        return found
-    fact = f"{len(absent)} labelled patients are not in {events.name}, and count as having no code."
-    tell(Note("no codes", fact, count=len(absent)))
-    everyone = pd.concat([found.patients, absent.to_frame()], ignore_index=True)
-    return Histories(*(own.astype({"patient_id": str}) for own in (everyone, found.events)))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import check_consistent_length
 
 from ..containers import INDEX_NAMES, Histories
 from ..files import NO, YES, Cells, bare, column_key
@@ -37,16 +38,14 @@ def outcome_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[st
     return of_outcome, {name: options[name] for name in options if name not in own}
 
 
-def with_outcome(
-    rows: Histories, options: Mapping[str, Any], *, is_private: bool = False
-) -> Labelled:
-    """Read the outcome from the columns of the labels, or else of the patients.
+def is_censored(options: Mapping[str, Any]) -> bool:
+    """Tell whether a user's options name a censored outcome."""
+    return any(options.get(name) is not None for name in _CENSORED)
 
-    `options` name a yes-or-no ``outcome``, or a censored one as for `read_table`. Follow-up starts
-    at the index_time. If the outcome `is_private`, no row has a say in how another is read.
-    """
-    rows = copy.copy(rows)
-    table = rows.patients = rows.patients.reset_index(drop=True)
+
+def _require_index_time(rows: Histories) -> None:
+    """Refuse histories that go on past the time of prediction."""
+    table = rows.patients
     has_events = table["patient_id"].isin(rows.events["patient_id"])
     if "index_time" not in table or table["index_time"][has_events].hasnans:
         raise ValueError(
@@ -55,6 +54,19 @@ def with_outcome(
                 "history. Give the patients one, or give {labels}."
             )
         )
+
+
+def with_outcome(
+    rows: Histories, options: Mapping[str, Any], *, is_private: bool = False
+) -> Labelled:
+    """Read the outcome from the columns of the labels, or else of the patients.
+
+    `options` name a yes-or-no ``outcome``, or a censored one as for `read_table`. Follow-up starts
+    at the index_time. If the outcome `is_private`, no row has a say in how another is read.
+    """
+    _require_index_time(rows)
+    rows = copy.copy(rows)
+    rows.patients = rows.patients.reset_index(drop=True)
     options = {name: value for name, value in options.items() if value is not None}
     censored = [name for name in _CENSORED if name in options]
     if censored and "outcome" in options:
@@ -65,10 +77,19 @@ def with_outcome(
     read = _censored if censored else _yes_or_no
     places, y, columns = read(rows, options, is_private)
     if len(places) < len(rows):
-        rows = rows[table.index.isin(places)]
+        rows = rows[rows.patients.index.isin(places)]
     # A plugin's builder may read any of the patients' columns.
     rows.patients = rows.patients.drop(columns=columns)
     return Labelled(rows, y, columns[0])
+
+
+def with_given_outcome(rows: Histories, y: Any, options: Mapping[str, Any]) -> Labelled:
+    """Check an outcome that is given beside the rows, so that no option may name another."""
+    for name in options.keys() - {"dayfirst"}:
+        raise ValueError(f"{argument(name)} finds the outcome in a column, so leave out y.")
+    _require_index_time(rows)
+    check_consistent_length(rows, y)
+    return Labelled(rows, np.asanyarray(y), "")
 
 
 def _column(rows: Histories, name: str | None) -> str:

@@ -19,7 +19,7 @@ from ..containers import (
     select_columns,
 )
 from ..dictionary import require_settled_features, require_settled_outcome
-from ..survival import Outcome
+from ..survival import n_patients
 from ..utils import Note, tell
 from ._cohort import Cohort
 from ._signals import (
@@ -124,7 +124,7 @@ def _findings(cohort: Cohort, ontologies: Mapping[Hashable, Ontology]) -> pd.Dat
     rows = [(*own, _note(own.check, own.left_out, [(own.column, own.evidence)])) for own in found]
     for note in _repeats(X, outcome.time, identifiers, cohort.units):
         rows.append((note.kind, next(iter(note.columns), None), False, f"{note.count} rows", note))
-    for note in _few_events(outcome, cohort.horizon):
+    for note in _few_events(cohort):
         rows.append((note.kind, None, False, f"{note.count} patients", note))
     columns = [*_Finding._fields, "message"]
     return pd.DataFrame(rows, columns=columns, dtype=object).astype({"left_out": bool})
@@ -199,19 +199,30 @@ def _note(check: str, left_out: bool, named: list[tuple[Hashable, str]]) -> Note
     return Note(check, f"{said}: {listed}.", advice, columns=tuple(name for name, _ in named))
 
 
-def _few_events(outcome: Outcome, horizon: float) -> Iterator[Note]:
-    sides = {
-        "have the event by": (outcome.event_by(horizon), "a later"),
-        "are followed past": (outcome.followed_past(horizon), "an earlier"),
-    }
-    for verb, (rows, better) in sides.items():
-        count = int(rows.sum())
-        if count < _FEW_EVENTS:
-            fact = (
-                f"Only {count} patients {verb} the horizon {horizon:g}. With fewer than "
-                f"{_FEW_EVENTS}, scores are mostly noise."
-            )
-            yield Note("events", fact, f"Choose {better} horizon if you can.", count=count)
+def tell_few_events(cohort: Cohort) -> None:
+    """Say if either side of the outcome has too few patients to learn from."""
+    tell(*_few_events(cohort))
+
+
+def _few_events(cohort: Cohort) -> Iterator[Note]:
+    outcome, horizon = cohort.outcome, cohort.horizon
+    sides = [
+        (outcome.event_by(horizon), "have the event by", "a later", "have"),
+        (outcome.followed_past(horizon), "are followed past", "an earlier", "lack"),
+    ]
+    patients = patient_numbers(cohort.X, cohort.patients)
+    for rows, verb, better, plain_verb in sides:
+        count = n_patients(patients[rows])
+        if count >= _FEW_EVENTS:
+            continue
+        who = f"{verb} the horizon {horizon:g}"
+        advice = f"Choose {better} horizon if you can."
+        if cohort.is_yes_or_no:
+            who, advice = f"{plain_verb} the outcome", ""
+        fact = (
+            f"Only {count} patients {who}. With fewer than {_FEW_EVENTS}, scores are mostly noise."
+        )
+        yield Note("events", fact, advice, count=count)
 
 
 def _unplaced(X: pd.DataFrame, ontologies: Mapping[Hashable, Ontology]) -> Iterator[Note]:
