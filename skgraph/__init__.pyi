@@ -40,6 +40,7 @@ from .models import NestedParamsMixin as NestedParamsMixin
 from .models import PatientSearch as PatientSearch
 from .models import PrivateCoxModel as PrivateCoxModel
 from .models import PrivateHinSAGEClassifier as PrivateHinSAGEClassifier
+from .models import PrivateVectorModel as PrivateVectorModel
 from .models import SurvivalForest as SurvivalForest
 from .models import check_labels as check_labels
 from .models import restore_module as restore_module

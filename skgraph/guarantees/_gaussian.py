@@ -59,8 +59,8 @@ class Allowance:
 
     def total(self, rows: np.ndarray, bound: float, share: float) -> np.ndarray:
         """Sum a row for each patient, each cut to a length of at most `bound`."""
-        lengths = np.linalg.norm(rows, axis=1, keepdims=True)
-        return bound * self.measure((rows / np.maximum(lengths, bound)).sum(axis=0), share)
+        lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=float))
+        return bound * self.measure((1 / np.maximum(lengths, bound)) @ rows, share)
 
     def part(self, share: float) -> Self:
         """Set a share aside as a budget of its own, whose shares add up to one in their turn."""

@@ -9,6 +9,8 @@ from ..utils import check_option, listing
 ADD_REMOVE, REPLACE = "add-remove", "replace"
 # An epsilon above this promises next to nothing: a rule of thumb.
 WEAK_EPSILON = 10
+# If every column is protected, more than this many are counted and not named.
+_MOST_NAMED = 100
 AS_GIVEN = (
     "It holds for the rows as they were given. For it to hold for a file, read that by "
     "read_table(domains=...), as the commands do."
@@ -98,6 +100,8 @@ class Guarantee:
         """Name everything that is protected, and everything that is not."""
         covered = listing(self.protected, len(self.protected))
         bare = listing(self.unprotected, len(self.unprotected))
+        if self.covers_outcome and len(self.protected) > _MOST_NAMED and not self.unprotected:
+            return f"Protected: the outcome, and all {len(self.protected)} columns."
         if self.covers_outcome:
             text, columns = "Protected: the outcome", covered
         else:

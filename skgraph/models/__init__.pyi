@@ -7,6 +7,7 @@ from .forest import SurvivalForest as SurvivalForest
 from .gki import GKIEmbedder as GKIEmbedder
 from .private import PrivateHinSAGEClassifier as PrivateHinSAGEClassifier
 from .private_cox import PrivateCoxModel as PrivateCoxModel
+from .private_vectors import PrivateVectorModel as PrivateVectorModel
 from .sage import GraphSAGEClassifier as GraphSAGEClassifier
 from .sage import HinSAGEClassifier as HinSAGEClassifier
 from .sage import check_labels as check_labels

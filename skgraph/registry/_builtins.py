@@ -57,6 +57,7 @@ def skgraph_models() -> Factories:
         "counts": "skgraph:HistoryCounts",
         "cox": "skgraph:CoxModel",
         "private-cox": "skgraph:PrivateCoxModel",
+        "private-vectors": "skgraph:PrivateVectorModel",
         "survival-forest": "skgraph:SurvivalForest",
         "random-forest": "skgraph.models:random_forest",
         "mlp": "skgraph.models:mlp",

@@ -1,6 +1,7 @@
 """What protects the patients that a whole model learnt from, and what it still holds of them."""
 
 import inspect
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -24,6 +25,8 @@ def guarantee_of(model: Any) -> Guarantee | None:
     A step's own ``guarantee_`` covers only that step. It covers the model if that step is the
     first to see the patients' rows, so that the others learn only from its output. Any step
     before it, and any search, calibration or other wrapper around it, learns from raw rows.
+    Only :class:`PrivateVectorModel` may follow frozen steps, and its guarantee then states that
+    they must have learnt from other patients.
 
     Parameters
     ----------
@@ -49,7 +52,7 @@ def guarantee_of(model: Any) -> Guarantee | None:
     """
     if not hasattr(model, "fit") or isinstance(model, type):
         raise TypeError(f"guarantee_of takes a fitted estimator, got {type(model).__name__}.")
-    return None if _gap(model) else _stated(next(_steps(model)))
+    return None if _gap(model) else _stated(_learners(model)[0])
 
 
 def guarantee_text(model: Any) -> str:
@@ -70,15 +73,23 @@ def protectors(model: Any) -> list[Any]:
 
 def _gap(model: Any) -> str:
     """Say why no guarantee covers the whole of a model; or nothing, if one does."""
-    steps = list(_steps(model))
+    steps = _learners(model)
     if not steps:
         return "it has no step"
     if _stated(steps[0]) is None:
         return f"its {type(steps[0]).__name__} saw the raw rows, which no guarantee covers"
-    in_use = set(map(id, protectors(steps)))
+    in_use = set(map(id, protectors(list(_steps(model)))))
     if any(id(part) not in in_use and part.guarantee_.epsilon for part in protectors(model)):
         return "it holds several noised fits, and each spends its own epsilon"
     return ""
+
+
+def _learners(model: Any) -> list[Any]:
+    """Return the steps, less the first frozen ones if a guarantee states that they are public."""
+    steps = list(_steps(model))
+    if not steps or not getattr(steps[-1], "follows_frozen_steps", False):
+        return steps
+    return list(itertools.dropwhile(lambda step: isinstance(step, FrozenEstimator), steps))
 
 
 def _steps(model: Any) -> Iterator[Any]:

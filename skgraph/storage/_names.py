@@ -68,6 +68,7 @@ _CLASSES: dict[str, tuple[str, str | None]] = {
     "DomainNumbers": ("models.private._encoding:_Numbers", "models._private._encoding:_Numbers"),
     "PrivateCoxModel": ("models.private_cox._model", None),
     "PrivateCoxTerms": ("models.private_cox._terms:Terms", None),
+    "PrivateVectorModel": ("models.private_vectors._model", None),
     "Sample": ("models.sage._batches", "models._batches"),
     "Schema": ("models.sage._batches", "models._batches"),
     "GraphSAGEClassifier": ("models.sage._classifiers", "models._sage"),

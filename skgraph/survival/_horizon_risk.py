@@ -1,14 +1,16 @@
 """The risk of an event by a horizon, from a classifier or a survival model."""
 
 import inspect
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
+from sklearn import config_context
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, RegressorMixin, is_classifier
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, _safe_indexing, gen_batches, get_tags, indexable
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from ..containers import (
     NUMBERS,
@@ -114,25 +116,31 @@ class HorizonRisk(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
     True
     """
 
+    # Under metadata routing, groups are most often meant for a splitter.
+    __metadata_request__fit: ClassVar = {"groups": False}
+
     def __init__(self, estimator: Any, *, horizon: float) -> None:
         self.estimator = estimator
         self.horizon = horizon
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit a clone of the estimator to `X` and the structured array `y` of (event, time).
 
         A row counts as many times as its `sample_weight` says. As in any pipeline, a transformer
-        or a graph builder still sees each row once.
+        or a graph builder still sees each row once. `groups` gives each row's patient to a model
+        that protects patients with several rows, as :class:`PrivateVectorModel` does.
         """
         outcome = Outcome.of(y, sample_weight)
         X, y = indexable(X, outcome.y)
         self._shift = 0.0
         self._has_competing = outcome.competing is not None
         last = final_step(self.estimator)
+        if not _protects_groups(last):
+            refuse_arguments(last, {"groups": groups})
         if is_private(last) or not is_classifier(self.estimator):
             outcome.require_handled_by(last)
         if is_private(last):
-            return self._fit_private(X, y, sample_weight)
+            return self._fit_private(X, y, sample_weight, groups)
         outcome.check_horizon(self.horizon)
         # A wrapper's tags do not show what a pipeline inside it takes.
         if all(map(_takes_only_numbers, parts_of(self.estimator, frozen=True))):
@@ -161,13 +169,13 @@ class HorizonRisk(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
     def _fit_earlier(self, classifier: Any, X: Any, outcome: Outcome) -> None:
         """Fit copies of the classifier for any times before the horizon."""
 
-    def _fit_private(self, X: Any, y: np.ndarray, sample_weight: Any) -> Self:
+    def _fit_private(self, X: Any, y: np.ndarray, sample_weight: Any, groups: Any) -> Self:
         refuse_arguments(final_step(self.estimator), {"sample_weight": sample_weight})
         model = check_gives_risk(self.estimator)
         check_number("horizon", self.horizon)
-        if isinstance(X, pd.DataFrame):
-            require_one_row_each(X)
         last = final_step(model)
+        if isinstance(X, pd.DataFrame) and not _protects_groups(last):
+            require_one_row_each(X)
         horizon = self._private_horizon()
         is_frozen = last is final_step(self.estimator)
         allowed = [horizon] if is_frozen else [None, self.horizon, horizon]
@@ -178,7 +186,7 @@ class HorizonRisk(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
             )
         if not is_frozen:
             last.set_params(horizon=horizon)
-        self.estimator_ = model.fit(X, y)
+        self.estimator_ = model.fit(X, y) if groups is None else _fit_grouped(model, X, y, groups)
         self.event_rate_ = np.nan
         return self
 
@@ -227,6 +235,20 @@ class HorizonRisk(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         is_weighted = is_classifier(self.estimator) and not is_private(last)
         follow_up = tuple(MEANINGS) if is_weighted else traits(last).follow_up
         return with_traits(tags, follow_up=follow_up)
+
+
+def _protects_groups(model: Any) -> bool:
+    return is_private(model) and has_fit_parameter(model, "groups")
+
+
+def _fit_grouped(model: Any, X: Any, y: np.ndarray, groups: Any) -> Any:
+    """Fit a model, and hand `groups` to the last step of any pipelines."""
+    path, step = "", model
+    while isinstance(step, Pipeline):
+        name, step = step.steps[-1]
+        path += f"{name}__"
+    with config_context(enable_metadata_routing=False):
+        return model.fit(X, y, **{f"{path}groups": groups})
 
 
 def check_gives_risk(model: Any) -> Any:

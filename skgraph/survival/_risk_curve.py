@@ -65,7 +65,7 @@ class RiskCurve(SurvivalFunctions, HorizonRisk):
         check_is_fitted(self, "estimator_")
         return check_times(self.times)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit to `X` and the structured array `y`, with any weights, as HorizonRisk does."""
         check_times(self.times)
         last = final_step(self.estimator)
@@ -74,7 +74,7 @@ class RiskCurve(SurvivalFunctions, HorizonRisk):
         self._earlier: list[HorizonRisk] = []
         # In older files, each earlier time has a privacy step of its own.
         self._shares_noise = True
-        return super().fit(X, y, sample_weight)
+        return super().fit(X, y, sample_weight, groups)
 
     def _times(self) -> list[float]:
         return check_times(self.times).tolist()

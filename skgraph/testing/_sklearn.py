@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
 from sklearn.utils import Tags, estimator_checks, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from ..containers import KNOWLEDGE_GRAPH, NUMBERS, PATIENT_GRAPH, TABLE, gives, takes
+from ..containers import KNOWLEDGE_GRAPH, NUMBERS, PATIENT_GRAPH, TABLE, gives, is_private, takes
 from ..graphs import CosineGraphBuilder, KnowledgeGraphBuilder
 from ..survival import HorizonRisk, make_outcome
 
@@ -46,6 +46,9 @@ def sklearn_checks(estimator: Any, with_data: bool) -> Iterator[tuple[str, Calla
         left_out |= _REPEATED_ROWS
     if isinstance(adapted, _OnGraph) and "class_weight" not in estimator.get_params():
         left_out.add("check_class_weight_classifiers")
+    if is_private(estimator) and "domains" not in estimator.get_params():
+        # Noise must hide whether ten patients all have one label, so it cannot always predict that.
+        left_out.add("check_classifiers_one_label")
     # The checks beyond those of the API read the output as an array.
     is_array = gives(estimator) in (NUMBERS, TABLE)
     for instance, check in estimator_checks.estimator_checks_generator(adapted, legacy=is_array):

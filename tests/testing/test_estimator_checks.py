@@ -30,6 +30,7 @@ NAMED = [
     "cox",
     "private-cox",
     "private-cox:domains=from_data:max_time=1826",
+    "private-vectors",
     "logistic",
     "mlp:learning_rate_init=0.03",
 ]

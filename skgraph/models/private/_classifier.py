@@ -32,12 +32,12 @@ from ...guarantees import (
     locate,
     read_domains,
 )
-from ...survival import COMPETING, ENTRY, incidence_of, is_outcome
+from ...survival import COMPETING, ENTRY, is_outcome
 from ...utils import Seed, UnweightedFit, check_count, check_number, listing
 from ..training import predicting_device, resolve_device, restore
 from ._encoding import Census, Encoding, cells_of
 from ._network import PrivateNetwork
-from ._targets import Targets, label_targets, survival_targets
+from ._targets import Targets, label_targets, risks_by, survival_targets
 
 # The encoding's share of the squared mu. It and the next were chosen on the development cohorts of
 # benchmarks/cohorts.py, as were the parameters' defaults.
@@ -262,11 +262,8 @@ class PrivateHinSAGEClassifier(UnweightedFit, ClassifierMixin, BaseEstimator):
             )
         self.classes_ = targets.classes
         # How many intervals lie up to the last horizon, and those at whose ends the horizons lie.
-        self._n_scored = None
-        self._asked = [-1]
-        if is_outcome(y):
-            self._n_scored = len(targets.ends) - 1
-            self._asked = targets.ends.searchsorted(np.array(self.horizon, ndmin=1)).tolist()
+        self._n_scored = len(targets.ends) - 1 if is_outcome(y) else None
+        self._asked = targets.places(self.horizon)
         self._architecture: dict[str, Any] = {
             "n_features": features.shape[1],
             "n_links": n_links,
@@ -302,8 +299,8 @@ class PrivateHinSAGEClassifier(UnweightedFit, ClassifierMixin, BaseEstimator):
         """Return each patient's risk of the event, with a column for each time in `horizon`."""
         chances = expit(self._logits(X))
         n_ways = self._architecture["n_scores"]
-        event, *other = (own[:, : self._n_scored] for own in np.split(chances, n_ways, axis=1))
-        return incidence_of(event, (1 - event) * sum(other))[:, list(self._asked)]
+        scored = (own[:, : self._n_scored] for own in np.split(chances, n_ways, axis=1))
+        return risks_by(scored, self._asked)
 
     def _logits(self, X: Any) -> np.ndarray:
         table = check_table(self, X, reset=False)

@@ -1,5 +1,6 @@
 """What the private model learns, a horizon's hazards or class labels, in one form."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -7,7 +8,15 @@ from scipy.special import logit
 from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from ...survival import Outcome, check_times, hazard_targets, life_cells, life_table, n_life_cells
+from ...survival import (
+    Outcome,
+    check_times,
+    hazard_targets,
+    incidence_of,
+    life_cells,
+    life_table,
+    n_life_cells,
+)
 from ...utils import Note, check_number, listing, tell
 from ._encoding import CLEAR, Cells
 
@@ -43,6 +52,12 @@ class Targets(NamedTuple):
     # Where the intervals end. Labels have none.
     ends: np.ndarray = np.empty(0)
 
+    def places(self, horizon: Any) -> list[int]:
+        """Return the intervals at whose ends the horizons lie. Labels have only the one."""
+        if not len(self.ends):
+            return [-1]
+        return self.ends.searchsorted(np.array(horizon, ndmin=1)).tolist()
+
     def weighing_later(self, counts: list[np.ndarray], mu: float) -> Self:
         """Trust the time after the horizon, whose effects may differ, only if events are few."""
         if not len(self.ends):
@@ -67,6 +82,12 @@ class Targets(NamedTuple):
         odds = _log_odds(events, at_risk, spread, widths)
         odds += _log_odds(competing, at_risk - events, spread, widths)
         return odds[: self.happened.shape[1]]
+
+
+def risks_by(chances: Iterable[np.ndarray], places: Iterable[int]) -> np.ndarray:
+    """Return the risks at `places`, from each interval's chance of the event and of any other."""
+    event, *other = chances
+    return incidence_of(event, (1 - event) * sum(other))[:, list(places)]
 
 
 def _log_odds(
