@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import functools
 import html
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -39,10 +40,16 @@ class Report(ABC):
 
 def render(template: Path, **names: Any) -> str:
     """Fill in a template that extends ``page.html``. All text in `names` is escaped."""
+    return _templates(template.parent).get_template(template.name).render(names)
+
+
+@functools.cache
+def _templates(folder: Path) -> Any:
+    """Return a folder's templates, which are then compiled only once."""
     import jinja2
 
     pages = jinja2.Environment(
-        loader=jinja2.FileSystemLoader([template.parent, Path(__file__).parent]),
+        loader=jinja2.FileSystemLoader([folder, Path(__file__).parent]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -50,7 +57,7 @@ def render(template: Path, **names: Any) -> str:
     )
     pages.globals.update(address=_address, known=pd.notna, version=version("skgraph"))
     pages.filters["number"] = _number
-    return pages.get_template(template.name).render(names)
+    return pages
 
 
 def _number(value: float, spec: str = "z.3f") -> str:

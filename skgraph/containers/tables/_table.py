@@ -123,7 +123,9 @@ def select_columns(known: Iterable[Hashable], chosen: Any, parameter: str) -> li
 
 def is_numeric(column: pd.Series) -> bool:
     """Tell numbers from categories. A column with no value is neither."""
-    return types.infer_dtype(column.dropna()) in _NUMBER_KINDS and bool(column.notna().any())
+    # Only among objects could a gap change the answer, and dropping the gaps is slow.
+    known = column.dropna() if column.dtype == object else column
+    return types.infer_dtype(known) in _NUMBER_KINDS and bool(column.count())
 
 
 def is_categorical(column: pd.Series) -> bool:
