@@ -64,7 +64,13 @@ def blank_pictures(monkeypatch):
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *given, **options: None)
 
 
-@pytest.fixture(autouse=True)
-def few_answers(monkeypatch):
-    """Simulate private answers once at each level, in the many small studies that end in them."""
-    monkeypatch.setattr("skgraph.study.run._answers._N_DRAWS", 1)
+@pytest.fixture
+def no_answers(monkeypatch):
+    """Simulate no private answers, in a study that is run only for its fits."""
+    monkeypatch.setattr("skgraph.study.report._assemble.needs_answers", lambda table: False)
+
+
+@pytest.fixture
+def few_draws(monkeypatch):
+    """Shorten a validation's bootstrap, in a test that reads no interval."""
+    monkeypatch.setattr("skgraph.survival.metrics._bootstrap._DRAWS", 10)

@@ -1,6 +1,7 @@
 """The public names, and the rules of imports."""
 
 import ast
+import functools
 import graphlib
 import importlib
 import inspect
@@ -40,6 +41,7 @@ LAYERS = [
 ]
 
 
+@functools.cache
 def imports(root):
     """Return each module's imports from the package, as (module, name), wherever they stand."""
     paths = {}
@@ -85,7 +87,7 @@ def require_no_circle(root):
 
 def test_imports_run_down_the_layers():
     level = {name: i for i, names in enumerate(LAYERS) for name in names.split()}
-    found = imports(ROOT / "skgraph")
+    found = imports(ROOT / "skgraph").copy()
     found.pop("skgraph")
     pairs = {(m.split(".")[1], source.split(".")[1]) for m in found for source, _ in found[m]}
     assert ("cli", "prediction") in pairs
@@ -183,6 +185,14 @@ def test_no_package_hides_a_public_function():
             # A study's worker needs no more than this, and the models of its task.
             "import skgraph as sg; sg.components(); sg.SNFGraphBuilder, sg.privacy_study",
             "torch sksurv xgboost matplotlib jinja2",
+        ),
+        (
+            # Nor do the analyses, or a model that is no network, load torch.
+            "import skgraph as sg; from skgraph.cli import main; sg.PrivateCoxModel; "
+            "assert main(['analyse', '--by', 'nothing']) == 2; "
+            "from sklearn.dummy import DummyClassifier; y = sg.make_outcome([1, 0], [1, 20]); "
+            "sg.HorizonRisk(DummyClassifier(), horizon=9).fit([[0], [1]], y)",
+            "torch skorch",
         ),
     ],
 )

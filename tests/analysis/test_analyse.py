@@ -1,8 +1,6 @@
 """A paper's three parts without privacy: their numbers, their page and their folder."""
 
 import shlex
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -240,15 +238,6 @@ def test_the_command_writes_a_folder_that_reads_back(patients, in_a_folder, caps
         sg.Analysis.read("paper")
     assert main(shlex.split(command)) == 2
     assert Path("paper/ratios.csv").read_text() == "edited\n"
-
-
-@pytest.mark.slow
-def test_the_commands_load_no_torch(tmp_path):
-    code = (
-        "import sys; from skgraph.cli import main; from skgraph import PrivateCoxModel; "
-        "assert main(['analyse', '--by', 'nothing']) == 2; assert 'torch' not in sys.modules"
-    )
-    subprocess.run([sys.executable, "-c", code], check=True, cwd=tmp_path, capture_output=True)
 
 
 def test_numbers_that_form_the_groups_are_not_said_to_be_used_as_numbers(patients, in_a_folder):

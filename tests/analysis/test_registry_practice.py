@@ -81,7 +81,7 @@ def test_a_release_keeps_late_entry(run, blank_pictures):
     assert "cannot handle late entry" in run("release late.csv --config release.toml --dry-run", 2)
 
 
-def test_a_model_of_two_horizons_is_used_and_validated(run):
+def test_a_model_of_two_horizons_is_used_and_validated(run, blank_pictures):
     said = run(
         f"fit registry.csv {OUTCOME} --features age,stage --horizon 3,10 --model cox --out model"
     )
@@ -106,7 +106,7 @@ def test_a_model_of_two_horizons_is_used_and_validated(run):
     )
 
 
-def test_validation_finds_a_known_miscalibration():
+def test_validation_finds_a_known_miscalibration(few_draws):
     X, y, truth = registry(6000)
     model = sg.fit(X, y, horizon=10, model="cox")
     # Here the same stages bring the event at twice the rate.
@@ -130,7 +130,7 @@ def test_validation_finds_a_known_miscalibration():
     )
 
 
-def test_a_private_model_shows_nothing_of_its_training_patients(run):
+def test_a_private_model_shows_nothing_of_its_training_patients(run, few_draws, blank_pictures):
     run(
         f"fit registry.csv {OUTCOME} --dictionary dictionary.csv --horizon 10 --model "
         "private-hinsage --out model"

@@ -55,7 +55,7 @@ def test_with_lists_the_baseline_chooses_its_penalty():
 
 
 @pytest.mark.slow
-def test_metadata_routing_changes_neither_a_fit_nor_a_study():
+def test_metadata_routing_changes_neither_a_fit_nor_a_study(no_answers):
     def results():
         with sg.collect_notes():
             options = {"models": ["logistic", "cox"], "cv": 2, "random_state": 0, "tune": True}

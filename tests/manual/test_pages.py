@@ -96,11 +96,6 @@ def write_histories():
 
 
 @pytest.fixture
-def few_answers():
-    """Simulate private answers as often as a user's study does, whose verdict the pages show."""
-
-
-@pytest.fixture
 def folder(tmp_path, monkeypatch, blank_pictures):
     monkeypatch.chdir(tmp_path)
 
@@ -182,7 +177,7 @@ def support(tables):
 
 
 @pytest.mark.slow
-def test_the_readme_leads_a_small_registry_to_private_answers(support, folder, capsys):
+def test_the_readme_leads_a_small_registry_to_private_answers(support, folder, all_rounds, capsys):
     follow_the_readme(support.sample(700, random_state=0), "ledger", "analyse")
     assert "Private answers from skgraph analyse, at epsilon=1" in capsys.readouterr().out
     assert not Path("study/recommended.toml").exists()
@@ -191,7 +186,7 @@ def test_the_readme_leads_a_small_registry_to_private_answers(support, folder, c
 
 
 @pytest.mark.slow
-def test_the_readme_leads_a_large_registry_to_intervals_in_r(support, folder):
+def test_the_readme_leads_a_large_registry_to_intervals_in_r(support, folder, all_rounds):
     follow_the_readme(support, "release")
     X, y = sg.read_release("release/public")
     real = sg.make_outcome(support["status"], support["days"])
@@ -200,9 +195,7 @@ def test_the_readme_leads_a_large_registry_to_intervals_in_r(support, folder):
 
     if not os.environ.get("SKGRAPH_REQUIRE_R") and not shutil.which("Rscript"):
         pytest.skip("needs R")
-    script = (
-        blocks(README, "r")[0] + "write.csv(exp(synthetic_intervals('.', log_ratios)), '../r.csv')"
-    )
+    script = "write.csv({\n" + blocks(README, "r")[0] + "}, '../r.csv')"
     subprocess.run(["Rscript", "-e", script], cwd="release/public", check=True)
     found = pd.read_csv("release/r.csv", index_col=0)
     model = sg.CoxModel(reference={"sex": "female", "stage": "no"}).fit(support[list(X)], real)
@@ -218,7 +211,7 @@ def on_one_line(text):
 
 
 @pytest.mark.slow
-def test_the_tutorial_prints_what_it_shows(folder, capsys):
+def test_the_tutorial_prints_what_it_shows(folder, all_rounds, capsys):
     for language, text in re.findall(r"```(\w+)\n(.*?)```", TUTORIAL.read_text("utf-8"), re.S):
         if language == "python":
             exec(text, {})

@@ -252,6 +252,8 @@ def test_a_stray_quote_cannot_take_in_other_patients(tmp_path, domains):
 @pytest.mark.slow
 @settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.sampled_from(",\t"), st.lists(st.sampled_from(['"', '"a', "1", "", "\0"]), max_size=5))
+@example(",", [])
+@example("\t", [])
 @example(",", ["1", "1", "a", '"a'])
 @example("\t", ["1", "1", '"', ""])
 @example(",", ["1", "1", '"'])
@@ -262,7 +264,8 @@ def test_no_raw_line_changes_the_other_rows(tmp_path, separator, cells):
         with warnings.catch_warnings(action="ignore"):
             return set(read(path, domains={})[1]["time"])
 
-    assert times("") == {2, 3, 4, 5}
+    if not cells:
+        assert times("") == {2, 3, 4, 5}
     try:
         found = times(",".join(cells))
     except ValueError as error:

@@ -13,7 +13,7 @@ import skgraph as sg
 from skgraph.cli import main
 from skgraph.readers.vectors._vectors import read_vectors
 
-pytestmark = pytest.mark.usefixtures("blank_pictures")
+pytestmark = pytest.mark.usefixtures("blank_pictures", "no_answers")
 PLUGIN = """
 import numpy as np, pandas as pd
 from sklearn.neighbors import NearestNeighbors

@@ -70,11 +70,6 @@ def public(tmp_path_factory):
         return release(folder, cohort(), DOMAINS, outcome, method={"never": NEVER})
 
 
-@pytest.fixture
-def few(monkeypatch):
-    monkeypatch.setattr(_replicates, "N_REPLICATES", 2)
-
-
 def fitted(n=300, epsilon=1, **options):
     X, y = sg.make_cohort(n, random_state=0)
     options = {"domains": {"sex": ["male", "female", "other"]}, "max_time": 1826} | options
@@ -112,7 +107,7 @@ def test_the_rule_covers_normal_errors():
 
 
 @pytest.mark.slow
-def test_replicates_have_the_sampling_error_that_a_sample_suppresses():
+def test_replicates_have_the_sampling_error_that_a_sample_suppresses(all_rounds):
     made = fitted(1000, epsilon=500, random_state=0)
     found = sg.synthetic_intervals(made, lambda X, y: {"men": (X["sex"] == "male").mean()})
     share, lower, upper = found.loc["men"]
@@ -120,7 +115,7 @@ def test_replicates_have_the_sampling_error_that_a_sample_suppresses():
     assert 0.6 < (upper - lower) / (2 * 1.96 * stats.bernoulli(share).std() / 1000**0.5) < 1.8
 
 
-def test_replicates_repeat_no_draw_of_the_real_fit_or_of_each_other(few, monkeypatch):
+def test_replicates_repeat_no_draw_of_the_real_fit_or_of_each_other(monkeypatch):
     draws, uniform = [], Noise.uniform
 
     def recorded(self, size):
@@ -138,7 +133,7 @@ def test_replicates_repeat_no_draw_of_the_real_fit_or_of_each_other(few, monkeyp
         assert len(np.unique(np.concatenate(draws))) == sum(map(len, draws))
 
 
-def test_replicates_come_from_the_fitted_model_alone(few):
+def test_replicates_come_from_the_fitted_model_alone():
     X, y = sg.make_cohort(300, random_state=0)
     X = X[["marker"]]
     made = sg.PrivateSynthesizer(domains={"marker": (-6, 6)}, max_time=1826, random_state=0)
@@ -157,7 +152,7 @@ def test_replicates_come_from_the_fitted_model_alone(few):
         np.testing.assert_array_equal(y_one, y_two)
 
 
-def test_replicates_have_the_noisy_size_up_to_a_most(few, monkeypatch):
+def test_replicates_have_the_noisy_size_up_to_a_most(monkeypatch):
     made, asked, fit = fitted(random_state=0), [], sg.PrivateSynthesizer.fit
 
     def recorded(self, X, y):
@@ -181,7 +176,7 @@ def test_a_replicate_has_no_gap_in_a_column_where_the_copy_has_none():
     assert (X["a"].tolist(), X.index.tolist(), y.tolist()) == ([1, 3], [0, 1], [0, 2])
 
 
-def test_a_synthesizer_gives_every_category_in_its_order(few):
+def test_a_synthesizer_gives_every_category_in_its_order():
     for X, _ in seen_by_an_analysis(fitted(epsilon=50, random_state=0)):
         assert X["sex"].dtype == pd.CategoricalDtype(["male", "female", "other"], ordered=True)
 

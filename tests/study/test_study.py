@@ -19,7 +19,7 @@ from sksurv.util import Surv
 import skgraph as sg
 
 
-def test_the_papers_scores_equal_a_plain_cross_validation(cohort):
+def test_the_papers_scores_equal_a_plain_cross_validation(cohort, no_answers):
     cv = sg.SurvivalKFold(3)
     results = study(*cohort, privacy=K9, cv=cv, preset="paper").results
     assert " ".join(results) == (
@@ -41,7 +41,7 @@ def test_the_papers_scores_equal_a_plain_cross_validation(cohort):
         assert found.tolist() == pytest.approx(np.abs(expected[f"test_{name}"]))
 
 
-def test_a_search_over_train_on_release_scores_as_a_study_does():
+def test_a_search_over_train_on_release_scores_as_a_study_does(no_answers):
     X, y = sg.load_gbsg2()
     risk = make_pipeline(sg.TableEncoder(), sg.HorizonRisk(sg.create("logistic"), horizon=H))
     model = sg.TrainOnRelease(sg.KAnonymizer(), risk)
@@ -92,7 +92,7 @@ def test_without_numbers_every_column_is_noised(cohort):
 
 
 @pytest.mark.slow
-def test_a_result_depends_on_the_seed_alone(cohort):
+def test_a_result_depends_on_the_seed_alone(cohort, no_answers):
     noise = {"laplace": {"epsilon": [5], "columns": ["age"]}}
     first = study(*cohort, models=["random-forest"], privacy=noise, random_state=None)
     seed = first.settings["seed"]
@@ -109,7 +109,7 @@ def test_a_result_depends_on_the_seed_alone(cohort):
     assert not scores(other).equals(scores(first))
 
 
-def test_each_fold_and_level_has_its_own_noise(cohort):
+def test_each_fold_and_level_has_its_own_noise(cohort, no_answers):
     split = next(sg.SurvivalKFold(2).split(*cohort))
     result = study(*cohort, cv=[split, split], privacy={"laplace": {"epsilon": [3, 3.000001]}})
     assert result.results["brier"].round(6).nunique() == 1 + 4
@@ -256,7 +256,7 @@ def test_bad_requests_fail_before_any_fit(params, message, cohort, monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_files(cohort, tmp_path):
+def test_the_files(cohort, tmp_path, blank_pictures):
     result = study(*cohort, models={r"=$\bad$": "logistic"}, privacy=K9)
     result.write(tmp_path)
     assert sorted(path.name for path in tmp_path.iterdir()) == [
@@ -275,7 +275,7 @@ def test_the_files(cohort, tmp_path):
     assert list(plotted) == result.summary().iloc[0].tolist()
 
 
-def test_leakage_shows_a_model_that_memorises():
+def test_leakage_shows_a_model_that_memorises(no_answers):
     X, y = sg.make_cohort(1200, random_state=0)
     models = ["logistic", "random-forest:min_samples_leaf=1:n_estimators=30"]
     found = study(X, y, models=models, privacy={"k-anonymity": {"k": 30}}, preset="paper")
@@ -300,7 +300,7 @@ def test_leakage_equals_a_plain_attack(cohort):
 
 
 @pytest.mark.slow
-def test_a_private_model_has_its_own_levels_and_no_privatizer(cohort, tmp_path):
+def test_a_private_model_has_its_own_levels_and_no_privatizer(cohort, tmp_path, blank_pictures):
     quick = "private-hinsage:max_epochs=5"
     options = {"horizon": 1096, "cv": 2, "random_state": 0}
     listed = sg.privacy_study(*cohort, models=[f"{quick}:epsilon=[2,1]"], privacy=K9, **options)
@@ -322,7 +322,7 @@ def test_a_private_model_has_its_own_levels_and_no_privatizer(cohort, tmp_path):
     assert runs[0].results["auc"].equals(runs[1].results["auc"])
 
 
-def test_variants_of_one_method_stand_side_by_side(cohort):
+def test_variants_of_one_method_stand_side_by_side(cohort, no_answers):
     privacy = {"k-anonymity": {"k": 9}, "k-anonymity:quasi_identifiers=[age]": {"k": 9}}
     found = study(*cohort, privacy=privacy).summary()
     assert list(found) == ["none", "k-anonymity k=9", "k-anonymity:quasi_identifiers=[age] k=9"]

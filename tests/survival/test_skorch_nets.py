@@ -1,8 +1,6 @@
 """HorizonRisk around a net as a skorch user writes it."""
 
 import pickle
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -196,13 +194,3 @@ class AlwaysMean(nn.Module):
 def test_a_net_that_would_lose_the_weights_or_give_no_risk_is_refused(params, error, message):
     with pytest.raises(error, match=message):
         fitted(net(**params))
-
-
-@pytest.mark.slow
-def test_no_other_model_loads_torch():
-    code = (
-        "import sys, skgraph as sg; from sklearn.dummy import DummyClassifier;"
-        "sg.HorizonRisk(DummyClassifier(), horizon=9).fit([[0], [1]], sg.make_outcome([1, 0], "
-        "[1, 20])); assert not {'torch', 'skorch'} & set(sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", code], check=True)

@@ -46,6 +46,12 @@ READERS = {
 TRANSFORMERS = [sg.TableEncoder(), sg.KAnonymizer(k=2), sg.LaplacePrivatizer(domains="from_data")]
 
 
+@pytest.fixture(autouse=True)
+def few_imputations(monkeypatch):
+    """Impute thrice in a Cox fit, and not up to 300 times. No check reads the pooled ratios."""
+    monkeypatch.setattr("skgraph.models.cox._ratios._MOST_IMPUTATIONS", 3)
+
+
 @pytest.mark.slow
 @parametrize_with_checks(
     [

@@ -1,8 +1,5 @@
 """The private Cox model gives Cox's answers, and intervals that allow for its noise."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -244,9 +241,3 @@ def test_bad_settings(params, message):
 def test_weights_are_refused():
     with pytest.raises(TypeError, match="takes no 'sample_weight'"):
         private().fit(*cohort(20), sample_weight=np.ones(20))
-
-
-@pytest.mark.slow
-def test_it_needs_no_torch():
-    code = "import sys; from skgraph import PrivateCoxModel; sys.exit('torch' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True)

@@ -132,7 +132,7 @@ def test_luck_seldom_makes_a_costly_level_qualify():
     ],
 )
 @pytest.mark.filterwarnings("ignore::skgraph.PrivacyWarning")
-def test_the_decision_preset_scores_as_train_on_release_does(release, cohort):
+def test_the_decision_preset_scores_as_train_on_release_does(release, cohort, no_answers):
     X, y = cohort
     name = {"K": "k-anonymity", "L": "laplace", "P": "synthetic"}[type(release).__name__[0]]
     params = {"k": [20]} if name == "k-anonymity" else {"epsilon": [4]}
@@ -194,6 +194,8 @@ def test_the_steps_state_what_was_scored():
 @pytest.fixture
 def registry(tmp_path, monkeypatch, blank_pictures):
     monkeypatch.chdir(tmp_path)
+    # How many draws a level must survive is tested in test_conclusions_in_a_study.py.
+    monkeypatch.setattr("skgraph.study.run._draws.N_DRAWS", 2)
     X, y = sg.make_cohort(3000, random_state=0)
     codes = X["stage"].map({"I": 1, "II": 2, "III": 3, "IV": 4})
     table = X[["age"]].assign(

@@ -106,17 +106,12 @@ def test_the_page_in_a_browser(width, browser, folder, result):
 
 
 @pytest.mark.slow
-def test_a_notebook_shows_the_page_in_a_frame(result, folder):
-    frame = BeautifulSoup(result._repr_html_(), "html.parser").iframe
-    assert frame["srcdoc"] == (folder / "report.html").read_text("utf-8")
-
-
-@pytest.mark.slow
-def test_names_stay_text_and_the_folder_reads_back(result, folder):
+def test_names_stay_text_and_a_notebook_shows_the_folders_page(result, folder):
     assert pd.read_csv(folder / "results.csv")["model"][0] == "'" + FORMULA
     again = sg.StudyResult.read(folder)
     assert_frame_equal(again.results, result.results, check_dtype=False)
-    assert again.to_html() == (folder / "report.html").read_text("utf-8")
+    frame = BeautifulSoup(again._repr_html_(), "html.parser").iframe
+    assert frame["srcdoc"] == (folder / "report.html").read_text("utf-8")
     assert str(again) == str(result)
 
 
@@ -178,7 +173,7 @@ def export(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-def test_from_a_spreadsheet_to_a_report_with_no_patient_in_it(export, capsys):
+def test_from_a_spreadsheet_to_a_report_with_no_patient_in_it(export, capsys, request):
     assert main([*export, "--verbose"]) == 0
     assert "ZQ" in capsys.readouterr().err
     page = Path("skgraph-study/report.html").read_text("utf-8")
@@ -193,12 +188,13 @@ def test_from_a_spreadsheet_to_a_report_with_no_patient_in_it(export, capsys):
     assert (flow[:4], sum(flow[4:])) == ([303, 3, 2, 298], 298)
     first = pd.read_csv("skgraph-study/results.csv")["auc"]
     shutil.rmtree("skgraph-study")
+    request.getfixturevalue("blank_pictures")
     assert main(shlex.split(soup.select_one("#reproduce pre").get_text())[1:]) == 0
     assert pd.read_csv("skgraph-study/results.csv")["auc"].equals(first)
 
 
 @pytest.mark.slow
-def test_the_python_call_reproduces_the_study(cohort):
+def test_the_python_call_reproduces_the_study(cohort, no_answers):
     X, y = cohort
     noise = {"laplace": {"epsilon": np.array([2.0]), "columns": ("age",)}}
     found = study(X, y, privacy=noise, tune=True, random_state=None)
@@ -217,7 +213,7 @@ def test_the_call_leaves_out_what_lists_patients(cohort):
 
 
 @pytest.mark.slow
-def test_cautions_and_failures_come_before_the_table(cohort, tmp_path):
+def test_cautions_and_failures_come_before_the_table(cohort, tmp_path, blank_pictures):
     with pytest.warns(UserWarning, match="Only|failed"):
         found = study(*cohort, horizon=200, models={"bad": LogisticRegression(C=-1)})
     found.to_html(tmp_path / "new" / "page.html")
@@ -240,7 +236,7 @@ def test_a_study_in_which_everything_failed_still_writes(cohort, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_doubtful_reading_opens_the_report(cohort, tmp_path, monkeypatch):
+def test_a_doubtful_reading_opens_the_report(cohort, tmp_path, monkeypatch, blank_pictures):
     monkeypatch.chdir(tmp_path)
     X, y = cohort
     status = np.where(y["event"], 1, 2 * (X.index % 2))

@@ -23,7 +23,9 @@ STUDY += " --models logistic --folds 2 --jobs 1 --quiet --out study --max-loss 0
 
 
 @pytest.mark.slow
-def test_every_file_runs_on_one_ledger_and_says_how_epsilon_was_chosen(tmp_path, monkeypatch):
+def test_every_file_runs_on_one_ledger_and_says_how_epsilon_was_chosen(
+    tmp_path, monkeypatch, blank_pictures
+):
     monkeypatch.chdir(tmp_path)
     X, y = sg.make_cohort(500, random_state=0)
     days = y["time"].round() + 2

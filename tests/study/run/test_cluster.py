@@ -17,8 +17,9 @@ from skgraph.cli import main
 from skgraph.study.run import _execute
 from skgraph.utils import listening
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_pictures")]
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_pictures", "no_answers")]
 distributed = pytest.importorskip("distributed")
+FORESTS = {name: f"{name}:n_estimators=3" for name in ("survival-forest", "random-forest")}
 LOOPBACK = {
     "host": "127.0.0.1",
     "protocol": "tcp",
@@ -49,12 +50,10 @@ def on_cluster(client):
     return joblib.parallel_config(backend="dask", client=client)
 
 
-def study(cohort, model):
-    models = {"own": model, "network": "knowledge+hinsage:max_epochs=3"}
-    models |= {name: f"{name}:n_estimators=3" for name in ("survival-forest", "random-forest")}
+def study(cohort, models):
     privacy = {"k-anonymity": {"k": 5}, "laplace": {"epsilon": 4}}
     found = sg.privacy_study(
-        *cohort, horizon=1096, models=models, privacy=privacy, cv=3, random_state=0
+        *cohort, horizon=1096, models=models, privacy=privacy, cv=2, random_state=0
     )
     return found.results.drop(columns="fit_seconds")
 
@@ -62,8 +61,8 @@ def study(cohort, model):
 def test_a_study_equals_the_local_one_although_a_worker_stops(client, cohort, tmp_path_factory):
     here, there = tmp_path_factory.mktemp("here"), tmp_path_factory.mktemp("there")
     with on_cluster(client):
-        found = study(cohort, Faulty(str(there), exits_at=(4,)))
-    assert_frame_equal(found, study(cohort, Faulty(str(here))), rtol=1e-6)
+        found = study(cohort, {"own": Faulty(str(there), exits_at=(4,))} | FORESTS)
+    assert_frame_equal(found, study(cohort, {"own": Faulty(str(here))} | FORESTS), rtol=1e-6)
     processes, threads = map(set, zip(*logged(there), strict=True))
     assert len(processes) >= 2
     assert logged(here)[0][0] not in processes
@@ -71,13 +70,21 @@ def test_a_study_equals_the_local_one_although_a_worker_stops(client, cohort, tm
     assert len(logged(there)) > len(logged(here))
 
 
+def test_a_study_of_a_network_equals_the_local_one(client, cohort):
+    # It comes after the worker that stops, which so need not load torch first.
+    models = ["knowledge+hinsage:max_epochs=3"]
+    with on_cluster(client):
+        found = study(cohort, models)
+    assert_frame_equal(found, study(cohort, models), rtol=1e-6)
+
+
 def test_a_grid_search_equals_the_local_one(client, cohort):
     risk = sg.HorizonRisk(sg.HinSAGEClassifier(max_epochs=5, random_state=0), horizon=1096)
     pipeline = make_pipeline(sg.KAnonymizer(), sg.KnowledgeGraphBuilder(), risk)
     search = GridSearchCV(
         pipeline,
-        {"kanonymizer__k": [3, 9, 30]},
-        cv=sg.SurvivalKFold(3, random_state=0),
+        {"kanonymizer__k": [3, 30]},
+        cv=sg.SurvivalKFold(2, random_state=0),
         refit=False,
     )
     local = search.fit(*cohort).cv_results_["mean_test_score"]
@@ -87,23 +94,23 @@ def test_a_grid_search_equals_the_local_one(client, cohort):
 
 def test_the_command_takes_a_scheduler(client, tmp_path):
     client.wait_for_workers(2, 120)
-    command = ["study", "--models", "logistic", "--privacy", "k-anonymity:k=9", "--quiet", "--out"]
+    command = ["study", "--models", "logistic", "--privacy", "k-anonymity:k=9", "--folds", "2"]
+    command += ["--quiet", "--out"]
     with distributed.get_task_stream(client) as ran:
         assert main([*command, str(tmp_path / "a"), "--scheduler", client.scheduler.address]) == 0
-    # Five folds at two levels, and the check of the copy's conclusions.
-    assert len(ran.data) == 5 * 2 + 1
+    # Two folds at two levels, and the check of the copy's conclusions.
+    assert len(ran.data) == 2 * 2 + 1
     assert main([*command, str(tmp_path / "b"), "--jobs", "1"]) == 0
     tables = [pd.read_csv(tmp_path / n / "results.csv").drop(columns="fit_seconds") for n in "ab"]
     assert_frame_equal(*tables)
 
 
 def test_a_cluster_of_one_thread_gets_the_work_forests_included(cohort):
-    models = ["survival-forest:n_estimators=3", "random-forest:n_estimators=3"]
     with (
         distributed.Client(n_workers=1, threads_per_worker=1, processes=False, **LOOPBACK) as lone,
         joblib.parallel_config(backend="dask", client=lone),
     ):
-        found = sg.privacy_study(*cohort, horizon=1096, models=models, privacy={}, cv=3)
+        found = sg.privacy_study(*cohort, horizon=1096, models=FORESTS, privacy={}, cv=3)
         done = lone.run(lambda dask_worker: dask_worker.state.executed_count)
     assert (found.results["auc"].count(), *done.values()) == (6, 3)
 

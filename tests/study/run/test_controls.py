@@ -13,7 +13,7 @@ from sksurv.util import Surv
 import skgraph as sg
 from skgraph.study.report._wording import links_line
 
-pytestmark = pytest.mark.usefixtures("blank_pictures")
+pytestmark = pytest.mark.usefixtures("blank_pictures", "no_answers")
 WARD = ("patient", "is in", "ward")
 
 

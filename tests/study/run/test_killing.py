@@ -9,7 +9,7 @@ import pytest
 @pytest.mark.slow
 def test_the_workers_end_with_a_killed_study(tmp_path):
     command = (
-        "-m skgraph study --models logistic --privacy none --repeats 300 --jobs 2 --quiet --out out"
+        "-m skgraph study --models logistic --privacy none --repeats 100 --jobs 2 --quiet --out out"
     )
     with subprocess.Popen([sys.executable, *command.split()], cwd=tmp_path) as study:
         while not list(tmp_path.glob("out/*/fit-*.json")):

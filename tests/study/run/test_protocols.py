@@ -11,7 +11,7 @@ from sksurv.metrics import cumulative_dynamic_auc
 import skgraph as sg
 from skgraph.registry import make
 
-pytestmark = pytest.mark.usefixtures("blank_pictures")
+pytestmark = pytest.mark.usefixtures("blank_pictures", "no_answers")
 H = 1096
 X, y = sg.make_cohort(600, random_state=0)
 CV = sg.SurvivalKFold(2, random_state=0)

@@ -13,7 +13,7 @@ import skgraph as sg
 from skgraph.cli import main
 from skgraph.study.run import _fold as _fit
 
-pytestmark = pytest.mark.usefixtures("blank_pictures")
+pytestmark = pytest.mark.usefixtures("blank_pictures", "no_answers")
 
 
 @pytest.fixture
