@@ -59,7 +59,7 @@ def descend(
     *,
     start: tuple[np.ndarray, np.ndarray],
     penalties: np.ndarray,
-    curvature: float,
+    curvatures: tuple[float, float],
     bound: float,
     duration: float,
     allowance: Allowance,
@@ -67,8 +67,8 @@ def descend(
     """Spend all of `allowance`, and return the features' weights and each interval's log odds.
 
     They begin at `start`, to which ridge `penalties` pull the weights back. `duration` is the sum
-    of the steps' sizes, in units of one over `curvature`. The longer it is, the further the weights
-    get, but the more the noise shakes them on their way.
+    of the steps' sizes, in units of one over the weights' and the intercepts' `curvatures`. The
+    longer it is, the further they get, but the more the noise shakes them on their way.
     """
     width = design.features.shape[1]
     n_intervals = cause.happened.shape[1]
@@ -77,7 +77,7 @@ def descend(
     reach = duration * (1 - _MOMENTUM)
     n_steps = int(np.clip(reach / _MOST_RATE, *_STEPS))
     rate = min(reach / n_steps, _MOST_RATE)
-    rates = rate / (curvature + rate * penalties)
+    rates = rate / (np.repeat(curvatures, [width, n_intervals + 1]) + rate * penalties)
     ones = np.ones(len(design.features))
 
     def model(moves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -29,9 +29,11 @@ _PRIOR_VARIANCE = 0.8
 _BOUND, _LEAST_SLACK = 0.5, 0.65
 # The durations of learning and of calibrating, and the constants of their two kinds of intercept.
 _LEARNING, _LEARNING_CONSTANTS = 200, (0.15, 0.1)
-_CALIBRATING, _CALIBRATING_CONSTANTS = 30, (0.7, 0.4)
-# In calibration, the spread that the scores are given; and the doubt in their slope, as a share.
-_SCORE_SPREAD, _SLOPE_DOUBT = 0.35, 0.4
+_CALIBRATING, _CALIBRATING_CONSTANTS = 7, (0.7, 0.4)
+# In calibration, the spread that the scores are given; and the doubt in that of the log odds.
+_SCORE_SPREAD, _SLOPE_DOUBT = 0.35, 0.6
+# The slope's steps are as if its curvature were this share of an intercept's.
+_SLOPE_CURVATURE = 0.6
 # Noise may flatten the risks to this share of their slope, but must not reverse their order.
 _LEAST_SLOPE = 0.1
 # The share of scores beyond one standard deviation, if they are normal; and the most that counts.
@@ -104,7 +106,7 @@ class _Learner:
             start=(np.zeros(len(used)), prior),
             # These give the posterior mean, if the noise is taken as more sampling error.
             penalties=(shares[used] + noise**2 / self.information) / priors[used],
-            curvature=self.information,
+            curvatures=(self.information, self.information),
             bound=bound,
             duration=_LEARNING * self.ample**0.5,
             allowance=allowance,
@@ -128,20 +130,19 @@ class _Learner:
         beyond = self.patients.count(is_beyond, 2, allowance, _SPREAD_SHARE)[1] / self.size
         unit = spread / ndtri(1 - np.clip(beyond, *_BEYOND) / 2) / _SCORE_SPREAD
         allowance = allowance.part(allowance.left)
-        bound = self.most_rows * max(self.slack, 1)
+        # A patient's residuals add up if their labels agree, and partly cancel if not.
+        bound = max(self.mean_rows, self.most_rows**0.5) * max(self.slack, 1)
         noise = bound * allowance.spread(1)
-        # A tight bound leaves the scores too flat.
-        start = unit / min(self.slack, 1) ** 0.5
-        doubt = _SCORE_SPREAD * _SLOPE_DOUBT * start
         slope, baseline = descend(
             Design(scores[:, None] / unit, *_CALIBRATING_CONSTANTS),
             self.cause,
             self.patients,
-            start=(np.array([start]), baseline),
-            penalties=np.array([noise**2 / self.information / doubt**2]),
-            curvature=self.information,
+            # A tight bound leaves the scores too flat.
+            start=(np.array([unit / min(self.slack, 1)]), baseline),
+            penalties=np.array([noise**2 / self.information / _SLOPE_DOUBT**2]),
+            curvatures=(self.information * _SLOPE_CURVATURE, self.information),
             bound=bound,
-            duration=_CALIBRATING * self.ample**0.5,
+            duration=_CALIBRATING * (self.information / noise) ** 0.5,
             allowance=allowance,
         )
         return max(slope[0] / unit, _LEAST_SLOPE), baseline
