@@ -35,7 +35,9 @@ from .hookspecs import hookimpl as hookimpl
 from .models import CoxModel as CoxModel
 from .models import GKIEmbedder as GKIEmbedder
 from .models import GraphSAGEClassifier as GraphSAGEClassifier
+from .models import GraphSAGESurvival as GraphSAGESurvival
 from .models import HinSAGEClassifier as HinSAGEClassifier
+from .models import HinSAGESurvival as HinSAGESurvival
 from .models import NestedParamsMixin as NestedParamsMixin
 from .models import PatientSearch as PatientSearch
 from .models import PrivateCoxModel as PrivateCoxModel

@@ -9,7 +9,9 @@ from .private import PrivateHinSAGEClassifier as PrivateHinSAGEClassifier
 from .private_cox import PrivateCoxModel as PrivateCoxModel
 from .private_vectors import PrivateVectorModel as PrivateVectorModel
 from .sage import GraphSAGEClassifier as GraphSAGEClassifier
+from .sage import GraphSAGESurvival as GraphSAGESurvival
 from .sage import HinSAGEClassifier as HinSAGEClassifier
+from .sage import HinSAGESurvival as HinSAGESurvival
 from .sage import check_labels as check_labels
 from .training import NestedParamsMixin as NestedParamsMixin
 from .training import resolve_device as resolve_device

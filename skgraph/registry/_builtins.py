@@ -52,6 +52,8 @@ def skgraph_models() -> Factories:
     paths = {
         "graphsage": "skgraph:GraphSAGEClassifier",
         "hinsage": "skgraph:HinSAGEClassifier",
+        "graphsage-survival": "skgraph:GraphSAGESurvival",
+        "hinsage-survival": "skgraph:HinSAGESurvival",
         "private-hinsage": "skgraph:PrivateHinSAGEClassifier",
         "gki": "skgraph:GKIEmbedder",
         "counts": "skgraph:HistoryCounts",

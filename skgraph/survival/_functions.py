@@ -65,7 +65,11 @@ class SurvivalFunctions:
             return curves(X, self.unique_times_)
         from sksurv.functions import StepFunction
 
+        from ._level import LevelStepFunction
+
         # A StepFunction would extend its first value back to zero.
         knots = np.union1d(0, self.unique_times_)
-        domain = (0, np.inf if self._goes_on else None)
-        return np.array([StepFunction(knots, row, domain=domain) for row in curves(X, knots)])
+        rows = curves(X, knots)
+        if self._goes_on:
+            return np.array([LevelStepFunction(knots, row, domain=(0, np.inf)) for row in rows])
+        return np.array([StepFunction(knots, row) for row in rows])

@@ -71,6 +71,12 @@ def test_a_risk_curves_functions_step_at_its_times(untied):
         model.predict_survival_function(X, times=[365, 500])
 
 
+def test_a_cox_models_function_stays_level_after_the_last_event(untied):
+    X, y = untied
+    (curve,) = sg.CoxModel().fit(X[:, :3], y).predict_survival_function(X[:1, :3])
+    assert curve(1e6) == curve.y[-1] < 1
+
+
 def test_misuse_is_explained(untied):
     X, y = untied
     for times, said in [([365], "two or more"), ([5, 1], "rising"), (365, "rising")]:

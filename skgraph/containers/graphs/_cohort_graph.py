@@ -329,7 +329,7 @@ class CohortGraph:
     def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
         raise TypeError(
             "A CohortGraph cannot become an array without losing its edges. Follow the builder "
-            "with GraphSAGEClassifier or HinSAGEClassifier, or replace it with TableEncoder for "
+            "with a graph model, such as HinSAGESurvival, or replace it with TableEncoder for "
             "a model that takes numbers. A wrapper that makes arrays, such as BaggingClassifier, "
             "goes around the builder too."
         )

@@ -1,4 +1,5 @@
-"""GraphSAGE and HinSAGE, the classifiers of patients in a graph."""
+"""GraphSAGE and HinSAGE, which classify the patients of a graph or learn their survival."""
 
 from ._classifiers import GraphSAGEClassifier, HinSAGEClassifier
 from ._labels import check_labels
+from ._survival import GraphSAGESurvival, HinSAGESurvival

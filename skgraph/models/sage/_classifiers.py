@@ -1,93 +1,133 @@
 """GraphSAGE and HinSAGE as scikit-learn classifiers."""
 
-import inspect
-from typing import Any
+from typing import Any, Self
 
-from ...containers import KNOWLEDGE_GRAPH, PATIENT_GRAPH
-from ._estimator import SageClassifier
+import numpy as np
+import torch
+from sklearn.base import ClassifierMixin
+from torch import Tensor, nn
+from torch.nn import functional
 
-_SHARED_DOC = """
-    Parameters
-    ----------
-    conv : class or callable, optional
-        One of PyG's layers, such as ``GATv2Conv``, or a function from the sizes in and out to a
-        layer. Each relation gets its own copy, whose outputs are added to a map of the node's own
-        state. It is called with ``x``, ``edge_index`` and, if it takes them, the links' weights: as
-        ``edge_weight``, or with ``edge_dim=1`` as ``edge_attr``. A layer is refused if a patient's
-        prediction would depend on the others in the batch. By default, the built-in mean, which is
-        many times quicker.
-    hidden_size : int, default=32
-        Width of the graph layers and of the dense head.
-    n_layers : int or "auto", default="auto"
-        Graph layers, which is how many hops away a node can be heard. "auto" is enough to hear
-        other patients: one in a graph of patients, two through concepts.
-    n_neighbors : int, "auto" or None, default="auto"
-        Layers hear a fixed sample of this many neighbours in each relation, but the first built-in
-        layer always hears all. None takes all the neighbours. "auto" takes 10 if there are over
-        20,000 patients. With fewer, it takes all for the built-in layers, and 32 for a `conv`.
-        Three things are refused above 100,000 patients: None with a `conv`, None with three layers,
-        and a `conv` whose layers together hear more than two links away.
-    n_members : int, default=5
-        Networks trained side by side, whose probabilities are averaged.
-    direct_path : bool, default=True
-        Add a linear model of the patient's own features to the output. The paper has none.
-    dropout : float, default=0.0
-        Share of the embedding that is dropped in training.
-    alpha : float, default=30.0
-        L2 penalty, against a loss summed over patients, so it fades as the cohort grows.
-    learning_rate : float, default=0.01
-        The optimizer's step size.
-    optimizer : class, optional
-        One of torch's, or your own. By default Adam. `alpha` is the same penalty with any.
-    callbacks : list, optional
-        skorch's callbacks, or your own, each alone or as ``(name, callback)``. An ``EarlyStopping``
-        replaces `patience`. A scorer gets each class as its place in `classes_`, and no weights. A
-        held-out row is scored by the members that held it out.
-    batch_size : int or "auto", default="auto"
-        Patients in a step. "auto" is an eighth of them, between 128 and 1,024.
-    max_epochs : int, default=100
-        The most passes over the patients. 0 gives the untrained control.
-    early_stopping : bool, default=True
-        Hold rows out, and keep the epoch with their lowest loss. Each member holds out different
-        rows, so with the defaults every row is both learnt from and validated on.
-    validation_fraction : float, default=0.2
-        Share of the rows that a member holds out.
-    patience : int, default=5
-        Epochs without gain after which training stops.
-    class_weight : dict or "balanced", optional
-        Multiplies the sample weights. It shifts the probabilities; :class:`HorizonRisk` shifts
-        them back.
-    warm_start : bool, default=False
-        Make ``fit`` go on from the last fit, as :meth:`partial_fit` does. A wrapper that fits a
-        copy, as :class:`HorizonRisk` does, always starts afresh.
-    random_state : int or RandomState, optional
-        Seeds the weights, batches and held-out rows.
-    device : str, default="auto"
-        "cpu", "cuda" or "cuda:N"; "auto" takes a GPU if there is one. The fitted weights are NumPy
-        arrays, and a model whose GPU is absent predicts on the CPU.
-    verbose : int, default=0
-        If not 0, print the losses of each epoch.
-    **nested
-        Arguments of the layer, the optimizer or a callback, as in skorch: ``conv__heads=2``,
-        ``optimizer__momentum=0.9`` or ``callbacks__NAME__gamma=0.5``. A search can set them.
+from ...containers import KNOWLEDGE_GRAPH, PATIENT_GRAPH, CohortGraph
+from ...utils import Seed
+from ._docs import documented
+from ._estimator import SageEstimator
+from ._labels import log_prior, read_labels
+from ._members import MemberClassifierNet
+from ._steps import Targets
 
-    Attributes
-    ----------
-    classes_ : ndarray
-        The class labels.
-    history_ : list of dict
-        ``epoch``, ``train_loss``, with early stopping ``valid_loss``, and what callbacks record.
-    weights_ : dict of ndarray
-        The fitted weights.
-
-    Examples
-    --------"""
+_documented = documented(
+    parameter="""class_weight : dict or "balanced", optional
+    Multiplies the sample weights. It shifts the probabilities; :class:`HorizonRisk` shifts
+    them back.""",
+    attribute="""classes_ : ndarray
+    The class labels. A callback's scorer gets each as its place here.""",
+)
 
 
-def _documented(cls: Any) -> Any:
-    own = inspect.cleandoc(cls.__doc__ or "")
-    cls.__doc__ = own.replace("Examples\n--------", inspect.cleandoc(_SHARED_DOC))
-    return cls
+class MemberLoss(nn.Module):
+    """Cross-entropy in which each member has its own weight for each patient."""
+
+    def forward(self, logits: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
+        """Return the weighted mean over members and patients."""
+        losses = functional.cross_entropy(logits, labels.expand(len(logits), -1), reduction="none")
+        return (losses * weights).mean()
+
+
+class SageClassifier(ClassifierMixin, SageEstimator):
+    """The base of both classifiers. The network's outputs are the classes' logits."""
+
+    _for_concepts = "HinSAGEClassifier"
+    classes_: np.ndarray
+
+    def __init__(
+        self,
+        *,
+        conv: Any = None,
+        hidden_size: int = 32,
+        n_layers: int | str = "auto",
+        n_neighbors: int | str | None = "auto",
+        n_members: int = 5,
+        direct_path: bool = True,
+        dropout: float = 0.0,
+        alpha: float = 30.0,
+        learning_rate: float = 0.01,
+        optimizer: Any = None,
+        callbacks: list[Any] | None = None,
+        batch_size: int | str = "auto",
+        max_epochs: int = 100,
+        early_stopping: bool = True,
+        validation_fraction: float = 0.2,
+        patience: int = 5,
+        class_weight: Any = None,
+        warm_start: bool = False,
+        random_state: Seed = None,
+        device: str = "auto",
+        verbose: int = 0,
+        **nested: Any,
+    ) -> None:
+        super().__init__(
+            conv=conv,
+            hidden_size=hidden_size,
+            n_layers=n_layers,
+            n_neighbors=n_neighbors,
+            n_members=n_members,
+            direct_path=direct_path,
+            dropout=dropout,
+            alpha=alpha,
+            learning_rate=learning_rate,
+            optimizer=optimizer,
+            callbacks=callbacks,
+            batch_size=batch_size,
+            max_epochs=max_epochs,
+            early_stopping=early_stopping,
+            validation_fraction=validation_fraction,
+            patience=patience,
+            warm_start=warm_start,
+            random_state=random_state,
+            device=device,
+            verbose=verbose,
+            **nested,
+        )
+        self.class_weight = class_weight
+
+    def fit(self, X: CohortGraph, y: Any, sample_weight: Any = None) -> Self:
+        """Learn the labels `y` of the patients of the graph `X`.
+
+        Only the ratios of `sample_weight` matter. A patient of weight zero is not learnt from,
+        but remains a neighbour of others.
+        """
+        return self._fit(X, y, sample_weight, self.warm_start and hasattr(self, "weights_"))
+
+    def partial_fit(
+        self, X: CohortGraph, y: Any, classes: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """Train for up to `max_epochs` more, from the weights so far, as skorch's method does.
+
+        `X` may hold other patients, linked by the same fitted builder. The optimizer and any
+        schedule start afresh, and `alpha` is weighed against the patients of this call. The first
+        call needs all the `classes` if its `y` lacks some.
+        """
+        return self._fit(X, y, sample_weight, hasattr(self, "weights_"), classes)
+
+    def _fit(
+        self, X: CohortGraph, y: Any, sample_weight: Any, resumed: bool, classes: Any = None
+    ) -> Self:
+        X = self._begin(X, resumed)
+        labels, weight = read_labels(self, X, y, sample_weight, classes, resumed)
+        if not resumed:
+            self._plan(X, log_prior(labels, weight, len(self.classes_)))
+        targets = Targets(labels, labels, weight, torch.tensor)
+        return self._train(X, targets, MemberLoss, MemberClassifierNet)
+
+    def predict_proba(self, X: CohortGraph) -> np.ndarray:
+        """Return each patient's probability of each class, in the order of `classes_`."""
+        return self._outputs(X, lambda network, batch: network(batch).softmax(1).mean(0).T.cpu())
+
+    def predict(self, X: CohortGraph) -> np.ndarray:
+        """Return each patient's most probable class."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
 
 
 @_documented

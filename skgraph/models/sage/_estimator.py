@@ -1,14 +1,14 @@
-"""What GraphSAGE and HinSAGE share: fitting and predicting."""
+"""What the classifiers and the survival models share: training a network, and running it."""
 
 import functools
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -32,10 +32,8 @@ from ..training import (
 )
 from ._batches import BaseBatcher, Batch, Batcher, Sample, Schema
 from ._conv import ConvBatcher, ConvNetwork
-from ._labels import log_prior, read_labels
-from ._members import MemberLoss, MemberNet
 from ._network import PENALTIES, SageNetwork
-from ._steps import SCORED_ROWS, Steps, chunks, held_out
+from ._steps import SCORED_ROWS, Steps, Targets, chunks, held_out
 
 # The limits that `n_neighbors` documents. They bound a batch's memory; see benchmarks/scale.py.
 _SAMPLED = 10
@@ -48,12 +46,13 @@ _STEPS_AN_EPOCH = 8
 _BATCH_SIZES = (128, 1024)
 
 
-class SageClassifier(NestedParamsMixin, ClassifierMixin, BaseEstimator):
-    """The base of both classifiers, which documents the parameters."""
+class SageEstimator(NestedParamsMixin, BaseEstimator):
+    """The base of GraphSAGE and HinSAGE. A subclass says what the outputs mean."""
 
     prefixes = ("conv", "optimizer", "callbacks")
     _takes: ClassVar[tuple[str, ...]]
-    classes_: np.ndarray
+    # The name of its counterpart that takes a knowledge graph.
+    _for_concepts: ClassVar[str]
     history_: list[dict[str, float]]
     weights_: Weights
     _architecture: dict[str, Any]
@@ -78,7 +77,6 @@ class SageClassifier(NestedParamsMixin, ClassifierMixin, BaseEstimator):
         early_stopping: bool = True,
         validation_fraction: float = 0.2,
         patience: int = 5,
-        class_weight: Any = None,
         warm_start: bool = False,
         random_state: Seed = None,
         device: str = "auto",
@@ -101,69 +99,50 @@ class SageClassifier(NestedParamsMixin, ClassifierMixin, BaseEstimator):
         self.early_stopping = early_stopping
         self.validation_fraction = validation_fraction
         self.patience = patience
-        self.class_weight = class_weight
         self.warm_start = warm_start
         self.random_state = random_state
         self.device = device
         self.verbose = verbose
         self.set_nested(nested)
 
-    def fit(self, X: CohortGraph, y: Any, sample_weight: Any = None) -> Self:
-        """Learn the labels `y` of the patients of the graph `X`.
-
-        Only the ratios of `sample_weight` matter. A patient of weight zero is not learnt from,
-        but remains a neighbour of others.
-        """
-        return self._fit(X, y, sample_weight, self.warm_start and hasattr(self, "weights_"))
-
-    def partial_fit(
-        self, X: CohortGraph, y: Any, classes: Any = None, sample_weight: Any = None
-    ) -> Self:
-        """Train for up to `max_epochs` more, from the weights so far, as skorch's method does.
-
-        `X` may hold other patients, linked by the same fitted builder. The optimizer and any
-        schedule start afresh, and `alpha` is weighed against the patients of this call. The first
-        call needs all the `classes` if its `y` lacks some.
-        """
-        return self._fit(X, y, sample_weight, hasattr(self, "weights_"), classes)
-
-    def _fit(
-        self, X: CohortGraph, y: Any, sample_weight: Any, resumed: bool, classes: Any = None
-    ) -> Self:
+    def _begin(self, X: CohortGraph, resumed: bool) -> CohortGraph:
+        """Check all but the outcome, and return the graph to train on."""
         self._check_parameters()
         self._check_graph(X)
         X = X.for_training()
-        device = resolve_device(self.device)
         if resumed:
             self._check_resumable(X)
         elif hasattr(self, "weights_"):
             # If this fit fails, the last one's weights must not meet its graph and classes.
             del self.weights_
-        labels, weight = read_labels(self, X, y, sample_weight, classes, resumed)
-        if not resumed:
-            self._plan(X, log_prior(labels, weight, len(self.classes_)))
+        return X
+
+    def _train(self, X: CohortGraph, targets: Targets, loss: Any, net_class: Any) -> Self:
+        """Train the planned network, from its weights if it has some."""
+        device = resolve_device(self.device)
+        resumed = hasattr(self, "weights_")
         self._architecture["dropout"] = self.dropout
         # One seed for every call, so that the rows that were held out stay so.
         rng = np.random.RandomState(self._seed)
         self._sample = self._draw(X, rng)
-        known = np.flatnonzero(weight)
-        batches, validation = self._batches(X[known], labels[known], weight[known], device, rng)
+        known = np.flatnonzero(targets.weight)
+        batches, validation = self._batches(X[known], targets.among(known), device, rng)
         history = self.history_ if resumed else []
         # The loss is a mean over patients and members.
         penalty = self.alpha / (len(known) * self.n_members)
         self.weights_, self.history_ = train(
             self._module(),
-            MemberLoss,
+            loss,
             Shuffled(batches),
             validation,
             seed=rng.randint(2**31) + len(history),
             device=device,
             start=self.weights_ if resumed else None,
             history=history,
-            data=(X.features, labels),
+            data=(X.features, targets.y),
             patience=self.patience,
             penalties={names: factor * penalty for names, factor in PENALTIES.items()},
-            net_class=functools.partial(MemberNet, batches_of=self._scored),
+            net_class=functools.partial(net_class, batches_of=self._scored),
             lr=self.learning_rate,
             max_epochs=self.max_epochs,
             verbose=self.verbose,
@@ -171,20 +150,14 @@ class SageClassifier(NestedParamsMixin, ClassifierMixin, BaseEstimator):
         )
         return self
 
-    def predict_proba(self, X: CohortGraph) -> np.ndarray:
-        """Return each patient's probability of each class, in the order of `classes_`."""
+    def _outputs(self, X: CohortGraph, read: Callable[[SageNetwork, Batch], Any]) -> np.ndarray:
+        """Return the rows that `read` makes of each batch of `X`, with the fitted network."""
         check_is_fitted(self, "weights_")
         device = predicting_device(self.device)
         batches = self._scored(X, torch.float64, device)
         network = restore(self._module(), self.weights_, device)
         with torch.no_grad():
-            parts = [network(batch).softmax(1).mean(0).T for batch in batches]
-        return torch.cat(parts).cpu().numpy()
-
-    def predict(self, X: CohortGraph) -> np.ndarray:
-        """Return each patient's most probable class."""
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
+            return np.concatenate([read(network, batch) for batch in batches])
 
     def _plan(self, X: CohortGraph, log_prior: list[float]) -> None:
         """Settle what every later call must keep to."""
@@ -213,7 +186,11 @@ class SageClassifier(NestedParamsMixin, ClassifierMixin, BaseEstimator):
 
     def _module(self) -> Any:
         network = SageNetwork if self._architecture["conv"] is None else ConvNetwork
-        return functools.partial(network, self._schema, **self._architecture)
+        return functools.partial(network, self._network_schema(), **self._architecture)
+
+    def _network_schema(self) -> Schema:
+        """Return the schema of the graph that `_batcher` hands the network."""
+        return self._schema
 
     def _batcher(self, X: CohortGraph, dtype: torch.dtype, device: torch.device) -> BaseBatcher:
         arguments = X, self._architecture["n_layers"], dtype, device, self._sample
@@ -251,12 +228,7 @@ class SageClassifier(NestedParamsMixin, ClassifierMixin, BaseEstimator):
         return None if size is None else Sample(int(size), rng.randint(2**31))
 
     def _batches(
-        self,
-        graph: CohortGraph,
-        labels: np.ndarray,
-        weight: np.ndarray,
-        device: torch.device,
-        rng: np.random.RandomState,
+        self, graph: CohortGraph, targets: Targets, device: torch.device, rng: np.random.RandomState
     ) -> tuple[Any, Any]:
         n = len(graph)
         if self.batch_size == "auto":
@@ -264,8 +236,8 @@ class SageClassifier(NestedParamsMixin, ClassifierMixin, BaseEstimator):
         else:
             size = int(self.batch_size)
         batches = [np.sort(rows) for rows in chunks(rng.permutation(n), size)]
-        steps = Steps(self._batcher(graph, torch.float32, device), labels, weight)
-        held = held_out(labels, self.n_members, self.validation_fraction, rng)
+        steps = Steps(self._batcher(graph, torch.float32, device), targets)
+        held = held_out(targets.kinds, self.n_members, self.validation_fraction, rng)
         if not self.early_stopping or not held.any() or held.all():
             return steps.training(np.ones_like(held), batches), None
         return steps.training(~held, batches), steps.validation(held)
@@ -319,8 +291,11 @@ class SageClassifier(NestedParamsMixin, ClassifierMixin, BaseEstimator):
         if KNOWLEDGE_GRAPH not in self._takes and _has_concepts(X):
             raise TypeError(
                 f"{type(self).__name__} needs links between patients, but this graph links them "
-                "to concepts. Use HinSAGEClassifier, or the SNF or cosine builder."
+                f"to concepts. Use {self._for_concepts}, or the SNF or cosine builder."
             )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "weights_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = with_flow(super().__sklearn_tags__(), takes=self._takes)

@@ -1,26 +1,18 @@
-"""An ensemble's loss, and its predictions as skorch's callbacks see them."""
+"""An ensemble's predictions as skorch's callbacks see them."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn import functional
+from torch import Tensor
 
-from ..training import ClassifierNet, Step
+from ..training import ClassifierNet, Net, Step
 from ._batches import Batch
+from ._hazards import Baseline
 
 
-class MemberLoss(nn.Module):
-    """Cross-entropy in which each member has its own weight for each patient."""
-
-    def forward(self, logits: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
-        """Return the weighted mean over members and patients."""
-        losses = functional.cross_entropy(logits, labels.expand(len(logits), -1), reduction="none")
-        return (losses * weights).mean()
-
-
-class MemberNet(ClassifierNet):
+class MemberNet(Net):
     """A net that scores each row by the members that a step uses it for.
 
     So a held-out row is never scored by a member that learnt from it.
@@ -32,6 +24,14 @@ class MemberNet(ClassifierNet):
         super().__init__(*args, **kwargs)
         self.batches_of = batches_of
 
+    def steps_of(self, X: Any) -> list[Step]:
+        """Return the steps for a CohortGraph."""
+        return [(batch, ()) for batch in self.batches_of(X, torch.float32, self.device)]
+
+
+class MemberClassifierNet(MemberNet, ClassifierNet):
+    """Its targets are classes, and its predictions their log probabilities."""
+
     def target(self, step: Step) -> Tensor:
         """Return the labels of the rows that any member uses."""
         labels, weights = step[1]
@@ -39,14 +39,29 @@ class MemberNet(ClassifierNet):
 
     def prediction(self, step: Step, output: Tensor) -> Tensor:
         """Return the log of those rows' mean probabilities."""
-        probabilities = output.detach().softmax(1)
-        if step[1]:
-            used = step[1][1] > 0
-            mean = ((probabilities * used[:, None]).sum(0) / used.sum(0))[:, used.any(0)]
-        else:
-            mean = probabilities.mean(0)
-        return super().prediction(step, mean.T.log())
+        return super().prediction(step, _mean_of_used(step, output.detach().softmax(1)).T.log())
 
-    def steps_of(self, X: Any) -> list[Step]:
-        """Return the steps for a CohortGraph."""
-        return [(batch, ()) for batch in self.batches_of(X, torch.float32, self.device)]
+
+class MemberSurvivalNet(MemberNet):
+    """Its targets are a structured ``y``, and its predictions risk scores."""
+
+    def __init__(self, *args: Any, baseline: Baseline, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.baseline = baseline
+
+    def target(self, step: Step) -> np.ndarray:
+        """Return the follow-up of the rows that any member uses."""
+        seen, weights = step[1]
+        return seen.y[weights.any(0).numpy(force=True)]
+
+    def prediction(self, step: Step, output: Tensor) -> Tensor:
+        """Return those rows' scores."""
+        return torch.from_numpy(self.baseline.scores(_mean_of_used(step, output.detach())))
+
+
+def _mean_of_used(step: Step, values: Tensor) -> Tensor:
+    """Average (members, outputs, rows) over the members that use each row, if any does."""
+    if not step[1]:
+        return values.mean(0)
+    used = step[1][1] > 0
+    return ((values * used[:, None]).sum(0) / used.sum(0))[:, used.any(0)]

@@ -1,8 +1,8 @@
 """Which rows each member learns from and is validated on, as the steps of an epoch."""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -32,12 +32,24 @@ def held_out(
     return (place - fraction * np.arange(n_members)[:, None]) % 1 < fraction
 
 
+class Targets(NamedTuple):
+    """What is learnt of each row."""
+
+    y: np.ndarray
+    kinds: np.ndarray  # the classes, of which each member holds out equal shares
+    weight: np.ndarray
+    encode: Callable[..., Any]  # from some rows of `y` and a `device` to what the loss takes
+
+    def among(self, rows: np.ndarray) -> "Targets":
+        """Return the targets of some rows."""
+        return Targets(self.y[rows], self.kinds[rows], self.weight[rows], self.encode)
+
+
 class Steps(NamedTuple):
-    """Batches with their labels and weights. `used` marks rows, for each member."""
+    """Batches with their targets and weights. `used` marks rows, for each member."""
 
     batcher: BaseBatcher
-    labels: np.ndarray
-    weight: np.ndarray
+    targets: Targets
 
     def training(self, used: np.ndarray, batches: list[np.ndarray]) -> list[Step]:
         """Return a step of all the members for each of the `batches` of rows."""
@@ -46,8 +58,8 @@ class Steps(NamedTuple):
     def validation(self, used: np.ndarray) -> list[Step]:
         """Return steps whose mean loss is that of the used rows."""
         # In a small cohort the time goes on the calls, and in a large one on the rows.
-        if len(self.labels) <= _MOST_TOGETHER:
-            return self._steps(used, [(np.arange(len(self.labels)), None)], learn=False)
+        if used.shape[1] <= _MOST_TOGETHER:
+            return self._steps(used, [(np.arange(used.shape[1]), None)], learn=False)
         parts = [
             (rows, member)
             for member, own in enumerate(used)
@@ -58,15 +70,16 @@ class Steps(NamedTuple):
     def _steps(
         self, used: np.ndarray, parts: Sequence[tuple[np.ndarray, int | None]], learn: bool
     ) -> list[Step]:
+        weight = self.targets.weight
         weights = [
-            (used[:, rows] if member is None else used[member, rows][None]) * self.weight[rows]
+            (used[:, rows] if member is None else used[member, rows][None]) * weight[rows]
             for rows, member in parts
         ]
         mean = np.hstack(weights).mean()
         device = self.batcher.device
         steps: list[Step] = []
         for (rows, member), own in zip(parts, weights, strict=True):
-            labels = torch.tensor(self.labels[rows], device=device)
+            target = self.targets.encode(self.targets.y[rows], device=device)
             scaled = torch.tensor(own / mean, dtype=torch.float32, device=device)
-            steps.append((self.batcher.batch(rows, member, learn), (labels, scaled)))
+            steps.append((self.batcher.batch(rows, member, learn), (target, scaled)))
         return steps

@@ -11,7 +11,7 @@ import torch
 from sklearn.base import ClassifierMixin
 from skorch import NeuralNet
 from skorch.dataset import Dataset
-from skorch.utils import to_device, to_tensor
+from skorch.utils import to_device, to_numpy, to_tensor
 
 # The module's input, and the criterion's arguments after the module's output.
 Step = tuple[Any, tuple[Any, ...]]
@@ -56,7 +56,7 @@ class Net(NeuralNet):
     # Whether the user gave callbacks. Without them, nothing needs a batch's loss at once.
     is_watched = False
 
-    def target(self, step: Step) -> torch.Tensor | None:
+    def target(self, step: Step) -> Any:
         """Return what callbacks take for a step's ``y``."""
         return step[1][0] if step[1] and torch.is_tensor(step[1][0]) else None
 
@@ -181,10 +181,11 @@ class _Steps(Dataset):
         return _Steps(list(self.batches), self.net) if self._has_targets else self
 
     @functools.cached_property
-    def y(self) -> torch.Tensor | None:
+    def y(self) -> np.ndarray | None:
         """The targets, if there are any."""
-        targets: Any = map(self.net.target, self.X.batches)
-        return torch.cat(list(targets)) if self._has_targets else None
+        if not self._has_targets:
+            return None
+        return np.concatenate([to_numpy(self.net.target(step)) for step in self.X.batches])
 
     @functools.cached_property
     def _has_targets(self) -> bool:
