@@ -31,9 +31,9 @@ _SHARED = """
         Add a linear model of the patient's own features to the output. The paper has none.
     dropout : float, default=0.0
         Share of the embedding that is dropped in training.
-    alpha : float, default=30.0
+    alpha : float, default={alpha}
         L2 penalty, against a loss summed over patients, so it fades as the cohort grows.
-    learning_rate : float, default=0.01
+    learning_rate : float, default={learning_rate}
         The optimizer's step size.
     optimizer : class, optional
         One of torch's, or your own. By default Adam. `alpha` is the same penalty with any.
@@ -79,11 +79,12 @@ _SHARED = """
     --------"""
 
 
-def documented(parameter: str, attribute: str) -> Callable[[Any], Any]:
-    """Return a decorator that puts them before a class's examples, with two entries of its own."""
-    shared = inspect.cleandoc(_SHARED).format(parameter=parameter, attribute=attribute)
+def documented(**entries: str) -> Callable[[Any], Any]:
+    """Return a decorator that puts them before a class's examples, with its own `entries`."""
 
     def decorate(cls: Any) -> Any:
+        defaults = {name: own.default for name, own in inspect.signature(cls).parameters.items()}
+        shared = inspect.cleandoc(_SHARED).format(**defaults, **entries)
         cls.__doc__ = inspect.cleandoc(cls.__doc__ or "").replace("Examples\n--------", shared)
         return cls
 

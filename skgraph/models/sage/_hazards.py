@@ -16,7 +16,7 @@ from ...survival import Outcome, snapped
 # Chosen on the development cohorts; see benchmarks/survival.py. A drift of half the scale bears
 # four times the penalty.
 _N_INTERVALS = 10
-_DRIFT_SCALES = (0.7, 0.35)
+_DRIFT_SCALES = (0.56, 0.28)
 # A curve is worked out over so many parts of each interval. A rule of thumb.
 _N_PARTS = 8
 # Past this, a ratio only risks an overflow.

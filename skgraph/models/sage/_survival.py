@@ -57,8 +57,8 @@ class SageSurvival(
         n_members: int = 5,
         direct_path: bool = True,
         dropout: float = 0.0,
-        alpha: float = 30.0,
-        learning_rate: float = 0.01,
+        alpha: float = 10.0,
+        learning_rate: float = 0.005,
         optimizer: Any = None,
         callbacks: list[Any] | None = None,
         batch_size: int | str = "auto",
@@ -175,7 +175,8 @@ class SageSurvival(
         return super()._batcher(self._ranks.graph(X), dtype, device)
 
     def __sklearn_tags__(self) -> Tags:
-        return with_traits(super().__sklearn_tags__(), follow_up=[COMPETING, ENTRY])
+        grid = {"alpha": [10.0, 3.0, 30.0]}
+        return with_traits(super().__sklearn_tags__(), grid=grid, follow_up=[COMPETING, ENTRY])
 
 
 def _mean(network: SageNetwork, batch: Batch) -> torch.Tensor:
