@@ -5,10 +5,11 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from replay import Replay, needed
 from sklearn.metrics import roc_auc_score
 
 import skgraph as sg
-from skgraph.guarantees import Allowance, Noise, import_diffprivlib
+from skgraph.guarantees import Allowance, Noise
 from skgraph.models.private_cox import _sums
 from skgraph.models.private_cox._census import Clock
 from skgraph.survival import Outcome
@@ -44,41 +45,6 @@ def plus(X, y, row, outcome):
 
 def model(epsilon=2, seed=0, **params):
     return sg.PrivateCoxModel(epsilon, domains=DOMAINS, max_time=1826, random_state=seed, **params)
-
-
-def needed(epsilon=2):
-    mechanisms = import_diffprivlib().mechanisms
-    return (
-        mechanisms.GaussianAnalytic(epsilon=epsilon, delta=1e-6, sensitivity=1).variance(0) ** 0.5
-    )
-
-
-class Replay:
-    """Hears each true sum. After the first fit, it gives that fit's answers again."""
-
-    def __init__(self, monkeypatch):
-        self.first, self.sums, self.answers, self.spreads = [], [], [], []
-        real = Allowance.measure
-
-        def measure(allowance, sums, share):
-            answer = real(allowance, sums, share)
-            self.sums.append(sums.astype(float))
-            if len(self.sums) > len(self.answers):
-                self.first.append(self.sums[-1])
-                self.answers.append(answer)
-                self.spreads.append(allowance.spread(share))
-            return self.answers[len(self.sums) - 1].copy()
-
-        monkeypatch.setattr(Allowance, "measure", measure)
-
-    def fit(self, estimator, X, y):
-        self.sums = []
-        return estimator.fit(X, y)
-
-    def moves(self):
-        """Return how far each sum of the last fit lay from the first fit's."""
-        pairs = zip(self.first, self.sums, strict=True)
-        return np.array([np.linalg.norm(old - new) for old, new in pairs])
 
 
 @pytest.mark.parametrize(
