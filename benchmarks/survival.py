@@ -24,7 +24,8 @@ from sksurv.linear_model.coxph import BreslowEstimator
 
 import skgraph as sg
 from skgraph.models.sage._ranks import Ranks
-from skgraph.survival import horizon_auc, integrated_brier, risks_of
+from skgraph.survival import horizon_auc, risks_of
+from skgraph.survival.metrics import integrated_brier
 
 FEW = 500
 # The ten horizons, as multiples of a cohort's own.
