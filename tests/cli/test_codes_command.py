@@ -26,7 +26,7 @@ def run(tmp_path, monkeypatch, capsys):
 
 
 @pytest.mark.slow
-def test_a_cell_a_long_file_and_python_give_the_same_risks(run):
+def test_a_cell_a_long_file_and_python_give_the_same_risks(run, few_draws):
     with sg.collect_notes():
         expected = sg.fit(X, y, horizon=3, parents={"dx": "tree.csv"}).model.predict(X)
     for source, more in [("cells.csv", "--lists DX"), ("plain.csv", "--codes dx=long.csv")]:
@@ -82,7 +82,7 @@ def test_a_code_that_gives_away_the_outcome_is_named():
 @pytest.mark.slow
 def test_the_default_study_leaves_out_what_cannot_protect_lists(run):
     flags = f"{STUDY} plain.csv {OUTCOME} --codes dx=long.csv --ontology dx=tree.csv"
-    status, said = run(f"{flags} --models knowledge+hinsage,cox")
+    status, said = run(f"{flags} --models knowledge+hinsage,cox --epsilon 1")
     results = pd.read_csv("out/results.csv")
     assert status == 0 and {*results["privacy"]} == {"none", "private-hinsage"}
     assert "Left out k-anonymity, laplace, synthetic, which cannot protect the lists" in said

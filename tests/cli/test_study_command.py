@@ -31,7 +31,7 @@ def run(tmp_path, monkeypatch, capsys, cohort):
 
 
 @pytest.mark.slow
-def test_the_papers_grid_on_the_default_cohort(run):
+def test_the_papers_grid_on_the_default_cohort(run, no_answers):
     status, out, err = run("--preset paper --verbose")
     results = pd.read_csv("out/results.csv")
     assert (status, len(results)) == (0, 16)

@@ -43,14 +43,16 @@ def test_a_fault_at_any_move_restores_the_old_files(failing, tmp_path, monkeypat
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
-def test_a_study_that_does_not_fit_the_disk_leaves_the_earlier_one(cohort, tmp_path):
+def test_a_study_that_does_not_fit_the_disk_leaves_the_earlier_one(
+    cohort, tmp_path, blank_pictures
+):
     import resource
 
     study(*cohort).write(tmp_path)
     before, later = contents(tmp_path), study(*cohort, cv=3)
-    assert len(before["results.csv"]) < 60_000 < len(before["report.html"])
+    assert len(before["results.csv"]) < 10_000 < len(before["report.html"])
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, limits[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
     try:
         with pytest.raises(OSError, match="too large"):
             later.write(tmp_path)

@@ -53,9 +53,10 @@ def configurations(page):
 
 
 def quickly(words):
-    """Add flags for fewer folds and epochs. Every model is still fitted at every level."""
+    """Add flags for fewer folds, epsilons and epochs. Every model still meets every method."""
     if words[0] == "study":
-        return [*words, "--folds", "2", "--jobs", "1"]
+        one_epsilon = [] if {"--privacy", "--epsilon"} & {*words} else ["--epsilon", "1"]
+        return [*words, "--folds", "2", "--jobs", "1", *one_epsilon]
     if words[0] == "evaluate":
         return [*words, "--folds", "2", "--epochs", "1"]
     if "--save-model" in words:
@@ -115,7 +116,7 @@ def files(folder):
     [page for page in MANUAL if commands(page) and page not in WALK_THROUGHS],
     ids=name_of,
 )
-def test_a_pages_commands_run_in_order(page, files, capsys):
+def test_a_pages_commands_run_in_order(page, files, few_draws, capsys):
     for words in commands(page):
         parser().parse_args(words)
         # Other tests run a cluster, and the README's commands.
@@ -158,12 +159,12 @@ def describe_publicly(path):
     draft.to_csv(path)
 
 
-def follow_the_readme(registry, *wanted):
+def follow_the_readme(registry, *wanted, study_flags=()):
     """Run the README's commands of these names on a registry."""
     registry.to_csv("registry.csv", index_label="id")
     for words in commands(README):
         if words[0] == "study":
-            words += ["--jobs", "1", "--models", "logistic"]
+            words = [*quickly(words), "--models", "logistic", *study_flags]
         if words[0] in ("dictionary", "study", *wanted):
             assert main(words) == 0, words
         if words[0] == "dictionary":
@@ -187,7 +188,8 @@ def test_the_readme_leads_a_small_registry_to_private_answers(support, folder, a
 
 @pytest.mark.slow
 def test_the_readme_leads_a_large_registry_to_intervals_in_r(support, folder, all_rounds):
-    follow_the_readme(support, "release")
+    # The small registry tries the other methods, which rank below a synthetic cohort.
+    follow_the_readme(support, "release", study_flags=["--privacy", "synthetic"])
     X, y = sg.read_release("release/public")
     real = sg.make_outcome(support["status"], support["days"])
     risks = [sg.incidence(outcome, [1096])["risk"].item() for outcome in (y, real)]

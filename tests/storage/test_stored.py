@@ -48,7 +48,7 @@ def test_a_study_without_tables(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_study_from_before_leakage_was_measured(tmp_path):
+def test_a_study_from_before_leakage_was_measured(tmp_path, blank_pictures):
     shutil.copy(STORED / "study-1/study.json", tmp_path)
     results = pd.read_csv(STORED / "study-1/results.csv").drop(columns="membership_auc")
     results.to_csv(tmp_path / "results.csv", index=False)
