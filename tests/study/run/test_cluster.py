@@ -19,7 +19,6 @@ from skgraph.utils import listening
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_pictures", "no_answers")]
 distributed = pytest.importorskip("distributed")
-FORESTS = {name: f"{name}:n_estimators=3" for name in ("survival-forest", "random-forest")}
 LOOPBACK = {
     "host": "127.0.0.1",
     "protocol": "tcp",
@@ -50,7 +49,9 @@ def on_cluster(client):
     return joblib.parallel_config(backend="dask", client=client)
 
 
-def study(cohort, models):
+def study(cohort, model):
+    models = {"own": model, "network": "knowledge+hinsage:max_epochs=3"}
+    models |= {name: f"{name}:n_estimators=3" for name in ("survival-forest", "random-forest")}
     privacy = {"k-anonymity": {"k": 5}, "laplace": {"epsilon": 4}}
     found = sg.privacy_study(
         *cohort, horizon=1096, models=models, privacy=privacy, cv=2, random_state=0
@@ -61,21 +62,13 @@ def study(cohort, models):
 def test_a_study_equals_the_local_one_although_a_worker_stops(client, cohort, tmp_path_factory):
     here, there = tmp_path_factory.mktemp("here"), tmp_path_factory.mktemp("there")
     with on_cluster(client):
-        found = study(cohort, {"own": Faulty(str(there), exits_at=(4,))} | FORESTS)
-    assert_frame_equal(found, study(cohort, {"own": Faulty(str(here))} | FORESTS), rtol=1e-6)
+        found = study(cohort, Faulty(str(there), exits_at=(4,)))
+    assert_frame_equal(found, study(cohort, Faulty(str(here))), rtol=1e-6)
     processes, threads = map(set, zip(*logged(there), strict=True))
     assert len(processes) >= 2
     assert logged(here)[0][0] not in processes
     assert threads == {1}
     assert len(logged(there)) > len(logged(here))
-
-
-def test_a_study_of_a_network_equals_the_local_one(client, cohort):
-    # It comes after the worker that stops, which so need not load torch first.
-    models = ["knowledge+hinsage:max_epochs=3"]
-    with on_cluster(client):
-        found = study(cohort, models)
-    assert_frame_equal(found, study(cohort, models), rtol=1e-6)
 
 
 def test_a_grid_search_equals_the_local_one(client, cohort):
@@ -106,11 +99,12 @@ def test_the_command_takes_a_scheduler(client, tmp_path):
 
 
 def test_a_cluster_of_one_thread_gets_the_work_forests_included(cohort):
+    models = ["survival-forest:n_estimators=3", "random-forest:n_estimators=3"]
     with (
         distributed.Client(n_workers=1, threads_per_worker=1, processes=False, **LOOPBACK) as lone,
         joblib.parallel_config(backend="dask", client=lone),
     ):
-        found = sg.privacy_study(*cohort, horizon=1096, models=FORESTS, privacy={}, cv=3)
+        found = sg.privacy_study(*cohort, horizon=1096, models=models, privacy={}, cv=3)
         done = lone.run(lambda dask_worker: dask_worker.state.executed_count)
     assert (found.results["auc"].count(), *done.values()) == (6, 3)
 
