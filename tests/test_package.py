@@ -220,7 +220,7 @@ def test_the_estimators_cite_their_methods():
     names = names[~names.str.startswith("paper-")]
     made = map(sg.create, set(names) - {"counts"})
     own = [estimator for estimator in made if estimator.__module__.startswith("skgraph")]
-    assert len(own) == 15
+    assert len(own) == 17
     assert [made for made in own if "References\n---" not in inspect.getdoc(made)] == []
 
 
@@ -230,8 +230,8 @@ def test_every_built_in_estimator_can_be_created():
         "privatizer": "k-anonymity laplace",
         "synthesizer": "synthetic",
         "graph_builder": "knowledge snf cosine ehr paper-snf paper-cosine paper-ehr",
-        "model": "graphsage hinsage private-hinsage gki counts cox private-cox private-vectors "
-        "survival-forest "
+        "model": "graphsage hinsage graphsage-survival hinsage-survival private-hinsage gki counts "
+        "cox private-cox private-vectors survival-forest "
         "random-forest mlp logistic paper-graphsage paper-hinsage paper-gki paper-random-forest",
         "reader": "table gdc cbioportal adtte events mimic meds omop synthea",
     }

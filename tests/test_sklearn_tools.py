@@ -104,6 +104,7 @@ MODELS = {
     "risk": risk(logistic()),
     "curve": encoded(sg.RiskCurve(LogisticRegression(), times=[365, H])),
     "graph": make_pipeline(sg.KnowledgeGraphBuilder(), risk(sg.HinSAGEClassifier(**TINY))),
+    "survival graph": make_pipeline(sg.KnowledgeGraphBuilder(), sg.HinSAGESurvival(**TINY)),
     "release": sg.TrainOnRelease(sg.KAnonymizer(), risk(sg.CoxModel())),
     "private cox": sg.PrivateCoxModel(max_time=2000, **PRIVATE),
     "private graph": risk(sg.PrivateHinSAGEClassifier(max_epochs=1, **PRIVATE)),

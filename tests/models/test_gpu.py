@@ -27,6 +27,7 @@ def models(device):
     for name, table, builders, model in [
         ("GraphSAGE", plain, [sg.CosineGraphBuilder()], sg.GraphSAGEClassifier(**quick)),
         ("HinSAGE", plain, [sg.KnowledgeGraphBuilder()], sg.HinSAGEClassifier(**quick)),
+        ("survival", plain, [sg.KnowledgeGraphBuilder()], sg.HinSAGESurvival(**quick)),
         (
             "codes",
             X,

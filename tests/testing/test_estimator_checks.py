@@ -22,6 +22,8 @@ NAMED = [
     "counts",
     f"graphsage:{QUICK}:n_layers=2:n_neighbors=3",
     f"hinsage:{QUICK}",
+    "graphsage-survival:max_epochs=2:n_members=2:hidden_size=8",
+    "hinsage-survival:max_epochs=2:n_members=2:hidden_size=8",
     "private-hinsage:domains=from_data:epsilon=1000:max_epochs=5",
     "gki:max_epochs=2:hidden_size=8:n_landmarks=8",
     "survival-forest:n_estimators=5:min_samples_leaf=2",

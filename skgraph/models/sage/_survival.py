@@ -195,6 +195,11 @@ class GraphSAGESurvival(SageSurvival):
     It is :class:`HinSAGESurvival` for the graph of :class:`SNFGraphBuilder` or
     :class:`CosineGraphBuilder`, and has the network of :class:`GraphSAGEClassifier`.
 
+    References
+    ----------
+    .. [1] S. Fedeli, F. Schain, S. Imtiaz, Z. Abbas and V. Vlassov (2021). Privacy preserving
+       survival prediction.
+
     Examples
     --------
     >>> import skgraph as sg
