@@ -1,12 +1,13 @@
 """The plain baseline for histories: which codes, how often, and with what values."""
 
+from collections import Counter
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -30,6 +31,7 @@ from ._matching import (
     with_learnt_kinds,
     with_learnt_points,
 )
+from ._seen import as_bits, marks_of
 from ._survey import Survey, ages_of
 from ._values import Measurements, ranks, with_text_read
 from ._vocabulary import event_names, patient_name
@@ -61,6 +63,8 @@ class HistoryCounts(TransformerMixin, BaseEstimator):
         The codes that are counted, with the patient's sex as one more.
     scales_ : dict
         For each code and unit with values, their percentiles in training.
+    seen_ : list of bytes
+        As in :class:`EHRGraphBuilder`.
 
     Examples
     --------
@@ -81,24 +85,42 @@ class HistoryCounts(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Histories, y: Any = None) -> Self:
         """Learn the codes, their rarity and their values' ranks. `y` is ignored."""
+        known = [_last_known(X)]
+        return self._fit(known, known)
+
+    def fit_parts(self, parts: Iterable[Histories]) -> Self:
+        """Fit as `fit` does, in two passes over histories that share no patient."""
+        return self._fit(map(_last_known, parts), map(_last_known, parts))
+
+    def _fit(self, parts: Iterable[Histories], again: Iterable[Histories]) -> Self:
         check_count("min_patients", self.min_patients)
         check_flag("roll_up", self.roll_up)
-        known, _ = distinct(latest_rows(_checked(X)).known())
         survey = Survey(self.roll_up, [], reads_values=True)
-        survey.add(known)
-        known.events = with_text_read(known.events)
+        sexes: Counter[str] = Counter()
+        kinds: set[str] = set()
+        marks = []
+        for known in parts:
+            survey.add(known)
+            marks.append(marks_of(known))
+            # A patient with several prediction times counts once.
+            sexes.update(_sexes(known).groupby(known.groups).first().dropna())
+            kinds |= kinds_in(known.events)
         self._reads_text = True
-        # A patient with several prediction times counts once.
-        sexes = _sexes(known).groupby(known.groups).first().value_counts()
-        names = {name: name for name in sexes.index[sexes >= self.min_patients]}
+        names = {name: name for name, count in sexes.items() if count >= self.min_patients}
         names |= survey.common(self.min_patients)
         self._keys = sorted(names, key=names.__getitem__)
         self.codes_ = [names[key] for key in self._keys]
         self.scales_ = survey.scales(self.min_patients)
-        self._kinds = sorted(kinds_in(known.events))
+        self._kinds = sorted(kinds)
+        self.seen_ = [as_bits(marks)]
         self._ages = survey.ages.percentiles
-        counts = self._counts(known, *event_names(known.events, self.roll_up))
-        self._weights = TfidfTransformer().fit(counts).idf_ if self.codes_ else np.zeros(0)
+        n_rows, n_with_code = 0, np.zeros(len(self._keys))
+        for known in again:
+            counts = self._counts(known, *event_names(known.events, self.roll_up))
+            n_rows += len(known)
+            n_with_code += (counts > 0).sum(axis=0)
+        # The smoothed inverse document frequency, as scikit-learn has it.
+        self._weights = np.log((1 + n_rows) / (1 + n_with_code)) + 1
         return self
 
     def transform(self, X: Histories) -> Any:
@@ -168,6 +190,12 @@ def _checked(X: Any) -> Histories:
     if not isinstance(X, Histories) or not len(X):
         raise TypeError("HistoryCounts takes Histories, of at least one patient.")
     return X
+
+
+def _last_known(X: Any) -> Histories:
+    known, _ = distinct(latest_rows(_checked(X)).known())
+    known.events = with_text_read(known.events)
+    return known
 
 
 def _sexes(known: Histories) -> pd.Series:

@@ -41,6 +41,7 @@ from ._matching import (
     with_learnt_kinds,
     with_learnt_points,
 )
+from ._seen import as_bits, marks_of
 from ._survey import Survey, ages_of, in_blocks, optional_columns, patient_names
 from ._timeline import Events, Timeline, chosen_step, merged, steps_of
 from ._values import Measurements, with_text_read
@@ -122,6 +123,10 @@ class EHRGraphBuilder(BaseGraphBuilder):
         The days in a step.
     scales_ : dict
         For each code and unit that has values, their percentiles in training.
+    seen_ : list of bytes
+        For each fit, four bits a patient, by which :func:`evaluate` notices a group of training
+        patients among those to be tested. One stranger in five matches them too, so they name
+        nobody. A builder from an earlier release has none.
 
     See Also
     --------
@@ -201,9 +206,11 @@ class EHRGraphBuilder(BaseGraphBuilder):
         reads_values = self.values and (earlier is None or bool(self.scales_))
         survey = Survey(self.roll_up, as_ontologies(self.ontology), reads_values)
         kinds = set() if earlier is None else self._met_kinds()
+        marks = []
         for part in parts:
             known = distinct(latest_rows(_checked(part)).known())[0]
             survey.add(known)
+            marks.append(marks_of(known))
             kinds |= kinds_in(known.events)
         if self.roll_up and not survey.has_rolled:
             warnings.warn("roll_up changed nothing: no code is a detailed ICD code.", stacklevel=3)
@@ -212,6 +219,7 @@ class EHRGraphBuilder(BaseGraphBuilder):
         self._codebook = Codebook.learn(survey, self.min_patients, earlier)
         self.vocabulary_ = self._codebook.names
         self._kinds = sorted(kinds)
+        self.seen_ = [*(getattr(self, "seen_", []) if earlier else []), as_bits(marks)]
         scales = survey.scales(self.min_patients)
         self.scales_ = scales | self.scales_ if earlier else scales
         self._reads_text = True

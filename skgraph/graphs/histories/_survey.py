@@ -132,11 +132,11 @@ def in_blocks(
     time = histories.events["time"].to_numpy()
     end = histories.events["end"].to_numpy() if "end" in histories.events else time
     limits = histories.patients.get("index_time", pd.Series(np.nan, range(len(histories))))
-    limit = _days(limits.to_numpy())
+    limit = in_days(limits.to_numpy())
     for block in blocks(n_events, _BLOCK_EVENTS):
         rows = by_patient[starts[block.start] : starts[block.stop]]
-        began = _days(time[rows])
-        columns = [patient[rows], began, name[rows], np.fmax(began, _days(end[rows]))]
+        began = in_days(time[rows])
+        columns = [patient[rows], began, name[rows], np.fmax(began, in_days(end[rows]))]
         if value is not None:
             columns.append(value[rows])
         # lexsort goes by its last key first.
@@ -149,7 +149,8 @@ def in_blocks(
         yield block, Events(own - block.start, began, named, ended, values, age)
 
 
-def _days(times: np.ndarray) -> np.ndarray:
+def in_days(times: np.ndarray) -> np.ndarray:
+    """Return dates as days since 1970, and numbers as they are."""
     if times.dtype.kind == "M":
         return (times - np.datetime64(0, "D")) / np.timedelta64(1, "D")
     return times
