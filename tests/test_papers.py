@@ -299,7 +299,7 @@ def test_unscaled_vectors_need_their_record():
 def test_an_evaluation_learns_from_the_papers_sums(monkeypatch):
     seen = []
 
-    def learner(X, y, patients, new):
+    def learner(X, y, patients, new, weight):
         seen.append((patients, X))
         return np.arange(new.shape[0]) / new.shape[0]
 

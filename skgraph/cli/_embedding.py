@@ -22,11 +22,12 @@ def run_embed(quiet: bool, trusted: list[str], model: Path | None = None, **opti
     return 0
 
 
-def run_evaluate(quiet: bool, **options: Any) -> int:
+def run_evaluate(quiet: bool, trusted: list[str], model: Path | None = None, **options: Any) -> int:
     """Compare the vectors with their rivals, and write the report."""
-    result = evaluate(verbose=int(not quiet), **options)
+    fitted = None if model is None else load(model, trusted=trusted)
+    result = evaluate(model=fitted, verbose=int(not quiet), **options)
     table = result.curve.pivot(index="labels", columns="model", values="auroc")[result.scores.index]
-    print(f"AUROC for {result.outcome}, by the number of labels:")
+    print(f"AUROC for {result.task}, by the number of labels:")
     table = table.rename_axis(columns=None).reset_index()
     print(table.to_string(index=False, float_format="{:.3f}".format))
     print("", *result.verdicts(), f"\nWrote {options['out'] / 'report.html'}", sep="\n")

@@ -4,7 +4,16 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from ._flags import DICTIONARY, TRUST, AddParser, comma_list, file_flags, spec
+from ._flags import (
+    DICTIONARY,
+    TRUST,
+    AddParser,
+    comma_list,
+    either_outcome_flags,
+    file_flags,
+    spec,
+    times,
+)
 
 _FILE: dict[str, Any] = {"type": Path, "metavar": "FILE"}
 _LABELS: dict[str, Any] = {"type": Path, "metavar": "PATH"}
@@ -48,14 +57,21 @@ def evaluate(add_parser: AddParser) -> None:
     command = add_parser(
         "evaluate",
         help="measure how well the vectors predict, beside counts and boosting",
-        description="Predict a yes-or-no outcome from histories with Graph Kernel Infomax, its "
-        "untrained control, counts and boosting, with all labels and with few. A split called "
-        "held_out is scored; without one, each patient is scored in one of several folds.",
+        description="Predict a yes-or-no or a censored outcome from histories with Graph Kernel "
+        "Infomax, its untrained control, counts and boosting, with all labels and with few. A "
+        "split called held_out is scored; without one, each patient is scored in one of several "
+        "folds.",
     )
     add = command.add_argument
     add("source", type=Path, metavar="SOURCE", help="a table of events, or a dataset's folder")
     add("--labels", **_LABELS, help="patient_id, index_time and an outcome; or a MEDS task")
-    add("--outcome", metavar="COL", help="in the labels or the patients (default: boolean_value)")
+    add(
+        "--model",
+        **_FILE,
+        help="an embedder from elsewhere, to compare with those made here; add --epochs 0 to "
+        "train none",
+    )
+    add("--trust", **TRUST)
     add(
         "--out",
         type=Path,
@@ -70,6 +86,9 @@ def evaluate(add_parser: AddParser) -> None:
         help="also train with so few labels (default: 100, 400, 1600 and so on)",
     )
     add("--folds", type=int, metavar="N", help="in place of any split (default: the split, or 5)")
+    add = command.add_argument_group("the outcome, among the labels or the patients").add_argument
+    either_outcome_flags(add)
+    add("--horizon", type=times, metavar="T", help="predict the event by then; in days for dates")
     _reading(command)
     _training(command)
 

@@ -157,7 +157,12 @@ def embed(
             steps.unscaled_ = True
     else:
         training = dict(preset=preset, builder=builder, embedder=embedder, save_model=save_model)
-        steps = _trained(model, settings | training, device, verbose)
+        for name, value in (settings | training).items():
+            if value is not None:
+                raise ValueError(
+                    f"{argument(name)} is for training, and {argument('model')} is already trained."
+                )
+        steps = trained(model, device, verbose)
     with contextlib.ExitStack() as stack:
         # Opened first, to find out before training if the results have nowhere to go.
         saved = None if save_model is None else stack.enter_context(whole_file(Path(save_model)))
@@ -279,17 +284,12 @@ def _set_those_it_has(step: Any, params: dict[str, Any]) -> None:
     step.set_params(**{key: params[key] for key in params.keys() & step.get_params()})
 
 
-def _trained(model: Any, training: dict[str, Any], device: str, verbose: int) -> Pipeline:
+def trained(model: Any, device: str, verbose: int) -> Pipeline:
     """Return a fitted pipeline to run on a device, and leave the user's own as it is."""
     from ..models import resolve_device
 
-    for name, value in training.items():
-        if value is not None:
-            raise ValueError(
-                f"{argument(name)} is for training, and {argument('model')} is already trained."
-            )
     if is_path(model):
-        raise TypeError("embed takes a fitted model. Open its file with skgraph.load.")
+        raise TypeError("`model` takes a fitted model. Open its file with skgraph.load.")
     if not (isinstance(model, Pipeline) and HISTORIES in takes(model) and _embeds(model[-1])):
         raise ValueError(
             f"{argument('model')} must be a fitted pipeline from histories to vectors."

@@ -96,7 +96,9 @@ class _Embedded(NamedTuple):
     notes: list[Note]
 
 
-def embedded(steps: Pipeline, parts: Parts, coverage: Tally, client: Any) -> Iterator[pd.DataFrame]:
+def embedded(
+    steps: Pipeline, parts: Parts, coverage: Tally, client: Any = None
+) -> Iterator[pd.DataFrame]:
     """Yield each part's vectors in turn. With a Dask client, its workers read and embed."""
     if len(parts.loaders) == 1:
         (histories,) = parts

@@ -1,11 +1,16 @@
 """Histories that come in parts, of which only one is in memory at a time."""
 
+import functools
 import io
 import pickle
 import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
 
 from ..cohort import part_readers, read_histories
 from ..containers import Histories
@@ -65,25 +70,33 @@ class Parts:
 
     def __init__(self, loaders: Sequence[Loader], n_labels: int = 0) -> None:
         self.loaders = loaders
-        self.tally = Tally()
         self._n_labels = n_labels
         self._is_counted = False
         self._patients: set[str] = set()
         self._notes: dict[str, list[Note]] = {}
-        self._kept: Sequence[Histories] | None = None
+        # What gives each part again, once it has been read.
+        self._kept: Sequence[Loader] = ()
 
     @classmethod
     def whole(cls, histories: Histories) -> "Parts":
         """Return histories that are in memory as one part, without a word on what they hold."""
-        parts = cls([lambda: histories])
-        parts.tally = tally_of(histories)
+        return cls._at_hand([lambda: histories])
+
+    @classmethod
+    def _at_hand(cls, loaders: Sequence[Loader]) -> "Parts":
+        parts = cls(loaders)
         parts._is_counted = True
-        parts._kept = [histories]
+        parts._kept = loaders
         return parts
 
+    @functools.cached_property
+    def tally(self) -> Tally:
+        """What the parts hold. For those that are still to be read, the first pass fills it."""
+        return sum((tally_of(load()) for load in self._kept), Tally())
+
     def __iter__(self) -> Iterator[Histories]:
-        if self._kept is not None:
-            yield from self._kept
+        if self._kept:
+            yield from (load() for load in self._kept)
             return
         for load in self.loaders:
             histories, contents = read_part(load)
@@ -96,7 +109,16 @@ class Parts:
         """Read each part now, so that no later pass has to parse the dataset again."""
         for histories in self:
             spool.append(histories)
-        self._kept = spool
+        self._kept = [functools.partial(spool.__getitem__, i) for i in range(len(spool))]
+
+    def some(self, masks: Sequence[np.ndarray], columns: pd.Index) -> "Parts":
+        """Return the rows that each kept part's mask marks, with only these of their columns."""
+        loaders = [
+            functools.partial(_some_rows, load, mask, columns)
+            for load, mask in zip(self._kept, masks, strict=True)
+            if mask.any()
+        ]
+        return Parts.whole(loaders[0]()) if len(loaders) == 1 else Parts._at_hand(loaders)
 
     def count(self, contents: Contents) -> None:
         """Take in what reading a part found, unless every part has been counted."""
@@ -119,15 +141,19 @@ class Parts:
         if self._is_counted:
             return
         self._is_counted = True
-        for alike in self._notes.values():
-            fact = str(alike[0])
-            if len(alike) > 1:
-                fact += f" {len(alike) - 1} more parts of the dataset have a note like this."
-            tell(Note(alike[0].kind, fact, count=alike[0].count))
+        for first, *others in self._notes.values():
+            more = f" {len(others)} more parts of the dataset have a note like this."
+            tell(replace(first, advice=f"{first.advice}{more}".lstrip()) if others else first)
         lost = self._n_labels - self.tally["rows"]
         if lost > 0:
             raise ValueError(f"{lost} labels are of patients that the histories lack.")
         tell_known(self.tally)
+
+
+def _some_rows(load: Loader, mask: np.ndarray, columns: pd.Index) -> Histories:
+    histories = load()[mask]
+    histories.patients = histories.patients.filter(columns)
+    return histories
 
 
 def parts_of(source: Any, reading: dict[str, Any], labels: Any, size: str) -> Parts:

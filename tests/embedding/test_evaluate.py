@@ -13,6 +13,7 @@ from stays import SMALL, START, stays, write_shards
 import skgraph as sg
 from skgraph.cli import main
 from skgraph.embedding.evaluation import _contenders, _scores
+from skgraph.embedding.evaluation._target import Target
 from skgraph.study.plan import plan_folds
 
 
@@ -31,7 +32,9 @@ def test_copies_of_a_patient_do_not_narrow_an_interval():
     y = rng.integers(2, size=200)
     risk = y + rng.normal(size=200)
     once, often = (
-        _scores.aurocs({(1, "a"): risk[None, rows]}, y[rows], rows, 0 * rows, "a", 0).iloc[0]
+        _scores.aurocs(
+            {(1, "a"): risk[None, rows]}, Target.of(y[rows], None, rows), 0 * rows, 0
+        ).iloc[0]
         for rows in (np.arange(200), np.arange(2000) % 200)
     )
     assert_allclose(once[2:].astype(float), often[2:].astype(float))
@@ -106,7 +109,8 @@ def test_the_command_scores_the_held_out_split_and_writes_meds_predictions(tmp_p
     [
         (lambda table: table.drop(columns="index_time"), "needs an index_time"),
         (lambda table: table.assign(died=range(20)), "must be 1 or 0"),
-        (lambda table: table.assign(died="no"), "0 patients have the outcome"),
+        (lambda table: table.assign(died="no"), "No row has the outcome"),
+        (lambda table: table.assign(died=table.index < 3), "3 patients have the outcome"),
         (lambda table: table.rename(columns={"died": "dead"}), "no column 'died'"),
         (lambda table: table.assign(split="Tuning "), "none is held_out"),
     ],

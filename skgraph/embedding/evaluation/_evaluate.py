@@ -1,35 +1,36 @@
 """From histories and labels to each model's risks for patients that it has not seen."""
 
-import copy
+import contextlib
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import average_precision_score, brier_score_loss
-from sklearn.model_selection import StratifiedGroupKFold
+from sklearn.metrics import average_precision_score
 from tqdm.auto import tqdm
 
-from ...cohort import N_FOLDS, Split, own_split, read_histories, require_file, splits_of
+from ...cohort import Split, outcome_options, require_file, splits_of
 from ...containers import Histories
-from ...files import NO, YES, FilePath, bare, column_key, is_path
+from ...files import FilePath, is_path
 from ...registry import name_of
 from ...reporting import kept
-from ...utils import Note, argument, check_count, listing, suggestion, tell, worded
-from .._embed import chosen_parts, untrained
-from .._tally import tally_of, tell_known
-from ._contenders import features
-from ._result import FEW, FOLDER, Evaluation
+from ...survival import horizon_brier, is_outcome
+from ...utils import Note, argument, check_count, listing, tell
+from .._embed import chosen_parts, trained, untrained
+from .._in_parts import learns_in_parts
+from ._contenders import GIVEN, Contender, contenders, local_embedders, on_vectors
+from ._given import given_vectors, require_unseen
+from ._result import FOLDER, Evaluation
+from ._rows import Rows, read_rows
 from ._scores import aurocs
+from ._target import Target, splits_for
 
-_MEDS_OUTCOME = "boolean_value"
 # These numbers are rules of thumb.
 # The fewest labels to try, the factor to the next, and how often each number is drawn.
 _FIRST_SIZE, _SIZE_FACTOR, _DRAWS = 100, 4, 5
 # The fewest labels that a user may ask for.
 _FEWEST_LABELS = 10
-# With fewer patients of either outcome, an AUROC is refused.
-_LEAST = 5
 # Above this, the histories probably hold the outcome.
 _SUSPECT_AUROC = 0.98
 # Stands for all the labels, whose number differs from fold to fold.
@@ -41,6 +42,10 @@ def evaluate(
     labels: Any = None,
     *,
     outcome: str | None = None,
+    time: str | None = None,
+    event: str | None = None,
+    horizon: float | None = None,
+    model: Any = None,
     n_labels: Sequence[int] | None = None,
     folds: int | None = None,
     preset: str | None = None,
@@ -55,12 +60,17 @@ def evaluate(
     verbose: int = 0,
     **reading: Any,
 ) -> Evaluation:
-    """Measure how well vectors predict a yes-or-no outcome, as ``skgraph evaluate`` does.
+    """Measure how well vectors predict an outcome, as ``skgraph evaluate`` does.
 
     It compares four models: a logistic model on the vectors; the same on those of the untrained
     embedder; the same on :class:`HistoryCounts`; and gradient boosting on those counts. Everything
     is fitted on the training patients alone. If the patients have MEDS's ``split``, "held_out" is
-    scored and "tuning" is not used. Otherwise each patient is scored in one of several folds.
+    scored and "tuning" is not used. Otherwise each patient is scored in one of several folds. A
+    patient's rows stay together.
+
+    A large MEDS dataset is read as :func:`embed` reads it, a few shards at a time. Only the rows'
+    vectors and counts stay in memory. Percentiles and batches then come from the parts, so the
+    figures of what is fitted here differ a little from those of reading it whole.
 
     Parameters
     ----------
@@ -69,7 +79,20 @@ def evaluate(
     labels : DataFrame or path, optional
         As for :meth:`Histories.at`. Without them, the patients need an ``index_time``.
     outcome : str, optional
-        The column of the labels, or else of the patients. By default MEDS's ``boolean_value``.
+        A yes-or-no column of the labels, or else of the patients. By default MEDS's
+        ``boolean_value``.
+    time, event : str, optional
+        In place of `outcome`, the columns of a censored one. Time runs from the ``index_time``.
+    horizon : float, optional
+        For a censored outcome, predict the event by this time. Patients who were censored before
+        it are weighted for, as in :class:`HorizonRisk`, both to learn and to score. That assumes
+        that censoring does not depend on the histories.
+    model : Pipeline, optional
+        An embedder that was trained elsewhere, as from :func:`load`. It stays as it is, and comes
+        first under the name "given", so that each lead is its own. The other models are made here
+        as they would be without it; ``epochs=0`` leaves out the trained one, which takes longest.
+        It is refused if it can be seen to have learnt from the scored patients, which takes about
+        ten of them, with the same identifiers and first events.
     n_labels : list of int, optional
         Also score each model when only so many training rows, drawn five times, have a label. The
         embedder still learns from all. By default 100, 400, 1,600 and so on.
@@ -84,7 +107,8 @@ def evaluate(
     out : path, optional
         A folder for :meth:`Evaluation.write`.
     **reading
-        As in :func:`embed`.
+        As in :func:`embed`; and for the outcome, ``end``, ``event_values``, ``competing_values``
+        and ``entry``, as in :func:`read_table`.
 
     Returns
     -------
@@ -98,118 +122,67 @@ def evaluate(
     ...     result = sg.evaluate(histories, outcome="died", folds=2, epochs=1)
     >>> result.scores.index.tolist()
     ['gki', 'untrained', 'counts', 'boosting']
+
+    An embedder from another hospital, and death within 180 days:
+
+    >>> elsewhere, _ = sg.make_histories(60, n_events=8, random_state=1)
+    >>> options = {"time": "days", "event": "died", "horizon": 180, "folds": 2, "epochs": 0}
+    >>> with sg.collect_notes():
+    ...     model = sg.embed(elsewhere, epochs=1).model
+    ...     sg.evaluate(histories, model=model, **options).scores.index.tolist()
+    ['given', 'untrained', 'counts', 'boosting']
     """
+    of_outcome, reading = outcome_options(reading | dict(outcome=outcome, time=time, event=event))
     if not is_path(source):
         if not isinstance(source, Histories):
             raise TypeError("evaluate takes a path, or Histories(patients, events).")
         require_file(reading, evaluate)
     if folds is not None:
         check_count(argument("folds"), folds, 2)
-    for size in n_labels or ():
-        check_count(argument("n_labels"), size, _FEWEST_LABELS)
+    for count in n_labels or ():
+        check_count(argument("n_labels"), count, _FEWEST_LABELS)
     settings = dict(epochs=epochs, roll_up=roll_up, ontology=ontology, random_state=random_state)
     chosen = chosen_parts(preset, builder, embedder)
     steps = untrained(chosen, settings, device, verbose)
-    name = name_of(chosen[1]).partition(":")[0]
+    given = None if model is None else trained(model, device, verbose)
+    embedders = local_embedders(name_of(chosen[1]).partition(":")[0], steps, given is not None)
+    size = "usual" if all(map(learns_in_parts, steps)) else "whole"
     seed = random_state or 0
     notes: list[Note] = []
+    of_given: list[Note] = []
     if out is not None:
         FOLDER.prepare(out, inputs=[source, labels, ontology, reading])
+    with contextlib.ExitStack() as stack:
+        with kept(notes):
+            rows = stack.enter_context(read_rows(source, labels, reading, of_outcome, size))
+            target = Target.of(rows.y, horizon, rows.outline.groups)
+            splits = splits_for(target, splits_of(rows.outline), folds, seed)
+        sizes = _sizes(n_labels, most=min(len(train) for train, _ in splits))
+        if given is not None:
+            with kept(of_given):
+                require_unseen(given, rows.some(np.concatenate([test for _, test in splits])))
+                vectors = given_vectors(given, rows)
+        found = []
+        for train, test in tqdm(splits, "Folds", disable=not verbose or len(splits) == 1):
+            y, weight = target[train].training_labels()
+            with kept(notes, by_kind=True):
+                models = contenders(embedders, rows, (train, test), unscaled=preset is not None)
+            if given is not None:
+                models = {GIVEN: on_vectors(given, vectors[train], vectors[test])} | models
+            found.append(_risks(models, y, target.patients[train], sizes, seed, weight))
+            del models  # Or two folds' features would be in memory at once.
     with kept(notes):
-        rows, y = _outcomes(read_histories(source, reading, labels), outcome)
-        splits = _splits(rows, y.to_numpy(), folds, seed)
-    rows = _without_split(rows)
-    sizes = _sizes(n_labels, most=min(len(train) for train, _ in splits))
-    found = []
-    for train, test in tqdm(splits, "Folds", disable=not verbose or len(splits) == 1):
-        with kept(notes, by_kind=True):
-            models = features(name, steps, rows[train], rows[test], unscaled=preset is not None)
-        found.append(_risks(models, y.to_numpy()[train], rows.groups[train], sizes, seed))
-    with kept(notes):
-        result = _result(rows, y, splits, found, name, seed)
-    result.notes.extend(note.sentence for note in notes)
-    result.cautions.extend(
-        note.sentence for note in notes if note.grave or note.kind == "not at risk"
+        result = _result(rows, target, splits, found, seed)
+    doubts = [note for note in notes + of_given if note.grave or note.kind == "not at risk"]
+    result = replace(
+        result,
+        notes=[note.sentence for note in notes],
+        cautions=list(dict.fromkeys(note.sentence for note in doubts)),
+        model_notes=[note.sentence for note in of_given],
     )
     if out is not None:
         result.write(out)
     return result
-
-
-def _outcomes(rows: Histories, outcome: str | None) -> tuple[Histories, pd.Series]:
-    """Return the rows that have an outcome, and that outcome as 0 or 1."""
-    table = rows.patients
-    has_events = table["patient_id"].isin(rows.events["patient_id"])
-    if "index_time" not in table or table["index_time"][has_events].hasnans:
-        raise ValueError(
-            worded(
-                "Each patient needs an index_time, or the models would see the outcome in the "
-                "history. Give the patients one, or give {labels}."
-            )
-        )
-    names = {column_key(name): name for name in table}
-    column = names.get(column_key(outcome or _MEDS_OUTCOME))
-    if column is None:
-        own = [name for name in table if name not in ("patient_id", "index_time", "sex", "age")]
-        problem = f"There is no column {outcome!r}." if outcome else worded("Give the {outcome}.")
-        if rows._is_labelled:
-            problem += " With labels, the outcome must be among them."
-        raise ValueError(f"{problem} {suggestion(outcome or '', own) if own else ''}")
-    given = table[column].astype(object)
-    y = given.map(bare, na_action="ignore").map(dict.fromkeys(YES, 1) | dict.fromkeys(NO, 0))
-    wrong = given[given.notna() & y.isna()]
-    if len(wrong):
-        raise ValueError(
-            f"{column} must be 1 or 0, yes or no, or true or false, but has "
-            f"{listing(wrong.unique(), 3)}."
-        )
-    count = int(y.isna().sum())
-    if count:
-        tell(Note("no outcome", f"Left out {count} rows that have no {column}.", count=count))
-        rows, y = rows[y.notna().to_numpy()], y.dropna()
-    if not len(rows):
-        raise ValueError(f"{column} is empty.")
-    tell_known(tally_of(rows))
-    return rows, y.astype(int).rename(column)
-
-
-def _without_split(rows: Histories) -> Histories:
-    """Return the rows without their split, by which an embedder would pass some of a fold over."""
-    rows = copy.copy(rows)
-    rows.patients = rows.patients.drop(columns="split", errors="ignore")
-    return rows
-
-
-def _splits(rows: Histories, y: np.ndarray, folds: int | None, seed: int) -> list[Split]:
-    """Return the training and the scored rows of each fold."""
-    split = own_split(splits_of(rows), rows.groups, wants_folds=folds is not None)
-    if split is not None:
-        splits = [split]
-    else:
-        folds = folds or N_FOLDS
-        _require_both(rows, y, np.arange(len(y)), max(folds, _LEAST), "cohort")
-        splitter = StratifiedGroupKFold(folds, shuffle=True, random_state=seed)
-        splits = list(splitter.split(y, y, rows.groups))
-    for train, _ in splits:
-        _require_both(rows, y, train, 2, "training rows")
-    scored = np.concatenate([test for _, test in splits])
-    n_rarer = _require_both(rows, y, scored, _LEAST, "scored rows")
-    if n_rarer < FEW:
-        fact = (
-            f"Only {n_rarer} scored patients have the rarer outcome, so these figures say little."
-        )
-        tell(Note("few outcomes", fact, count=n_rarer, grave=True))
-    return splits
-
-
-def _require_both(rows: Histories, y: np.ndarray, part: np.ndarray, least: int, name: str) -> int:
-    counts = [len(set(rows.groups[part][y[part] == own])) for own in (1, 0)]
-    if min(counts) < least:
-        raise ValueError(
-            f"In the {name}, {counts[0]} patients have the outcome and {counts[1]} do not. It "
-            f"takes at least {least} of each."
-        )
-    return min(counts)
 
 
 def _sizes(n_labels: Sequence[int] | None, most: int) -> list[int]:
@@ -228,49 +201,77 @@ def _sizes(n_labels: Sequence[int] | None, most: int) -> list[int]:
 
 
 def _risks(
-    models: dict[str, Any], y: np.ndarray, patients: np.ndarray, sizes: list[int], seed: int
+    models: dict[str, Contender],
+    y: np.ndarray,
+    patients: np.ndarray,
+    sizes: list[int],
+    seed: int,
+    weight: np.ndarray | None = None,
 ) -> dict[tuple[int, str], np.ndarray]:
     """Return draws by scored rows, for each number of labels and model."""
-    draws = {_ALL: [np.arange(len(y))]}
-    for size in sizes:
-        rng = np.random.default_rng([seed, size])
-        n_cases = int(np.clip(round(size * y.mean()), 2, size - 2))
-        wanted = (np.flatnonzero(y), n_cases), (np.flatnonzero(y == 0), size - n_cases)
-        draws[size] = [
-            np.concatenate([rng.permutation(own)[:n] for own, n in wanted]) for _ in range(_DRAWS)
-        ]
+    is_known = np.ones(len(y), bool) if weight is None else weight > 0
+    if weight is not None and (weight == 1).all():
+        weight = None
+    draws = {size: _draws(y, is_known, size, seed) for size in sizes}
+    draws[_ALL] = [np.flatnonzero(is_known)]
+
+    def fitted(model: Contender, own: np.ndarray) -> np.ndarray:
+        learn, X, new = model
+        return learn(X[own], y[own], patients[own], new, None if weight is None else weight[own])
+
     return {
-        (size, name): np.array([learn(X[own], y[own], patients[own], new) for own in draws[size]])
-        for size in [*sizes, _ALL]
-        for name, (learn, X, new) in models.items()
+        (size, name): np.array([fitted(model, own) for own in draws[size]])
+        for size in draws
+        for name, model in models.items()
     }
 
 
+def _draws(y: np.ndarray, is_known: np.ndarray, size: int, seed: int) -> list[np.ndarray]:
+    """Return sets of rows with both outcomes. The censored count in `size`, but give no label."""
+    rng = np.random.default_rng([seed, size])
+    n_known = max(round(size * is_known.mean()), 4)
+    n_cases = int(np.clip(round(n_known * y[is_known].mean()), 2, n_known - 2))
+    cases, controls = (np.flatnonzero(is_known & (y == own)) for own in (1, 0))
+    return [
+        np.r_[rng.permutation(cases)[:n_cases], rng.permutation(controls)[: n_known - n_cases]]
+        for _ in range(_DRAWS)
+    ]
+
+
 def _result(
-    rows: Histories,
-    outcome: pd.Series,
+    rows: Rows,
+    target: Target,
     splits: list[Split],
     found: list[dict[tuple[int, str], np.ndarray]],
-    name: str,
     seed: int,
 ) -> Evaluation:
     scored = np.concatenate([test for _, test in splits])
     fold = np.repeat(np.arange(len(splits)), [len(test) for _, test in splits])
-    y = outcome.to_numpy()[scored]
+    target = target[scored]
     n_train = round(np.mean([len(train) for train, _ in splits]))
     risks = {}
     for size, model in found[0]:
         n_labels = n_train if size == _ALL else size
         risks[n_labels, model] = np.hstack([of_fold[size, model] for of_fold in found])
-    curve = aurocs(risks, y, rows.groups[scored], fold, name, seed)
+    curve = aurocs(risks, target, fold, seed)
     full = {model: draws[0] for (size, model), draws in risks.items() if size == n_train}
+    case, weight = target.outcome.scoring_labels(target.horizon)
     scores = curve[curve["labels"] == n_train].drop(columns="labels").set_index("model")
-    scores["average_precision"] = [average_precision_score(y, full[own]) for own in scores.index]
-    scores["brier"] = [brier_score_loss(y, full[own]) for own in scores.index]
+    scores["average_precision"] = [
+        average_precision_score(case, risk, sample_weight=weight) for risk in full.values()
+    ]
+    scores["brier"] = [horizon_brier(target.outcome, own, target.horizon) for own in full.values()]
     if scores["auroc"].max() > _SUSPECT_AUROC:
         fact = "An AUROC this high often means that the histories hold the outcome."
         tell(Note("suspect", fact, "Check that each index_time comes before it.", grave=True))
-    times = rows.patients["index_time"].to_numpy()[scored]
-    about = {"patient_id": rows.groups[scored], "index_time": times, "fold": fold, "outcome": y}
+    times = rows.outline.patients["index_time"].to_numpy()[scored]
+    about = {"patient_id": target.patients, "index_time": times, "fold": fold}
+    about["outcome"] = case.astype(int)
+    horizon = None
+    if is_outcome(rows.y):
+        horizon = target.horizon
+        about["outcome"] = np.where(case | (weight > 0), case, np.nan)
+        about["weight"] = weight
+        about |= {name: rows.y[name][scored] for name in rows.y.dtype.names or ()}
     predictions = pd.DataFrame(about | full, scored).sort_index().reset_index(drop=True)
-    return Evaluation(str(outcome.name), scores, curve, predictions, [], [])
+    return Evaluation(rows.outcome_name, scores, curve, predictions, [], [], horizon)
