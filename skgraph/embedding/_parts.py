@@ -160,7 +160,7 @@ def parts_of(source: Any, reading: dict[str, Any], labels: Any, size: str) -> Pa
     """Return a dataset "whole", or in its reader's "usual" or "smallest" parts if it has any."""
     if size != "whole":
         loaders, n_labels = part_readers(source, reading, labels, smallest=size == "smallest")
-        if loaders:
+        if loaders and (labels is None or n_labels):
             return Parts(loaders, n_labels)
     parts = Parts.whole(read_histories(source, reading, labels))
     tell_known(parts.tally)

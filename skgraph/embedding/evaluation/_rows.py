@@ -14,9 +14,6 @@ from ...cohort import labels_table, with_outcome
 from ...containers import Histories
 from .._parts import Parts, Spool, parts_of
 
-# The column that holds a row's place among the labels.
-_LABEL = "(label)"
-
 
 @dataclass(frozen=True)
 class Rows:
@@ -54,24 +51,23 @@ def read_rows(
     """Read each part once. Its events wait on disk, if there are several, until this is closed."""
     if labels is not None:
         labels = labels_table(labels, reading)
-    if isinstance(labels, pd.DataFrame):
-        labels = labels.assign(**{_LABEL: range(len(labels))})
     parts = parts_of(source, reading, labels, size)
     with contextlib.closing(Spool()) as spool:
         if len(parts.loaders) > 1:
             parts.keep_in(spool)
-        yield _with_outcome(parts, of_outcome)
+        yield _with_outcome(parts, labels, of_outcome)
 
 
-def _with_outcome(parts: Parts, of_outcome: dict[str, Any]) -> Rows:
+def _with_outcome(parts: Parts, labels: Any, of_outcome: dict[str, Any]) -> Rows:
     """Read the outcome from one table, so that no part's is read in a way of its own."""
     tables, has_events = [], []
     for histories in parts:
         tables.append(histories.patients)
         has_events.append(histories.patients["patient_id"].isin(histories.events["patient_id"]))
     table = pd.concat(tables, ignore_index=True)
-    if _LABEL in table:
-        table = table.sort_values(_LABEL).drop(columns=_LABEL)
+    if labels is not None and len(tables) > 1:
+        # A part keeps each patient's labels in their order, so sorting by patient pairs them up.
+        table = table.iloc[_by_patient(table)[_by_patient(labels).argsort()]]
     # Each row goes by its place, and of the events it only matters who has any.
     outline = copy.copy(histories)
     outline.patients = table.assign(patient_id=table.index)
@@ -81,3 +77,8 @@ def _with_outcome(parts: Parts, of_outcome: dict[str, Any]) -> Rows:
     rows.patients = table.loc[places, rows.patients.columns].reset_index(drop=True)
     rows.events = rows.events[:0]
     return Rows(rows, y, name, parts, list(map(len, tables)), places)
+
+
+def _by_patient(labels: pd.DataFrame) -> np.ndarray:
+    ids = labels["patient_id" if "patient_id" in labels else "subject_id"]
+    return np.argsort(ids.astype(str).to_numpy(str), kind="stable")
