@@ -12,12 +12,9 @@ from .histories import (
     EHRGraphBuilder,
     HistoryCounts,
     Measurements,
-    as_bits,
     event_names,
     learnt_names,
-    marks_of,
     plot_history,
-    share_seen,
     unknown_codes,
     with_text_read,
 )

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from stays import START, stays
 
 import skgraph as sg
-from skgraph.graphs import marks_of, share_seen
+from skgraph.containers import marks_of, share_seen
 
 
 def share(builder, histories):

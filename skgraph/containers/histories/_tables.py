@@ -222,3 +222,10 @@ def as_labels(values: pd.Series) -> pd.Series:
 def index_columns(table: pd.DataFrame) -> list[Any]:
     """Return the columns that are named like the time of a prediction."""
     return [name for name in table if _key(name) in _INDEX_KEYS]
+
+
+def in_days(times: np.ndarray) -> np.ndarray:
+    """Return dates as days since 1970, and numbers as they are."""
+    if times.dtype.kind == "M":
+        return (times - np.datetime64(0, "D")) / np.timedelta64(1, "D")
+    return times

@@ -3,8 +3,7 @@
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from ...containers import latest_rows
-from ...graphs import marks_of, share_seen
+from ...containers import latest_rows, marks_of, share_seen
 from ...utils import Note, tell, worded
 from .._in_parts import embedded
 from .._parts import Parts

@@ -4,6 +4,5 @@ from ._counts import HistoryCounts
 from ._ehr import EHRGraphBuilder
 from ._matching import unknown_codes
 from ._plot import plot_history
-from ._seen import as_bits, marks_of, share_seen
 from ._values import Measurements, with_text_read
 from ._vocabulary import GROUP, OTHER, event_names, learnt_names

@@ -15,9 +15,11 @@ from ...containers import (
     HISTORIES,
     NUMBERS,
     Histories,
+    as_bits,
     distinct,
     in_pieces,
     latest_rows,
+    marks_of,
     output_kind,
     patient_rows,
     with_flow,
@@ -31,7 +33,6 @@ from ._matching import (
     with_learnt_kinds,
     with_learnt_points,
 )
-from ._seen import as_bits, marks_of
 from ._survey import Survey, ages_of
 from ._values import Measurements, ranks, with_text_read
 from ._vocabulary import event_names, patient_name

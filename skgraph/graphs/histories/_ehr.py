@@ -17,11 +17,13 @@ from ...containers import (
     GraphSet,
     Histories,
     Ontology,
+    as_bits,
     as_ontologies,
     distinct,
     in_pieces,
     joined_graphs,
     latest_rows,
+    marks_of,
     offsets_of,
     patient_rows,
     with_traits,
@@ -41,7 +43,6 @@ from ._matching import (
     with_learnt_kinds,
     with_learnt_points,
 )
-from ._seen import as_bits, marks_of
 from ._survey import Survey, ages_of, in_blocks, optional_columns, patient_names
 from ._timeline import Events, Timeline, chosen_step, merged, steps_of
 from ._values import Measurements, with_text_read
@@ -125,8 +126,10 @@ class EHRGraphBuilder(BaseGraphBuilder):
         For each code and unit that has values, their percentiles in training.
     seen_ : list of bytes
         For each fit, four bits a patient, by which :func:`evaluate` notices a group of training
-        patients among those to be tested. One stranger in five matches them too, so they name
-        nobody. A builder from an earlier release has none.
+        patients among those to be tested. Whoever holds a person's identifier and first events
+        can test them too. No match shows that the person was not trained on. A match is evidence
+        that they were, although one stranger in five matches. A builder from an earlier release
+        has none.
 
     See Also
     --------

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ...containers import Histories, Ontology, blocks, offsets_of, patient_rows
+from ...containers import Histories, Ontology, blocks, in_days, offsets_of, patient_rows
 from ._timeline import STEPS, Events, steps_filled
 from ._values import Measurements, Spread, with_text_read
 from ._vocabulary import event_names, groups_of, patient_name
@@ -147,10 +147,3 @@ def in_blocks(
         latest = began[np.searchsorted(own, own, side="right") - 1]
         age = np.fmax(limit[own], latest) - began
         yield block, Events(own - block.start, began, named, ended, values, age)
-
-
-def in_days(times: np.ndarray) -> np.ndarray:
-    """Return dates as days since 1970, and numbers as they are."""
-    if times.dtype.kind == "M":
-        return (times - np.datetime64(0, "D")) / np.timedelta64(1, "D")
-    return times

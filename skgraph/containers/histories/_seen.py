@@ -1,8 +1,8 @@
 """Whether a model learnt from some patients, told without keeping a list of them.
 
 Each training patient sets one bit, chosen by their identifier and their first events: a Bloom
-filter with one hash. About a fifth of strangers also meet a set bit. So the bits say little of any
-one person, even to someone who holds that record, but they show a whole group clearly.
+filter with one hash. About a fifth of strangers also meet a set bit. So the bits show a whole
+group clearly, but prove of no one person that they took part. They can prove that one did not.
 """
 
 from collections.abc import Iterable, Sequence
@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtrc
 
-from ...containers import Histories, patient_rows
-from ._survey import in_days
+from ._histories import Histories, patient_rows
+from ._tables import in_days
 
 # These numbers are rules of thumb.
 # The first events tell apart two hospitals' patients of one number, and no index_time moves them.
