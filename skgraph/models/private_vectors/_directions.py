@@ -23,6 +23,10 @@ _UNCLIPPED = 0.99
 _MOST_SHARED = 0.4
 # A variance below this share of the whole is rounding.
 _CONSTANT = 1e-12
+# A direction keeps this share of its expected variance, or scaling would blow up mere noise.
+_LEAST_VARIANCE = 1e-4
+# Columns are taken for principal components if the first is this many times as wide as is typical.
+_STEEP = 3
 # Noise alone seldom has a mean square of over this many times its variance.
 _NOISE_MARGIN = 1.5
 # The shares of the budget for the mean and for the spreads.
@@ -114,14 +118,21 @@ class Directions:
         moved = replace(self, means=self.means + _shrunk(*mean_of(self, np.positive, _MEAN_SHARE)))
         # A square is too small to be seen through the noise, and an absolute value is not.
         deviations, noise = mean_of(moved, np.abs, _SPREAD_SHARE)
+        variances = np.pi / 2 * self._smoothed(deviations, noise) ** 2
+        least = _LEAST_VARIANCE * self.variances + _CONSTANT * self.variances.sum()
+        return replace(moved, variances=np.maximum(variances, least))
+
+    def _smoothed(self, deviations: np.ndarray, noise: float) -> np.ndarray:
+        """Return mean absolute deviations, from noisy ones and from what was to be expected."""
         if self.axes is None:
-            # An embedder that ends in principal components puts the widest first.
             expected = _falling(deviations).clip(noise / len(deviations) ** 0.5)
+            typical = np.sqrt(np.mean(expected**2))
+            if expected[0] < _STEEP * typical:
+                # Correlated columns can be narrow and yet add up to a wide direction.
+                return np.full(len(deviations), typical)
         else:
             expected = np.sqrt(2 / np.pi * self.variances)
-        deviations = np.maximum(expected + _shrunk(deviations - expected, noise), 0)
-        variances = np.pi / 2 * deviations**2
-        return replace(moved, variances=variances + _CONSTANT * self.variances.sum())
+        return np.maximum(expected + _shrunk(deviations - expected, noise), 0)
 
 
 def _falling(values: np.ndarray) -> np.ndarray:

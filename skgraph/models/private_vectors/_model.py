@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_array, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ...containers import NUMBERS, require_numbers, with_flow, with_traits
+from ...containers import NUMBERS, is_frame, require_numbers, with_flow, with_traits
 from ...guarantees import (
     AS_GIVEN,
     Allowance,
@@ -70,9 +70,10 @@ class PrivateVectorModel(UnweightedFit, ClassifierMixin, BaseEstimator):
     public : array of shape (n_public, n_features), optional
         Other patients' vectors, which need no protection. Their principal components and lengths
         are used for free, and vectors are then cut to their length. Give them if the columns are
-        correlated or the lengths are not one, as with :class:`HistoryCounts`. Without them each
-        column's spread is measured with noise, which suits :class:`GKIEmbedder`. Like any
-        parameter, they are saved with the model.
+        correlated or the lengths are not one, as with :class:`HistoryCounts`. Little is lost without
+        them if the columns are principal components already, widest first, as are
+        :class:`GKIEmbedder`'s of histories with values or many codes. Like any parameter, they are
+        saved with the model.
     horizon : float or list of float, optional
         For (event, time), the time by which the event is predicted. :class:`HorizonRisk` sets it,
         and :class:`RiskCurve` sets several.
@@ -218,6 +219,9 @@ class PrivateVectorModel(UnweightedFit, ClassifierMixin, BaseEstimator):
         if self.public is None:
             return Directions.unknown(vectors.shape[1])
         directions = Directions.of_public(self.public, vectors.shape[1])
+        names = getattr(self, "feature_names_in_", None)
+        if is_frame(self.public) and names is not None and list(self.public.columns) != list(names):
+            raise ValueError("public must have the columns of X, in the same order.")
         require_apart(vectors, check_array(self.public, "csr"), directions.radius)
         return directions
 

@@ -66,6 +66,21 @@ def test_public_vectors_give_the_directions_and_the_length():
     assert errors[0] < 0.8 * errors[1]
 
 
+def test_narrow_columns_that_add_up_to_a_wide_direction_are_not_left_out():
+    rng = np.random.default_rng(0)
+    score = rng.normal(size=1500)
+    X = np.c_[rng.normal(size=(1500, 100)) / 11, np.outer(score, np.full(100, 0.04))]
+    found = model().fit(X, rng.random(1500) < expit(score - 1)).predict_proba(X)[:, 1]
+    assert np.corrcoef(found, score)[0, 1] > 0.85
+
+
+def test_vectors_that_tell_nothing_give_everyone_the_event_rate():
+    X, y = np.full((200, 4), 0.5), np.arange(200) < 60
+    for seed in range(3):
+        fitted = sg.PrivateVectorModel(1e6, random_state=seed).fit(X, y)
+        assert_allclose(fitted.predict_proba(X)[:, 1], 0.3, atol=0.005)
+
+
 def test_it_gives_the_true_incidence_with_competing_events_and_late_entry():
     X, score, rng = cohort(5000)
     hazards = np.c_[0.25 * np.exp(0.8 * score), 0.3 * np.exp(X[:, 1]), np.full(len(X), 0.3)]
@@ -122,6 +137,7 @@ def test_no_other_shares_of_the_budget_learn_more(privacy):
 
 
 X, Y, _ = labelled(40)
+NAMED = pd.DataFrame(X).add_prefix("v")
 PAIRS = pd.Index(np.arange(40) // 2, name="patient_id")
 
 
@@ -134,6 +150,7 @@ PAIRS = pd.Index(np.arange(40) // 2, name="patient_id")
         ({"public": np.ones((5, 6))}, (X, Y), "all the same"),
         ({"public": np.full((5, 6), np.nan)}, (X, Y), "public contains NaN"),
         ({"public": X.astype(np.float32)[:30]}, (X.astype(np.float32), Y), "30 of the vectors"),
+        ({"public": NAMED.iloc[:, ::-1]}, (NAMED, Y), "in the same order"),
         ({}, (X, np.arange(40) % 3), "Only binary"),
         ({}, (X, Y, np.arange(39)), "40 rows, but groups has 39"),
         ({}, (X, Y, [None, *range(39)]), "some are missing"),
