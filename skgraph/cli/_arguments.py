@@ -14,12 +14,14 @@ from ._flags import (
     HIDDEN_ROWS,
     ID,
     LEVEL_CHOSEN,
+    OUTCOME,
     TRUST,
     VALUES,
     WHERE,
     AddParser,
     cohort_flags,
     file_flags,
+    history_flags,
     ledger_flags,
     model_list,
     outcome_flags,
@@ -211,11 +213,23 @@ def _fit(add_parser: AddParser) -> None:
     fit = add_parser(
         "fit",
         help="fit one model to every patient, and save it",
-        description="Fit a model of the risk by the horizon, after a study's checks, for skgraph "
-        "predict. It measures no accuracy: skgraph study does.",
+        description="Fit a model of the risk by a horizon, or of a yes-or-no outcome, for skgraph "
+        "predict. FILE is a table of patients; or histories, as a table of events or a dataset's "
+        "folder. It measures no accuracy: skgraph study and skgraph evaluate do.",
     )
     cohort_flags(fit)
+    fit.add_argument("--outcome", **OUTCOME)
     fit.add_argument("--groups", **_GROUPS)
+    add = history_flags(fit)
+    add(
+        "--embedder",
+        metavar="FILE|NAME",
+        help="a model from skgraph embed, which stays as it is; or one to train, such as counts "
+        "(default: gki)",
+    )
+    add("--epochs", type=int, metavar="N", help="0 for the untrained control (default: by size)")
+    add("--trust", **TRUST)
+    add("--quiet", action="store_true", help="show no progress bar")
     add = fit.add_argument_group("the model").add_argument
     add(
         "--out",
@@ -224,7 +238,12 @@ def _fit(add_parser: AddParser) -> None:
         metavar="FILE",
         help="default: %(default)s",
     )
-    add("--model", default="logistic", metavar="NAME", help="as in a study (default: %(default)s)")
+    add(
+        "--model",
+        default="logistic",
+        metavar="NAME",
+        help="as in a study; or private-vectors, after an --embedder (default: %(default)s)",
+    )
     add(
         "--privacy",
         type=spec,
@@ -237,14 +256,15 @@ def _fit(add_parser: AddParser) -> None:
 
 
 def _predict(add_parser: AddParser) -> None:
-    add = add_parser(
+    predict = add_parser(
         "predict",
         help="give new patients their risks",
-        description="Write each row's risk of the event by a saved model's horizon. Columns are "
-        "found by name, and read as in training. This is research software, not a medical device.",
-    ).add_argument
+        description="Write each row's risk by a saved model. Columns are found by name, and they "
+        "and histories are read as in training. This is research software, not a medical device.",
+    )
+    add = predict.add_argument
     add("model", type=Path, metavar="MODEL", help="from skgraph fit, or skgraph.save")
-    add("file", type=Path, metavar="FILE", help="a table of patients; it needs no outcome")
+    add("file", type=Path, metavar="FILE", help="a table of patients, or histories; no outcome")
     add("--out", type=Path, metavar="FILE.csv", help="default: print the risks")
     add("--id", **ID, help="identifies patients (default: the column that did so in the fit)")
     add("--dictionary", **DICTIONARY, help="if they are coded otherwise (default: the model's)")
@@ -252,8 +272,10 @@ def _predict(add_parser: AddParser) -> None:
     add("--codes", **CODES)
     add("--where", **WHERE)
     add("--accept-shift", **_ACCEPT_SHIFT)
-    file_flags(add)
+    file_flags(add, dates=True)
     add("--trust", **TRUST)
+    add = history_flags(predict)
+    add("--format", type=spec, metavar="READER", help="a reader's name (default: as in the fit)")
 
 
 def _validate(add_parser: AddParser) -> None:
@@ -265,7 +287,7 @@ def _validate(add_parser: AddParser) -> None:
     )
     add = validate.add_argument
     add("model", type=Path, metavar="MODEL", help="from skgraph fit, or skgraph.save")
-    add("file", type=Path, metavar="FILE", help="a table of patients, with their outcome")
+    add("file", type=Path, metavar="FILE", help="a table of patients or histories, with outcomes")
     add(
         "--out",
         type=Path,
@@ -278,7 +300,9 @@ def _validate(add_parser: AddParser) -> None:
     add("--groups", **_GROUPS)
     add("--accept-shift", **_ACCEPT_SHIFT)
     add("--trust", **TRUST)
+    add("--outcome", **OUTCOME)
     outcome_flags(validate)("--codes", **CODES)
+    history_flags(validate)
 
 
 def _release(add_parser: AddParser) -> None:

@@ -119,6 +119,32 @@ def file_flags(add: Callable[..., Any], dates: bool = False) -> None:
         )
 
 
+def history_flags(command: argparse.ArgumentParser) -> Callable[..., Any]:
+    """Add the flags that only histories need. Return what adds more of them."""
+    add = command.add_argument_group("with histories as FILE").add_argument
+    add("--labels", type=Path, metavar="PATH", help="a row for each patient_id and index_time")
+    add(
+        "--patients", type=Path, metavar="FILE", help="for events: patient_id, sex, age, index_time"
+    )
+    dataset_flags(add)
+    return add
+
+
+def dataset_flags(add: Callable[..., Any]) -> None:
+    """Add the flags of the readers of a dataset's folder."""
+    add(
+        "--index-time",
+        metavar="WHEN",
+        help="for a folder: last_visit (the default), none for the whole history, or a date",
+    )
+    add(
+        "--kinds",
+        **COLUMNS | {"metavar": "NAMES"},
+        help="for meds: keep these, as in DIAGNOSIS,PROCEDURE",
+    )
+    add("--admission", metavar="CODE", help="for meds: how the codes that start a visit begin")
+
+
 def ledger_flags(add: Callable[..., Any]) -> None:
     """Add the flags that charge a ledger."""
     add("--ledger", type=Path, metavar="FILE", help="charge this ledger before writing")

@@ -4,14 +4,14 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ..prediction import fit, predict, risks_csv, validate
+from ..prediction import fit, predict, risk_times, risks_csv, validate
 from ..storage import guarantee_text, load
-from ..survival import horizons_of, time_list
+from ..survival import time_list
 
 
-def run_fit(file: Path | None = None, **options: Any) -> int:
+def run_fit(quiet: bool, file: Path | None = None, **options: Any) -> int:
     """Fit one model to every patient, and save it."""
-    print(fit(file, **options))
+    print(fit(file, verbose=int(not quiet), **options))
     return 0
 
 
@@ -22,7 +22,9 @@ def run_predict(
     fitted = load(model, trusted=trusted)
     risks = predict(fitted, file, out=out, **options)
     unit = getattr(fitted, "reading_", {}).get("time_unit", "")
-    summary = f"each row's risk of the event by {time_list(horizons_of(fitted))} {unit}".rstrip()
+    times = risk_times(fitted)
+    when = "" if times == [None] else f" by {time_list(times)} {unit}".rstrip()
+    summary = f"each row's risk of the event{when}"
     if out:
         print(f"Wrote {summary} to {out}")
     else:

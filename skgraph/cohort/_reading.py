@@ -181,6 +181,8 @@ def _recognised_quickly(path: Path, options: dict[str, Any], trait: str) -> Spec
 
 def _reader_for(file: Path, options: dict[str, Any]) -> Spec:
     """Return the reader for a file. Whoever names the outcome's columns wants the plain one."""
+    if "outcome" in options:
+        return _DEFAULT_READER
     if options.keys() & {"time", "event", "start", "end"} and not file.is_dir():
         return _recognised_quickly(file, options, "event") or _DEFAULT_READER
     return recognised(file, TABLE, **_opening(options)) or _DEFAULT_READER
@@ -248,7 +250,7 @@ def _read_file(
     source = None
     if traits.prepare is not None:
         arguments, source = traits.prepare(file, arguments, **asked)
-    if asked["horizon"] is None:
+    if asked["horizon"] is None and "outcome" not in options:
         needs = worded("needs {horizon}, in the unit of the file's times.")
         raise ValueError(f"{argument('format')} {reader.name} {needs}")
     if offered["features"] is None and not traits.at_baseline:

@@ -1,5 +1,14 @@
 """Embed patients' histories, find similar patients, and evaluate the vectors."""
 
-from ._embed import Embedding, embed
+from ._embed import Embedding, chosen_parts, embed, untrained
 from ._similar import similar
+from ._tally import (
+    Tally,
+    coverage_of,
+    require_coverage,
+    tally_of,
+    tell_coverage,
+    tell_known,
+    training_part,
+)
 from .evaluation import Evaluation, evaluate

@@ -2,5 +2,6 @@
 
 from ._fit import FitResult, fit
 from ._predict import predict, risks_csv
+from ._risks import risk_times
 from .explanation import Explanation, explain, explain_events
 from .validation import Validation, validate

@@ -1,63 +1,24 @@
 """Fitting one model to every patient, after a study's checks."""
 
-import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 
-from ..cohort import (
-    THREE_YEARS,
-    Cohort,
-    by_dictionary,
-    component,
-    features_named,
-    is_to_be_read,
-    read_cohort,
-    require_file,
-    screen,
-)
-from ..containers import (
-    as_frame,
-    count_patients,
-    is_private,
-    level_names,
-    list_columns,
-    ontologies_by_column,
-    provenance,
-    require_one_row_each,
-    traits,
-)
-from ..dictionary import DataDictionary, as_dictionary, flat_values, with_real_values
-from ..files import FilePath, find_columns, is_path, require_replaceable
+from ..cohort import is_censored, names_histories, require_file
+from ..dictionary import DataDictionary
+from ..files import FilePath, is_path, require_replaceable
 from ..guarantees import LEVEL_CHOSEN, Guarantee, Ledger, ledger_of, write_charged
-from ..registry import inner_model, name_of, plan_models, registered_grid, seeded, suited
 from ..storage import dumps, guarantee_of, guarantee_text, is_from_fit, protectors, was_saved_beside
-from ..survival import SurvivalKFold, horizon_brier_scorer, time_list
-from ..utils import argument, check_count, check_option, listing, worded
-from ._clusters import Clusters
-from ._protection import (
-    dictionary_in,
-    is_noised,
-    public_domains,
-    require_all_kept,
-    settle_domains,
-    whole_guarantee,
-)
-from ._ratios import Ratios, hazard_ratios, ratios_file
-from ._training_table import how_read
-
-# Rules of thumb for choosing a penalty. With fewer events, or fewer patients who are spared, the
-# folds cannot tell penalties apart.
-_PENALTY_FOLDS = 3
-_PENALTY_LEAST_PATIENTS = 30
-# So many names of columns take a few lines.
-_MOST_NAMED = 20
+from ..survival import is_outcome, time_list
+from ..utils import argument, check_count, check_option, worded
+from ._fit_histories import Embedder, fit_histories, takes_vectors
+from ._fit_table import ForTable, fit_table
+from ._plan import Fitted, Plan
+from ._ratios import ratios_file
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,7 +28,7 @@ class FitResult:
     Attributes
     ----------
     model : Pipeline
-        Fitted, from the raw table to a risk.
+        Fitted, from the raw table or the histories to a risk.
     guarantee : Guarantee or None
         What protects the training patients, as :func:`guarantee_of` gives it.
     summary : str
@@ -111,24 +72,38 @@ def fit(
     dictionary: DataDictionary | FilePath | None = None,
     parents: Mapping[str, Any] | None = None,
     level_chosen: str = "unknown",
+    labels: Any = None,
+    embedder: Any = None,
+    epochs: int | None = None,
+    trusted: Iterable[str | type] = (),
+    verbose: int = 0,
     **reading: Any,
 ) -> FitResult:
-    """Fit a model of the risk by a horizon, with the safeguards of ``skgraph fit``.
+    """Fit a model of a patient's risk, with the safeguards of ``skgraph fit``.
 
-    Features that :func:`check_cohort` faults are left out. Under differential privacy that is an
-    error, the noise is never seeded, and a file is read cell by cell. No accuracy is measured.
+    It learns from a table or from histories, and the outcome is censored or yes-or-no. No accuracy
+    is measured. Under differential privacy the noise is never seeded.
+
+    Of a table, features that :func:`check_cohort` faults are left out. Under differential privacy
+    that is an error, and a file is read cell by cell.
+
+    Of histories, the model sees each row's sex, age and events up to its ``index_time``, and no
+    other column. Patients whose ``split`` is "tuning" or "held_out" are left out. The model keeps
+    the options of reading, so that :func:`predict` and :func:`validate` need them no more.
 
     Parameters
     ----------
-    X : DataFrame or path
-        The features; or a file that also has the outcome.
-    y : structured array, optional
-        The outcome, beside a DataFrame; see :func:`make_outcome`.
+    X : DataFrame, Histories or path
+        The features or the histories; or a file or folder of either.
+    y : array, optional
+        Beside a DataFrame or Histories: the outcome from :func:`make_outcome`, or else 1 or 0.
     horizon : float or list of float
-        The time by which the event is predicted. For a GDC file, 1096 days unless given. Several
-        give a :class:`RiskCurve`, which spends a private model's budget once.
+        The time by which a censored event is predicted. For a GDC file, 1096 days unless given.
+        Several give a :class:`RiskCurve`, which spends a private model's budget once.
     model : str or estimator, default="logistic"
-        One of the `models` of :func:`privacy_study`.
+        One of the `models` of :func:`privacy_study`. With histories it learns from their vectors,
+        privately if it is "private-vectors"; but one that builds a graph, or needs domains, learns
+        from :meth:`Histories.to_table`. A yes-or-no outcome needs a classifier.
     privacy : str or estimator, optional
         A privacy method at one level, such as ``"k-anonymity:k=10"``.
     groups : str or array-like, optional
@@ -153,9 +128,23 @@ def fit(
         As in :func:`privacy_study`.
     level_chosen : {"unknown", "in-advance", "from-data"}, default="unknown"
         Whether epsilon was fixed before the data were seen. The guarantee repeats what you state.
+    labels : DataFrame or path, optional
+        For histories: the rows to learn from, with their outcome, as for :meth:`Histories.at`.
+    embedder : path, str or estimator, optional
+        What turns histories into vectors. A file or a fitted model, as from :func:`embed`, is used
+        as it is. Anything else is first fitted to these patients: "gki" by default, or "counts" for
+        :class:`HistoryCounts`. A private model needs one that was fitted to public patients.
+    epochs : int, optional
+        For an embedder that is trained here, as in :func:`embed`.
+    trusted : list, optional
+        For an embedder's file, as in :func:`load`.
+    verbose : int, default=0
+        If not 0, show the progress of an embedder's training.
     **reading
         For a file: the arguments of :func:`read_table`, or ``format`` and that reader's. ``codes``
-        maps a name to a file for :func:`read_codes`.
+        maps a name to a file for :func:`read_codes`. For histories: those of :func:`embed`, and
+        those of :func:`read_table` that name the outcome among the labels or the patients. That is
+        ``outcome``, or else ``event`` with ``time`` or ``end``, counted from the ``index_time``.
 
     Returns
     -------
@@ -167,176 +156,93 @@ def fit(
     >>> X, y = sg.make_cohort(300, random_state=0)
     >>> sg.fit(X, y, horizon=1096, privacy="k-anonymity:k=10").guarantee.k
     10
+
+    >>> histories, _ = sg.make_histories(200, random_state=0)
+    >>> with sg.collect_notes():
+    ...     fitted = sg.fit(histories, outcome="died", embedder="counts")
+    >>> fitted.model.predict_proba(histories[:5]).shape
+    (5, 2)
     """
     check_count(argument("random_state"), random_state, 0)
     check_option(argument("level_chosen"), level_chosen, LEVEL_CHOSEN)
     out = None if out is None else Path(out)
     file = Path(X) if is_path(X) else None
-    inputs = [file, dictionary, parents, reading, getattr(ledger, "path", ledger)]
+    inputs = [file, dictionary, parents, labels, embedder, reading, getattr(ledger, "path", ledger)]
     require_replaceable((out, is_from_fit), inputs=inputs)
-    # With no X, the arguments for reading name the files.
-    is_read = is_to_be_read(X, y)
-    if not is_read and horizon is None:
-        raise ValueError("Give a table with y and a horizon, or a file.")
-    if privacy == "none":
-        privacy = None
-    name, pipeline, protector = _planned(model, privacy, horizon, random_state)
-    method = name if privacy is None else name_of(privacy)
+    has_embedder = embedder is not None or epochs is not None
+    is_of_histories = labels is not None or has_embedder or names_histories(X, reading)
+    privacy = None if privacy == "none" else privacy
+    plan = Plan.of(model, privacy, horizon, random_state, level_chosen)
+    if _is_yes_or_no(y, horizon, reading, is_of_histories):
+        plan.require_classifier()
     remedy = worded("{privacy}, or a private {model}")
-    ledger = ledger_of(ledger, cohort, protector is not None, out, remedy)
-    if dictionary is None:
-        dictionary = dictionary_in(protector)
+    ledger = ledger_of(ledger, cohort, plan.protector is not None, out, remedy)
 
-    real_values = flat_values(reading.get("real_values", []))
-    groups_as_given = groups
-    if is_read:
-        reading["keep_censoring_predictors"] = keep_censoring_predictors
-        reading["domains"] = public_domains(protector)
-        found = read_cohort(file, horizon=horizon, dictionary=dictionary, groups=groups, **reading)
-        if horizon is None:
-            # Only now is the reader's own horizon known.
-            name, pipeline, protector = _planned(model, privacy, found.horizon, random_state)
-        X, y, horizon, groups = found.X, found.y, found.horizon, found.groups
+    asked = ForTable(groups, dictionary, parents, keep, keep_censoring_predictors)
+    if is_of_histories:
+        steps = None
+        if has_embedder or takes_vectors(plan):
+            steps = Embedder.of(embedder, trusted, epochs, random_state, verbose)
+        fitted = fit_histories(plan, steps, X, y, labels, asked, reading, fit)
     else:
-        require_file([key for key in reading if key != "real_values"], fit)
-        X, groups = _without_groups(X, groups)
-        X = with_real_values(by_dictionary(X, as_dictionary(dictionary)), real_values)
-    if groups is not None:
-        groups = pd.Series(np.asarray(groups), name="patient_id")
-    given = Cohort.of(X, y, horizon, groups)
+        if not (X is None or file):
+            require_file([key for key in reading if key != "real_values"], fit)
+        fitted = fit_table(plan, X, y, asked, reading, out)
 
-    if protector is not None:
-        require_one_row_each(given.X, groups)
-    if is_noised(protector):
-        settle_domains(protector, given.X, has_dictionary=dictionary is not None)
-    ontologies = _ontologies(parents or {}, given.X)
-    # A privacy step would take an index that repeats for patients with several rows.
-    clusters = Clusters.of(pipeline, given, groups_as_given) if protector is None else Clusters()
-    kept = features_named(given.X, keep)
-    X = screen(clusters.features(given), kept, keep_censoring_predictors, ontologies)[0].X
-    screened = given._replace(X=X)
-    if is_noised(protector):
-        require_all_kept(X, given.X, is_read)
-    lists = list_columns(X)
-    if lists and protector is not None and not traits(protector).lists:
-        raise ValueError(
-            f"{method} cannot protect the lists in {listing(lists)}. Leave them out, or fit the "
-            "model private-hinsage."
-        )
-
-    # The privacy step stays first, before any step that the table turns out to need.
-    start = 0 if privacy is None else 1
-    ontologies = {column: ontology for column, ontology in ontologies.items() if column in X}
-    pipeline.steps[start:] = suited(pipeline[start:], X, ontologies).steps
-    penalty = []
-    has_no_parameters = isinstance(model, str) and ":" not in model
-    if lists and protector is None and has_no_parameters:
-        penalty = _choose_penalty(pipeline, screened, random_state)
-    guarantee = whole_guarantee(pipeline.fit(clusters.as_index(X), y), X, y, level_chosen)
-    if guarantee is not None and not is_noised(protector):
-        # A model may state a guarantee of which its parameters gave no sign.
-        require_one_row_each(given.X, groups)
-        if guarantee.epsilon is not None:
-            require_all_kept(X, given.X, is_read)
-    is_protected = protector is not None or guarantee is not None
-    pipeline.reading_ = how_read(pipeline, X, given.outcome, is_protected)
-    pipeline.reading_["na_values"] = flat_values(reading.get("na_values", []))
-    if real_values:
-        pipeline.reading_["real_values"] = real_values
-
-    n_patients = count_patients(given.X, groups)
-    has_repeats = n_patients < len(X) and not clusters.hold_each(given, n_patients)
-    ratios = hazard_ratios(pipeline, out, has_repeats)
-    lines = [*_described(name, pipeline, screened, n_patients, ratios), *penalty]
+    lines = _described(plan.name, fitted)
     if out is not None:
-        what = f"model by {method.partition(':')[0]}"
-        lines += _save(pipeline, out, ratios.csv_beside(out, inputs), ledger, cohort, what, file)
-    if privacy is not None and protector.get_params().get("noise") != "fit":
+        what = f"model by {plan.method.partition(':')[0]}"
+        ratios = fitted.ratios.csv_beside(out, inputs)
+        lines += _save(fitted.model, out, ratios, ledger, cohort, what, file)
+        measure = "evaluate or validate" if is_of_histories else "study"
+        if fitted.cohort.is_yes_or_no and not is_of_histories:
+            measure = "validate"
+        lines.append(f"Wrote {out}. Its accuracy was not measured: skgraph {measure} does that.")
+    if privacy is not None and plan.protector.get_params().get("noise") != "fit":
         lines.append(
             "It protects the patients whom it scores too, so read auc_protected, not auc, in a "
             "study with the preset paper."
         )
-    return FitResult(pipeline, guarantee, "\n".join(lines), ratios.table)
+    return FitResult(
+        fitted.model, guarantee_of(fitted.model), "\n".join(lines), fitted.ratios.table
+    )
 
 
-def _planned(model: Any, privacy: Any, horizon: Any, seed: int) -> tuple[str, Pipeline, Any]:
-    """Return a name, the unfitted pipeline, and its privacy step or private model if it has one."""
-    name, pipeline = plan_models([model], THREE_YEARS if horizon is None else horizon).popitem()
-    if any(traits(part).privacy_step for part in pipeline.get_params().values()):
-        raise ValueError("Give the privacy step as privacy, so that its safeguards apply.")
-    if is_private(inner_model(pipeline)):
-        if privacy is not None:
-            raise ValueError(f"{name} is private in itself, so it takes no {argument('privacy')}.")
-        # Not seeded, which would void its guarantee.
-        return name, pipeline, inner_model(pipeline)
-    pipeline = seeded(pipeline, seed, override=False)
-    if privacy is None:
-        return name, pipeline, None
-    step = component(privacy, "privatizer")
-    for level in level_names(step):
-        if isinstance(step.get_params()[level], list):
-            raise ValueError(f"A fit takes one {level}. To compare several, run a study.")
-    return name, Pipeline([("privacy", step), *pipeline.steps]), step
+def _is_yes_or_no(y: Any, horizon: Any, reading: dict[str, Any], is_of_histories: bool) -> bool:
+    """Tell which kind of outcome is asked for, and refuse a horizon that does not suit it."""
+    if y is not None:
+        if is_outcome(y) and horizon is None:
+            raise ValueError("Give a table with y and a horizon, or a file.")
+        return horizon is None
+    if is_censored(reading):
+        if is_of_histories and horizon is None and "outcome" not in reading:
+            raise ValueError(
+                worded("A censored outcome needs {horizon}, in the unit of its times.")
+            )
+        return False
+    if horizon is not None and (is_of_histories or "outcome" in reading):
+        raise ValueError(
+            worded("{horizon} needs {time} and {event}. A yes-or-no {outcome} has no horizon.")
+        )
+    return is_of_histories or "outcome" in reading
 
 
-def _without_groups(X: Any, groups: Any) -> tuple[Any, Any]:
-    """Return the features and each row's patient, if `groups` names a column of the table."""
-    if not isinstance(groups, str):
-        return X, groups
-    X = as_frame(X)
-    if groups in X.index.names:
-        return X, X.index.get_level_values(groups)
-    (name,) = find_columns(X, [groups], "The table")
-    return X.drop(columns=name), X[name]
-
-
-def _ontologies(parents: Mapping[str, Any], X: pd.DataFrame) -> dict[Any, Any]:
-    names = features_named(X, list(parents)) or ()
-    return ontologies_by_column(dict(zip(names, parents.values(), strict=True)), X)
-
-
-def _choose_penalty(pipeline: Pipeline, cohort: Cohort, seed: int) -> list[str]:
-    """Set C by the cross-validated Brier score, if the model's grid has it, and say so.
-
-    With a column for each code, the usual penalty overfits.
-    """
-    model = inner_model(pipeline)
-    penalties = registered_grid(type(model)).get("C")
-    horizon = max(cohort.horizons)
-    n_events = cohort.outcome.event_by(min(cohort.horizons)).sum()
-    n_spared = cohort.outcome.followed_past(horizon).sum()
-    if not penalties or min(n_events, n_spared) < _PENALTY_LEAST_PATIENTS:
-        return []
-    path = next(name for name, part in pipeline.get_params().items() if part is model)
-    scorer = horizon_brier_scorer(horizon)
-    search = GridSearchCV(pipeline, {f"{path}__C": penalties}, scoring=scorer, refit=False)
-    y = cohort.outcome.y
-    try:
-        folds = list(SurvivalKFold(_PENALTY_FOLDS, random_state=seed).split(y, y, cohort.groups))
-        search.set_params(cv=folds, error_score="raise").fit(cohort.X, y)
-    except ValueError as error:  # With late entry, a fold's curve can break off.
-        return [f"It keeps the usual penalty, which may overfit the codes. In a fold: {error}"]
-    pipeline.set_params(**search.best_params_)
-    return [f"With a column for each code, cross-validation chose its penalty: C={model.C:g}."]
-
-
-def _described(
-    name: str, model: Pipeline, cohort: Cohort, n_patients: int, ratios: Ratios
-) -> list[str]:
+def _described(name: str, fitted: Fitted) -> list[str]:
     """Say what was fitted to whom, and what protects them."""
-    X = cohort.X
-    who = f"{n_patients} patients"
-    if n_patients < len(X):
-        who += f" in {len(X)} rows"
-    when = f"{time_list(cohort.horizons)} {provenance(X).time_unit}".rstrip()
-    lines = [f"Fitted {name} to {who}, for the risk of the event by {when}."]
+    model, cohort = fitted.model, fitted.cohort
+    who = "the patients"
+    if fitted.n_patients is not None:
+        who = f"{fitted.n_patients} patients"
+        if fitted.n_patients < len(cohort.X):
+            who += f" in {len(cohort.X)} rows"
+    what = "a yes-or-no outcome"
+    if not cohort.is_yes_or_no:
+        what = f"the event by {time_list(cohort.horizons)} {model.reading_['time_unit']}".rstrip()
+    lines = [f"Fitted {name} to {who}, for the risk of {what}."]
     if cohort.outcome.competing is not None:
         lines.append("That is its cumulative incidence, allowing for competing events.")
-    lines += ratios.lines
-    columns = listing(X, _MOST_NAMED) if X.shape[1] <= _MOST_NAMED else listing(X)
-    lines.append(textwrap.fill(f"It needs the columns {columns}.", 100))
-    lines.append(guarantee_text(model) if protectors(model) else "It has no privacy guarantee.")
-    return lines
+    protection = guarantee_text(model) if protectors(model) else "It has no privacy guarantee."
+    return [*lines, *fitted.lines, protection]
 
 
 def _save(
@@ -366,5 +272,4 @@ def _save(
     if foreign:
         trust = ",".join(foreign)
         lines.append(f"It holds others' types, so skgraph predict needs --trust {trust}")
-    lines.append(f"Wrote {out}. Its accuracy was not measured: skgraph study does that.")
     return lines

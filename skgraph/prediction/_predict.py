@@ -9,21 +9,32 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import get_tags
 
-from ..containers import list_columns
+from ..containers import HISTORIES, Histories, list_columns, n_known, takes
 from ..dictionary import DataDictionary, Entry, as_dictionary, entries_for
+from ..embedding import tally_of, tell_known
 from ..files import FilePath, inert_labels, is_path, require_replaceable, whole_file
 from ..storage import parts, protectors
-from ..survival import HorizonRisk, final_step, horizons_of, risks_of
 from ..utils import Note, argument, as_list, listing, tell
 from ._expected import Expected, expected_columns, require_unmoved
 from ._fit import FitResult
+from ._histories import (
+    are_for_histories,
+    code_table,
+    in_turn,
+    new_histories,
+    require_no_table,
+    without_other_columns,
+)
 from ._new_patients import read_patients
+from ._risks import flat_steps, risk_times, risks_for
 
 # What a row's note can say of a value.
 _MISSING = "missing"
 _UNKNOWN = "unknown to the model"
 _FAR = "far from the training values"
 _OUTSIDE = "outside the dictionary's range"
+# What names the risk at a label.
+_LABELLED = ["patient_id", "index_time"]
 
 
 def predict(
@@ -41,6 +52,8 @@ def predict(
     where: Mapping[str, Any] | None = None,
     hidden_rows: str | None = None,
     accept_shift: Iterable[str] = (),
+    labels: Any = None,
+    **reading: Any,
 ) -> pd.DataFrame:
     """Return each patient's risk, with the safeguards of ``skgraph predict``.
 
@@ -50,12 +63,16 @@ def predict(
     whose whole range has moved since training is refused. This is research software, not a medical
     device.
 
+    Histories are read as those of :func:`fit` were. Notes say what share of their events the model
+    knows, and name values that seem to be in another unit. A row without any event gets its risk
+    from age and sex, and a note.
+
     Parameters
     ----------
     model : FitResult or estimator
-        From :func:`fit` or :func:`load`. It is fitted, and ends in :class:`HorizonRisk` or
-        :class:`RiskCurve`.
-    X : DataFrame or path
+        From :func:`fit` or :func:`load`. It is fitted, and ends in :class:`HorizonRisk`,
+        :class:`RiskCurve` or a classifier of a yes-or-no outcome.
+    X : DataFrame, Histories or path
         The new patients. They need no outcome.
     patient_id : str, optional
         The column that labels the result. By default a DataFrame's index if that has a name; or
@@ -75,12 +92,17 @@ def predict(
         Keeps the rows with these values, as in :func:`read_table`.
     accept_shift : list of str, optional
         Columns whose values are right, although they lie apart from those of training.
+    labels : DataFrame or path, optional
+        For histories: give a risk at each ``patient_id`` and ``index_time`` of these.
+    **reading
+        For a file or folder of histories: as in :func:`embed`, such as ``patients``.
 
     Returns
     -------
     DataFrame
         ``risk`` and ``note``, in the order of the rows. A model of several times has a column for
-        each, such as ``risk_365``, in place of ``risk``.
+        each, such as ``risk_365``, in place of ``risk``. With labels, the index has ``patient_id``
+        and ``index_time``.
 
     Examples
     --------
@@ -93,29 +115,55 @@ def predict(
     ['', 'unknown to the model: stage']
     """
     path = None if out is None else Path(out)
-    require_replaceable((path, _holds_risks), inputs=[X, dictionary, codes])
+    require_replaceable((path, _holds_risks), inputs=[X, dictionary, codes, labels, reading])
     if path and path.suffix.lower() != ".csv":
         raise ValueError(f"{argument('out')} must end in .csv, got {path.name!r}.")
     model = fitted_model(model, "predict")
-    if not isinstance(final_step(model), HorizonRisk):
-        raise ValueError("The model does not end in HorizonRisk, so it gives no risk.")
+    times = risk_times(model)
     how = {"decimal": decimal, "sheet": sheet, "encoding": encoding, "hidden_rows": hidden_rows}
-    rows, ids, notes = patients_for(
-        model, X, patient_id, na_values, dictionary, codes, accept_shift, where=where, **how
-    )
-    n_repeats = int(ids[ids != ""].duplicated().sum()) if is_path(X) else 0
-    if n_repeats:
-        fact = f"{n_repeats} rows repeat an earlier row's {ids.name}. Each row gets its own risk."
-        tell(Note("repeats", fact, count=n_repeats))
-    # With nothing known of a patient, a risk would only be the cohort's.
-    risks = np.where(is_blank(rows)[:, None], np.nan, risks_of(model, rows).round(6))
-    times = horizons_of(model)
+    if are_for_histories(model, X, labels):
+        require_no_table(patient_id=patient_id, na_values=na_values, codes=codes, where=where)
+        how |= {"dictionary": dictionary}
+        reading |= {name: value for name, value in how.items() if value is not None}
+        risks, ids, notes = _of_histories(model, new_histories(model, X, labels, reading, predict))
+    else:
+        for name in reading:
+            raise ValueError(f"{argument(name)} does not apply to a model of a table.")
+        rows, ids, notes = patients_for(
+            model, X, patient_id, na_values, dictionary, codes, accept_shift, where=where, **how
+        )
+        count = int(ids[ids != ""].duplicated().sum()) if is_path(X) else 0
+        if count:
+            fact = f"{count} rows repeat an earlier row's {ids.name}. Each row gets its own risk."
+            tell(Note("repeats", fact, count=count))
+        # With nothing known of a patient, a risk would only be the cohort's.
+        risks = np.where(is_blank(rows)[:, None], np.nan, risks_for(model, rows))
     names = ["risk"] if len(times) == 1 else [f"risk_{time:.12g}" for time in times]
-    table = pd.DataFrame(risks, ids, names).assign(note=notes)
+    table = pd.DataFrame(risks.round(6), ids, names).assign(note=notes)
     if path:
         with whole_file(path) as file:
             file.write_bytes(risks_csv(table).encode())
     return table
+
+
+def _of_histories(model: Any, rows: Histories) -> tuple[np.ndarray, pd.Index, list[str]]:
+    """Return each row's risks, its label and a note."""
+    ids = pd.Index(rows.groups, name="patient_id")
+    if rows._is_labelled:
+        ids = pd.MultiIndex.from_arrays([ids, rows.patients["index_time"]])
+    notes = [f"{_MISSING}: every event" if count == 0 else "" for count in n_known(rows)]
+    return history_risks(model, rows), ids, notes
+
+
+def history_risks(model: Any, rows: Histories, risks: Any = risks_for) -> np.ndarray:
+    """Return the `risks` of a model for histories, and say how much of them it knows."""
+    tell_known(tally_of(rows))
+    if HISTORIES not in takes(model):
+        return risks(model, patients_for(model, code_table(model, rows))[0])
+    if hasattr(model, "reading_"):
+        rows = without_other_columns(rows)
+    *steps, last = flat_steps(model)
+    return np.vstack(in_turn(steps, rows, lambda X: risks(last, X), is_reused=True))
 
 
 def is_blank(rows: pd.DataFrame) -> np.ndarray:
@@ -169,6 +217,8 @@ def patients_for(
 
 def risks_csv(risks: pd.DataFrame) -> str:
     """Return what `predict` gave as CSV, in which no label is a formula to a spreadsheet."""
+    if risks.index.names == _LABELLED:
+        risks = risks.reset_index("index_time")
     labels = risks.index.to_flat_index()
     (name,) = inert_labels(pd.Index([labels.name or "row"]))
     return risks.set_axis(inert_labels(labels).rename(name)).to_csv(lineterminator="\n")
@@ -177,6 +227,8 @@ def risks_csv(risks: pd.DataFrame) -> str:
 def _holds_risks(path: Path) -> bool:
     """Tell whether a file is as `risks_csv` wrote it, with no column or note of the user's."""
     table = pd.read_csv(path, dtype=str, keep_default_na=False, index_col=0)
+    if [table.index.name, *table.columns[:1]] == _LABELLED:
+        table = table.drop(columns="index_time")
     if not re.fullmatch(r"(risk(_[^,]+)?,)+note", ",".join(table.columns)):
         return False
     notes = table["note"][table["note"] != ""]

@@ -84,7 +84,7 @@ def require_all_kept(screened: pd.DataFrame, given: pd.DataFrame, is_read: bool)
 
 
 def whole_guarantee(
-    model: Pipeline, X: pd.DataFrame, y: Any, level_chosen: str
+    model: Pipeline, X: pd.DataFrame | None, y: Any, level_chosen: str
 ) -> Guarantee | None:
     """Return a fitted model's guarantee, once a plugin's steps state theirs as a built-in does."""
     for step in protectors(model):

@@ -182,6 +182,7 @@ def dumps(estimator: Any, name: str, beside: bytes | None = None) -> tuple[bytes
         "format_version": FORMAT_VERSION,
         "versions": {name: version(name) for name in ("skgraph", "scikit-learn", "skops")},
         "takes": takes(estimator),
+        "predicts": hasattr(estimator, "predict"),
     }
     if beside is not None:
         header["beside"] = hashlib.sha256(beside).hexdigest()
@@ -192,6 +193,8 @@ def dumps(estimator: Any, name: str, beside: bytes | None = None) -> tuple[bytes
 def takes_histories(path: Path) -> bool:
     """Tell, without loading it, whether a file's model embeds histories. Raise if it has none."""
     header = _header(path.read_bytes(), path.name)
+    if header.get("predicts"):
+        return False
     return header["format"] == NPZ_FORMAT or HISTORIES in header.get("takes", ())
 
 

@@ -12,6 +12,7 @@ from sklearn.preprocessing import normalize
 from ...containers import RESULT, Histories
 from ...survival import transformed
 from ...utils import Seed, check_option
+from .._predict import fitted_model
 from ._shapley import by_size, fitted_steps, prediction, shapley
 
 # All these are rules of thumb, which trade detail for time and memory.
@@ -48,7 +49,7 @@ def explain_events(
 
     Parameters
     ----------
-    model : Pipeline
+    model : Pipeline or FitResult
         Fitted on histories. If it ends in an embedder, what changes is the cosine similarity to
         the patient's own vector. If it ends in a predictor, it is the prediction.
     history : Histories
@@ -81,7 +82,7 @@ def explain_events(
     ['kind', 'code', 'count', 'effect']
     """
     check_option("by", by, ("event", "code"))
-    steps = fitted_steps(model)
+    steps = fitted_steps(fitted_model(model, "explain_events"))
     known = _one(history, "history")
     predicts = hasattr(steps[-1], "predict")
     if predicts and toward is not None:

@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.utils import check_random_state
 
 from ...containers import (
+    HISTORIES,
     PATIENT,
     CohortGraph,
     Histories,
@@ -17,6 +18,7 @@ from ...containers import (
     code_matrix,
     is_frame,
     list_columns,
+    takes,
 )
 from ...dictionary import as_declared, entries_for, recorded_entries
 from ...utils import Seed, listing
@@ -136,7 +138,7 @@ def explain(
     model = fitted_model(model, "explain")
     steps = fitted_steps(model)
     rng = check_random_state(random_state)
-    if isinstance(patient, Histories):
+    if isinstance(patient, Histories) or takes(model) == (HISTORIES,):
         raise TypeError("explain takes a row of a table. For a history, use explain_events.")
     if np.ndim(patient) != 2 or len(patient) != 1:
         raise ValueError("patient must be a table of one row, such as X.iloc[[0]].")

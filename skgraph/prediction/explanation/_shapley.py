@@ -1,6 +1,5 @@
 """Shapley values by Captum's sampling, and the one number of a model that they share out."""
 
-import copy
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -8,15 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
-from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from ...containers import is_search, traits
+from ...containers import traits
 from ...guarantees import PrivacyWarning
-from ...survival import HorizonRisk, RiskCurve, parts_of, steps_of, transformed
+from ...survival import parts_of, transformed
 from ...utils import Seed, check_count, import_extra
+from .._risks import flat_steps
 
 # From (whether each part is present, the game) for some rows, to a value for each row.
 Game = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -62,7 +60,7 @@ def by_size(table: pd.DataFrame) -> pd.DataFrame:
 def fitted_steps(model: Any) -> list[Any]:
     """Return the steps of a model that gives one patient the same output each time."""
     check_is_fitted(model)
-    steps = _flat(model)
+    steps = flat_steps(model)
     for step in parts_of(steps, frozen=True):
         if hasattr(step, "transform") and traits(step).non_deterministic:
             raise ValueError(
@@ -70,22 +68,6 @@ def fitted_steps(model: Any) -> list[Any]:
                 "Explain the steps after it, as model[1:], on a row that it has noised."
             )
     return steps
-
-
-def _flat(model: Any) -> list[Any]:
-    if isinstance(model, FrozenEstimator):
-        return _flat(model.estimator)
-    if is_search(model):
-        return _flat(model.best_estimator_)
-    if isinstance(model, Pipeline):
-        return [inner for step in steps_of(model) for inner in _flat(step)]
-    # Around a classifier, a RiskCurve has a pipeline for each time.
-    if not isinstance(model, HorizonRisk) or isinstance(model, RiskCurve):
-        return [model]
-    *before, last = _flat(model.estimator_)
-    risk = copy.copy(model)
-    risk.estimator_ = last
-    return [*before, risk]
 
 
 def prediction(steps: list[Any], X: Any) -> np.ndarray:

@@ -37,7 +37,8 @@ class Validation(Report):
         By ``horizon`` and ``measure``, an ``estimate`` with a 95% interval from ``lower`` to
         ``upper``. The measures are ``auc``, Harrell's ``concordance`` over all follow-up,
         ``brier``, the ``observed`` and ``expected`` risk, ``observed_expected`` and the
-        calibration ``slope``.
+        calibration ``slope``. For a yes-or-no outcome there is no concordance, and no table has a
+        ``horizon``.
     calibration : DataFrame
         The ``predicted`` and ``observed`` risk in up to ten groups.
     net_benefit : DataFrame
@@ -49,7 +50,8 @@ class Validation(Report):
     notes : list of str
     about : dict
         The counts of ``patients`` and ``rows``, the model's ``guarantee``, the ``cautions`` among
-        the notes, and ``is_training`` if these are known to be the model's training patients.
+        the notes, and ``is_training`` if these are known to be, or to include, the model's training
+        patients. ``events`` counts patients by horizon, which is None for a yes-or-no outcome.
 
     Examples
     --------
@@ -73,7 +75,7 @@ class Validation(Report):
         """Draw the observed against the predicted risk, by default at the last horizon."""
         from ...reporting import axes, draw_calibration, figure_of
 
-        rows = _at_horizon(self.calibration, horizon)
+        rows = self._at("calibration", horizon)
         ax = axes(ax)
         draw_calibration(ax, rows["predicted"], rows["observed"], rows["lower"], rows["upper"])
         return figure_of(ax)
@@ -82,7 +84,7 @@ class Validation(Report):
         """Draw the decision curve, by default at the last horizon."""
         from ...reporting import BLUE, GREY, PERCENT, axes, figure_of
 
-        rows = _at_horizon(self.net_benefit, horizon)
+        rows = self._at("net_benefit", horizon)
         ax = axes(ax)
         ax.plot(rows["threshold"], rows["model"], color=BLUE, label="treat by the model")
         ax.plot(rows["threshold"], rows["treat_all"], "--", color=GREY, label="treat all")
@@ -96,9 +98,21 @@ class Validation(Report):
         ax.legend(frameon=False, fontsize="small")
         return figure_of(ax)
 
-    def verdicts(self, horizon: float) -> list[str]:
-        """Say in words how the model did at one horizon."""
-        scores = self.scores.loc[horizon]
+    def _at(self, name: str, horizon: float | None) -> pd.DataFrame:
+        """Return one horizon's rows of a table, by default the last one's."""
+        table = getattr(self, name)
+        horizons = list(self.about["events"])
+        if horizon is None:
+            horizon = horizons[-1]
+        if horizon not in horizons:
+            raise ValueError(f"The model was not scored at the horizon {horizon!r}.")
+        if horizon is None:
+            return table
+        return table.loc[horizon] if name == "scores" else table[table["horizon"] == horizon]
+
+    def verdicts(self, horizon: float | None = None) -> list[str]:
+        """Say in words how the model did, by default at the last horizon."""
+        scores = self._at("scores", horizon)
         auc = scores.loc["auc"]
         estimates = scores["estimate"]
         units = "patients" if self.about["rows"] == self.about["patients"] else "rows"
@@ -141,15 +155,17 @@ class Validation(Report):
             about = upgrade_validation(stored.record, tables, page)
             # JSON has only text for keys.
             for name in ("events", "censored"):
-                about[name] = {float(horizon): count for horizon, count in about[name].items()}
-            tables["scores"] = tables["scores"].set_index(["horizon", "measure"])
+                counts = about[name].items()
+                about[name] = {None if key == "null" else float(key): n for key, n in counts}
+            tables["scores"] = with_measures(tables["scores"])
             # Empty text can be a category.
             tables["subgroups"] = tables["subgroups"].fillna({"value": ""})
             return cls(**tables, notes=stored.record["notes"], about=about)
 
     def _page(self) -> str:
-        titles = list(_TITLES.values())
-        return render(Path(__file__).with_name("report.html"), result=self, titles=titles)
+        titles = [_TITLES[name] for name in self._at("scores", None).index]
+        page = Path(__file__).with_name("report.html")
+        return render(page, result=self, titles=titles, at=self._at)
 
     def __repr__(self) -> str:
         who = f"{self.about['patients']} patients"
@@ -157,10 +173,10 @@ class Validation(Report):
             who += f" with {self.about['rows']} rows"
         paragraphs = []
         for horizon, n_events in self.about["events"].items():
-            when = f"{horizon:g} {self.about['time_unit']}".rstrip()
-            table = self.scores.loc[horizon].rename(_TITLES).rename_axis(None)
+            when = "" if horizon is None else f" by {horizon:g} {self.about['time_unit']}".rstrip()
+            table = self._at("scores", horizon).rename(_TITLES).rename_axis(None)
             paragraphs += [
-                f"Of {who}, {n_events} had the event by {when}.",
+                f"Of {who}, {n_events} had the event{when}.",
                 table.to_string(float_format="%.3f"),
                 "\n".join(self.verdicts(horizon)),
             ]
@@ -168,13 +184,9 @@ class Validation(Report):
         return "\n\n".join([*paragraphs, self.about["guarantee"]])
 
 
-def _at_horizon(table: pd.DataFrame, horizon: float | None) -> pd.DataFrame:
-    if horizon is None:
-        horizon = table["horizon"].max()
-    rows = table[table["horizon"] == horizon]
-    if rows.empty:
-        raise ValueError(f"The model was not scored at the horizon {horizon!r}.")
-    return rows
+def with_measures(scores: pd.DataFrame) -> pd.DataFrame:
+    """Index the scores by any horizon, and by their measure."""
+    return scores.set_index([name for name in ("horizon", "measure") if name in scores])
 
 
 def _against_one(score: pd.Series, *, below: str, above: str, neither: str) -> str:

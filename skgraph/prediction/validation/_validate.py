@@ -1,62 +1,45 @@
 """From a fitted model and another cohort to a validation."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_classifier
 
-from ...cohort import features_named, require_file, subgroup_members
-from ...containers import is_frame
-from ...dictionary import (
-    DataDictionary,
-    flat_values,
-    require_settled_features,
-    require_settled_outcome,
-    with_real_values,
-)
-from ...files import FilePath, is_path
+from ...cohort import NO_HORIZON
+from ...dictionary import DataDictionary
+from ...files import FilePath
 from ...reporting import kept
 from ...storage import guarantee_text
 from ...survival import (
     LEAST_EVENTS,
     HorizonRisk,
-    Outcome,
     Scored,
     as_horizons,
     calibration,
     final_step,
-    horizons_of,
     n_patients,
     net_benefit,
-    risks_of,
     scorecard,
     survival_risks,
     time_list,
 )
-from ...utils import Note, listing, tell
-from .._expected import expected_columns
-from .._predict import fitted_model, is_blank, patients_for
-from .._training_table import are_training_patients
-from ._cohort import differences, of_table, patients_of, read_new, require_same_outcome
-from ._result import FOLDER, Validation
+from ...utils import Note, listing, tell, worded
+from .._histories import are_for_histories, require_no_table
+from .._predict import fitted_model
+from .._risks import risk_times, risks_for
+from ._cohort import ForTable, Members, scored_table
+from ._histories import scored_histories
+from ._result import FOLDER, Validation, with_measures
 
 # The usual rule of thumb for the size of a validation.
 _ENOUGH_EVENTS = 100
-# The arguments for reading a file that a DataFrame takes too.
-_ALSO_FOR_TABLES = ("where", "na_values", "real_values")
-_TRAINING = Note(
-    "training patients",
-    "These are the training patients, on whom the model was fitted. So the figures flatter it, and "
-    "are no validation.",
-    "Give another cohort, or cross-validate on this one with a study.",
-    grave=True,
-)
 
-# The rows of each column and value.
-Members = dict[tuple[str, str], np.ndarray]
+# By horizon, which is None for a yes-or-no outcome.
+Cohorts = dict[float | None, Scored]
 
 
 def validate(
@@ -71,6 +54,7 @@ def validate(
     random_state: int = 0,
     groups: Any = None,
     accept_shift: Iterable[str] = (),
+    labels: Any = None,
     **reading: Any,
 ) -> Validation:
     """Score a fitted model on other patients, as ``skgraph validate`` does.
@@ -81,16 +65,21 @@ def validate(
     Parameters
     ----------
     model : FitResult or estimator
-        Fitted. It ends in :class:`HorizonRisk` or :class:`RiskCurve`, or is a survival model.
-    X : DataFrame or path
-        The new patients, whose columns are found as by :func:`predict`; or a file that also has
-        their outcome.
-    y : structured array, optional
-        Their outcome, beside a DataFrame. It must mean what it did in training, in the same unit.
+        Fitted. It ends in :class:`HorizonRisk` or :class:`RiskCurve`, or is a survival model, or a
+        classifier of a yes-or-no outcome.
+    X : DataFrame, Histories or path
+        The new patients, who are read as by :func:`predict`; a file also has their outcome. Of
+        histories with a ``split``, only "held_out" is scored, unless the model is known not to have
+        learnt from the others.
+    y : array, optional
+        Their outcome, from :func:`make_outcome` or as 1 or 0. It must mean what it did in training,
+        in the same unit.
     horizon : float or list of float, optional
-        By default every time for which the model predicts. A bare survival model needs it.
+        By default every time for which the model predicts. A bare survival model needs it, and so
+        does a classifier that is scored on a censored outcome.
     subgroups : list of column names, optional
-        Features to score apart by. By default up to six, as in :func:`privacy_study`.
+        Features to score apart by. By default up to six, as in :func:`privacy_study`. For
+        histories, columns of the labels or the patients; by default sex and age.
     dictionary : DataDictionary or path, optional
         For patients who are coded in another way.
     out : path, optional
@@ -103,9 +92,12 @@ def validate(
         as ``patient_id``. Counts are of patients, and the intervals come from drawing patients.
     accept_shift : list of str, optional
         As in :func:`predict`.
+    labels : DataFrame or path, optional
+        For histories: the rows to score, with their outcome, as for :meth:`Histories.at`.
     **reading
         For a file: the arguments of :func:`read_table` that find the outcome and choose the rows.
-        ``where``, ``na_values`` and ``real_values`` also apply to a DataFrame.
+        ``where``, ``na_values`` and ``real_values`` also apply to a DataFrame. For histories: as in
+        :func:`fit`, whose own are the default.
 
     Returns
     -------
@@ -124,81 +116,57 @@ def validate(
     model = fitted_model(model, "validate")
     times, asked = _times(model, horizon)
     if out is not None:
-        FOLDER.prepare(out, inputs=[X, dictionary, reading])
-    is_file = is_path(X)
-    if is_file == (y is not None):
-        raise ValueError("Give a table with y, or a file without y. make_outcome builds a y.")
+        FOLDER.prepare(out, inputs=[X, dictionary, labels, reading])
     notes: list[Note] = []
-    training = getattr(model, "reading_", {})
-    if "real_values" in training:
-        reading["real_values"] = training["real_values"] + flat_values(reading.get("real_values"))
+    risks = functools.partial(_risks, times=times)
     with kept(notes):
-        if is_file:
-            if groups is not None:
-                reading["groups"] = groups
-            X, y, groups = read_new(model, Path(X), asked[-1], dictionary, subgroups, reading)
+        if are_for_histories(model, X, labels):
+            require_no_table(groups=groups, accept_shift=accept_shift)
+            if dictionary is not None:
+                reading["dictionary"] = dictionary
+            new = scored_histories(model, X, y, labels, subgroups, reading, risks, validate)
         else:
-            X, y, groups = of_table(X, y, groups, reading.get("where"), dictionary)
-            require_file([key for key in reading if key not in _ALSO_FOR_TABLES], validate)
-            X = with_real_values(X, flat_values(reading.get("real_values")))
-            require_settled_outcome(X, y.time, ~y.ended)
-        outcome = Outcome.of(y)
-        patients = patients_of(X, groups)
-        require_same_outcome(model, X, outcome, reading)
-        # Subgroups may be named among columns that the model does not read.
-        given = X
-        changes = pd.DataFrame()
-        is_known = np.ones(len(outcome), bool)
-        if is_frame(X) and hasattr(model, "feature_names_in_"):
-            markers = flat_values(reading.get("na_values"))
-            X = patients_for(model, X, None, markers, dictionary, accept_shift=accept_shift)[0]
-            if not is_file:
-                X.attrs = given.attrs  # They hold its real values.
-                require_settled_features(X)
-            is_known = ~is_blank(X)
-            changes = differences(X[is_known], expected_columns(model), training)
-        is_training = are_training_patients(model, X, outcome)
-        if is_training:
-            tell(_TRAINING)
-        if not is_known.all():
-            count = int((~is_known).sum())
-            fact = f"Left out {count} patients of whom nothing is known."
-            tell(Note("no features", fact, count=count))
-            given, X = given[is_known], X[is_known]
-            outcome, patients = outcome[is_known], patients[is_known]
-        last = final_step(model)
-        if isinstance(last, HorizonRisk):
-            risks = risks_of(model, X)
-        else:
-            risks = survival_risks(model, X, times)
-        cohorts = [Scored(outcome, risks[:, times.index(time)], time, patients) for time in asked]
-        tell(*_doubts(last, cohorts))
-        members = _members(given, X, subgroups)
+            how = ForTable(asked[-1], dictionary, groups, accept_shift)
+            new = scored_table(model, X, y, how, subgroups, reading, risks, validate)
+        outcome, patients = new.outcome, new.patients
+        tell(*_other_kind(times, asked, new.is_yes_or_no))
+        cohorts: Cohorts = {}
+        for time in asked:
+            risk = new.risks[:, times.index(time) if len(times) > 1 else 0]
+            if new.is_yes_or_no:
+                cohorts[None] = Scored(outcome, risk, NO_HORIZON, patients)
+            else:
+                cohorts[time] = Scored(outcome, risk, time, patients)
+        tell(*_doubts(final_step(model), cohorts))
         if subgroups is not None:
-            tell(*_small_subgroups(cohorts[-1], members))
+            tell(*_small_subgroups([*cohorts.values()][-1], new.members))
+    events, censored = {}, {}
+    for time, cohort in cohorts.items():
+        events[time] = n_patients(patients[outcome.event_by(cohort.horizon)])
+        censored[time] = n_patients(patients[outcome.censored_before(cohort.horizon)])
     about = {
         "patients": n_patients(patients),
         "rows": len(patients),
-        "events": {time: n_patients(patients[outcome.event_by(time)]) for time in asked},
-        "censored": {time: n_patients(patients[outcome.censored_before(time)]) for time in asked},
+        "events": events,
+        "censored": censored,
         "has_competing": outcome.competing is not None,
-        "is_training": is_training,
-        "time_unit": training.get("time_unit", ""),
+        "is_training": new.is_training,
+        "time_unit": getattr(model, "reading_", {}).get("time_unit", ""),
         "guarantee": guarantee_text(model),
         "cautions": [note.sentence for note in notes if note.grave],
     }
-    tables = _tables(cohorts, members, np.random.default_rng(random_state))
+    tables = _tables(cohorts, new.members, np.random.default_rng(random_state))
     said = [note.sentence for note in notes]
-    result = Validation(**tables, differences=changes, notes=said, about=about)
+    result = Validation(**tables, differences=new.differences, notes=said, about=about)
     if out is not None:
         result.write(out)
     return result
 
 
-def _tables(cohorts: list[Scored], members: Members, rng: np.random.Generator) -> dict[str, Any]:
+def _tables(cohorts: Cohorts, members: Members, rng: np.random.Generator) -> dict[str, Any]:
     """Return the tables of a `Validation`, each with the rows of every horizon."""
     parts = defaultdict(list)
-    for cohort in cohorts:
+    for time, cohort in cohorts.items():
         found = {
             "scores": scorecard(cohort, rng).reset_index(),
             "calibration": calibration(cohort, rng),
@@ -206,51 +174,81 @@ def _tables(cohorts: list[Scored], members: Members, rng: np.random.Generator) -
             "subgroups": _by_subgroup(cohort, members, rng),
         }
         for name, table in found.items():
-            parts[name].append(table.assign(horizon=cohort.horizon))
+            if time is not None:
+                table = table.assign(horizon=time)
+            elif "measure" in table:
+                # Without times it is the AUC again.
+                table = table[table["measure"] != "concordance"]
+            parts[name].append(table)
     tables = {name: pd.concat(part, ignore_index=True) for name, part in parts.items()}
-    tables["scores"] = tables["scores"].set_index(["horizon", "measure"])
+    tables["scores"] = with_measures(tables["scores"])
     return tables
 
 
-def _times(model: Any, horizon: Any) -> tuple[list[float], list[float]]:
-    """Return the times of the model's risks, and those to score."""
+def _times(model: Any, horizon: Any) -> tuple[list[Any], list[Any]]:
+    """Return the times of the model's risks, and those to score. None is a classifier's."""
     asked = None if horizon is None else as_horizons(horizon)
-    last = final_step(model)
-    if not isinstance(last, HorizonRisk):
-        if asked is None or not hasattr(last, "predict_survival_function"):
+    if _is_bare(model):
+        if asked is None:
             raise ValueError(
                 "The model must end in HorizonRisk, or be a survival model with a horizon."
             )
         return asked, asked
-    times = horizons_of(model)
+    times = risk_times(model)
     if asked is None:
         return times, times
-    if not set(asked) <= set(times):
+    if times == [None] and len(asked) > 1:
+        raise ValueError("A model of a yes-or-no outcome gives one risk, so give one horizon.")
+    if times != [None] and not set(asked) <= set(times):
         raise ValueError(
             f"The model predicts the risk by {time_list(times)}, not by {time_list(asked)}."
         )
     return times, asked
 
 
-def _members(given: Any, X: Any, subgroups: Any) -> Members:
-    if not is_frame(X):
-        return {}
-    table = X if subgroups is None else pd.DataFrame(given)
-    return subgroup_members(table, features_named(table, subgroups), list(X))
+def _is_bare(model: Any) -> bool:
+    """Tell whether it is a survival model without HorizonRisk around it."""
+    last = final_step(model)
+    if isinstance(last, HorizonRisk) or is_classifier(last):
+        return False
+    return hasattr(last, "predict_survival_function")
 
 
-def _doubts(last: Any, cohorts: list[Scored]) -> Iterator[Note]:
-    outcome = cohorts[0].y
-    for cohort in cohorts:
-        time = cohort.horizon
-        outcome.check_horizon(time)
-        n_events = n_patients(cohort.patients[outcome.event_by(time)])
-        count = min(n_events, n_patients(cohort.patients[outcome.controls(time)]))
+def _risks(model: Any, X: Any, times: list[Any]) -> np.ndarray:
+    return survival_risks(model, X, times) if _is_bare(model) else risks_for(model, X)
+
+
+def _other_kind(times: list[Any], asked: list[Any], is_yes_or_no: bool) -> Iterator[Note]:
+    """Refuse, or tell of, an outcome of another kind than the model's."""
+    if times == [None]:
+        if is_yes_or_no and asked != times:
+            raise ValueError(worded("A yes-or-no outcome has no time, so leave out {horizon}."))
+        if not is_yes_or_no and asked == times:
+            raise ValueError(
+                worded("Give the {horizon} that the model's yes-or-no outcome stood for.")
+            )
+    elif is_yes_or_no:
+        if len(asked) > 1:
+            raise ValueError(worded("Give the one {horizon} that this yes-or-no outcome is for."))
+        fact = (
+            f"The model gives the risk by {asked[0]:g}. These figures hold only if the outcome "
+            "says who had the event by then, and no patient was lost before."
+        )
+        yield Note("other outcome", fact, grave=True)
+
+
+def _doubts(last: Any, cohorts: Cohorts) -> Iterator[Note]:
+    for time, cohort in cohorts.items():
+        outcome = cohort.y
+        outcome.check_horizon(cohort.horizon)
+        n_events = n_patients(cohort.patients[outcome.event_by(cohort.horizon)])
+        count = min(n_events, n_patients(cohort.patients[outcome.controls(cohort.horizon)]))
         if count < _ENOUGH_EVENTS:
+            only = "Only" if time is None else f"By {time:g}, only"
             what = "had the event" if count == n_events else "were known to be free of the event"
             fact = (
-                f"By {time:g}, only {count} patients {what}. A validation usually needs "
-                f"{_ENOUGH_EVENTS}, so heed the intervals."
+                f"{only} {count} patients {what}. A validation usually needs {_ENOUGH_EVENTS}, so "
+                "heed the intervals."
             )
             yield Note("few events", fact, count=count, grave=True)
     if isinstance(last, HorizonRisk) and not last._has_competing and outcome.other.any():

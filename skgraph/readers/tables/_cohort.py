@@ -63,7 +63,7 @@ def cohort_of(
         used = _merged(used, rules, key, has_features=bool(columns))
         others = [name for name in ids if name != key]
         if rules.by_cell and patient_id == "auto" and others:
-            require_single_rows(cells.on(used.index), outcome.timing, others)
+            require_single_rows(cells.on(used.index), outcome.ending, others)
 
     events, times, entry = outcome.read(used, rules)
     if intervals:
@@ -151,7 +151,7 @@ def _table(
 
 
 def _time_unit(rules: Rules, outcome: FollowUp) -> str:
-    entry = rules.declared.get(outcome.timing[-1])
+    entry = rules.declared.get(outcome.timing[-1]) if outcome.timing else None
     if entry is None:
         return ""
     return "days" if entry.type == "date" else entry.unit
@@ -162,7 +162,7 @@ def _identifiers(rules: Rules, outcome: FollowUp, listed: list[str]) -> list[str
     cells = rules.cells
     asked_for = {outcome.event, *rules.as_text, *listed, *rules.domains}
     if not rules.by_cell:
-        return [name for name in identifier_columns(cells, outcome.timing) if name not in asked_for]
+        return [name for name in identifier_columns(cells, outcome.ending) if name not in asked_for]
     declared = [name for name, entry in rules.declared.items() if entry.type == "identifier"]
     named = [name for name in identifiers_by_name(cells) if name not in rules.declared]
     # Whoever groups by the dictionary's key wants no other in its place.

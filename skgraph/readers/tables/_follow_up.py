@@ -44,7 +44,10 @@ def named_entry(entry: str | None) -> str | None:
 
 
 class FollowUp(NamedTuple):
-    """The columns of the outcome, and how to read them: a status, and a time or some dates."""
+    """The columns of the outcome, and how to read them: a status, and a time or some dates.
+
+    With a status alone, the outcome is yes or no.
+    """
 
     event: str
     time: str | None
@@ -89,8 +92,13 @@ class FollowUp(NamedTuple):
         return [name for name in (self.time, self.start, *self.ends) if name is not None]
 
     @property
+    def ending(self) -> list[str]:
+        """Those, or else the status: the columns in which one patient's rows agree."""
+        return self.timing or [self.event]
+
+    @property
     def instants(self) -> list[str]:
-        """Those, and any column of late entry."""
+        """The columns of the time, and any of late entry."""
         return [*self.timing, self.entry] if self.entry else self.timing
 
     @property
@@ -135,6 +143,9 @@ class FollowUp(NamedTuple):
             )
             events = self._statuses(cells, rules)
             return read_durations(cells, rules, events, self.time, self.entry, remedy)
+        if not self.timing:
+            # Everyone counts as followed, for one unit of time.
+            return self._statuses(cells, rules), pd.Series(1.0, cells.index), None
         texts = [name for name in self.instants if cells[name].dtype.kind != "M"]
         written = cells[self.instants].astype(dict.fromkeys(texts, "category"))
         written.attrs["file"] = rules.cells.file

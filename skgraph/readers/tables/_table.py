@@ -29,7 +29,7 @@ def _prepare(
     absent = [name for name in needed if name not in options]
     if horizon is None:
         absent.append("horizon")
-    if absent:
+    if absent and "outcome" not in options:
         how: Any = {name: options.get(name) for name in ("sheet", "encoding")}
         columns = filter(None, open_table(path, whole=False, **how).header().names)
         message = (
@@ -47,7 +47,7 @@ def _prepare(
             options["categorical"] = [*as_list(options.get("categorical", ())), groups]
         elif not options.get("features"):
             raise ValueError(worded("With {dictionary} and {groups}, list the {features}."))
-    source = f"{path.name}; the event is given by {options['event']!r}."
+    source = f"{path.name}; the event is given by {options.get('outcome') or options['event']!r}."
     for key, what in {"event_values": "The event", "competing_values": "A competing event"}.items():
         values = [] if options.get(key) is None else as_list(options[key])
         if any(str(value) for value in values):
@@ -62,7 +62,7 @@ def read_table(
     path: FilePath,
     *,
     time: str | None = None,
-    event: str,
+    event: str | None = None,
     start: str | None = None,
     end: str | Iterable[str] | None = None,
     features: Iterable[str] | None = None,
@@ -83,6 +83,7 @@ def read_table(
     where: Where | None = None,
     real_values: Values = (),
     hidden_rows: str | None = None,
+    outcome: str | None = None,
 ) -> tuple[pd.DataFrame, np.ndarray]:
     r"""Read a file with one row for each patient.
 
@@ -159,13 +160,16 @@ def read_table(
         until it is listed here or in `na_values`, which take the same forms.
     hidden_rows : {"keep", "drop"}, optional
         Whether the rows that a workbook hides count. Needed if it hides any.
+    outcome : str, optional
+        In place of `time` and `event`, the column of a yes-or-no outcome. It is read as a status.
 
     Returns
     -------
     X : DataFrame
         Floats, text, lists and a dictionary's ordered categories, with NaN for missing.
     y : structured array
-        ``event`` and ``time``; and if they were asked for, ``competing`` and ``entry``.
+        ``event`` and ``time``; and if they were asked for, ``competing`` and ``entry``. For an
+        `outcome` it is a plain array of 1 and 0.
 
     Examples
     --------
@@ -178,20 +182,29 @@ def read_table(
     >>> X["Age"].to_dict(), y.tolist()
     ({'A': 61.5, 'B': 48.0}, [(True, 420.0), (False, 900.0)])
     """
-    outcome = FollowUp.named(event, time, start, end, entry, event_values, competing_values)
-    outcome = outcome._replace(dayfirst=dayfirst)
+    if outcome is None:
+        if event is None:
+            raise TypeError("read_table needs an event, or else a yes-or-no outcome.")
+        named = FollowUp.named(event, time, start, end, entry, event_values, competing_values)
+        named = named._replace(dayfirst=dayfirst)
+    elif any(given is not None for given in (time, event, start, end, entry, competing_values)):
+        raise ValueError(worded("Give a yes-or-no {outcome}, or {event} with its time, not both."))
+    else:
+        values = None if event_values is None else as_list(event_values)
+        named = FollowUp(outcome, None, event_values=values)
     reading = {"sheet": sheet, "encoding": encoding, "decimal": decimal, "hidden_rows": hidden_rows}
     dictionary = as_dictionary(dictionary)
     labelled = domains if dictionary is None and isinstance(domains, DataDictionary) else dictionary
-    cells = chosen_rows(_cells_with(path, outcome.columns, **reading), where, labelled)
+    cells = chosen_rows(_cells_with(path, named.columns, **reading), where, labelled)
     typing = categorical, numeric, na_values, decimal, lists
     rules = Rules(cells, dictionary, domains, *typing, real_values=real_values, where=where)
     # In that standard, 1 means censored.
     if plain(event) == "cnsr" and set(map(plain, ADTTE)) <= set(map(plain, cells)):
-        outcome = outcome._replace(competing_values=outcome.competing_values or [])
+        named = named._replace(competing_values=named.competing_values or [])
         if event_values is None:
-            outcome = outcome._replace(event_values=[0])
-    return cohort_of(rules, outcome, features, patient_id)
+            named = named._replace(event_values=[0])
+    X, y = cohort_of(rules, named, features, patient_id)
+    return X, y if outcome is None else y["event"].astype(int)
 
 
 def _cells_with(path: FilePath, names: list[str], **reading: Any) -> Cells:

@@ -1,0 +1,272 @@
+"""Fitting to histories: their rows and outcome, the embedder, and the model on its vectors."""
+
+import copy
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from ..cohort import (
+    Cohort,
+    component,
+    outcome_options,
+    pinned_options,
+    tell_few_events,
+    to_remember,
+    with_given_outcome,
+    with_outcome,
+)
+from ..containers import (
+    HISTORIES,
+    NUMBERS,
+    Histories,
+    gives,
+    latest_rows,
+    require_one_row_each,
+    takes,
+    traits,
+)
+from ..dictionary import as_dictionary
+from ..embedding import chosen_parts, tally_of, tell_known, training_part, untrained
+from ..files import is_path
+from ..graphs import as_bits, share_seen
+from ..guarantees import is_drafted
+from ..registry import name_of
+from ..reporting import kept
+from ..storage import guarantee_text, load, parts
+from ..survival import only_to_predict, steps_of
+from ..utils import Note, argument, tell, worded
+from ._fit_table import ForTable, fit_table
+from ._histories import (
+    histories_in,
+    in_turn,
+    patient_marks,
+    require_no_table,
+    seen_by,
+    without_other_columns,
+)
+from ._plan import Fitted, Plan
+from ._protection import is_noised, whole_guarantee
+from ._risks import flat_steps
+
+# Values of C. A vector of length one has small numbers, so it needs far less penalty than a table.
+_PENALTIES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
+
+
+def fit_histories(
+    plan: Plan,
+    embedder: "Embedder | None",
+    source: Any,
+    y: Any,
+    labels: Any,
+    asked: ForTable,
+    options: dict[str, Any],
+    caller: Any,
+) -> Fitted:
+    """Fit to the vectors of histories, or without an `embedder` to the table of their codes."""
+    if asked.dictionary is not None:
+        options = options | {"dictionary": asked.dictionary}
+        asked = asked._replace(dictionary=None)
+    require_no_table(groups=asked.groups)
+    if embedder:
+        require_no_table(**asked._asdict())
+        embedder.check(plan)
+    rows, y, remembered = _read(source, y, labels, options, is_noised(plan.protector), caller)
+    if embedder:
+        fitted = _fit_vectors(plan, embedder, rows, y)
+    else:
+        table = rows.to_table().reset_index(drop=True)
+        fitted = fit_table(plan, table, y, asked._replace(groups=rows.groups), {}, None)
+    fitted.model.reading_ |= remembered
+    if plan.protector is None:
+        fitted.model.reading_["seen"] = [as_bits([patient_marks(rows)])]
+    return fitted
+
+
+def _read(
+    source: Any, y: Any, labels: Any, options: dict[str, Any], is_private: bool, caller: Any
+) -> tuple[Histories, Any, dict[str, Any]]:
+    """Return the rows to learn from, their outcome, and what the model keeps of their reading."""
+    of_outcome, of_reader = outcome_options(options)
+    remembered: dict[str, Any] = {"histories": None, "outcome": of_outcome}
+    if is_path(source):
+        remembered["histories"] = to_remember(Path(source), of_reader, labels is not None)
+    if is_private:
+        rows = _read_privately(source, labels, of_reader, caller)
+    else:
+        rows = histories_in(source, labels, of_reader, caller)
+    if y is None:
+        rows, y, _ = with_outcome(rows, of_outcome, is_private=is_private)
+    else:
+        rows, y, _ = with_given_outcome(rows, y, of_outcome)
+    is_used = np.isin(rows.groups, training_part(rows).groups)
+    if not is_used.any():
+        raise ValueError("Every patient is of the split tuning or held_out, so none can train.")
+    if not is_used.all():
+        count = len(set(rows.groups[~is_used]))
+        fact = f"Left out the {count} patients of the splits tuning and held_out."
+        advice = "To learn from them too, give the labels a column split that says train."
+        tell(Note("held out", fact, advice, count=count))
+        rows, y = rows[is_used], y[is_used]
+    tally = tally_of(rows)
+    tell_known(tally)
+    if not tally["known"]:
+        raise ValueError("No patient has an event by their index_time to learn from.")
+    remembered["time_unit"] = "days" if "end" in of_outcome else ""
+    return without_other_columns(rows), y, remembered
+
+
+def _read_privately(source: Any, labels: Any, options: dict[str, Any], caller: Any) -> Histories:
+    """Read histories so that no patient's cell settles how another's number or text is read."""
+    if is_drafted(as_dictionary(options.get("dictionary"))):
+        raise ValueError(
+            "The dictionary comes from the data, and the model would keep it. Make its rows "
+            "public, and then clear their cell under source."
+        )
+    pinned = pinned_options(Path(source), options) if is_path(source) else {}
+    notes: list[Note] = []
+    with kept(notes):
+        rows = histories_in(source, labels, pinned | options, caller)
+    for note in notes:
+        if note.kind == "values left out":
+            raise ValueError(
+                "A fault in some values cost every patient's. Under differential privacy one "
+                "patient's row must not change another's, so correct it."
+            )
+        if note.kind == "values as text" and "decimal" in pinned:
+            raise ValueError(
+                "Some values are no number with a decimal point. Under differential privacy the "
+                f"data must not choose the decimal mark, so give it in {argument('decimal')}."
+            )
+    return rows
+
+
+class Embedder(NamedTuple):
+    """The steps from histories to vectors, and whether they were given fitted."""
+
+    name: str
+    steps: Any
+    is_frozen: bool
+
+    @classmethod
+    def of(cls, given: Any, trusted: Any, epochs: Any, seed: int, verbose: int) -> "Embedder":
+        """Open a file, take a fitted model as it is, or set up one to train."""
+        name = "the given embedder"
+        if _names_file(given):
+            name, given = Path(given).name, load(given, trusted=trusted)
+        is_frozen = _is_fitted(given)
+        if is_frozen:
+            steps = make_pipeline(*flat_steps(copy.deepcopy(given)))
+        elif given is not None and HISTORIES in takes(component(given, "model")):
+            name, steps = name_of(given), make_pipeline(*steps_of(component(given, "model")))
+        else:
+            chosen = chosen_parts(None, None, given)
+            settings = {"epochs": epochs, "random_state": seed or None}
+            return cls(name_of(chosen[1]), untrained(chosen, settings, "auto", verbose), is_frozen)
+        if (
+            HISTORIES not in takes(steps)
+            or hasattr(steps, "predict")
+            or gives(steps[-1]) != NUMBERS
+        ):
+            raise ValueError(
+                f"{argument('embedder')} must go from histories to vectors, as the model that "
+                "skgraph embed saves does."
+            )
+        if epochs is not None:
+            raise ValueError(f"{argument('epochs')} does not apply to {name}.")
+        return cls(name, steps, is_frozen)
+
+    def check(self, plan: Plan) -> None:
+        """Refuse a model that cannot follow it."""
+        if plan.protector is None:
+            return
+        if plan.privacy is not None or traits(plan.protector).needs_domains:
+            raise ValueError(
+                f"{plan.method} protects the columns of a table, and no vectors. For histories, "
+                + worded("give {model} private-vectors, with a public {embedder}.")
+            )
+        if not self.is_frozen:
+            raise ValueError(
+                "An embedder that learnt from these patients would give them away, whatever the "
+                "noise after it. "
+                + worded("Give {embedder} one that skgraph embed saved from public patients.")
+            )
+
+
+def _names_file(given: Any) -> bool:
+    """Tell a file from a component's name, which has a point or a slash only in its parameters."""
+    if not isinstance(given, str):
+        return is_path(given)
+    return Path(given).is_file() or bool({".", "/", "\\"} & set(given.partition(":")[0]))
+
+
+def _is_fitted(given: Any) -> bool:
+    """Tell whether any step has learnt something. Some have nothing to learn."""
+    names = (name for part in parts(given) for name in getattr(part, "__dict__", ()))
+    return any(name.endswith("_") and not name.startswith("__") for name in names)
+
+
+def takes_vectors(plan: Plan) -> bool:
+    """Tell whether a model can learn from vectors. One that builds a graph gets the codes."""
+    return gives(plan.pipeline[0]) == NUMBERS and not traits(plan.protector).needs_domains
+
+
+def _fit_vectors(plan: Plan, embedder: Embedder, rows: Histories, y: Any) -> Fitted:
+    groups = pd.Series(rows.groups, name="patient_id")
+    cohort = Cohort.of_either(groups.to_frame(), y, plan.horizon, groups)
+    tell_few_events(cohort)
+    is_private = plan.protector is not None
+    if is_private and share_seen(seen_by(embedder.steps), patient_marks(rows)):
+        raise ValueError(
+            "The embedder learnt from these patients, or from many of them, so no guarantee would "
+            "hold. Give one that learnt from public patients alone."
+        )
+    if plan.pipeline.steps[0][0] == "encode":
+        # Standardising would learn from the patients, and blow up the vectors' idle columns.
+        del plan.pipeline.steps[0]
+    vectors = _vectors(embedder, rows, traits(plan.pipeline).input_tags.sparse)
+    lines = plan.choose_penalty(cohort, vectors, _PENALTIES)
+    head, y = plan.to_fit(cohort, y)
+    if is_private and len(head) == 1 and has_fit_parameter(plan.protector, "groups"):
+        head[-1].fit(vectors, y, groups=rows.groups)
+    else:
+        if is_private:
+            require_one_row_each(cohort.X, groups)
+        with only_to_predict():
+            head.fit(vectors, y)
+    if embedder.is_frozen:
+        first = FrozenEstimator(embedder.steps)
+        lines.insert(0, f"It takes histories, whose vectors come from {embedder.name}, unchanged.")
+    else:
+        first = embedder.steps
+        lines.insert(0, f"It takes histories, through {embedder.name} as fitted to these patients.")
+    model = Pipeline([("embedder", first), *head.steps])
+    model.reading_ = {}
+    guarantee = whole_guarantee(model, None, y, plan.level_chosen)
+    if guarantee is None and is_private:
+        raise ValueError(guarantee_text(model))
+    # The guarantee hides whether a patient was among them, and so their number.
+    return Fitted(model, cohort, None if is_private else groups.nunique(), lines)
+
+
+def _vectors(embedder: Embedder, rows: Histories, may_be_sparse: bool) -> Any:
+    """Train the embedder unless it is frozen, and return each row's vector."""
+    steps = embedder.steps
+    if not embedder.is_frozen:
+        # Each patient counts once, with all that was known at their last index_time.
+        steps.fit(latest_rows(rows).known())
+    with kept([]):
+        pieces = in_turn(list(steps), rows, lambda X: X, is_reused=embedder.is_frozen)
+        if sparse.issparse(pieces[0]) and not may_be_sparse and hasattr(steps[-1], "set_output"):
+            steps[-1].set_output(transform="pandas")
+            pieces = in_turn(list(steps), rows, lambda X: X, is_reused=embedder.is_frozen)
+    if sparse.issparse(pieces[0]):
+        return sparse.vstack(pieces, format="csr")
+    if isinstance(pieces[0], pd.DataFrame):
+        return pd.concat(pieces, ignore_index=True)
+    return np.vstack(pieces)
