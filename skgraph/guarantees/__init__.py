@@ -15,6 +15,7 @@ from ._domains import (
     Interval,
     Items,
     declared,
+    is_drafted,
     is_from_data,
     locate,
     public_domains,

@@ -174,7 +174,7 @@ def fit(
     privacy = None if privacy == "none" else privacy
     plan = Plan.of(model, privacy, horizon, random_state, level_chosen)
     if _is_yes_or_no(y, horizon, reading, is_of_histories):
-        plan.require_classifier()
+        plan = plan.for_yes_or_no()
     remedy = worded("{privacy}, or a private {model}")
     ledger = ledger_of(ledger, cohort, plan.protector is not None, out, remedy)
 

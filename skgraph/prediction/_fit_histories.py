@@ -213,6 +213,8 @@ def _is_fitted(given: Any) -> bool:
 
 def takes_vectors(plan: Plan) -> bool:
     """Tell whether a model can learn from vectors. One that builds a graph gets the codes."""
+    if plan.privacy is not None:
+        return True  # No method protects lists of codes either, and `Embedder.check` says what does.
     return gives(plan.pipeline[0]) == NUMBERS and not traits(plan.protector).needs_domains
 
 

@@ -74,7 +74,7 @@ def fit_table(
             **reading | {"domains": public_domains(plan.protector)},
         )
         X, y, groups = found.X, found.y, found.groups
-        if plan.horizon is None:
+        if plan.horizon is None and found.horizon is not None:
             # Only now is the reader's own horizon known.
             plan = plan.at(found.horizon)
     else:

@@ -7,7 +7,7 @@ from sklearn.base import is_classifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 
-from ..cohort import THREE_YEARS, Cohort, component
+from ..cohort import NO_HORIZON, THREE_YEARS, Cohort, component
 from ..containers import HISTORIES, is_private, level_names, takes, traits
 from ..registry import inner_model, name_of, plan_models, registered_grid, seeded
 from ..survival import SurvivalKFold, horizon_brier_scorer
@@ -82,13 +82,15 @@ class Plan(NamedTuple):
         """The name of what protects the patients."""
         return self.name if self.privacy is None else name_of(self.privacy)
 
-    def require_classifier(self) -> None:
-        """Refuse a model that cannot learn a yes-or-no outcome."""
-        if not is_classifier(inner_model(self.pipeline)):
+    def for_yes_or_no(self) -> "Plan":
+        """Return the same for a yes-or-no outcome, if the model can learn one."""
+        is_timed = not isinstance(self.model, str) and not is_classifier(self.model)
+        if is_timed or not is_classifier(inner_model(self.pipeline)):
             raise ValueError(
                 f"{self.name} learns from times, which a yes-or-no outcome lacks. Choose a "
                 + worded("classifier as {model}, or give {time}, {event} and {horizon}.")
             )
+        return self.at(NO_HORIZON)._replace(horizon=None)
 
     def to_fit(self, cohort: Cohort, y: Any) -> tuple[Pipeline, Any]:
         """Return the steps to fit, and their `y`. A yes-or-no outcome needs no HorizonRisk."""
@@ -108,8 +110,11 @@ class Plan(NamedTuple):
         n_events = cohort.outcome.event_by(min(cohort.horizons)).sum()
         n_spared = cohort.outcome.followed_past(horizon).sum()
         is_open = isinstance(self.model, str) and ":" not in self.model and self.protector is None
-        if not (is_open and penalties) or min(n_events, n_spared) < _PENALTY_LEAST_PATIENTS:
+        if not (is_open and penalties):
             return []
+        if min(n_events, n_spared) < _PENALTY_LEAST_PATIENTS:
+            too_few = "With too few events to choose a penalty, its risks stay near the cohort's."
+            return [too_few] if wider else []
         path = next(name for name, part in self.pipeline.get_params().items() if part is model)
         grid = {f"{path}__C": wider or penalties}
         scorer = horizon_brier_scorer(horizon)
@@ -121,7 +126,8 @@ class Plan(NamedTuple):
             folds = list(splitter.split(cohort.X, y, cohort.groups))
             search.set_params(cv=folds, error_score="raise").fit(X, y)
         except ValueError as error:  # With late entry, a fold's curve can break off.
-            return [f"It keeps the usual penalty, which may overfit the codes. In a fold: {error}"]
+            fault = "not suit the vectors" if wider else "overfit the codes"
+            return [f"It keeps the usual penalty, which may {fault}. In a fold: {error}"]
         self.pipeline.set_params(**search.best_params_)
         why = "For these vectors" if wider else "With a column for each code"
         return [f"{why}, cross-validation chose its penalty: C={model.C:g}."]

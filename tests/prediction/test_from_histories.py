@@ -1,7 +1,9 @@
 """From a hospital's events to a saved risk model, and on to new patients."""
 
 import shlex
+from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -301,3 +303,70 @@ def test_classes_that_do_not_say_which_is_the_event_are_refused(old):
     model.fit(old, np.where(is_back(old), "died", "survived"))
     with pytest.raises(ValueError, match="unclear whose risk"):
         sg.predict(model, old)
+
+
+PRIVATE = "--outcome back --embedder public.skops --model private-vectors:epsilon=1"
+
+
+@pytest.fixture(scope="module")
+def public():
+    with sg.collect_notes():
+        return sg.embed(rows_of(40, 2), epochs=0).model
+
+
+@pytest.mark.slow
+def test_one_command_gives_a_model_to_publish(run, public):
+    sg.save(public, "public.skops")
+    sg.Ledger("ledger.sqlite").set_budget("hospital", 1.5, delta=1e-5)
+    fit = f"fit {OLD} {PRIVATE} --ledger ledger.sqlite --cohort hospital"
+    assert "against adding or removing one patient" in run(f"{fit} --out m.skops")
+    assert sg.Ledger("ledger.sqlite").entries()["epsilon"].tolist() == [1]
+    guarantee = sg.guarantee_of(sg.load("m.skops"))
+    assert (guarantee.epsilon, guarantee.void) == (1, False)
+    assert "budget" in run(f"{fit} --out again.skops", 2)
+    assert not Path("again.skops").exists()
+    assert run(f"predict m.skops {NEW}").startswith("patient_id,index_time,risk,note 0,100.0,0.")
+
+
+@pytest.mark.parametrize(
+    "outcome",
+    [
+        {"outcome": "back"},
+        {"time": "days", "event": "status", "event_values": ["back"], "competing_values": ["dead"]}
+        | {"horizon": [10, 30]},
+    ],
+)
+def test_a_private_fit_keeps_and_says_the_same_of_any_patients(outcome, public, monkeypatch):
+    fit, groups = sg.PrivateVectorModel.fit, []
+
+    def spy(self, X, y, groups_=groups, groups=None):
+        groups_.append(list(groups))
+        return fit(self, X, y, groups)
+
+    monkeypatch.setattr(sg.PrivateVectorModel, "fit", spy)
+    cohorts = rows_of(60, 0), rows_of(70, 1)
+    one, other = (
+        sg.fit(rows, embedder=public, model="private-vectors", **outcome) for rows in cohorts
+    )
+    assert groups == [list(rows.groups) for rows in cohorts]
+    assert (one.summary, one.model.reading_) == (other.summary, other.model.reading_)
+    assert joblib.hash(one.model[0]) == joblib.hash(other.model[0])
+    assert not one.guarantee.void
+
+
+def test_a_private_fit_refuses_an_embedder_that_meets_its_patients(old, public):
+    private = {"outcome": "back", "model": "private-vectors"}
+    for embedder in (None, "counts", make_pipeline(sg.EHRGraphBuilder(), sg.GKIEmbedder())):
+        with pytest.raises(ValueError, match="would give them away"):
+            sg.fit(old, embedder=embedder, **private)
+    events, patients, _ = hospital(80, 0)
+    counts = sg.HistoryCounts().fit(sg.Histories(patients, events))
+    with pytest.raises(ValueError, match="The embedder learnt from these patients"):
+        sg.fit(old, embedder=counts, **private)
+
+
+def test_under_privacy_no_patient_settles_the_decimal_mark(run, public, monkeypatch):
+    monkeypatch.setattr("skgraph.prediction._fit_histories.load", lambda *given, **how: public)
+    events = pd.read_csv("events.csv")
+    events.assign(value=["1,5"] + ["1.234"] * (len(events) - 1)).to_csv("events.csv", index=False)
+    assert "give it in --decimal" in run(f"fit {OLD} {PRIVATE}", 2)
