@@ -8,13 +8,19 @@ from ._histories import (
     labels_table,
     names_histories,
     part_readers,
-    pinned_options,
     read_histories,
+    read_privately,
     splits_of,
 )
 from ._joined import code_markers, view_name
 from ._named import component, is_to_be_read, require_file
-from ._outcomes import is_censored, outcome_options, with_given_outcome, with_outcome
+from ._outcomes import (
+    is_censored,
+    outcome_options,
+    tell_if_suspect,
+    with_given_outcome,
+    with_outcome,
+)
 from ._reading import (
     THREE_YEARS,
     draft_dictionary,

@@ -9,17 +9,21 @@ from typing import Any
 import pandas as pd
 
 from ..containers import HISTORIES, TABLE, Histories, as_pandas
+from ..dictionary import as_dictionary
 from ..files import is_path
+from ..guarantees import is_drafted
 from ..readers import make_histories, read_labels, split_name
 from ..registry import Spec, factory_of, parse_spec
-from ..utils import Note, argument, tell, worded
-from ._named import all_options, leaves_open, read_with, recognised, traits_of
+from ..utils import Note, argument, listening, tell, worded
+from ._named import all_options, leaves_open, parameters_of, read_with, recognised, traits_of
 
 # Enough for a demonstration, which then takes seconds.
 _GENERATED_PATIENTS = 500
 _DEFAULT_READER = "events"
 # The options of reading that hold for the file of labels too.
 LABEL_OPTIONS = ("dayfirst", "decimal", "encoding", "hidden_rows")
+# Under privacy these stand in for what a file's own rows would show.
+_PINNED = {"decimal": ".", "encoding": "utf-8"}
 
 
 def generated() -> Histories:
@@ -67,11 +71,33 @@ def _with_everyone(found: Histories, labels: pd.DataFrame, file_name: str) -> Hi
     return Histories(*(own.astype({"patient_id": str}) for own in (everyone, found.events)))
 
 
-def pinned_options(source: Path, reading: dict[str, Any]) -> dict[str, Any]:
-    """Return a value for each option left open that the patients' rows would settle otherwise."""
-    reader = history_reader(source, reading)
-    usual = {"decimal": ".", "encoding": "utf-8"}
-    return {name: usual[name] for name in usual.keys() - reading if leaves_open(reader, name)}
+def read_privately(source: Any, reading: dict[str, Any], labels: Any = None) -> Histories:
+    """Read histories so that no patient's cell settles how another's number or text is read."""
+    if is_drafted(as_dictionary(reading.get("dictionary"))):
+        raise ValueError(
+            "The dictionary comes from the data, and the model would keep it. Make its rows "
+            "public, and then clear their cell under source."
+        )
+    pinned = {}
+    for name in _PINNED.keys() - reading:
+        is_taken = is_path(source) and leaves_open(history_reader(Path(source), reading), name)
+        if is_taken or is_path(labels):
+            pinned[name] = _PINNED[name]
+    notes: list[Note] = []
+    with listening(notes.append, to_all=False):
+        histories = read_histories(source, pinned | reading, labels)
+    tell(*notes)
+    if any(note.kind == "values left out" for note in notes):
+        raise ValueError(
+            "A fault in some values cost every patient's. Under differential privacy one "
+            "patient's row must not change another's, so correct it."
+        )
+    if "decimal" in pinned and any("decimal" in note.arguments for note in notes):
+        raise ValueError(
+            "Some values are no number with a decimal point. Under differential privacy the data "
+            f"must not choose the decimal mark, so give it in {argument('decimal')}."
+        )
+    return histories
 
 
 def part_readers(
@@ -133,6 +159,11 @@ def history_reader(path: Path, reading: dict[str, Any]) -> Spec:
 def _options(reader: Spec, reading: dict[str, Any], labels: Any) -> dict[str, Any]:
     """Return the arguments to call a reader with."""
     options = {name: value for name, value in reading.items() if name != "format"}
+    if is_path(labels):
+        # These may be meant for the file of labels alone.
+        for name in LABEL_OPTIONS:
+            if name not in parameters_of(reader):
+                options.pop(name, None)
     if labels is not None and options.get("index_time") is not None:
         raise ValueError(worded("{labels} gives the times of prediction. Leave out {index_time}."))
     if not leaves_open(reader, "index_time"):

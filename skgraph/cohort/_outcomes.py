@@ -18,6 +18,10 @@ _MEDS_OUTCOME = "boolean_value"
 _KNOWN = ("patient_id", "index_time", "sex", "age")
 _CENSORED = ("time", "event", "start", "end", "entry", "competing_values")
 _MARKERS = ("na_values", "real_values")
+# These describe the file of events too.
+_SHARED = ("dayfirst", "decimal")
+# Above this, the histories probably hold the outcome. A rule of thumb.
+_SUSPECT_AUROC = 0.98
 
 
 class Labelled(NamedTuple):
@@ -34,7 +38,7 @@ class Labelled(NamedTuple):
 def outcome_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """Part a user's options into those for `with_outcome` and those for the histories' reader."""
     own = {"outcome", "event_values", *_CENSORED, *_MARKERS}
-    of_outcome = {name: options[name] for name in options if name in own or name == "dayfirst"}
+    of_outcome = {name: options[name] for name in options if name in own or name in _SHARED}
     return of_outcome, {name: options[name] for name in options if name not in own}
 
 
@@ -85,11 +89,18 @@ def with_outcome(
 
 def with_given_outcome(rows: Histories, y: Any, options: Mapping[str, Any]) -> Labelled:
     """Check an outcome that is given beside the rows, so that no option may name another."""
-    for name in options.keys() - {"dayfirst"}:
+    for name in options.keys() - _SHARED:
         raise ValueError(f"{argument(name)} finds the outcome in a column, so leave out y.")
     _require_index_time(rows)
     check_consistent_length(rows, y)
     return Labelled(rows, np.asanyarray(y), "")
+
+
+def tell_if_suspect(auroc: float) -> None:
+    """Say if a model of histories is too good to be true."""
+    if auroc > _SUSPECT_AUROC:
+        fact = "An AUROC this high often means that the histories hold the outcome."
+        tell(Note("suspect", fact, "Check that each index_time comes before it.", grave=True))
 
 
 def _column(rows: Histories, name: str | None) -> str:
@@ -156,5 +167,5 @@ def _censored(
 def _rules(rows: Histories, options: dict[str, Any], is_private: bool) -> Rules:
     name = "the table of labels" if rows._is_labelled else "the table of patients"
     cells = Cells.of_frame(rows.patients.drop(columns="patient_id"), name)
-    markers = {name: options[name] for name in _MARKERS if name in options}
+    markers = {name: options[name] for name in (*_MARKERS, "decimal") if name in options}
     return Rules(cells, domains={} if is_private else None, **markers)

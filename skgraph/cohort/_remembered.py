@@ -8,8 +8,8 @@ from typing import Any
 from ..dictionary import DataDictionary, as_dictionary
 from ..registry import parse_spec
 from ..utils import Note, argument, tell
-from ._histories import history_reader
-from ._named import leaves_open
+from ._histories import LABEL_OPTIONS, history_reader
+from ._named import parameters_of
 
 # These hold for one file or one day. A date of prediction would be wrong for later patients.
 _PASSING = ("format", "patients", "sheet", "hidden_rows", "index_time")
@@ -24,9 +24,11 @@ def to_remember(source: Path, reading: Mapping[str, Any], has_labels: bool) -> d
     given = {**reader.params, **reading}
     if "dictionary" in given:
         given["dictionary"] = as_dictionary(given["dictionary"])
-    options = {name: own for name, own in given.items() if name not in _PASSING and _is_plain(own)}
+    parameters = parameters_of(reader)
+    passing = {*_PASSING, *(name for name in LABEL_OPTIONS if name not in parameters)}
+    options = {name: own for name, own in given.items() if name not in passing and _is_plain(own)}
     is_timed = has_labels or given.get("index_time", "last_visit") != "last_visit"
-    if is_timed and leaves_open(reader._replace(params={}), "index_time"):
+    if is_timed and "index_time" in parameters:
         # The reader's own choice would leave out each new patient's last visit.
         options["index_time"] = None
     return {"reader": reader.name, "is_folder": source.is_dir(), "options": options}

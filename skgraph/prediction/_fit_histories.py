@@ -15,7 +15,8 @@ from ..cohort import (
     Cohort,
     component,
     outcome_options,
-    pinned_options,
+    read_histories,
+    read_privately,
     tell_few_events,
     to_remember,
     with_given_outcome,
@@ -31,11 +32,9 @@ from ..containers import (
     takes,
     traits,
 )
-from ..dictionary import as_dictionary
 from ..embedding import chosen_parts, tally_of, tell_known, training_part, untrained
 from ..files import is_path
 from ..graphs import as_bits, share_seen
-from ..guarantees import is_drafted
 from ..registry import name_of
 from ..reporting import kept
 from ..storage import guarantee_text, load, parts
@@ -43,9 +42,9 @@ from ..survival import only_to_predict, steps_of
 from ..utils import Note, argument, tell, worded
 from ._fit_table import ForTable, fit_table
 from ._histories import (
-    histories_in,
     in_turn,
     patient_marks,
+    require_histories,
     require_no_table,
     seen_by,
     without_other_columns,
@@ -96,10 +95,8 @@ def _read(
     remembered: dict[str, Any] = {"histories": None, "outcome": of_outcome}
     if is_path(source):
         remembered["histories"] = to_remember(Path(source), of_reader, labels is not None)
-    if is_private:
-        rows = _read_privately(source, labels, of_reader, caller)
-    else:
-        rows = histories_in(source, labels, of_reader, caller)
+    require_histories(source, labels, of_reader, caller)
+    rows = (read_privately if is_private else read_histories)(source, of_reader, labels)
     if y is None:
         rows, y, _ = with_outcome(rows, of_outcome, is_private=is_private)
     else:
@@ -119,31 +116,6 @@ def _read(
         raise ValueError("No patient has an event by their index_time to learn from.")
     remembered["time_unit"] = "days" if "end" in of_outcome else ""
     return without_other_columns(rows), y, remembered
-
-
-def _read_privately(source: Any, labels: Any, options: dict[str, Any], caller: Any) -> Histories:
-    """Read histories so that no patient's cell settles how another's number or text is read."""
-    if is_drafted(as_dictionary(options.get("dictionary"))):
-        raise ValueError(
-            "The dictionary comes from the data, and the model would keep it. Make its rows "
-            "public, and then clear their cell under source."
-        )
-    pinned = pinned_options(Path(source), options) if is_path(source) else {}
-    notes: list[Note] = []
-    with kept(notes):
-        rows = histories_in(source, labels, pinned | options, caller)
-    for note in notes:
-        if note.kind == "values left out":
-            raise ValueError(
-                "A fault in some values cost every patient's. Under differential privacy one "
-                "patient's row must not change another's, so correct it."
-            )
-        if note.kind == "values as text" and "decimal" in pinned:
-            raise ValueError(
-                "Some values are no number with a decimal point. Under differential privacy the "
-                f"data must not choose the decimal mark, so give it in {argument('decimal')}."
-            )
-    return rows
 
 
 class Embedder(NamedTuple):
@@ -214,7 +186,8 @@ def _is_fitted(given: Any) -> bool:
 def takes_vectors(plan: Plan) -> bool:
     """Tell whether a model can learn from vectors. One that builds a graph gets the codes."""
     if plan.privacy is not None:
-        return True  # No method protects lists of codes either, and `Embedder.check` says what does.
+        # No method protects lists of codes either, and `Embedder.check` says what to do.
+        return True
     return gives(plan.pipeline[0]) == NUMBERS and not traits(plan.protector).needs_domains
 
 

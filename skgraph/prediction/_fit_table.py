@@ -65,13 +65,11 @@ def fit_table(
         dictionary = dictionary_in(plan.protector)
     real_values = flat_values(reading.get("real_values", []))
     if is_read:
+        reading["keep_censoring_predictors"] = asked.keep_censoring_predictors
+        reading["domains"] = public_domains(plan.protector)
+        file = None if X is None else Path(X)
         found = read_cohort(
-            None if X is None else Path(X),
-            horizon=plan.horizon,
-            dictionary=dictionary,
-            groups=groups,
-            keep_censoring_predictors=asked.keep_censoring_predictors,
-            **reading | {"domains": public_domains(plan.protector)},
+            file, horizon=plan.horizon, dictionary=dictionary, groups=groups, **reading
         )
         X, y, groups = found.X, found.y, found.groups
         if plan.horizon is None and found.horizon is not None:

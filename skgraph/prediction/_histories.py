@@ -37,24 +37,26 @@ def require_no_table(**given: Any) -> None:
             raise ValueError(f"{argument(name)} is for a table of patients, and not for histories.")
 
 
-def histories_in(source: Any, labels: Any, reading: dict[str, Any], caller: Any) -> Histories:
-    """Return the rows of a file, a folder or Histories, at any `labels`."""
-    if not is_path(source):
-        if not isinstance(source, Histories):
-            raise TypeError("For histories, give a path, or Histories(patients, events).")
-        for_labels = LABEL_OPTIONS if is_path(labels) else ("dayfirst",)
-        require_file([name for name in reading if name not in for_labels], caller)
-    return read_histories(source, reading, labels)
+def require_histories(source: Any, labels: Any, reading: dict[str, Any], caller: Any) -> None:
+    """Refuse a source of another kind, and options of reading where there is no file."""
+    if is_path(source):
+        return
+    if not isinstance(source, Histories):
+        raise TypeError("For histories, give a path, or Histories(patients, events).")
+    # The order of dates may also be that of an outcome's column.
+    for_labels = LABEL_OPTIONS if is_path(labels) else ("dayfirst",)
+    require_file([name for name in reading if name not in for_labels], caller)
 
 
 def new_histories(
     model: Any, source: Any, labels: Any, reading: dict[str, Any], caller: Any
 ) -> Histories:
     """Return new patients' rows, read as the model's training histories were."""
+    require_histories(source, labels, reading, caller)
     if is_path(source):
         remembered = getattr(model, "reading_", {}).get("histories")
         reading = as_remembered(remembered, Path(source), reading)
-    return histories_in(source, labels, reading, caller)
+    return read_histories(source, reading, labels)
 
 
 def without_other_columns(rows: Histories) -> Histories:

@@ -113,7 +113,7 @@ class Plan(NamedTuple):
         if not (is_open and penalties):
             return []
         if min(n_events, n_spared) < _PENALTY_LEAST_PATIENTS:
-            too_few = "With too few events to choose a penalty, its risks stay near the cohort's."
+            too_few = f"There are too few events to choose a penalty, so it keeps C={model.C:g}."
             return [too_few] if wider else []
         path = next(name for name, part in self.pipeline.get_params().items() if part is model)
         grid = {f"{path}__C": wider or penalties}

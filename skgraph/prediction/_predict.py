@@ -123,8 +123,9 @@ def predict(
     how = {"decimal": decimal, "sheet": sheet, "encoding": encoding, "hidden_rows": hidden_rows}
     if are_for_histories(model, X, labels):
         require_no_table(patient_id=patient_id, na_values=na_values, codes=codes, where=where)
-        how |= {"dictionary": dictionary}
-        reading |= {name: value for name, value in how.items() if value is not None}
+        require_no_table(accept_shift=accept_shift)
+        given = {**how, "dictionary": dictionary}
+        reading |= {name: value for name, value in given.items() if value is not None}
         risks, ids, notes = _of_histories(model, new_histories(model, X, labels, reading, predict))
     else:
         for name in reading:
@@ -159,7 +160,9 @@ def history_risks(model: Any, rows: Histories, risks: Any = risks_for) -> np.nda
     """Return the `risks` of a model for histories, and say how much of them it knows."""
     tell_known(tally_of(rows))
     if HISTORIES not in takes(model):
-        return risks(model, patients_for(model, code_table(model, rows))[0])
+        # Its only number is the age, which histories have in years.
+        accepted = list(expected_columns(model))
+        return risks(model, patients_for(model, code_table(model, rows), accept_shift=accepted)[0])
     if hasattr(model, "reading_"):
         rows = without_other_columns(rows)
     *steps, last = flat_steps(model)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import skgraph as sg
-from skgraph.cohort import outcome_options, with_outcome
+from skgraph.cohort import outcome_options, read_histories, with_outcome
 
 EVENTS = pd.DataFrame({"patient_id": [1, 2, 3], "time": "2020-01-01", "code": "a"})
 PATIENTS = sg.Histories(pd.DataFrame({"patient_id": [1, 2, 3]}), EVENTS)
@@ -64,6 +64,21 @@ def test_each_kind_of_outcome_stays_with_its_row(options, expected, gone, is_pri
 def test_an_unclear_or_leaking_outcome_is_refused(options, message):
     with pytest.raises(ValueError, match=message):
         with_outcome(PATIENTS.at(LABELS), options)
+
+
+def test_a_labelled_patient_without_events_has_none(tmp_path):
+    EVENTS[:2].to_csv(tmp_path / "events.csv", index=False)
+    with sg.collect_notes() as notes:
+        rows = read_histories(tmp_path / "events.csv", {}, LABELS)
+    assert rows.to_table()["code"].tolist() == [["a"], ["a"], ["a"], []]
+    assert [(note.kind, note.count) for note in notes] == [("no codes", 1)]
+
+
+def test_the_columns_of_a_patient_are_found_in_any_case(tmp_path):
+    labels = LABELS.assign(split="held_out").rename(columns=str.upper)
+    labels.to_csv(tmp_path / "labels.csv", index=False)
+    rows = read_histories(PATIENTS, {}, tmp_path / "labels.csv")
+    assert rows.patients.loc[3, ["age", "split"]].tolist() == [70, "held_out"]
 
 
 def test_whole_histories_are_refused():

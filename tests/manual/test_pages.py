@@ -59,7 +59,8 @@ def quickly(words):
         return [*words, "--folds", "2", "--jobs", "1", *one_epsilon]
     if words[0] == "evaluate":
         return [*words, "--folds", "2", "--epochs", "1"]
-    if "--save-model" in words:
+    trains_embedder = words[:2] == ["fit", "events.csv"] and "--embedder" not in words
+    if "--save-model" in words or trains_embedder:
         return [*words, "--epochs", "1"]
     return words
 
@@ -94,6 +95,11 @@ def write_histories():
     outcomes = pd.DataFrame({"patient_id": numbers + 1030, "index_time": "2100-01-01"})
     outcomes = outcomes.assign(days=100 + 20 * numbers, status=numbers % 3 > 0)
     outcomes.to_csv("outcomes.csv", index=False)
+    for name in ("labels.csv", "new-labels.csv"):
+        outcomes.assign(readmitted=numbers % 2).to_csv(name, index=False)
+    public, _ = sg.make_histories(20, n_events=8, random_state=1)
+    public.events.to_csv("public-events.csv", index=False)
+    public.patients.to_csv("public-patients.csv", index=False)
 
 
 @pytest.fixture

@@ -43,8 +43,7 @@ def rows_of(n_patients, seed):
 
 
 @pytest.fixture(autouse=True)
-def notes(monkeypatch):
-    monkeypatch.setattr("skgraph.survival.metrics._bootstrap._DRAWS", 20)
+def notes(few_draws):
     with sg.collect_notes() as notes:
         yield notes
 
@@ -175,6 +174,12 @@ def test_more_rows_of_the_same_patients_do_not_narrow_an_interval(fitted, new):
     more = sg.Histories(patients, events).at(copies)
     once, again = (sg.validate(fitted, own, subgroups=[]).scores for own in (new, more))
     assert_allclose(again.loc["auc"], once.loc["auc"])
+
+
+def test_histories_that_hold_the_outcome_are_suspected(fitted, new):
+    is_frail = new.to_table()["code"].map(lambda codes: "frail" in codes).to_numpy(int)
+    cautions = sg.validate(fitted, new, is_frail, subgroups=[]).about["cautions"]
+    assert any("histories hold the outcome" in caution for caution in cautions)
 
 
 def test_a_builder_sees_no_other_column_and_no_later_event(old):

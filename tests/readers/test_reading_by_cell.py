@@ -119,7 +119,9 @@ def received(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(sg.PrivateHinSAGEClassifier, "fit", lambda _, X, y: hand_over(X, y))
     monkeypatch.setattr(sg.LaplacePrivatizer, "fit_transform", lambda _, X, y: hand_over(X, y))
     # The checks can only refuse, and take most of the time.
-    monkeypatch.setattr("skgraph.prediction._fit_table.screen", lambda cohort, *rest: (cohort, None))
+    monkeypatch.setattr(
+        "skgraph.prediction._fit_table.screen", lambda cohort, *rest: (cohort, None)
+    )
 
     def received(route, rows):
         try:

@@ -99,3 +99,18 @@ def test_a_guided_anonymizer_whose_terms_rest_on_k_patients():
     assert_allclose(model._score(new), [0.255072138, -0.285532705, 0.608478391])
     assert_allclose(model.transform(new)["age"], [55.6, 67.125, 69.0], atol=1e-4)
     assert len(model.guarantee_.exposes) == 2
+
+
+def test_a_model_of_histories_keeps_its_risks_and_its_reading(few_draws):
+    folder = STORED / "model-2-histories"
+    model, events, labels = (
+        sg.load(folder / "fit.skops"),
+        folder / "events.csv",
+        folder / "labels.csv",
+    )
+    with sg.collect_notes() as notes:
+        risks = sg.predict(model, events, labels=labels)["risk"]
+        about = sg.validate(model, events, labels=labels, subgroups=[]).about
+    assert_allclose(risks, pd.read_csv(folder / "risks.csv")["risk"], atol=1e-6)
+    assert "`dayfirst`" in notes[0].fact
+    assert (about["events"], about["is_training"]) == ({180: 8}, True)

@@ -55,7 +55,7 @@ def scored_histories(
         require_same_outcome(model, None, outcome, of_outcome)
     is_training = _tell_overlap(model, rows)
     people = rows.patients
-    usual = [name for name in ("age", "sex") if name in people]
+    usual: list[Any] = [name for name in ("age", "sex") if name in people]
     members = subgroup_members(people, features_named(people, subgroups), usual)
     found = history_risks(model, rows, risks)
     patients = pd.factorize(rows.groups)[0]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
-from ...cohort import NO_HORIZON
+from ...cohort import NO_HORIZON, tell_if_suspect
 from ...dictionary import DataDictionary
 from ...files import FilePath
 from ...reporting import kept
@@ -21,6 +21,7 @@ from ...survival import (
     as_horizons,
     calibration,
     final_step,
+    horizon_auc,
     n_patients,
     net_benefit,
     scorecard,
@@ -118,9 +119,10 @@ def validate(
     if out is not None:
         FOLDER.prepare(out, inputs=[X, dictionary, labels, reading])
     notes: list[Note] = []
+    is_of_histories = are_for_histories(model, X, labels)
     risks = functools.partial(_risks, times=times)
     with kept(notes):
-        if are_for_histories(model, X, labels):
+        if is_of_histories:
             require_no_table(groups=groups, accept_shift=accept_shift)
             if dictionary is not None:
                 reading["dictionary"] = dictionary
@@ -138,6 +140,8 @@ def validate(
             else:
                 cohorts[time] = Scored(outcome, risk, time, patients)
         tell(*_doubts(final_step(model), cohorts))
+        if is_of_histories:
+            tell_if_suspect(max(horizon_auc(c.y, c.risk, c.horizon) for c in cohorts.values()))
         if subgroups is not None:
             tell(*_small_subgroups([*cohorts.values()][-1], new.members))
     events, censored = {}, {}
@@ -153,7 +157,7 @@ def validate(
         "is_training": new.is_training,
         "time_unit": getattr(model, "reading_", {}).get("time_unit", ""),
         "guarantee": guarantee_text(model),
-        "cautions": [note.sentence for note in notes if note.grave],
+        "cautions": [note.sentence for note in notes if note.grave or note.kind == "not at risk"],
     }
     tables = _tables(cohorts, new.members, np.random.default_rng(random_state))
     said = [note.sentence for note in notes]

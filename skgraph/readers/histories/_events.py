@@ -31,7 +31,7 @@ from ...utils import Note, listing, tell, worded
 from ._assembly import as_histories, event_table, patient_table, preferring, with_text
 
 _EVENTS = ("patient_id", "time", "code")
-_PATIENTS = ("sex", "age", "index_time")
+_PATIENTS = ("sex", "age", "index_time", "split")
 # How R, SQL and spreadsheets write a missing value. NA is also sodium.
 _NULLS = {"NA", "N/A", "#N/A", "NULL", "NaN", "\\N"}
 

@@ -21,6 +21,8 @@ from ._assembly import typed_ids
 from ._events import as_typed
 
 _IDS = ("patient_id", "subject_id")
+# Beside the outcomes, labels may have these, in any letter case.
+_OF_PATIENT = ("sex", "age", "split")
 
 
 def read_labels(path: FilePath, *, dayfirst: bool | None = None, **reading: Any) -> pd.DataFrame:
@@ -69,7 +71,7 @@ def _read(path: Path, dayfirst: bool | None, reading: dict[str, Any]) -> pd.Data
     found = next((row for row in rows if row & set(_IDS) and row & set(INDEX_NAMES)), set())
     key = next((name for name in _IDS if name in found), _IDS[0])
     when = next((name for name in INDEX_NAMES if name in found), "index_time")
-    cells = read_columns(path, [key, when], rest=True, dates=[when], **reading)
+    cells = read_columns(path, [key, when], _OF_PATIENT, rest=True, dates=[when], **reading)
     if cells.empty:
         return cells
     refuse_totals([cells[key]], path.name)
