@@ -60,7 +60,10 @@ def read_histories(source: Any, reading: dict[str, Any], labels: Any = None) -> 
 
 def _with_everyone(found: Histories, labels: pd.DataFrame, file_name: str) -> Histories:
     """Add the labelled patients whom a file of events cannot list, as they have none."""
-    ids = labels.get("patient_id", labels.get("subject_id", pd.Series())).dropna().astype(str)
+    key = _id_column(labels)
+    if key is None:
+        return found
+    ids = labels[key].dropna().astype(str)
     absent = ids[~ids.isin(found.patients["patient_id"].astype(str))].drop_duplicates()
     # If most are absent, the identifiers are spelt otherwise, which is refused later.
     if not 0 < len(absent) <= ids.nunique() / 2:
@@ -122,6 +125,8 @@ def part_readers(
         return [], 0
     if labels is not None:
         labels = labels_table(labels, reading)
+        if _id_column(labels) is None:
+            return [], 0  # Reading it whole says what they lack.
     n_labels = 0 if labels is None else len(labels)
     return [functools.partial(_read_part, load, reader, labels) for load in loaders], n_labels
 
@@ -191,10 +196,17 @@ def labels_table(labels: Any, reading: dict[str, Any]) -> pd.DataFrame:
     return read_labels(labels, **{name: reading[name] for name in LABEL_OPTIONS if name in reading})
 
 
+def _id_column(labels: Any) -> str | None:
+    """Return the column that names the labels' patients, if they are a table with one."""
+    columns = getattr(labels, "columns", ())
+    return next((name for name in ("patient_id", "subject_id") if name in columns), None)
+
+
 def _read_part(load: Callable[[], Histories], reader: Spec, labels: Any) -> Histories:
     histories = _checked(load(), reader)
     if labels is None:
         return histories
-    key = "patient_id" if "patient_id" in labels else "subject_id"
-    theirs = labels[key].astype(str).isin(histories.patients["patient_id"].astype(str))
+    theirs = (
+        labels[_id_column(labels)].astype(str).isin(histories.patients["patient_id"].astype(str))
+    )
     return histories.at(labels[theirs]) if theirs.any() else histories[:0]

@@ -9,6 +9,5 @@ from ._tally import (
     tally_of,
     tell_coverage,
     tell_known,
-    training_part,
 )
 from .evaluation import Evaluation, evaluate

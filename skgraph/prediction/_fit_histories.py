@@ -17,6 +17,7 @@ from ..cohort import (
     outcome_options,
     read_histories,
     read_privately,
+    splits_of,
     tell_few_events,
     to_remember,
     with_given_outcome,
@@ -32,13 +33,14 @@ from ..containers import (
     takes,
     traits,
 )
-from ..embedding import chosen_parts, tally_of, tell_known, training_part, untrained
+from ..embedding import chosen_parts, tally_of, tell_known, untrained
 from ..files import is_path
 from ..graphs import as_bits, share_seen
+from ..readers import HELD_OUT, TUNING
 from ..registry import name_of
 from ..reporting import kept
-from ..storage import guarantee_text, load, parts
-from ..survival import only_to_predict, steps_of
+from ..storage import guarantee_text, load
+from ..survival import only_to_predict, parts_of, steps_of
 from ..utils import Note, argument, tell, worded
 from ._fit_table import ForTable, fit_table
 from ._histories import (
@@ -101,7 +103,9 @@ def _read(
         rows, y, _ = with_outcome(rows, of_outcome, is_private=is_private)
     else:
         rows, y, _ = with_given_outcome(rows, y, of_outcome)
-    is_used = np.isin(rows.groups, training_part(rows).groups)
+    # One such row holds back the whole patient, who could not be a test otherwise.
+    is_held = splits_of(rows).isin([TUNING, HELD_OUT]).to_numpy()
+    is_used = ~pd.Index(rows.groups).isin(rows.groups[is_held])
     if not is_used.any():
         raise ValueError("Every patient is of the split tuning or held_out, so none can train.")
     if not is_used.all():
@@ -140,11 +144,8 @@ class Embedder(NamedTuple):
             chosen = chosen_parts(None, None, given)
             settings = {"epochs": epochs, "random_state": seed or None}
             return cls(name_of(chosen[1]), untrained(chosen, settings, "auto", verbose), is_frozen)
-        if (
-            HISTORIES not in takes(steps)
-            or hasattr(steps, "predict")
-            or gives(steps[-1]) != NUMBERS
-        ):
+        gives_vectors = gives(steps[-1]) == NUMBERS and not hasattr(steps, "predict")
+        if not (HISTORIES in takes(steps) and gives_vectors):
             raise ValueError(
                 f"{argument('embedder')} must go from histories to vectors, as the model that "
                 "skgraph embed saves does."
@@ -179,8 +180,7 @@ def _names_file(given: Any) -> bool:
 
 def _is_fitted(given: Any) -> bool:
     """Tell whether any step has learnt something. Some have nothing to learn."""
-    names = (name for part in parts(given) for name in getattr(part, "__dict__", ()))
-    return any(name.endswith("_") and not name.startswith("__") for name in names)
+    return any(name.endswith("_") for step in parts_of(given, frozen=True) for name in vars(step))
 
 
 def takes_vectors(plan: Plan) -> bool:

@@ -218,10 +218,13 @@ def test_a_datasets_split_is_kept_to(new):
     events, patients, labels = hospital(80, 0)
     split = np.repeat(["train", "tuning", "held_out"], [45, 5, 30])
     rows = sg.Histories(patients.assign(split=split), events).at(labels)
-    model = sg.fit(rows, outcome="back", embedder="counts", model="logistic:C=1")
+    options = {"outcome": "back", "embedder": "counts", "model": "logistic:C=1"}
+    model = sg.fit(rows, **options)
     assert "to 45 patients" in model.summary
     about = sg.validate(model, rows, subgroups=[]).about
     assert (about["patients"], about["is_training"]) == (30, False)
+    by_time = sg.Histories(patients, events).at(labels.assign(split=["train"] * 159 + ["held_out"]))
+    assert "79 patients in 158 rows" in sg.fit(by_time, **options).summary
     # Another hospital's split holds nobody back.
     events, patients, labels = hospital(80, 1)
     rows = sg.Histories(patients.assign(split=split), events).at(labels)
