@@ -72,6 +72,7 @@ def fit(
     dictionary: DataDictionary | FilePath | None = None,
     parents: Mapping[str, Any] | None = None,
     level_chosen: str = "unknown",
+    outcome: str | None = None,
     labels: Any = None,
     embedder: Any = None,
     epochs: int | None = None,
@@ -128,6 +129,9 @@ def fit(
         As in :func:`privacy_study`.
     level_chosen : {"unknown", "in-advance", "from-data"}, default="unknown"
         Whether epsilon was fixed before the data were seen. The guarantee repeats what you state.
+    outcome : str, optional
+        In place of `y`, the column of a yes-or-no outcome: in a file, or among the labels or the
+        patients of histories. For those it is by default MEDS's ``boolean_value``.
     labels : DataFrame or path, optional
         For histories: the rows to learn from, with their outcome, as for :meth:`Histories.at`.
     embedder : path, str or estimator, optional
@@ -143,8 +147,8 @@ def fit(
     **reading
         For a file: the arguments of :func:`read_table`, or ``format`` and that reader's. ``codes``
         maps a name to a file for :func:`read_codes`. For histories: those of :func:`embed`, and
-        those of :func:`read_table` that name the outcome among the labels or the patients. That is
-        ``outcome``, or else ``event`` with ``time`` or ``end``, counted from the ``index_time``.
+        those of :func:`read_table` that name a censored outcome among the labels or the patients:
+        ``event``, with ``time`` or ``end``. Follow-up starts at the ``index_time``.
 
     Returns
     -------
@@ -169,10 +173,17 @@ def fit(
     file = Path(X) if is_path(X) else None
     inputs = [file, dictionary, parents, labels, embedder, reading, getattr(ledger, "path", ledger)]
     require_replaceable((out, is_from_fit), inputs=inputs)
+    if outcome is not None:
+        reading["outcome"] = outcome
     has_embedder = embedder is not None or epochs is not None
     is_of_histories = labels is not None or has_embedder or names_histories(X, reading)
     privacy = None if privacy == "none" else privacy
-    plan = Plan.of(model, privacy, horizon, random_state, level_chosen)
+    try:
+        plan = Plan.of(model, privacy, horizon, random_state, level_chosen)
+    except ValueError as error:
+        if is_of_histories:
+            error.add_note(worded("{embedder} makes the vectors, and {model} learns from them."))
+        raise
     if _is_yes_or_no(y, horizon, reading, is_of_histories):
         plan = plan.for_yes_or_no()
     remedy = worded("{privacy}, or a private {model}")

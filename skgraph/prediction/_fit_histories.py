@@ -33,7 +33,7 @@ from ..containers import (
     takes,
     traits,
 )
-from ..embedding import chosen_parts, tally_of, tell_known, untrained
+from ..embedding import Embedding, chosen_parts, tally_of, tell_known, untrained
 from ..files import is_path
 from ..graphs import as_bits, share_seen
 from ..readers import HELD_OUT, TUNING
@@ -135,6 +135,8 @@ class Embedder(NamedTuple):
         name = "the given embedder"
         if _names_file(given):
             name, given = Path(given).name, load(given, trusted=trusted)
+        if isinstance(given, Embedding):
+            given = given.model
         is_frozen = _is_fitted(given)
         if is_frozen:
             steps = make_pipeline(*flat_steps(copy.deepcopy(given)))

@@ -46,9 +46,7 @@ class Plan(NamedTuple):
     def of(cls, model: Any, privacy: Any, horizon: Any, seed: int, level_chosen: str) -> "Plan":
         """Check what a user gave."""
         if hasattr(model, "fit") and takes(model) == (HISTORIES,):
-            raise ValueError(
-                worded("Give the steps up to the vectors as {embedder}, and the last as {model}.")
-            )
+            raise ValueError(f"{argument('model')} must not include the steps that take histories.")
         name, pipeline = plan_models([model], THREE_YEARS if horizon is None else horizon).popitem()
         if any(traits(part).privacy_step for part in pipeline.get_params().values()):
             raise ValueError("Give the privacy step as privacy, so that its safeguards apply.")

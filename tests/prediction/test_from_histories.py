@@ -147,6 +147,7 @@ def test_either_kind_of_model_is_scored_on_either_kind_of_outcome(fitted, old, n
         sg.validate(fitted, new, **timed)
 
 
+@pytest.mark.slow
 def test_a_pipeline_from_python_is_taken_and_knows_its_patients(old, new, notes):
     embedder = sg.EHRGraphBuilder(), sg.GKIEmbedder(max_epochs=0, random_state=0)
     model = make_pipeline(*embedder, LogisticRegression()).fit(old, old.patients["back"])
@@ -277,6 +278,7 @@ def test_the_events_behind_a_risk_are_explained(fitted, new):
         (f"{OLD} --outcome back --horizon 30", "has no horizon"),
         (f"{OLD} --time days --event status", "needs --horizon"),
         (f"{OLD} --outcome back --model cox", "cox learns from times"),
+        (f"{OLD} --outcome back --model counts+logistic", "--embedder makes the vectors"),
         (f"{OLD} --outcome back --groups patient_id", "--groups is for a table"),
         (f"{OLD} --outcome back --features age", "--features does not apply"),
         (f"{OLD} --outcome back --privacy k-anonymity:k=5", "give --model private-vectors"),
@@ -319,12 +321,12 @@ PRIVATE = "--outcome back --embedder public.skops --model private-vectors:epsilo
 @pytest.fixture(scope="module")
 def public():
     with sg.collect_notes():
-        return sg.embed(rows_of(40, 2), epochs=0).model
+        return sg.embed(rows_of(40, 2), epochs=0)
 
 
 @pytest.mark.slow
 def test_one_command_gives_a_model_to_publish(run, public):
-    sg.save(public, "public.skops")
+    sg.save(public.model, "public.skops")
     sg.Ledger("ledger.sqlite").set_budget("hospital", 1.5, delta=1e-5)
     fit = f"fit {OLD} {PRIVATE} --ledger ledger.sqlite --cohort hospital"
     assert "against adding or removing one patient" in run(f"{fit} --out m.skops")
@@ -374,7 +376,9 @@ def test_a_private_fit_refuses_an_embedder_that_meets_its_patients(old, public):
 
 
 def test_under_privacy_no_patient_settles_the_decimal_mark(run, public, monkeypatch):
-    monkeypatch.setattr("skgraph.prediction._fit_histories.load", lambda *given, **how: public)
+    monkeypatch.setattr(
+        "skgraph.prediction._fit_histories.load", lambda *given, **how: public.model
+    )
     events = pd.read_csv("events.csv")
     events.assign(value=["1,5"] + ["1.234"] * (len(events) - 1)).to_csv("events.csv", index=False)
     assert "give it in --decimal" in run(f"fit {OLD} {PRIVATE}", 2)

@@ -55,6 +55,7 @@ def validate(
     random_state: int = 0,
     groups: Any = None,
     accept_shift: Iterable[str] = (),
+    outcome: str | None = None,
     labels: Any = None,
     **reading: Any,
 ) -> Validation:
@@ -93,6 +94,8 @@ def validate(
         as ``patient_id``. Counts are of patients, and the intervals come from drawing patients.
     accept_shift : list of str, optional
         As in :func:`predict`.
+    outcome : str, optional
+        In place of `y`, the column of a yes-or-no outcome, as in :func:`fit`.
     labels : DataFrame or path, optional
         For histories: the rows to score, with their outcome, as for :meth:`Histories.at`.
     **reading
@@ -118,6 +121,8 @@ def validate(
     times, asked = _times(model, horizon)
     if out is not None:
         FOLDER.prepare(out, inputs=[X, dictionary, labels, reading])
+    if outcome is not None:
+        reading["outcome"] = outcome
     notes: list[Note] = []
     is_of_histories = are_for_histories(model, X, labels)
     risks = functools.partial(_risks, times=times)
@@ -130,15 +135,15 @@ def validate(
         else:
             how = ForTable(asked[-1], dictionary, groups, accept_shift)
             new = scored_table(model, X, y, how, subgroups, reading, risks, validate)
-        outcome, patients = new.outcome, new.patients
+        ends, patients = new.outcome, new.patients
         tell(*_other_kind(times, asked, new.is_yes_or_no))
         cohorts: Cohorts = {}
         for time in asked:
             risk = new.risks[:, times.index(time) if len(times) > 1 else 0]
             if new.is_yes_or_no:
-                cohorts[None] = Scored(outcome, risk, NO_HORIZON, patients)
+                cohorts[None] = Scored(ends, risk, NO_HORIZON, patients)
             else:
-                cohorts[time] = Scored(outcome, risk, time, patients)
+                cohorts[time] = Scored(ends, risk, time, patients)
         tell(*_doubts(final_step(model), cohorts))
         if is_of_histories:
             tell_if_suspect(max(horizon_auc(c.y, c.risk, c.horizon) for c in cohorts.values()))
@@ -146,14 +151,14 @@ def validate(
             tell(*_small_subgroups([*cohorts.values()][-1], new.members))
     events, censored = {}, {}
     for time, cohort in cohorts.items():
-        events[time] = n_patients(patients[outcome.event_by(cohort.horizon)])
-        censored[time] = n_patients(patients[outcome.censored_before(cohort.horizon)])
+        events[time] = n_patients(patients[ends.event_by(cohort.horizon)])
+        censored[time] = n_patients(patients[ends.censored_before(cohort.horizon)])
     about = {
         "patients": n_patients(patients),
         "rows": len(patients),
         "events": events,
         "censored": censored,
-        "has_competing": outcome.competing is not None,
+        "has_competing": ends.competing is not None,
         "is_training": new.is_training,
         "time_unit": getattr(model, "reading_", {}).get("time_unit", ""),
         "guarantee": guarantee_text(model),
