@@ -27,15 +27,16 @@ from ..containers import (
     HISTORIES,
     NUMBERS,
     Histories,
+    as_bits,
     gives,
     latest_rows,
     require_one_row_each,
+    share_seen,
     takes,
     traits,
 )
 from ..embedding import Embedding, chosen_parts, tally_of, tell_known, untrained
 from ..files import is_path
-from ..graphs import as_bits, share_seen
 from ..readers import HELD_OUT, TUNING
 from ..registry import name_of
 from ..reporting import kept

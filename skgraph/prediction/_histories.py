@@ -8,10 +8,9 @@ from typing import Any
 import pandas as pd
 
 from ..cohort import LABEL_OPTIONS, as_remembered, read_histories, require_file
-from ..containers import HISTORIES, Histories, in_pieces, latest_rows, takes
+from ..containers import HISTORIES, Histories, in_pieces, latest_rows, marks_of, takes
 from ..embedding import Tally, coverage_of, require_coverage, tell_coverage
 from ..files import is_path
-from ..graphs import marks_of
 from ..reporting import kept
 from ..storage import parts
 from ..survival import transformed

@@ -249,8 +249,10 @@ def test_new_events_are_read_as_in_training(tmp_path):
     assert (first, second) == ("missing: every event", "")
 
 
-@pytest.mark.parametrize("model", ["cox", "survival-forest:n_estimators=5"])
-def test_a_survival_model_learns_from_counts(old, new, model):
+@pytest.mark.parametrize(
+    "model", ["cox", "survival-forest:n_estimators=5", "random-forest:n_estimators=5"]
+)
+def test_other_models_learn_from_counts(old, new, model):
     timed = {"time": "days", "event": "status", "event_values": ["back", "dead"], "horizon": 30}
     risks = sg.predict(sg.fit(old, embedder="counts", model=model, **timed), new)["risk"]
     assert roc_auc_score(is_back(new), risks) > 0.75

@@ -128,6 +128,8 @@ class HistoryCounts(TransformerMixin, BaseEstimator):
         """Return a row for each of the histories `X`, sparse unless ``set_output`` is set."""
         check_is_fitted(self)
         rows = sparse.vstack([self._rows(piece) for piece in in_pieces(_checked(X))], format="csr")
+        # scikit-learn's trees take only 32-bit indices.
+        rows.indices, rows.indptr = sparse.safely_cast_index_arrays(rows, np.int32)
         return rows if output_kind(self) == "default" else rows.toarray()
 
     def _rows(self, X: Histories) -> sparse.csr_array:

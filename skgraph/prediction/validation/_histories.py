@@ -14,8 +14,7 @@ from ...cohort import (
     with_given_outcome,
     with_outcome,
 )
-from ...containers import Histories
-from ...graphs import share_seen
+from ...containers import Histories, share_seen
 from ...readers import HELD_OUT
 from ...survival import is_outcome, parts_of
 from ...utils import Note, tell
