@@ -12,7 +12,8 @@ from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
-from ...survival import HorizonRisk, steps_of
+from ...containers import Histories, latest_rows, marks_of, share_seen
+from ...survival import HorizonRisk, parts_of, steps_of
 
 
 def enclosing_fits(model: Any) -> Iterator[tuple[Pipeline, Any]]:
@@ -33,8 +34,8 @@ def enclosing_fits(model: Any) -> Iterator[tuple[Pipeline, Any]]:
         frame = frame.f_back
 
 
-def require_frozen(pipeline: Pipeline) -> None:
-    """Refuse a pipeline in which a step before the last has learnt from the private rows."""
+def require_public_steps(pipeline: Pipeline, rows: Any) -> None:
+    """Refuse a pipeline in which a step before the last is known to have learnt from `rows`."""
     for step in steps_of(pipeline)[:-1]:
         if not isinstance(step, FrozenEstimator):
             raise ValueError(
@@ -42,3 +43,15 @@ def require_frozen(pipeline: Pipeline) -> None:
                 "guarantee. Fit a new one to public patients, and put it in FrozenEstimator. Do so "
                 "with every step before the private model."
             )
+    seen = [
+        bits for part in parts_of(pipeline, frozen=True) for bits in vars(part).get("seen_", ())
+    ]
+    if (
+        seen
+        and isinstance(rows, Histories)
+        and share_seen(seen, marks_of(latest_rows(rows).known()))
+    ):
+        raise ValueError(
+            "A frozen step has learnt from these patients, or from many of them, which voids the "
+            "guarantee. Fit a new one to public patients alone."
+        )

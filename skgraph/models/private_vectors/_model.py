@@ -26,7 +26,7 @@ from ...utils import Seed, UnweightedFit, check_number
 from ..private import Targets, label_targets, risks_by, survival_targets
 from ._descent import MOST_LOG_ODDS
 from ._directions import Directions, clipped, require_apart
-from ._enclosing import enclosing_fits, require_frozen
+from ._enclosing import enclosing_fits, require_public_steps
 from ._learn import learn
 from ._patients import Patients, patients_of
 
@@ -34,8 +34,8 @@ from ._patients import Patients, patients_of
 _N_INTERVALS = 4
 _CAVEATS = (
     "It holds only if the embedder, any other frozen step and any vectors given as public learnt "
-    "nothing from these patients. skgraph cannot check that, and their own patients are not "
-    "protected.",
+    "nothing from these patients. skgraph cannot always check that. The patients whom they did "
+    "learn from are not protected.",
     "It holds for the rows as they were given: each must come from one patient's record alone. "
     "Rows count as one patient's only if groups or the histories say so.",
     "Each fit spends the budget again.",
@@ -54,8 +54,8 @@ class PrivateVectorModel(UnweightedFit, ClassifierMixin, BaseEstimator):
 
     An embedder that has learnt from these patients voids the guarantee. So fit it to public
     patients, and in a pipeline put it in ``FrozenEstimator``. `fit` refuses a pipeline with any
-    step that is not frozen. It cannot know what a frozen step, or vectors that you made yourself,
-    have learnt from.
+    step that is not frozen, or whose frozen builder or counts plainly met these patients. It cannot
+    know that of a few patients, of other steps, or of vectors that you made yourself.
 
     With competing events it learns their hazards too, and its risk is the cumulative incidence. A
     patient who enters late counts only from then on. It takes no sample weights.
@@ -161,7 +161,7 @@ class PrivateVectorModel(UnweightedFit, ClassifierMixin, BaseEstimator):
         check_number("delta", self.delta, below=1)
         forms = [X]
         for pipeline, rows in enclosing_fits(self):
-            require_frozen(pipeline)
+            require_public_steps(pipeline, rows)
             forms.append(rows)
         vectors = self._vectors(X, reset=True)
         targets = self._targets(y)

@@ -77,7 +77,7 @@ def test_narrow_columns_that_add_up_to_a_wide_direction_are_not_left_out():
 def test_vectors_that_tell_nothing_give_everyone_the_event_rate():
     X, y = np.full((200, 4), 0.5), np.arange(200) < 60
     for seed in range(3):
-        fitted = sg.PrivateVectorModel(1e6, random_state=seed).fit(X, y)
+        fitted = sg.PrivateVectorModel(1e3, random_state=seed).fit(X, y)
         assert_allclose(fitted.predict_proba(X)[:, 1], 0.3, atol=0.005)
 
 

@@ -88,6 +88,11 @@ def test_a_step_that_is_not_frozen_is_refused(way, counts):
         WAYS[way](counts, MaxAbsScaler()).fit(PRIVATE, OUTCOME)
 
 
+def test_freezing_does_not_excuse_a_step_that_met_these_patients(gki):
+    with pytest.raises(ValueError, match="A frozen step has learnt from these patients"):
+        make_pipeline(FrozenEstimator(gki), seeded()).fit(PUBLIC, DIED[:30])
+
+
 @pytest.mark.parametrize("way", WAYS)
 def test_the_histories_say_whose_each_row_is(way, counts, twice):
     y, vectors = np.tile(OUTCOME, 2), counts.transform(twice)
