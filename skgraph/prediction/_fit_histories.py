@@ -84,6 +84,7 @@ def fit_histories(
     else:
         table = rows.to_table().reset_index(drop=True)
         fitted = fit_table(plan, table, y, asked._replace(groups=rows.groups), {}, None)
+        fitted.lines.insert(0, "It takes histories, and makes its own columns from their codes.")
     fitted.model.reading_ |= remembered
     if plan.protector is None:
         fitted.model.reading_["seen"] = [as_bits([patient_marks(rows)])]
