@@ -8,7 +8,7 @@ from plain_gki import PlainGKI
 from torch_geometric.loader import DataLoader
 
 import skgraph as sg
-from skgraph.models.gki import _embedder
+from skgraph.models.gki import _training
 from skgraph.models.gki._epoch import Epoch
 from skgraph.models.gki._resident import ResidentEpoch
 
@@ -29,7 +29,7 @@ def ours(graphs, device="cpu", epochs=2, **params):
             yield from super().__iter__()
             seconds.append(now(device) - start + self.setup * (not seconds))
 
-    with mock.patch.object(_embedder, kind.__name__, Timed):
+    with mock.patch.object(_training, kind.__name__, Timed):
         embedder = sg.GKIEmbedder(**params, max_epochs=epochs, device=device).fit(graphs)
     return seconds, embedder.history_[-1]["train_loss"]
 

@@ -142,6 +142,21 @@ def _add_scales(builder: Any) -> None:
         vars(builder).setdefault("scales_", {})
 
 
+def _add_hazards(fitted: Any) -> None:
+    """Swap GKI's heads that forecast single moments for hazards, from which a warm start begins.
+
+    Those heads never entered a vector, and the stored blend takes in no outlook.
+    """
+    if fitted.targets is None or "hazards.weight" in fitted.heads:
+        return
+    # Not above, where opening any other model would wait for torch.
+    from ..models.gki import Hazards
+
+    heads = {name: w for name, w in fitted.heads.items() if not name.startswith("forecast_heads.")}
+    hazards = Hazards(fitted.spec.hidden_size, fitted.targets.n_kinds).state_dict(prefix="hazards.")
+    vars(fitted)["heads"] = heads | {name: w.numpy() for name, w in hazards.items()}
+
+
 def _add_rules(synthesizer: Any) -> None:
     """Give a fitted synthesizer no rules and no late entry. It did not note its counts' noise."""
     if "guarantee_" in vars(synthesizer) and "never_" not in vars(synthesizer):
@@ -177,6 +192,7 @@ _WORKED_OUT: dict[str, Callable[[Any], None]] = {
     "Guarantee": _add_relation,
     "CoxModel": _complete_ratios,
     "EHRGraphBuilder": _add_scales,
+    "Fitted": _add_hazards,
     "PrivateKaplanMeier": _add_band,
     "PrivateSynthesizer": _add_rules,
     "SageClassifier": _add_layers,

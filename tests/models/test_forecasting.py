@@ -13,7 +13,8 @@ from stays import START, stays
 
 import skgraph as sg
 from skgraph.models.gki import _epoch, _fitted
-from skgraph.models.gki._loss import forecast_loss
+from skgraph.models.gki._blend import relevance
+from skgraph.models.gki._future import forecast_loss
 from skgraph.models.gki._network import Infomax
 
 CPU = torch.device("cpu")
@@ -47,7 +48,7 @@ def plain_moments(fitted, graph):
     cell = torch.nn.GRUCell(size, size).double()
     cell.load_state_dict({name: w[f"inputs.recurrence.{name}_l0"] for name in cell.state_dict()})
     steps = sorted({0, *graph.steps[1:]}, reverse=True)
-    state, states, moments = torch.zeros(size).double(), [], []
+    state, states, moments = torch.zeros(size).double(), [], {}
     for before, step in zip([steps[0] + 1, *steps], steps, strict=False):
         context = torch.tensor([fitted.coding.features(graph)[0, 0], np.log(before - step)])
         heard = w["inputs.context.weight"] @ context + w["inputs.context.bias"]
@@ -61,8 +62,29 @@ def plain_moments(fitted, graph):
             own, repeats = w["inputs.codes"][rows[i]].view(2, size)
             heard += own + repeats * np.log(graph.counts[i]) / 2
         states.append(state := cell(heard, state))
-        moments.append({graph.codes[i]: graph.values[i] for i in nodes})
+        moments[step] = {graph.codes[i]: graph.values[i] for i in nodes}
     return torch.stack(states).detach(), moments
+
+
+def plain_waits(targets, moments, now):
+    """For each kind of event, the steps until it next comes or time is up, and whether it comes."""
+    later = {now - step: events for step, events in moments.items() if step < now}
+    kinds = [[wait for wait in later if code in later[wait]] for code in targets.occurring]
+    for side in (1, -1):
+        for code in targets.valued:
+            kinds.append([wait for wait in later if side * later[wait].get(code, 0) > 1])
+    return [(min(times, default=now), bool(times)) for times in kinds]
+
+
+def surprise(hazards, wait):
+    """The negative log likelihood of one wait, under hazards for each doubling of time."""
+    steps, comes = wait
+    total = 0
+    for hazard, start, stop in zip(hazards, (0, 1, 3, 7), (1, 3, 7, np.inf), strict=True):
+        if steps > start:
+            total += hazard * np.log2((1 + min(steps, stop)) / (1 + start))
+            total -= np.log(hazard) if comes and steps <= stop else 0
+    return total
 
 
 def test_states_and_the_forecast_loss_equal_a_plain_loop(ragged):
@@ -76,21 +98,16 @@ def test_states_and_the_forecast_loss_equal_a_plain_loop(ragged):
     found = network.double().encoder.inputs(batch).detach()
     assert_allclose(found, torch.cat([states for states, _ in plain]), atol=1e-6)
 
-    expected, codes = 0, list(fitted.targets.occurring)
-    for head, ahead in zip(network.forecast_heads, (1, 2, 4), strict=True):
-        surprises, errors = [], []
-        for states, moments in plain:
-            for forecast, later in zip(
-                head(states).detach().numpy(), moments[ahead:], strict=False
-            ):
-                chance = 1 / (1 + np.exp(-forecast[: len(codes)]))
-                surprises += [
-                    -np.log(np.where([c in later for c in codes], chance, 1 - chance))
-                ] * bool(later)
-                values = dict(zip(fitted.targets.valued, forecast[len(codes) :], strict=True))
-                errors += [(values[code] - value) ** 2 for code, value in later.items()]
-        expected += np.mean(surprises) + np.mean(errors)
-    assert forecast_loss(network(batch).forecasts, future).item() == pytest.approx(expected, 1e-5)
+    heads = {name: fitted.heads[f"hazards.{name}"].astype(float) for name in ("weight", "bias")}
+    assert heads["weight"].any()
+    surprises = []
+    for states, moments in plain:
+        for state, now in zip(states.numpy(), moments, strict=True):
+            hazards = np.exp(heads["weight"] @ state + heads["bias"])
+            waits = plain_waits(fitted.targets, moments, now)
+            surprises.append(sum(map(surprise, hazards.T, waits)))
+    loss = forecast_loss(network(batch).log_hazards, future)
+    assert loss.item() == pytest.approx(np.mean(surprises), 1e-5)
 
 
 @pytest.mark.parametrize("params", [{}, {"n_layers": 0}, {"encoder": "gat", "whiten": False}])
@@ -127,13 +144,54 @@ def test_values_predict_where_codes_cannot():
 
 def test_the_forecasts_improve_and_can_be_switched_off():
     histories = stays(40)
-    losses = pd.DataFrame(gki(max_epochs=25, learning_rate=0.02).fit(histories)[1].history_)
-    assert losses["forecast"].iloc[-3:].mean() < 0.85 * losses["forecast"].iloc[0]
+    model = gki(max_epochs=25, learning_rate=0.02).fit(histories)
+    graphs, fitted = model[0].transform(histories), model[1]._fitted
+    _, (_, future) = fitted.collator(CPU).step(graphs, lambda sizes: None)
+    # The least loss of hazards that are the same for all patients has a closed form.
+    events, time = future.came.sum(0), future.at_risk.sum(0).clamp(min=1e-9)
+    alike = 30 * (events - torch.xlogy(events, events / time)).sum().item() / len(future.came)
+    losses = [epoch["forecast"] for epoch in model[1].history_]
+    assert losses[0] == pytest.approx(alike, rel=0.01)
+    assert max(losses[-3:]) < 0.97 * alike
     assert "forecast" not in gki(forecast_weight=0).fit(histories)[1].history_[0]
     assert "forecast" not in gki({"values": False}).fit(histories)[1].history_[0]
     assert "forecast" in gki({"values": False}, forecast_weight=1).fit(histories)[1].history_[0]
     with pytest.raises(ValueError, match="needs graphs with time steps"):
         gki(forecast_weight=1)[1].fit(sg.GraphSet([1, 1], [0, 0], [], codes=[1, 2]))
+
+
+def test_the_outlook_follows_the_hazards_of_abnormal_values_and_needs_training(ragged):
+    def described(**params):
+        model = gki(**params).fit(ragged)
+        graphs, fitted = model[0].transform(ragged), model[1]._fitted
+        [(_, found)] = fitted._described(graphs, CPU)
+        return fitted, graphs, fitted._completed(graphs, found)["outlook"][:, 0]
+
+    fitted, graphs, outlook = described()
+    last = [plain_moments(fitted, graphs[i])[0][-1].numpy() for i in range(len(graphs))]
+    # The eight codes come first, and then their high and low values.
+    expected = [(fitted.heads["hazards.weight"] @ state)[:, 8:].sum() for state in last]
+    assert_allclose(outlook, expected, atol=1e-6)
+    assert outlook.std() > 1e-3
+    assert "outlook" in fitted.blend.names
+    assert not described(max_epochs=0)[2].any()
+
+
+def test_a_column_counts_by_how_it_goes_with_the_signs_of_illness():
+    ill, other = np.array([[1.0, 1, -1, -1], [1, -1, 1, -1]])
+    values = np.c_[5 - 3 * ill, other, ill + other, np.ones(4)]
+    expected = np.sqrt(np.array([1, 0, 0.5**0.5, 0]) + 0.05)
+    assert_allclose(relevance(values, np.c_[ill, np.zeros(4)]), expected)
+    # Each sign has an equal say, whatever its scale.
+    assert relevance(values, np.c_[ill, 100 * other]).argmax() == 2
+
+
+@pytest.mark.parametrize("values", [True, False])
+def test_the_columns_of_a_historys_vector_fall_in_variance(values):
+    """A private model keeps only the first few."""
+    histories = stays(40) if values else sg.make_histories(40, n_events=8, random_state=0)[0]
+    variances = gki(max_epochs=0).fit_transform(histories).var(axis=0)
+    assert variances[:4].min() > 2 * variances[12:].max()
 
 
 def test_histories_of_one_moment_have_nothing_to_forecast():

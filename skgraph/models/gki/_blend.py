@@ -19,6 +19,8 @@ _EQUAL_DIRECTIONS = 20
 _TOPICS = 256
 # Codes tell patients apart by half when their weighted counts are this long.
 _HALF_LENGTH = 10.0
+# Added to a column's correlation with illness, so that the blend loses no column.
+_LEAST_RELEVANCE = 0.05
 # A spread below this, or below this share of the values, is rounding.
 _CONSTANT = 1e-6
 
@@ -101,6 +103,20 @@ def _counts(graphs: GraphSet, coding: NodeCoding) -> sparse.csr_array:
     return counts
 
 
+def relevance(values: np.ndarray, signs: np.ndarray) -> np.ndarray:
+    """Return a factor for each column of `values`, from how it goes with the `signs` of illness.
+
+    A patient's height varies as much as their lactate, and a few labels cannot tell which matters.
+    """
+    illness = _standard(_standard(signs).sum(axis=1, keepdims=True))[:, 0]
+    correlations = illness @ _standard(values) / len(values)
+    return np.sqrt(abs(correlations) + _LEAST_RELEVANCE)
+
+
+def _standard(values: np.ndarray) -> np.ndarray:
+    return (values - values.mean(axis=0)) * _inverse_spread(values)
+
+
 @dataclass(frozen=True)
 class Blend:
     """Centre and scale each description, and keep the main directions of them all."""
@@ -111,15 +127,23 @@ class Blend:
 
     @classmethod
     def learn(
-        cls, found: Mapping[str, np.ndarray], weights: Mapping[str, float], width: int
+        cls,
+        found: Mapping[str, np.ndarray],
+        weights: Mapping[str, float],
+        factors: Mapping[str, np.ndarray],
+        width: int,
     ) -> Self:
-        """Give each description a root mean squared length of its weight."""
+        """Give each description a root mean squared length of its weight.
+
+        The columns of a description that has `factors` are first multiplied by them.
+        """
         names = tuple(name for name in found if weights[name])
         scales = []
         for name in names:
-            spread = np.sqrt(found[name].var(axis=0).sum())
-            scales.append(weights[name] / spread if spread > _CONSTANT else 0)
-        scale = np.repeat(scales, [found[name].shape[1] for name in names])
+            factor = factors.get(name, np.ones(found[name].shape[1]))
+            spread = np.sqrt(found[name].var(axis=0) @ factor**2)
+            scales.append(factor * (weights[name] / spread if spread > _CONSTANT else 0))
+        scale = np.concatenate(scales)
         joined = np.hstack([found[name] for name in names])
         standard = (joined - joined.mean(axis=0)) * scale
         variances, directions = np.linalg.eigh(standard.T @ standard / len(joined))

@@ -1,13 +1,10 @@
 """The estimator that trains Graph Kernel Infomax and embeds graphs with it."""
 
 import functools
-import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-import torch
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
@@ -23,32 +20,22 @@ from ...containers import (
 )
 from ...utils import Seed, check_count, check_flag, check_number, check_option, listing
 from ..convs import LayerMaker, layer_maker, require_graphs_apart
-from ..training import NestedParamsMixin, predicting_device, resolve_device, train
+from ..training import NestedParamsMixin, predicting_device, resolve_device
 from ._batch import Architecture
 from ._coding import NodeCoding
-from ._epoch import Epoch, EpochInParts, Overview, overview
+from ._epoch import Overview, overview
 from ._fitted import Fitted, grown
 from ._layers import ENCODERS
-from ._loss import InfomaxLoss
 from ._moments import Targets
-from ._net import InfomaxNet
-from ._network import Infomax
-from ._resident import ResidentEpoch
+from ._training import trained
 
 # These numbers are rules of thumb.
 # Nodes from which landmarks are drawn and the layers' moments are measured.
 _CALIBRATION_NODES = 50_000
 # Graphs from which the output's moments are measured.
 _WHITENING_GRAPHS = 5_000
-# What "auto" trains for: so many batches, without and with forecasts, but at most so many epochs.
-_AUTO_BATCHES, _FORECAST_BATCHES, _AUTO_EPOCHS = 260, 900, 50
-_FORECAST_WEIGHT = 30.0
-# In the losses over nodes, a moment counts as this many.
-_NODES_PER_MOMENT = 8
 # With more codes than this, the landmarks blur the rare ones.
 _MANY_CODES = 256
-_ENCODER = "encoder."
-_CPU = torch.device("cpu")
 
 
 class GKIEmbedder(
@@ -61,8 +48,9 @@ class GKIEmbedder(
     Training makes the two views pick each other out among the graphs of a batch.
 
     If histories have values, the nodes are moments: a patient's events of one time step. Each
-    moment passes a state on to the next, and training also forecasts from that state which codes
-    come later, and their values. The vector then holds the states and the latest values too.
+    moment passes a state on to the next, and training also forecasts from that state how long it is
+    until each common code, and each high or low value, next comes [2]_. The vector then holds the
+    states, the latest values, and how abnormal the results are and are expected to become.
 
     It takes a :class:`GraphSet`, or a list or dataset of PyG ``Data`` or ``HeteroData``, as
     :meth:`GraphSet.from_pyg` reads them. A graph's vector does not depend on the graphs that are
@@ -96,7 +84,8 @@ class GKIEmbedder(
         Standardise each layer's node embeddings, and what the projection heads take.
     whiten : bool, default=True
         Decorrelate each layer's values, append the standardised sum of each continuous node
-        feature, and scale the vector to length one. Otherwise return the pooled values.
+        feature, and scale the vector to length one. The columns of a history's vector are then
+        principal components, the strongest first. Otherwise return the pooled values.
     layer_decay : float, default=0.5
         When whitening, each layer is scaled by this against the one below. Raise it to 1 if
         structure matters as much as the codes.
@@ -165,6 +154,8 @@ class GKIEmbedder(
     .. [1] H.-R. Yao, N. Cao, K. Russell, D.-C. Chang, O. Frieder and J. Fineman (2022).
        Self-supervised representation learning on electronic health records with Graph Kernel
        Infomax.
+    .. [2] E. Steinberg, J. Fries, Y. Xu and N. Shah (2024). MOTOR: a time-to-event foundation model
+       for structured medical records.
 
     Examples
     --------
@@ -295,7 +286,7 @@ class GKIEmbedder(
         start = self._resumed(seen, rng) if resumed else self._fresh(seen)
         order = rng.permutation(len(graphs))
         few = order[offsets_of(start.costs(graphs)[order])[:-1] < _CALIBRATION_NODES]
-        fitted, history = self._train(start, history, parts, seen, graphs[few], device, rng)
+        fitted, history = trained(self, start, history, parts, seen, graphs[few], device, rng)
         if self.whiten:
             some = graphs[order[:_WHITENING_GRAPHS]]
             has_many = len(seen.codes) > _MANY_CODES
@@ -340,79 +331,6 @@ class GKIEmbedder(
     @property
     def _n_features_out(self) -> int:
         return self._fitted.n_outputs
-
-    def _train(
-        self,
-        start: Fitted,
-        history: list[dict[str, float]],
-        parts: Sequence[GraphSet],
-        seen: Overview,
-        few: GraphSet,
-        device: torch.device,
-        rng: np.random.RandomState,
-    ) -> tuple[Fitted, list[dict[str, float]]]:
-        """Train from `start`, or afresh if it has no weights. `few` give the layers' moments."""
-        calibration = start.collator(_CPU)(few)
-        targets = start.targets
-        saved = start.heads | {_ENCODER + name: w for name, w in start.weights.items()}
-
-        def module() -> Infomax:
-            network = Infomax(
-                start.spec, self.dropout, self.balance_loss, self.mixed_precision, targets
-            )
-            if not saved:
-                network.encoder.calibrate(calibration, self.landmark_init == "nodes")
-            return network
-
-        loss_nodes = self.loss_nodes
-        if targets and loss_nodes:
-            loss_nodes = math.ceil(loss_nodes / _NODES_PER_MOMENT)
-
-        def epoch_of(graphs: GraphSet) -> Epoch:
-            kind = Epoch if device.type == "cpu" or targets else ResidentEpoch
-            return kind(graphs, start.collator(device), self.batch_size, loss_nodes, rng)
-
-        epoch: Epoch | EpochInParts
-        if len(parts) == 1:
-            epoch = epoch_of(parts[0])
-        else:
-            epoch = EpochInParts(parts, epoch_of, seen.n_batches, rng)
-        if self.max_epochs == "auto":
-            n_batches = _FORECAST_BATCHES if targets else _AUTO_BATCHES
-            n_epochs = min(math.ceil(n_batches / len(epoch)), _AUTO_EPOCHS)
-        else:
-            n_epochs = int(self.max_epochs)
-        forecast_weight = (
-            _FORECAST_WEIGHT if self.forecast_weight == "auto" else self.forecast_weight
-        )
-        trained, history = train(
-            module,
-            InfomaxLoss,
-            epoch,
-            seed=rng.randint(2**31),
-            device=device,
-            start=saved or None,
-            history=history,
-            data=seen.sample,
-            annealed=targets is not None,
-            progress=bool(self.verbose),
-            net_class=functools.partial(InfomaxNet, start=start),
-            verbose=0,
-            lr=self.learning_rate,
-            max_epochs=n_epochs,
-            criterion__temperature=self.temperature,
-            criterion__balance=self.balance_loss,
-            criterion__clustering_weight=self.clustering_weight,
-            criterion__forecast_weight=forecast_weight,
-            **self.training_params(),
-        )
-        heads = {name: trained.pop(name) for name in list(trained) if not name.startswith(_ENCODER)}
-        weights = {name.removeprefix(_ENCODER): w for name, w in trained.items()}
-        # The running moments saw dropout, and lag behind the weights.
-        encoder = replace(start, weights=weights).encoder(_CPU).float()
-        encoder.calibrate(calibration, place_landmarks=False)
-        weights = {name: w.numpy() for name, w in encoder.state_dict().items()}
-        return replace(start, weights=weights, heads=heads), history
 
     def _check_params(self) -> None:
         check_option("landmark_init", self.landmark_init, ["nodes", "random"])

@@ -11,8 +11,9 @@ from ...containers import GraphSet, blocks
 from ...utils import Note, tell
 from ..training import Weights, restore
 from ._batch import Architecture, Collator
-from ._blend import Blend, Topics, Whitening
+from ._blend import Blend, Topics, Whitening, relevance
 from ._coding import NodeCoding, feature_sums
+from ._future import outlook
 from ._moments import MomentCollator, Targets
 from ._network import Encoder
 
@@ -31,12 +32,17 @@ _OF_MOMENTS = {
     "last state": 0.7,
     "mean state": 0.5,
     "extreme states": 0.5,
+    "outlook": 0.4,
     "values": 0.5,
     "absolute values": 0.5,
+    "abnormality": 0.3,
     "features": 0.2,
     "kernels": 0.3,
     "topics": 1.0,
 }
+# Two signs of illness that need no label, and the descriptions whose columns are weighted by them.
+_SIGNS = ("outlook", "abnormality")
+_WEIGHTED = ("last state", "mean state", "extreme states", "values", "absolute values")
 # A new code starts near zero, and so where its ancestors put it. The jitter tells new codes apart.
 _JITTER = 0.01
 
@@ -45,7 +51,7 @@ Found = dict[str, np.ndarray]
 
 @dataclass(frozen=True)
 class Fitted:
-    """A trained encoder. The heads play no part in a vector, and serve only a warm start."""
+    """A trained encoder. Only its hazards enter a vector; the other heads serve a warm start."""
 
     coding: NodeCoding
     spec: Architecture
@@ -113,12 +119,16 @@ class Fitted:
         has_topics = count_weight > 0 and graphs.steps is not None
         topics = Topics.learn(graphs, self.coding) if has_topics else None
         fitted = replace(self, whitening=whitening, topics=topics, blend=None)
-        if topics is None and self.targets is None:
+        if graphs.steps is None:
             return fitted
         weights = dict(_OF_EVENTS if self.targets is None else _OF_MOMENTS)
         weights["topics"] *= count_weight * topics.worth if topics else 0
         found = fitted._completed(graphs, found)
-        return replace(fitted, blend=Blend.learn(found, weights, fitted.n_outputs))
+        factors = {}
+        if self.targets is not None:
+            signs = np.hstack([found[name] for name in _SIGNS])
+            factors = {name: relevance(found[name], signs) for name in _WEIGHTED}
+        return replace(fitted, blend=Blend.learn(found, weights, factors, fitted.n_outputs))
 
     def embed(self, graphs: GraphSet, device: torch.device) -> np.ndarray:
         """Return a vector for each graph."""
@@ -149,6 +159,7 @@ class Fitted:
         found["kernels"] = self.whitening(found.pop("pooled"), sums)
         if self.targets is not None:
             found["features"] = sums
+            found["outlook"] = outlook(found["last state"], self.heads, len(self.targets.occurring))
         if self.topics is not None:
             found["topics"] = self.topics(graphs, self.coding)
         return found

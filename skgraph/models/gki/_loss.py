@@ -1,7 +1,4 @@
-"""Equations 14 to 17: the contrastive losses, and their sum with the clustering loss.
-
-The loss of the forecasts is not the paper's.
-"""
+"""Equations 14 to 17: the contrastive losses, and their sum with the clustering loss."""
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +6,7 @@ from torch.nn import functional
 
 from ..bags import Bags
 from ._batch import Batch
-from ._moments import Future
+from ._future import Future, forecast_loss
 from ._network import Projections
 
 # Keeps a length or a root away from zero, as torch's normalize does.
@@ -39,20 +36,6 @@ def graph_graph_loss(pair: list[Tensor], temperature: float) -> Tensor:
     logits = (views @ views.T / temperature).masked_fill(own == own[:, None], -torch.inf)
     losses = functional.cross_entropy(logits, own.roll(len(pair[0])), reduction="none")
     return losses.view(2, -1).sum(0)
-
-
-def forecast_loss(forecasts: list[Tensor], future: Future) -> Tensor:
-    """Return the codes' mean cross-entropy and the values' squared error, summed over horizons."""
-    total = future.occurs.new_zeros(())
-    for forecast, (now, later) in zip(forecasts, future.pairs, strict=False):
-        odds, values = forecast[now].split([future.occurs.shape[1], future.values.shape[1]], dim=1)
-        wrong = functional.binary_cross_entropy_with_logits(
-            odds, future.occurs[later], reduction="sum"
-        )
-        has_value = future.has_value[later]
-        errors = (values - future.values[later]).square() * has_value
-        total = total + wrong / max(odds.numel(), 1) + errors.sum() / has_value.sum().clamp(min=1)
-    return total
 
 
 class InfomaxLoss(nn.Module):
@@ -89,6 +72,6 @@ class InfomaxLoss(nn.Module):
             "graph_graph": graph_graph_loss(output.graphs, self.temperature).mean(),
             "clustering": self.clustering_weight * torch.stack(clustering).sum(0).mean(),
         }
-        if future is not None and self.forecast_weight:
-            terms["forecast"] = self.forecast_weight * forecast_loss(output.forecasts, future)
+        if future is not None and output.log_hazards is not None and self.forecast_weight:
+            terms["forecast"] = self.forecast_weight * forecast_loss(output.log_hazards, future)
         return terms

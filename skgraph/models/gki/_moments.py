@@ -11,10 +11,9 @@ from torch import Tensor
 from ...containers import GraphSet, offsets_of, owners
 from ..bags import Bags
 from ._batch import Batch, Collator, Sampler
+from ._future import TAIL, Future, by_interval, waits
 
 # These numbers are rules of thumb, which stored weights depend on.
-# How many moments ahead the forecasts look.
-HORIZONS = (1, 2, 4)
 # The commonest codes are forecast, and the values of the most often measured.
 _TARGETS, _VALUE_TARGETS = 64, 64
 # A value enters as itself, its distance from the median, and its excess over each tail.
@@ -44,6 +43,11 @@ class Targets:
             _commonest(graph[is_event], graphs.codes[is_event], _TARGETS),
             _commonest(graph[has_value], graphs.codes[has_value], _VALUE_TARGETS),
         )
+
+    @property
+    def n_kinds(self) -> int:
+        """How many kinds of event are forecast: the codes, the high values, and the low."""
+        return len(self.occurring) + 2 * len(self.valued)
 
 
 def _commonest(graph: np.ndarray, codes: np.ndarray, most: int) -> np.ndarray:
@@ -117,15 +121,6 @@ class MomentBatch(Batch):
     n_running: Tensor  # the chains that reach each place; on the host
 
 
-class Future(NamedTuple):
-    """Each moment's events, as the target of the forecasts from earlier moments."""
-
-    occurs: Tensor
-    values: Tensor
-    has_value: Tensor
-    pairs: list[tuple[Tensor, Tensor]]  # for each horizon: the moments, and those ahead of them
-
-
 @dataclass(frozen=True, kw_only=True)
 class MomentCollator(Collator):
     """Turn graphs into a MomentBatch."""
@@ -140,7 +135,7 @@ class MomentCollator(Collator):
         """Return a training batch, and what its loss needs."""
         chains = Chains.of(graphs)
         batch = self._moments(graphs, chains, sampled(chains.n_moments))
-        return batch, (batch, self._future(graphs, chains))
+        return batch, (batch, self.future(graphs, chains))
 
     def _moments(self, graphs: GraphSet, chains: Chains, sample: np.ndarray | None) -> MomentBatch:
         rows = self.coding.rows(graphs)
@@ -178,19 +173,15 @@ class MomentCollator(Collator):
             torch.as_tensor(np.bincount(place)),
         )
 
-    def _future(self, graphs: GraphSet, chains: Chains) -> Future:
+    def future(self, graphs: GraphSet, chains: Chains) -> Future:
         """Return what the forecasts aim at. It lies within the graphs, so before any prediction."""
         place = _places(graphs.codes[chains.nodes], self.targets.occurring)
-        occurs = np.zeros((len(chains.gaps), len(self.targets.occurring)), np.float32)
-        occurs[chains.moment[place >= 0], place[place >= 0]] = 1
-        is_filled = np.bincount(chains.moment, minlength=len(occurs)) > 0
-        pairs = []
-        for ahead in HORIZONS:
-            now = np.flatnonzero(chains.remaining >= ahead)
-            now = now[is_filled[now + ahead]]
-            pairs.append((self.tensor(now), self.tensor(now + ahead)))
-        values, has_value = map(self.tensor, self._grid(graphs, chains))
-        return Future(self.tensor(occurs), values, has_value, pairs)
+        occurs = np.zeros((len(chains.gaps), len(self.targets.occurring)), bool)
+        occurs[chains.moment[place >= 0], place[place >= 0]] = True
+        values = self._grid(graphs, chains)[0]
+        occurs = np.hstack([occurs, values > TAIL, values < -TAIL])
+        steps, comes = waits(occurs, chains.gaps, chains.remaining)
+        return by_interval(self.tensor(steps.astype(float)), self.tensor(comes.astype(float)))
 
     def summaries(self, graphs: GraphSet, states: np.ndarray) -> dict[str, np.ndarray]:
         """Pool the moments' `states` and the common measures, the latest above all."""
@@ -202,13 +193,15 @@ class MomentCollator(Collator):
         recent = np.add.reduceat(values * weight, starts) / np.where(total > 0, total, 1)
         seen = np.maximum.reduceat(np.where(has_value, np.arange(len(values))[:, None], -1), starts)
         last = np.take_along_axis(values, seen, axis=0) * (seen >= 0)
+        latest = np.c_[recent, last]
         extremes = [way.reduceat(states, starts) for way in (np.maximum, np.minimum)]
         return {
             "last state": states[chains.remaining == 0],
             "mean state": np.add.reduceat(states, starts) / chains.n_moments[:, None],
             "extreme states": np.hstack(extremes),
-            "values": np.c_[recent, last],
-            "absolute values": abs(np.c_[recent, last]),
+            "values": latest,
+            "absolute values": abs(latest),
+            "abnormality": abs(latest).sum(axis=1, keepdims=True),
         }
 
     def _grid(self, graphs: GraphSet, chains: Chains) -> tuple[np.ndarray, np.ndarray]:

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from ._batch import Architecture, Batch, Level
+from ._future import Hazards
 from ._kernels import clustering_errors, feature_maps
 from ._layers import Inputs, MomentInputs, graph_layer
-from ._moments import HORIZONS, Targets
+from ._moments import Targets
 from ._scaling import PReLU, Standardize, standardized
 
 # These numbers are rules of thumb.
@@ -111,8 +112,8 @@ class Projections(NamedTuple):
     nodes: list[tuple[list[Tensor], Level]]
     graphs: list[Tensor]
     clustering_errors: list[tuple[Tensor, Level]]
-    # For each horizon and moment: the log odds of the codes, and then the values.
-    forecasts: list[Tensor]
+    # The moments' forecasts.
+    log_hazards: Tensor | None
     # The graphs' views before any head. Only callbacks look at these.
     pooled: list[Tensor]
 
@@ -134,10 +135,7 @@ class Infomax(nn.Module):
         self.mixed = mixed
         self.node_heads = nn.ModuleList(_head(spec.n_landmarks, spec) for _ in spec.depths)
         self.graph_head = _head(spec.n_landmarks * len(spec.depths), spec)
-        width = 0 if targets is None else len(targets.occurring) + len(targets.valued)
-        self.forecast_heads = nn.ModuleList(
-            nn.Linear(spec.hidden_size, width) for _ in HORIZONS if width
-        )
+        self.hazards = None if targets is None else Hazards(spec.hidden_size, targets.n_kinds)
 
     def forward(self, batch: Batch) -> Projections:
         normalize = self.encoder.spec.normalize
@@ -164,8 +162,8 @@ class Infomax(nn.Module):
             graphs = [view.flatten(1) for view in graphs]
             graphs = [standardized(view - view.mean(1, keepdim=True), equal) for view in graphs]
         graphs = [self._project(self.graph_head, view.flatten(1)) for view in graphs]
-        forecasts = [head(inputs) for head in self.forecast_heads]
-        return Projections(nodes, graphs, errors, forecasts, pooled)
+        log_hazards = None if self.hazards is None else self.hazards(inputs)
+        return Projections(nodes, graphs, errors, log_hazards, pooled)
 
     def _project(self, head: nn.Module, view: Tensor) -> Tensor:
         # Only the heads can be coarse: the kernels subtract nearly equal numbers.
