@@ -70,10 +70,9 @@ class PrivateVectorModel(UnweightedFit, ClassifierMixin, BaseEstimator):
     public : array of shape (n_public, n_features), optional
         Other patients' vectors, which need no protection. Their principal components and lengths
         are used for free, and vectors are then cut to their length. Give them if the columns are
-        correlated or the lengths are not one, as with :class:`HistoryCounts`. Little is lost without
-        them if the columns are principal components already, widest first, as are
-        :class:`GKIEmbedder`'s of histories with values or many codes. Like any parameter, they are
-        saved with the model.
+        correlated or the lengths are not one, as with :class:`HistoryCounts`. Little is lost
+        without them if the columns are principal components already, widest first, as are
+        :class:`GKIEmbedder`'s of histories. Like any parameter, they are saved with the model.
     horizon : float or list of float, optional
         For (event, time), the time by which the event is predicted. :class:`HorizonRisk` sets it,
         and :class:`RiskCurve` sets several.
