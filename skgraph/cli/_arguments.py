@@ -167,7 +167,7 @@ def _study(add_parser: AddParser) -> None:
         type=model_list,
         metavar="NAMES",
         help="such as logistic:C=1,knowledge:relations=[stage,sex]+hinsage (default: "
-        "logistic, cox, survival-forest, knowledge+hinsage; or the paper's six)",
+        "logistic, cox, survival-forest, knowledge+hinsage-survival; or the paper's six)",
     )
     add(
         "--privacy",

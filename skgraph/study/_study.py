@@ -109,7 +109,7 @@ def privacy_study(
         Under the paper's preset, whether local noise reaches the test rows too, as by default.
     views : list, optional
         For each :class:`SNFGraphBuilder` that has none: lists of columns, or if `X` is a file also
-        files of more columns. Without `models`, they add "snf+graphsage" to the preset's.
+        files of more columns. Without `models`, they add GraphSAGE on the SNF graph.
     cv : int or splitter, optional
         A number of folds for :class:`SurvivalKFold`, or any splitter. By default five, unless the
         file has a split of its own.

@@ -11,7 +11,7 @@ from skgraph.cli import main
 
 pytestmark = pytest.mark.usefixtures("blank_pictures")
 FILE = "registry.csv --time days --event dead --horizon 1096"
-FUSED = "snf+graphsage"
+FUSED = "snf+graphsage-survival"
 
 
 @pytest.fixture
@@ -95,12 +95,13 @@ def test_a_flag_changes_just_what_it_names(preset, chosen, plan):
     usual = described("")
     numeric = ["age", "marker", "noise", "hospital"]
     assert (usual["preset"], usual["columns"]) == (preset, numeric if chosen else None)
+    fused = [] if preset == "paper" else [FUSED]
     changes = {
         "--privacy laplace:epsilon=3": {"levels": [("laplace", 3)]},
         "--models cox": {"models": ["cox"]},
         "--noise-columns AGE,stage": {"columns": ["age", "stage"]},
         "--noise-columns all": {"columns": None},
-        "--view age --view stage": {"models": [*dict.fromkeys([*usual["models"], FUSED])]},
+        "--view age --view stage": {"models": usual["models"] + fused},
         "--repeats 2": {"folds": 10},
     }
     if preset == "paper":
@@ -236,7 +237,10 @@ def test_a_gdc_file_needs_no_flags(run, tables):
         (f"{FILE} --privacy synthetic --noise-columns age", "need --privacy laplace"),
         (f"{FILE} --privacy laplace:columns=[age] --noise-columns age", "both set columns"),
         (f"{FILE} --noise fit", "set --preset to paper"),
-        (f"{FILE} --view age", "--view is for the SNF graph. Add snf+graphsage to --models."),
+        (
+            f"{FILE} --view age",
+            "--view is for the SNF graph. Add snf+graphsage-survival to --models.",
+        ),
         (f"{FILE} --repeats 0", "--repeats must be"),
         (f"{FILE} --seed -1", "--seed must be"),
         (f"{FILE} --jobs 0", "--jobs must be"),

@@ -18,8 +18,6 @@ from ._presets import Preset, Request
 from ._suitable import suitable
 from ._trials import Method, try_settings
 
-# Joins the preset's models if there are views.
-_FUSED = "snf+graphsage"
 _VECTOR = re.compile(r"(.*[._])?(gkiembedder|embedding)\d+")
 _VECTORS_ARE_RAW = (
     "The features include vectors from histories. They give back a patient's age almost exactly, "
@@ -142,16 +140,16 @@ def _models_and_settings(
 
 def _models(request: Request, horizons: list[float]) -> dict[str, Pipeline]:
     """Return the models. Each step that takes views gets the study's, unless it has its own."""
-    models = request.models
+    models, fused = request.models, request.preset.for_views
     if models is None:
-        names = [*request.preset.models, _FUSED] if request.views else request.preset.models
+        names = [*request.preset.models, fused] if request.views else request.preset.models
         models = {name: request.meant.get(name, name) for name in names}
     pipelines = plan_models(models, horizons)
     if request.views:
         steps = [step for pipeline in pipelines.values() for _, step in pipeline.steps]
         takers = [step for step in steps if step.get_params().get("views", ...) is None]
         if not takers:
-            raise ValueError(worded(f"{{views}} is for the SNF graph. Add {_FUSED} to {{models}}."))
+            raise ValueError(worded(f"{{views}} is for the SNF graph. Add {fused} to {{models}}."))
         for step in takers:
             step.set_params(views=request.views)
     return pipelines

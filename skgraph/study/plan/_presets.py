@@ -12,6 +12,8 @@ class Preset(NamedTuple):
 
     name: str
     models: tuple[str, ...]
+    # Joins the models if there are views.
+    for_views: str
     privacy: dict[str, dict[str, Any]]
     as_released: bool
     meant: dict[str, str]
@@ -21,7 +23,8 @@ class Preset(NamedTuple):
 # cohorts. Its ratios come with the private answers.
 DECISION = Preset(
     name="decision",
-    models=("logistic", "cox", "survival-forest", "knowledge+hinsage"),
+    models=("logistic", "cox", "survival-forest", "knowledge+hinsage-survival"),
+    for_views="snf+graphsage-survival",
     privacy={
         "k-anonymity": {"k": [5, 20, 50]},
         "laplace": {"epsilon": [4, 1]},
@@ -42,6 +45,7 @@ PAPER = Preset(
         "snf+graphsage",
         "cosine+graphsage",
     ),
+    for_views="snf+graphsage",
     privacy={"k-anonymity": {"k": [3, 9, 30]}, "laplace": {"epsilon": [2, 1, 0.5, 0.1]}},
     as_released=False,
     meant={
