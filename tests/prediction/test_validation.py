@@ -20,11 +20,6 @@ TABLES = ["scores", "calibration", "net_benefit", "subgroups", "differences"]
 X, y = sg.make_cohort(500, random_state=0)
 
 
-@pytest.fixture
-def few_draws(monkeypatch):
-    monkeypatch.setattr(_bootstrap, "_DRAWS", 10)
-
-
 @pytest.fixture(scope="module")
 def model():
     return sg.fit(X[:300], y[:300], horizon=1096)
