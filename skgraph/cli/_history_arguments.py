@@ -9,6 +9,7 @@ from ._flags import (
     TRUST,
     AddParser,
     comma_list,
+    dataset_flags,
     either_outcome_flags,
     file_flags,
     spec,
@@ -146,19 +147,8 @@ def _reading(command: argparse.ArgumentParser) -> None:
     )
     add("--patients", **_FILE, help="for events: a table of patient_id, sex, age and index_time")
     add("--dictionary", **DICTIONARY, help="says what the columns of --patients mean")
-    add(
-        "--index-time",
-        metavar="WHEN",
-        help="for a folder: last_visit (the default), none for the whole history, or a date",
-    )
+    dataset_flags(add)
     file_flags(add, dates=True)
-    add(
-        "--kinds",
-        type=comma_list,
-        metavar="NAMES",
-        help="for meds: keep these, as in DIAGNOSIS,PROCEDURE",
-    )
-    add("--admission", metavar="CODE", help="for meds: how the codes that start a visit begin")
 
 
 def _training(command: argparse.ArgumentParser) -> None:

@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.metrics import average_precision_score
 from tqdm.auto import tqdm
 
-from ...cohort import Split, outcome_options, require_file, splits_of
+from ...cohort import Split, outcome_options, require_file, splits_of, tell_if_suspect
 from ...containers import Histories
 from ...files import FilePath, is_path
 from ...registry import name_of
@@ -31,8 +31,6 @@ from ._target import Target, splits_for
 _FIRST_SIZE, _SIZE_FACTOR, _DRAWS = 100, 4, 5
 # The fewest labels that a user may ask for.
 _FEWEST_LABELS = 10
-# Above this, the histories probably hold the outcome.
-_SUSPECT_AUROC = 0.98
 # Stands for all the labels, whose number differs from fold to fold.
 _ALL = 0
 
@@ -69,8 +67,8 @@ def evaluate(
     patient's rows stay together.
 
     A large MEDS dataset is read as :func:`embed` reads it, a few shards at a time. Only the rows'
-    vectors and counts stay in memory. Percentiles and batches then come from the parts, so the
-    figures of what is fitted here differ a little from those of reading it whole.
+    vectors and counts stay in memory. The folds and a given embedder's figures are those of reading
+    it whole. An embedder that is fitted here draws other samples and batches, so its figures vary.
 
     Parameters
     ----------
@@ -261,9 +259,7 @@ def _result(
         average_precision_score(case, risk, sample_weight=weight) for risk in full.values()
     ]
     scores["brier"] = [horizon_brier(target.outcome, own, target.horizon) for own in full.values()]
-    if scores["auroc"].max() > _SUSPECT_AUROC:
-        fact = "An AUROC this high often means that the histories hold the outcome."
-        tell(Note("suspect", fact, "Check that each index_time comes before it.", grave=True))
+    tell_if_suspect(scores["auroc"].max())
     times = rows.outline.patients["index_time"].to_numpy()[scored]
     about = {"patient_id": target.patients, "index_time": times, "fold": fold}
     about["outcome"] = case.astype(int)
