@@ -24,7 +24,7 @@ from sksurv.linear_model.coxph import BreslowEstimator
 
 import skgraph as sg
 from skgraph.models.sage._ranks import Ranks
-from skgraph.survival import horizon_auc, risks_of
+from skgraph.survival import horizon_auc, only_to_predict, risks_of
 from skgraph.survival.metrics import integrated_brier
 
 FEW = 500
@@ -130,7 +130,9 @@ def scored(name, cohort, train, test, seed, whole):
     is_curve = whole and not (name.endswith("Classifier") or name == "logistic, tuned")
     times = list(SPAN * horizon) if is_curve else [horizon]
     start = time.process_time()
-    model = make_pipeline(*steps, sg.RiskCurve(last, times=times)).fit(X.iloc[train], y[train])
+    # As in a study, Cox's model skips the imputation that only its reported ratios need.
+    with only_to_predict():
+        model = make_pipeline(*steps, sg.RiskCurve(last, times=times)).fit(X.iloc[train], y[train])
     risks = risks_of(model, X.iloc[test])
     return {
         "seconds": time.process_time() - start,
