@@ -30,7 +30,14 @@ ABLATIONS = {
     "no messages along time": {"n_layers": 0},
     "no values: moments of codes": {"builder": {"values": False}, "forecast_weight": 30},
 }
-PARTS = {"the default": ("values", "kernels", "state"), "untrained": ("values",)}
+# The descriptions that a part of the vector stands for.
+PARTS = {
+    "values": ("values", "absolute values", "abnormality"),
+    "kernels": ("kernels",),
+    "states": ("last state", "mean state", "extreme states", "outlook"),
+    "signs of illness": ("outlook", "abnormality"),
+}
+LEFT_OUT = {"the default": list(PARTS), "untrained": ["values", "signs of illness"]}
 
 
 def read_physionet():
@@ -73,11 +80,15 @@ def ablations():
 
     rows = {}
     for name, params in ABLATIONS.items():
-        rows[name] = aurocs(model := gki(**params).fit(train))
+        model = gki(**params).fit(train)
+        rows[name] = aurocs(model)
         # The blend is made after training, so its parts can be left out of the same network.
-        for part in PARTS.get(name, ()):
-            left_out = {key: 0 for key in _fitted._OF_MOMENTS if part in key}
-            with mock.patch.dict(_fitted._OF_MOMENTS, left_out):
+        for part in LEFT_OUT.get(name, ()):
+            weighted = () if part == "signs of illness" else _fitted._WEIGHTED
+            with (
+                mock.patch.dict(_fitted._OF_MOMENTS, dict.fromkeys(PARTS[part], 0)),
+                mock.patch.object(_fitted, "_WEIGHTED", weighted),
+            ):
                 model[1].set_params(warm_start=True, max_epochs=0).fit(model[0].transform(train))
             rows[f"{name}, no {part} in the vector"] = aurocs(model)
         print(markdown(pd.DataFrame(rows, index=[*SIZES, len(y)]).T), flush=True)
@@ -86,7 +97,8 @@ def ablations():
 def fine_tuned(fitted, graphs, y, epochs=4):
     """Return a copy whose network has also learnt the labels, from its last and mean states."""
     torch.manual_seed(0)
-    encoder, collate = fitted.encoder(cpu := torch.device("cpu")).float(), fitted.collator(cpu)
+    cpu = torch.device("cpu")
+    encoder, collate = fitted.encoder(cpu).float(), fitted.collator(cpu)
     head = torch.nn.Linear(2 * fitted.spec.hidden_size, 1)
     groups = [{"params": encoder.train().parameters()}, {"params": head.parameters(), "lr": 3e-3}]
     optimizer = torch.optim.Adam(groups, 5e-4)

@@ -38,10 +38,10 @@ def is_admission_entry(events):
     return (events["kind"] == "diagnosis") & ~events["code"].str.contains("|", regex=False)
 
 
-def gki(**params):
-    """Return a pipeline from histories to GKI's vectors."""
+def gki(builder=None, **params):
+    """Return a pipeline from histories to GKI's vectors. `builder` holds the builder's settings."""
     embedder = sg.GKIEmbedder(**{"random_state": 0} | params)
-    return make_pipeline(sg.EHRGraphBuilder(), embedder)
+    return make_pipeline(sg.EHRGraphBuilder(**builder or {}), embedder)
 
 
 def papers_gki(**params):
