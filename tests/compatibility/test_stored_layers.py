@@ -8,6 +8,7 @@ import pytest
 import torch
 from released_common import differences, plain
 from released_formats import inputs
+from sklearn.base import clone
 from torch_geometric.data import Data
 
 import skgraph as sg
@@ -43,6 +44,16 @@ def test_its_optimizer_and_callbacks_still_train():
     X, y = inputs(STORED / "release-0.2.0")["table"]
     history = sg.load(FOLDER / "hinsage.skops").fit(X, y)[-1].estimator_.history_
     np.testing.assert_allclose([epoch["event_lr"] for epoch in history], [0.01, 0.005])
+
+
+def test_an_embedder_from_before_hazards_starts_them_at_the_mean_rates():
+    histories, _ = inputs(STORED / "release-0.2.0")["histories"]
+    old = sg.load(STORED / "release-0.2.0/gki-values.skops")
+    graphs = old[0].transform(histories)
+    embedder = old[1].set_params(max_epochs=1)
+    new = clone(embedder).fit(graphs)
+    first, expected = (own.history_[-1]["forecast"] for own in (embedder.partial_fit(graphs), new))
+    assert first == pytest.approx(expected, rel=0.01)
 
 
 @pytest.mark.parametrize("name", ["hinsage-lists", "gki-values"])

@@ -69,11 +69,10 @@ class Hazards(nn.Module):
         flat = torch.addmm(self.bias.ravel(), states, self.weight.flatten(0, 1).T)
         return flat.view(len(states), *self.bias.shape)
 
-    @torch.no_grad()
-    def calibrate(self, future: Future) -> None:
-        """Start at the rates in `future`, which the states would otherwise have to learn."""
-        rates = (future.came.sum(0) + _PRIOR_EVENTS) / (future.at_risk.sum(0) + _PRIOR_TIME)
-        self.bias.copy_(rates.log())
+
+def mean_log_hazards(future: Future) -> Tensor:
+    """Return the hazards over all moments, which the states would otherwise have to learn."""
+    return ((future.came.sum(0) + _PRIOR_EVENTS) / (future.at_risk.sum(0) + _PRIOR_TIME)).log()
 
 
 def forecast_loss(log_hazards: Tensor, future: Future) -> Tensor:

@@ -13,6 +13,7 @@ from ...containers import GraphSet
 from ..training import train
 from ._epoch import Epoch, EpochInParts, Overview
 from ._fitted import Fitted
+from ._future import mean_log_hazards
 from ._loss import InfomaxLoss
 from ._moments import Chains, MomentCollator
 from ._net import InfomaxNet
@@ -28,7 +29,7 @@ _AUTO_BATCHES, _FORECAST_BATCHES, _AUTO_EPOCHS = 260, 900, 50
 _FORECAST_WEIGHT = 30.0
 # In the losses over nodes, a moment counts as this many.
 _NODES_PER_MOMENT = 8
-_ENCODER = "encoder."
+_ENCODER, _HAZARDS = "encoder.", "hazards.bias"
 _CPU = torch.device("cpu")
 
 
@@ -46,6 +47,12 @@ def trained(
     collate = start.collator(_CPU)
     calibration = collate(few)
     saved = start.heads | {_ENCODER + name: w for name, w in start.weights.items()}
+    # The hazards are new in a first fit, and in an embedder that was saved without them.
+    first_hazards = None
+    if isinstance(collate, MomentCollator) and not np.any(saved.get(_HAZARDS, 0)):
+        first_hazards = mean_log_hazards(collate.future(few, Chains.of(few)))
+        if saved:
+            saved[_HAZARDS] = first_hazards.numpy()
 
     def module() -> Infomax:
         network = Infomax(
@@ -57,8 +64,8 @@ def trained(
         )
         if not saved:
             network.encoder.calibrate(calibration, settings.landmark_init == "nodes")
-            if network.hazards is not None and isinstance(collate, MomentCollator):
-                network.hazards.calibrate(collate.future(few, Chains.of(few)))
+            if first_hazards is not None:
+                network.get_parameter(_HAZARDS).data.copy_(first_hazards)
         return network
 
     epoch = _epoch(settings, start, parts, seen.n_batches, device, rng)
