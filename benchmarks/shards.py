@@ -19,7 +19,7 @@ from skgraph.cli import main as command
 
 # With this many stays, a shard has half a million events.
 STAYS = 1140
-SHARDS = {"embed": (0, 6, 60), "evaluate": (6, 18), "whole": (6, 18)}
+SHARDS = {"embed": (0, 6, 60), "evaluate": (6, 18), "whole": (18,)}
 
 
 def write_shards(folder, n_shards):
