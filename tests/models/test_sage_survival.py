@@ -103,6 +103,15 @@ def test_risks_are_the_true_ones_with_competing_events_and_late_entry():
     assert (abs(errors).mean(axis=0) < [0.015, 0.025]).all()
 
 
+def test_mean_risks_are_kaplan_meiers_however_roughly_training_ends():
+    X, y, _ = registry(1500)
+    graph = sg.KnowledgeGraphBuilder().fit_transform(X)
+    for seed in range(3):
+        rough = network(learning_rate=0.1, max_epochs=1, batch_size=64, random_state=seed)
+        risks = 1 - rough.fit(graph, y).predict_survival_function(graph, times=[3, 10, 20])
+        assert_allclose(risks.mean(axis=0), sg.incidence(y, [3, 10, 20])["risk"], atol=0.012)
+
+
 def test_it_learns_curves_that_cross():
     rng = np.random.default_rng(0)
     group = rng.integers(2, size=800)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from sklearn.utils import gen_batches
 from torch import Tensor, nn
 
 from ...survival import Outcome, snapped
@@ -17,8 +18,11 @@ from ...survival import Outcome, snapped
 # four times the penalty.
 _N_INTERVALS = 10
 _DRIFT_SCALES = (0.56, 0.28)
-# A curve is worked out over so many parts of each interval. A rule of thumb.
+# Rules of thumb. A curve is worked out over so many parts of each interval. A correction counts so
+# many more events as having come as expected, and is found from so many rows at a time.
 _N_PARTS = 8
+_PRIOR_EVENTS = 5
+_BLOCK_ROWS = 2**16
 # Past this, a ratio only risks an overflow.
 _MOST_LOG_RATIO = 30
 # Stands for no jump, which would be divided by.
@@ -42,6 +46,7 @@ class Baseline(NamedTuple):
     hazards: np.ndarray  # (kinds, times + 1), starting from zero
     parts: np.ndarray  # the number of times before each part of an interval, and then of all
     shapes: np.ndarray  # (intervals, terms): how each output moves the log ratio
+    corrections: np.ndarray  # (kinds, intervals): factors of the hazards that are predicted
 
     @classmethod
     def of(cls, outcome: Outcome) -> "Baseline":
@@ -62,7 +67,8 @@ class Baseline(NamedTuple):
         angles = np.pi * (np.arange(_N_INTERVALS) + 0.5) / _N_INTERVALS
         shapes = [scale * np.cos(i * angles) for i, scale in enumerate([1, *_DRIFT_SCALES])]
         hazards = np.pad(jumps.cumsum(axis=1), ((0, 0), (1, 0)))
-        return cls(table.times[has_event], hazards, parts, np.column_stack(shapes))
+        corrections = np.ones((n_kinds, _N_INTERVALS))
+        return cls(table.times[has_event], hazards, parts, np.column_stack(shapes), corrections)
 
     @property
     def cuts(self) -> np.ndarray:
@@ -96,12 +102,30 @@ class Baseline(NamedTuple):
         )
         return FollowUp(y, *(torch.tensor(a, dtype=torch.float32, device=device) for a in arrays))
 
+    def calibrated(self, outputs: np.ndarray, outcome: Outcome) -> "Baseline":
+        """Scale each interval's hazards, so that these patients expect the events that they had.
+
+        Training stops early and at a noisy step, which leaves all risks a little high or low.
+        """
+        y, weight = outcome.y, outcome.counts / outcome.counted.counts.mean()
+        observed, excess = np.zeros((2, *self.corrections.shape))
+        for rows in gen_batches(len(y), _BLOCK_ROWS):
+            seen = self.follow_up(y[rows], torch.device("cpu"))
+            log_ratios = _log_ratios(torch.tensor(outputs[rows].T).float(), seen.shapes)
+            # The loss's slope in a log ratio is the expected less the observed events.
+            _losses(log_ratios.requires_grad_(), seen).sum().backward()
+            excess += np.asarray(log_ratios.grad) @ weight[rows]
+            observed += seen.happened.numpy() @ weight[rows]
+        observed += _PRIOR_EVENTS
+        return self._replace(corrections=observed / (observed + excess))
+
     def risks(self, outputs: Tensor, times: np.ndarray) -> np.ndarray:
         """Return each patient's incidence by each time, from outputs of shape (outputs, patients).
 
         Within a part of an interval, the two kinds of event are taken to keep their proportion.
         """
         ratios = _log_ratios(outputs, torch.tensor(self.shapes).to(outputs)).exp().numpy(force=True)
+        ratios *= self.corrections[:, :, None]
         whole = np.diff(self.hazards[:, self.parts])
         hazards = ratios.repeat(whole.shape[1] // len(self.shapes), axis=1) * whole[:, :, None]
         leaving = hazards.sum(axis=0)
@@ -138,13 +162,15 @@ class HazardLoss(nn.Module):
 
     def forward(self, outputs: Tensor, seen: FollowUp, weights: Tensor) -> Tensor:
         """Return the weighted mean over members and patients, but for a constant."""
-        log_ratios = _log_ratios(outputs, seen.shapes)
-        ratios = log_ratios.exp()
-        jump = (ratios * seen.last).sum((1, 2)).clamp(_LEAST_JUMP)
-        # The chance of an event is its hazard times this, which is 1 for a small jump or for none.
-        discount = -torch.expm1(-jump) / jump
-        losses = (ratios * seen.survived - log_ratios * seen.happened).sum((1, 2)) - discount.log()
-        return (losses * weights).mean()
+        return (_losses(_log_ratios(outputs, seen.shapes), seen) * weights).mean()
+
+
+def _losses(log_ratios: Tensor, seen: FollowUp) -> Tensor:
+    ratios = log_ratios.exp()
+    jump = (ratios * seen.last).sum((-3, -2)).clamp(_LEAST_JUMP)
+    # The chance of an event is its hazard times this, which is 1 for a small jump or for none.
+    discount = -torch.expm1(-jump) / jump
+    return (ratios * seen.survived - log_ratios * seen.happened).sum((-3, -2)) - discount.log()
 
 
 def _log_ratios(outputs: Tensor, shapes: Tensor) -> Tensor:

@@ -130,7 +130,10 @@ class SageSurvival(
         kinds = outcome.event + 2 * outcome.other
         targets = Targets(outcome.y, kinds, outcome.counts, self._baseline.follow_up)
         net_class = functools.partial(MemberSurvivalNet, baseline=self._baseline)
-        return self._train(X, targets, HazardLoss, net_class)
+        self._train(X, targets, HazardLoss, net_class)
+        outputs = self._outputs(X, lambda network, batch: _mean(network, batch).T.cpu())
+        self._baseline = self._baseline.calibrated(outputs, outcome)
+        return self
 
     def predict(self, X: CohortGraph) -> np.ndarray:
         """Return a risk score: the mean risk of the event over ten times that span follow-up."""
