@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..containers import HISTORIES, TABLE, Histories, as_pandas
 from ..dictionary import as_dictionary
-from ..files import is_path
+from ..files import cell_by_cell, is_path
 from ..guarantees import is_drafted
 from ..readers import make_histories, read_labels, split_name
 from ..registry import Spec, factory_of, parse_spec
@@ -22,8 +22,6 @@ _GENERATED_PATIENTS = 500
 _DEFAULT_READER = "events"
 # The options of reading that hold for the file of labels too.
 LABEL_OPTIONS = ("dayfirst", "decimal", "encoding", "hidden_rows")
-# Under privacy these stand in for what a file's own rows would show.
-_PINNED = {"decimal": ".", "encoding": "utf-8"}
 
 
 def generated() -> Histories:
@@ -75,30 +73,37 @@ def _with_everyone(found: Histories, labels: pd.DataFrame, file_name: str) -> Hi
 
 
 def read_privately(source: Any, reading: dict[str, Any], labels: Any = None) -> Histories:
-    """Read histories so that no patient's cell settles how another's number or text is read."""
-    if is_drafted(as_dictionary(reading.get("dictionary"))):
+    """Read histories so that no patient's rows have a say in how another's are read."""
+    reader = history_reader(Path(source), reading) if is_path(source) else None
+    given = {**(reader.params if reader else {}), **reading}
+    if is_drafted(as_dictionary(given.get("dictionary"))):
         raise ValueError(
             "The dictionary comes from the data, and the model would keep it. Make its rows "
             "public, and then clear their cell under source."
         )
-    pinned = {}
-    for name in _PINNED.keys() - reading:
-        is_taken = is_path(source) and leaves_open(history_reader(Path(source), reading), name)
-        if is_taken or is_path(labels):
-            pinned[name] = _PINNED[name]
+    # Without a mark, the other results would decide whether 1.234 is a number.
+    is_pinned = reader and "decimal" in parameters_of(reader) and given.get("decimal") is None
+    if is_pinned:
+        reading = reading | {"decimal": "."}
     notes: list[Note] = []
-    with listening(notes.append, to_all=False):
-        histories = read_histories(source, pinned | reading, labels)
+    with listening(notes.append, to_all=False), cell_by_cell():
+        histories = read_histories(source, reading, labels)
     tell(*notes)
     if any(note.kind == "values left out" for note in notes):
         raise ValueError(
             "A fault in some values cost every patient's. Under differential privacy one "
             "patient's row must not change another's, so correct it."
         )
-    if "decimal" in pinned and any("decimal" in note.arguments for note in notes):
+    if is_pinned and any("decimal" in note.arguments for note in notes):
         raise ValueError(
             "Some values are no number with a decimal point. Under differential privacy the data "
             f"must not choose the decimal mark, so give it in {argument('decimal')}."
+        )
+    people = histories.patients["patient_id"]
+    if pd.Series(histories.groups).groupby(people.to_numpy()).nunique().gt(1).any():
+        raise ValueError(
+            "The column source_patient_id parts the rows of one patient_id, who would then spend "
+            "the budget several times. Rename it."
         )
     return histories
 

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +10,9 @@ import pandas as pd
 from sklearn.utils import check_consistent_length
 
 from ..containers import INDEX_NAMES, Histories
-from ..files import NO, YES, Cells, bare, column_key
+from ..files import NO, YES, Cells, bare, column_key, examples
 from ..readers import FollowUp, Rules, outcome_in, parse_events
-from ..utils import Note, argument, as_list, listing, suggestion, tell, worded
+from ..utils import Note, argument, as_list, suggestion, tell, worded
 
 _MEDS_OUTCOME = "boolean_value"
 # What a builder reads of a patient, so that none of it can be the outcome.
@@ -79,9 +80,10 @@ def with_outcome(
             "a censored one. Give only one kind."
         )
     read = _censored if censored else _yes_or_no
-    places, y, columns = read(rows, options, is_private)
-    if len(places) < len(rows):
-        rows = rows[rows.patients.index.isin(places)]
+    rules = _rules(rows, options, is_private)
+    lines, y, columns = read(rows, rules, options)
+    if len(lines) < len(rows):
+        rows = rows[rules.cells.lines.isin(lines)]
     # A plugin's builder may read any of the patients' columns.
     rows.patients = rows.patients.drop(columns=columns)
     return Labelled(rows, y, columns[0])
@@ -121,22 +123,21 @@ def _column(rows: Histories, name: str | None) -> str:
 
 
 def _yes_or_no(
-    rows: Histories, options: dict[str, Any], is_private: bool
+    rows: Histories, rules: Rules, options: dict[str, Any]
 ) -> tuple[pd.Index, np.ndarray, list[str]]:
     """Return the rows with an outcome, that outcome, and its column."""
     column = _column(rows, options.get("outcome"))
-    rules = _rules(rows, options, is_private)
     given = rules.frame([column], codes=[column])[column].astype(object)
     if "event_values" in options:
-        y = parse_events(given, as_list(options["event_values"]), are_public=is_private)
+        y = parse_events(given, as_list(options["event_values"]), are_public=rules.is_private)
     else:
         y = given.map(bare, na_action="ignore").map(dict.fromkeys(YES, 1) | dict.fromkeys(NO, 0))
         wrong = given[given.notna() & y.isna()]
         if len(wrong):
             raise ValueError(
                 f"{column} must be 1 or 0, yes or no, or true or false, but has "
-                f"{listing(wrong.unique(), 3)}. For another coding, list the values that mean yes "
-                f"in {argument('event_values')}."
+                f"{examples(wrong)}. For another coding, list the values that mean yes in "
+                f"{argument('event_values')}."
             )
     count = int(y.isna().sum())
     if count == len(y):
@@ -147,7 +148,7 @@ def _yes_or_no(
 
 
 def _censored(
-    rows: Histories, options: dict[str, Any], is_private: bool
+    rows: Histories, rules: Rules, options: dict[str, Any]
 ) -> tuple[pd.Index, np.ndarray, list[str]]:
     """Return the rows with a usable time and status, their outcome, and its columns."""
     if "event" not in options or not options.keys() & {"time", "end"}:
@@ -160,12 +161,16 @@ def _censored(
     outcome = FollowUp.named(**named)._replace(dayfirst=options.get("dayfirst"))
     ending = [outcome.event, *([outcome.time] if outcome.time else outcome.ends)]
     columns = list(dict.fromkeys(_column(rows, name) for name in ending))
-    places, y = outcome_in(_rules(rows, options, is_private), outcome)
-    return places, y, columns
+    lines, y = outcome_in(rules, outcome)
+    return lines, y, columns
 
 
 def _rules(rows: Histories, options: dict[str, Any], is_private: bool) -> Rules:
     name = "the table of labels" if rows._is_labelled else "the table of patients"
     cells = Cells.of_frame(rows.patients.drop(columns="patient_id"), name)
-    markers = {name: options[name] for name in (*_MARKERS, "decimal") if name in options}
-    return Rules(cells, domains={} if is_private else None, **markers)
+    # A file's own lines are gone by now, so an error finds its row by the patient.
+    lines = [f"{row} (patient {own})" for row, own in enumerate(rows.groups, 1)]
+    cells = replace(cells, lines=pd.Index(lines, name="row"))
+    given = {name: options[name] for name in (*_MARKERS, "decimal") if name in options}
+    by_cell: dict[str, Any] = {"domains": {}, "decimal": "."} if is_private else {}
+    return Rules(cells, **by_cell | given)

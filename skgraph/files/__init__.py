@@ -1,5 +1,6 @@
 """One way to read a typed table from a file, and one way to write a file or folder whole."""
 
+from ._by_cell import cell_by_cell, is_by_cell
 from ._cells import Cells, Labels, Where
 from ._columns import (
     Folder,

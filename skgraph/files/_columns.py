@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from ..utils import Note, argument, listing, tell
+from ._by_cell import is_by_cell
 from ._open import PARQUET, STATISTICAL, WORKBOOKS, FilePath, open_table
 from ._text import column_key
 from ._typed import as_text, is_date, typed_dates
@@ -89,7 +90,7 @@ def read_columns(
         repeated = listing(labels[labels.duplicated()].unique())
         raise ValueError(f"{file.name} has more than one column {repeated}. Rename one.")
     found = file.read(header, list(chosen))
-    if by_cell and found.doubt(found.names):
+    if (by_cell or is_by_cell()) and found.doubt(found.names):
         raise ValueError(
             found.flaw
             or f"{file.name} is not UTF-8. With a dictionary or under differential privacy, its "

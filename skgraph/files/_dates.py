@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from ..utils import argument
+from ._by_cell import is_by_cell
 from ._columns import distinct_cells, recode, spread
 from ._numbers import NO_VALUE, parse_numbers
 from ._text import MISSING
@@ -35,12 +36,17 @@ def parse_times(
     times = {name: cells[name] for name in names if cells[name].dtype.kind == "M"}
     columns = [recode(cells[name], _without_markers) for name in names if name not in times]
     if dayfirst is None and columns:
+        if is_by_cell():
+            require_own_order(cells[names], file_name)
         dayfirst = _day_order(pd.concat(map(distinct_cells, columns)), file_name)
     for column in columns:
         text = distinct_cells(column)
         _refuse_half_converted(text, file_name)
         is_number = text.str.fullmatch(_NUMBER)
-        if len(text) and is_number.all() and not text.str.fullmatch(_YEAR_FIRST).all():
+        # As in 20190218. Cell by cell, one patient's 5 must not turn the others' dates into days.
+        is_date = text.str.fullmatch(_YEAR_FIRST)
+        has_dates = is_date.any() if is_by_cell() else is_date.all()
+        if len(text) and is_number.all() and not has_dates:
             values, _ = parse_numbers(text.astype(object), decimal)
         else:
             values = _dates(text, dayfirst, file_name)

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..utils import argument, worded
+from ._by_cell import is_by_cell
 from ._text import arrow_text, bare, blank_missing, examples, plain
 from ._typed import is_text
 
@@ -169,6 +170,8 @@ def parse_numbers(cells: pd.Series, decimal: str | None) -> tuple[pd.Series, pd.
     """
     if cells.dtype.kind == "f":
         return cells, cells[:0]
+    if decimal is None and is_by_cell():
+        decimal = "."
     cells = blank_missing(cells, NO_VALUE)
     codes, written = pd.factorize(cells)
     values = np.full(len(written) + 1, np.nan)

@@ -42,7 +42,7 @@ from ..registry import name_of
 from ..reporting import kept
 from ..storage import guarantee_text, load
 from ..survival import only_to_predict, parts_of, steps_of
-from ..utils import Note, argument, tell, worded
+from ..utils import Note, argument, listing, tell, worded
 from ._fit_table import ForTable, fit_table
 from ._histories import (
     in_turn,
@@ -53,7 +53,7 @@ from ._histories import (
     without_other_columns,
 )
 from ._plan import Fitted, Plan
-from ._protection import is_noised, whole_guarantee
+from ._protection import is_noised, public_domains, whole_guarantee
 from ._risks import flat_steps
 
 # Values of C. A vector of length one has small numbers, so it needs far less penalty than a table.
@@ -83,12 +83,23 @@ def fit_histories(
         fitted = _fit_vectors(plan, embedder, rows, y)
     else:
         table = rows.to_table().reset_index(drop=True)
+        _require_every_kind(table, public_domains(plan.protector) or {})
         fitted = fit_table(plan, table, y, asked._replace(groups=rows.groups), {}, None)
         fitted.lines.insert(0, "It takes histories, and makes its own columns from their codes.")
     fitted.model.reading_ |= remembered
     if plan.protector is None:
         fitted.model.reading_["seen"] = [as_bits([patient_marks(rows)])]
     return fitted
+
+
+def _require_every_kind(table: pd.DataFrame, domains: dict[Any, Any]) -> None:
+    """Refuse to go on without a column that one more patient's event would have brought."""
+    absent = [name for name in domains if name not in table]
+    if absent:
+        raise ValueError(
+            f"The domains list {listing(absent)}, but the histories give {listing(table)}. Under "
+            "differential privacy the data must not choose the columns, so list only those."
+        )
 
 
 def _read(

@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 
 import skgraph as sg
 from skgraph.cli import main
+from skgraph.guarantees import Allowance
 from skgraph.prediction import _plan
 
 QUICK = "--embedder counts --model logistic:C=30"
@@ -356,13 +357,15 @@ def test_a_private_fit_keeps_and_says_the_same_of_any_patients(outcome, public, 
         return fit(self, X, y, groups)
 
     monkeypatch.setattr(sg.PrivateVectorModel, "fit", spy)
+    # With the noisy answers fixed, nothing of the patients may be left to differ.
+    monkeypatch.setattr(Allowance, "measure", lambda self, sums, share: np.full(sums.shape, 20.0))
     cohorts = rows_of(60, 0), rows_of(70, 1)
     one, other = (
         sg.fit(rows, embedder=public, model="private-vectors", **outcome) for rows in cohorts
     )
     assert groups == [list(rows.groups) for rows in cohorts]
     assert (one.summary, one.model.reading_) == (other.summary, other.model.reading_)
-    assert joblib.hash(one.model[0]) == joblib.hash(other.model[0])
+    assert joblib.hash(one.model) == joblib.hash(other.model)
     assert not one.guarantee.void
 
 

@@ -45,7 +45,8 @@ def with_learnt_kinds(
     """Give the events a kind if all the training events had one, and none if none had."""
     if NO_KIND in kinds:
         return events if len(kinds) > 1 else events.drop(columns="kind", errors="ignore")
-    if "kind" in events and events["kind"].notna().all():
+    kind = events.get("kind")
+    if kind is not None and kind.notna().all() and all(map(str.strip, kind.cat.categories)):
         return events
     owners = defaultdict(set)
     for name in learnt_names(vocabulary):

@@ -35,6 +35,8 @@ _NAMED = re.compile(rf"(?:\w+//)?({'|'.join(_SYSTEMS)})[:/]+([^/]+)", re.IGNOREC
 # How MIMIC-IV's tables are written in MEDS.
 _ITEM = re.compile(r"LAB//(\d+)//(.*)")
 _PRESCRIPTION = "MEDICATION//START//"
+# One patient's code "lab: x" of no kind must not stand for the others' "x" of the kind "lab".
+_DISTINCT = ["name", "rare"]
 
 
 def common_spelling(kind: str, code: str) -> tuple[str, str]:
@@ -111,8 +113,8 @@ def event_names(events: pd.DataFrame, roll_up: bool) -> tuple[np.ndarray, pd.Dat
     table = pd.DataFrame(rows, columns=list(_Name._fields), dtype=object)
     table["rolled"] = table["rolled"].astype(bool).groupby(table["name"]).transform("any")
     # Sorted, since pandas would take the least text of each group in a Python loop.
-    names = table.sort_values(["name", "rare"]).drop_duplicates("name", ignore_index=True)
-    return pd.Index(names["name"]).get_indexer(table["name"]).astype(np.int32)[position], names
+    names = table.sort_values(_DISTINCT).drop_duplicates(_DISTINCT, ignore_index=True)
+    return table.groupby(_DISTINCT).ngroup().to_numpy(np.int32)[position], names
 
 
 def _name(kind: str, code: str, roll_up: bool) -> _Name:

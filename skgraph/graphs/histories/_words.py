@@ -79,7 +79,7 @@ def with_words(
         return name, names
     spelt = distinct_cells(words).to_numpy(object)
     codes = words.cat.codes.to_numpy()[rows]
-    place, pairs = pd.factorize(name[rows].astype(np.int64) * len(spelt) + codes)
+    place, pairs = pd.factorize(name[rows].astype(np.int64) * len(spelt) + codes, sort=True)
     plain_name, word = np.divmod(pairs, len(spelt))
     more = names.iloc[plain_name].copy()
     for column in ("name", "key"):

@@ -20,6 +20,7 @@ from ...files import (
     MISSING,
     FilePath,
     blank_missing,
+    is_by_cell,
     parse_numbers,
     parse_times,
     read_columns,
@@ -117,7 +118,7 @@ def read_events(
             tell(Note("marker kept", fact, advice, columns=(name,)))
     times = parse_times(cells, dates, dayfirst=dayfirst, decimal=decimal)
     labels = {name: cells[name] for name in ("kind", "code", "unit") if name in cells}
-    if "kind" in labels:
+    if "kind" in labels and not is_by_cell():
         labels["kind"] = _in_commonest_case(labels["kind"])
     if "value" in cells or VALUE_TEXT in cells:
         labels["value"], labels[VALUE_TEXT] = _results(cells, decimal)
@@ -170,16 +171,17 @@ def _read_patients(
             blank_missing(cells[name].astype(object), entry.markers), decimal
         )
     for name in cells.columns.difference(list(columns)):
-        text = blank_missing(cells[name].astype(object), MISSING)
-        if name == "age":
-            columns[name] = require_amounts(text, decimal, "Give ages in years.")
-        else:
-            columns[name] = as_typed(text, decimal)
+        columns[name] = as_typed(cells[name], decimal)
     return pd.DataFrame(columns)[cells.columns]
 
 
-def as_typed(text: pd.Series, decimal: str | None) -> pd.Series:
-    """Return a column that rides along as numbers or booleans, if all of it is such."""
+def as_typed(cells: pd.Series, decimal: str | None) -> pd.Series:
+    """Return ages as numbers, and another column as numbers or booleans if all of it is such."""
+    text = blank_missing(cells.astype(object), MISSING)
+    if cells.name == "age":
+        return require_amounts(text, decimal, "Give ages in years.")
+    if is_by_cell():
+        return text.infer_objects()
     whole = whole_numbers(text)
     if whole is not None:
         return whole

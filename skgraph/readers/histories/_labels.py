@@ -7,9 +7,7 @@ import pandas as pd
 
 from ...containers import INDEX_NAMES
 from ...files import (
-    MISSING,
     FilePath,
-    blank_missing,
     column_key,
     id_text,
     open_table,
@@ -80,9 +78,6 @@ def _read(path: Path, dayfirst: bool | None, reading: dict[str, Any]) -> pd.Data
     empty = cells.index[cells[key].isna() | time.isna()]
     if len(empty):
         raise ValueError(f"Line {empty[0]} of {path.name} lacks its {key} or its {when}.")
-    outcomes = {
-        name: as_typed(blank_missing(cells[name].astype(object), MISSING), decimal)
-        for name in cells.columns.drop([key, when])
-    }
+    outcomes = {name: as_typed(cells[name], decimal) for name in cells.columns.drop([key, when])}
     ids = id_text(cells[key]).astype(object)
     return pd.DataFrame({"patient_id": ids, "index_time": time, **outcomes})

@@ -229,8 +229,11 @@ def _timed(events: pd.DataFrame, visits: pd.DataFrame) -> pd.DataFrame:
     is_billed = events["code"].isin(text[text.str.contains(_BILLING)])
     events.loc[is_billed, "time"] = by_then(events["time"][is_billed])
     time = events["time"]
+    # Some datasets number each patient's admissions from 1.
+    keys = ["patient_id", _VISIT]
+    starts = visits.groupby(keys, observed=True)["start"].min()
+    start = starts.reindex(pd.MultiIndex.from_frame(events[keys])).set_axis(events.index)
     visit = events.pop(_VISIT)
-    start = visits.groupby(_VISIT)["start"].min().reindex(visit).set_axis(events.index)
     # Midnight is a true time within a stay. Before the admission that it names, it is a date.
     early = events.index[visit.notna() & ~(start <= time)]
     known = time.copy()

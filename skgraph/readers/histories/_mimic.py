@@ -141,7 +141,7 @@ def read_mimic(
     people["died"] = in_hospital.notna()
 
     cells = folder.read("diagnoses_icd", [*_KEYS, "seq_num", *_ICD])
-    diagnoses = _events(cells, visits, "diagnosis", of_visit(cells["hadm_id"], visits, "end"))
+    diagnoses = _events(cells, visits, "diagnosis", _of_admission(cells, visits, "end"))
     is_primary = id_text(cells["seq_num"]).loc[diagnoses.index] == "1"
     people["cohort"] = _cohorts(people, diagnoses[is_primary])
     tables = [diagnoses]
@@ -180,7 +180,11 @@ def _labs(folder: Folder, visits: pd.DataFrame, dayfirst: bool | None) -> pd.Dat
     )
     if "hadm_id" not in cells:
         return events
-    return within_visit(events, of_visit(cells["hadm_id"], visits, "start"))
+    return within_visit(events, _of_admission(cells, visits, "start"))
+
+
+def _of_admission(cells: pd.DataFrame, visits: pd.DataFrame, column: str) -> pd.Series:
+    return of_visit(cells["hadm_id"], cells["subject_id"], visits, column)
 
 
 def _bare_results(comments: pd.Series) -> pd.Series:
@@ -208,7 +212,7 @@ def _events(
         kind=constant(kind, cells.index),
         code=code,
     )
-    start = of_visit(cells["hadm_id"], visits, "start")
+    start = _of_admission(cells, visits, "start")
     # These tables hold only what was done in an admission, so their rows would foretell it.
     known = events["time"].mask(start.isna() & cells["hadm_id"].notna())
     if kind == "procedure":

@@ -204,8 +204,8 @@ def _results(
 
 def _own_visit(cells: pd.DataFrame, visits: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     """Return the start and the end of the visit that each row names."""
-    ids = cells.get(_VISIT, no_text(cells.index))
-    return of_visit(ids, visits, "start"), of_visit(ids, visits, "end")
+    named = cells.get(_VISIT, no_text(cells.index)), cells["person_id"]
+    return of_visit(*named, visits, "start"), of_visit(*named, visits, "end")
 
 
 def _is_charted(cells: pd.DataFrame, stem: str) -> pd.Series:
@@ -233,7 +233,7 @@ def _when_coded(
     done = by_then(end.where(is_linked, seen)).where(is_coded)
 
     unfinished = visits[visits["is_open"]]
-    is_named = of_visit(cells.get(_VISIT, no_text(cells.index)), unfinished, "start").notna()
+    is_named = _own_visit(cells, unfinished)[0].notna()
     opened = unfinished["start"].groupby(unfinished["patient_id"].astype(str)).min()
     is_spanned = opened.reindex(ids.astype(str)).set_axis(ids.index) <= by_then(time)
     waits = is_coded & is_named.where(is_linked, is_spanned)

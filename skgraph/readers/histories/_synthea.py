@@ -144,8 +144,8 @@ def _observations(folder: Folder, encounters: pd.DataFrame, dayfirst: bool | Non
 def _in_encounter(
     events: pd.DataFrame, cells: pd.DataFrame, encounters: pd.DataFrame
 ) -> pd.DataFrame:
-    ids = cells["encounter"].loc[events.index]
-    start, end = (of_visit(ids, encounters, name) for name in ("start", "end"))
+    named = cells["encounter"].loc[events.index], events["patient_id"]
+    start, end = (of_visit(*named, encounters, name) for name in ("start", "end"))
     return within_visit(events, start, by_then(events["time"], end), needs_visit=True)
 
 

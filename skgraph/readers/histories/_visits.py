@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...containers import DELAYS, Histories, as_became_known, completed_years
-from ...files import id_text
+from ...files import examples, id_text, is_by_cell
 from ...utils import Note, listing, tell
 from ._assembly import as_histories, patient_rows, rows_of, typed_ids
 from ._timing import SECOND, after_starts, by_then, end_of_day, with_delay
@@ -41,9 +41,19 @@ def visit_table(
     return visits
 
 
-def of_visit(ids: pd.Series, visits: pd.DataFrame, column: str) -> pd.Series:
-    """Look up a column of the visits that `ids` name."""
+def of_visit(ids: pd.Series, patients: pd.Series, visits: pd.DataFrame, column: str) -> pd.Series:
+    """Look up a column of the visits that `ids` name, in rows that are of these `patients`."""
     rows = rows_of(id_text(ids), visits["visit"])
+    if is_by_cell():
+        is_listed = rows >= 0
+        owners = visits["patient_id"].to_numpy(object)[rows[is_listed]]
+        others = ids[is_listed][owners != id_text(patients).to_numpy(object)[is_listed]]
+        if len(others):
+            raise ValueError(
+                f"{len(others)} events name another patient's {ids.name}: {examples(others)}. "
+                "Under differential privacy one patient's visit must not date another's events, so "
+                "correct them."
+            )
     return pd.Series(visits[column].array.take(rows, allow_fill=True), ids.index)
 
 
