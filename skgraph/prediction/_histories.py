@@ -83,8 +83,12 @@ def in_turn(
     with kept([], by_kind=True):
         for piece in in_pieces(rows):
             # A plugin's builder may not know of index_time.
-            first = transformed(steps[:1], piece.known())
+            known = piece.known()
+            first = transformed(steps[:1], known)
             coverage.update(coverage_of(first))
+            if hasattr(steps[0], "counted"):
+                is_counted = steps[0].counted(known)
+                coverage.update(events=len(is_counted), rare=int((~is_counted).sum()))
             found.append(finish(transformed(steps[1:], first)))
     if is_reused and coverage["events"]:
         require_coverage(coverage, steps[0])

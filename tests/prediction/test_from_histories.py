@@ -170,6 +170,13 @@ def test_training_patients_are_noticed_among_others_and_at_other_times(fitted):
     assert sg.validate(fitted, mixed, subgroups=[]).about["is_training"]
 
 
+def test_a_model_of_counts_says_how_many_events_it_does_not_know(fitted, notes):
+    events = pd.DataFrame({"patient_id": 1, "time": [0, 1, 2, 3, 9], "code": [*"abc?!"]})
+    patients = pd.DataFrame({"patient_id": [1], "sex": "f", "age": 60, "index_time": 5})
+    sg.predict(fitted, sg.Histories(patients, events))
+    assert "25% of the events have a code that the model does not know." in map(str, notes)
+
+
 def test_more_rows_of_the_same_patients_do_not_narrow_an_interval(fitted, new):
     events, patients, labels = hospital(80, 1)
     copies = pd.concat([labels.assign(index_time=labels["index_time"] + day) for day in range(4)])

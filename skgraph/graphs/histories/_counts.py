@@ -132,14 +132,24 @@ class HistoryCounts(TransformerMixin, BaseEstimator):
         rows.indices, rows.indptr = sparse.safely_cast_index_arrays(rows, np.int32)
         return rows if output_kind(self) == "default" else rows.toarray()
 
-    def _rows(self, X: Histories) -> sparse.csr_array:
-        known, rows = distinct(X.known())
+    def counted(self, X: Histories) -> np.ndarray:
+        """Tell, for each event that the histories `X` know of in time, whether its code counts."""
+        check_is_fitted(self)
+        name, names = self._names(_checked(X).known())
+        return names["key"].isin(self._keys).to_numpy()[name]
+
+    def _names(self, known: Histories) -> tuple[np.ndarray, pd.DataFrame]:
+        """Write the events as in training, and return their `event_names`."""
         known.events = with_learnt_points(known.events, self.codes_)
         if self._kinds is not None:
             known.events = with_learnt_kinds(known.events, self._kinds, self.codes_, self.roll_up)
+        return event_names(known.events, self.roll_up)
+
+    def _rows(self, X: Histories) -> sparse.csr_array:
+        known, rows = distinct(X.known())
+        name, names = self._names(known)
         if self._reads_text:
             known.events = with_text_read(known.events)
-        name, names = event_names(known.events, self.roll_up)
         is_known = names["key"].isin(self._keys).to_numpy()
         is_foreign = foreign_names(names, is_known, self._kinds or ())
         require_known_codes(known.events, is_known, is_foreign[name], self.codes_)
