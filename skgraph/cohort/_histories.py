@@ -69,7 +69,9 @@ def _with_everyone(found: Histories, labels: pd.DataFrame, file_name: str) -> Hi
     fact = f"{len(absent)} labelled patients are not in {file_name}, and count as having no code."
     tell(Note("no codes", fact, count=len(absent)))
     everyone = pd.concat([found.patients, absent.to_frame("patient_id")], ignore_index=True)
-    return Histories(*(own.astype({"patient_id": str}) for own in (everyone, found.events)))
+    histories = Histories(*(own.astype({"patient_id": str}) for own in (everyone, found.events)))
+    histories._had_zone = found._had_zone
+    return histories
 
 
 def read_privately(source: Any, reading: dict[str, Any], labels: Any = None) -> Histories:

@@ -60,6 +60,16 @@ def test_zones_are_compared_in_utc():
     assert sg.Histories(patients, events).known().events["code"].tolist() == ["before"]
 
 
+def test_labels_need_a_zone_if_the_events_had_one():
+    times = ["2020-01-01T11:59+02:00", "2020-01-01T12:01+02:00"]
+    events = pd.DataFrame({"patient_id": 1, "time": times, "code": ["before", "after"]})
+    histories = sg.Histories(pd.DataFrame({"patient_id": [1]}), events)[:1]
+    labels = pd.DataFrame({"patient_id": [1], "index_time": ["2020-01-01T12:00+02:00"]})
+    assert histories.at(labels).known().events["code"].tolist() == ["before"]
+    with pytest.raises(ValueError, match="time has dates with a time zone, index_time has dates"):
+        histories.at(labels.assign(index_time="2020-01-01T12:00"))
+
+
 def test_a_code_is_the_same_as_a_number_and_as_text():
     for codes in ([7, 7, 8, 8], [7.0, 7.0, 8.0, 8.0], ["7", 7, 8.0, "8"]):
         assert sg.Histories(PATIENTS, EVENTS.assign(code=codes)).events["code"].tolist() == [

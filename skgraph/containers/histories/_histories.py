@@ -81,6 +81,8 @@ class Histories:
     _last_visits: pd.Series | None = None
     # Whether `at` made the rows, so that a patient may have several.
     _is_labelled = False
+    # Whether the times came with a zone, and so are in UTC.
+    _had_zone = False
 
     def __init__(self, patients: pd.DataFrame, events: pd.DataFrame) -> None:
         self.patients = with_columns("patients", patients, ["patient_id"])
@@ -91,7 +93,7 @@ class Histories:
                 f"{misplaced[0]} is a column of events. Move it to patients, as index_time."
             )
         check_ids(self.patients["patient_id"], self.events["patient_id"])
-        convert_times(self.patients, self.events)
+        self._had_zone = convert_times(self.patients, self.events)
         if "index_time" in self.patients:
             report_unlimited(self.patients, self.events)
         if "age" in self.patients:
@@ -141,7 +143,11 @@ class Histories:
             labels = labels.rename(columns=renamed)
         labels = with_columns("labels", labels, ["patient_id", "index_time"])
         # The first event stands for all, whose times have one form.
-        convert_times(labels, once.events.iloc[:1].copy())
+        first = once.events[["time"]].dropna().iloc[:1]
+        if self._had_zone:
+            # Local times without their zone would be taken for UTC, and could see hours ahead.
+            first["time"] = first["time"].dt.tz_localize("UTC")
+        convert_times(labels, first)
         people = once.patients.set_index(once.patients["patient_id"].astype(str))
         ids = labels["patient_id"].astype(str)
         unknown = ids[~ids.isin(people.index)]

@@ -19,6 +19,7 @@ _YEAR_DAYS = 365.25
 _FIRST_YEAR, _LAST_YEAR = 1800, 2300
 # A spreadsheet's serial numbers of 1 January 1990 and 2050. Few other counts of days are so high.
 _SERIALS = (32_874, 54_789)
+_ZONED = "dates with a time zone"
 # What people call the time of a prediction.
 INDEX_NAMES = [
     f"{stem}_{unit}"
@@ -91,8 +92,8 @@ def check_ids(listed: pd.Series, referred: pd.Series) -> None:
         )
 
 
-def convert_times(patients: pd.DataFrame, events: pd.DataFrame) -> None:
-    """Give every column of times one type: naive dates, or floats."""
+def convert_times(patients: pd.DataFrame, events: pd.DataFrame) -> bool:
+    """Give every column of times one type, naive dates or floats. Tell whether they had a zone."""
     columns = [(events, "time"), (events, "end"), (patients, "index_time")]
     columns = [(table, name) for table, name in columns if name in table]
     times = {name: _as_times(table[name]) for table, name in columns if table[name].notna().any()}
@@ -110,6 +111,7 @@ def convert_times(patients: pd.DataFrame, events: pd.DataFrame) -> None:
             values = values.dt.tz_convert(None)
         if table[name].dtype != dtype:
             table[name] = values.astype(dtype)
+    return _ZONED in forms.values()
 
 
 def look_like_serials(times: pd.Series) -> bool:
@@ -123,7 +125,7 @@ def look_like_serials(times: pd.Series) -> bool:
 def _form(times: pd.Series) -> str:
     if types.is_numeric_dtype(times):
         return "numbers"
-    return "dates" if times.dt.tz is None else "dates with a time zone"
+    return "dates" if times.dt.tz is None else _ZONED
 
 
 def _as_times(values: pd.Series) -> pd.Series:

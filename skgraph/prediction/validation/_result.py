@@ -13,7 +13,7 @@ from ...reporting import Report, ResultsFolder, as_csv, render
 from ...storage import upgrade_validation
 
 _TABLES = ("scores", "calibration", "net_benefit", "subgroups", "differences")
-FOLDER = ResultsFolder("validation", 1, ("report.html", *(f"{name}.csv" for name in _TABLES)))
+FOLDER = ResultsFolder("validation", 2, ("report.html", *(f"{name}.csv" for name in _TABLES)))
 # The columns that hold the user's text.
 _TEXT = ("column", "value")
 _TITLES = {
