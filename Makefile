@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 PLUGINS := $(dir $(wildcard plugins/*/pyproject.toml))
-BENCHMARKS ?= accuracy survival layers privacy paper_survival anonymity local_noise central synthetic believable inference cox private_cox private_analysis recommendation microaggregation censoring competing late_entry codes fusion cluster intervals defaults values shards eicu order ablations paper_gki tu mimic peers gradients scale memory reading
+BENCHMARKS ?= accuracy survival layers privacy paper_survival anonymity local_noise central synthetic believable inference cox private_cox private_analysis recommendation microaggregation censoring competing late_entry codes fusion cluster intervals defaults values travel private_vectors shards eicu order ablations paper_gki tu mimic peers gradients scale memory reading
 
 # With a process on each core, the libraries' own threads would only wait for each other.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal
