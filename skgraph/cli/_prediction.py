@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from ..prediction import fit, predict, risk_times, risks_csv, validate
-from ..storage import guarantee_text, load
+from ..storage import guarantee_text, load, protectors
 from ..survival import time_list
+
+_NOT_COVERED = "That protects the training patients. It does not protect the ones in these results."
 
 
 def run_fit(quiet: bool, file: Path | None = None, **options: Any) -> int:
@@ -31,11 +33,16 @@ def run_predict(
         print(risks_csv(risks), end="")
         print(f"This is {summary}.", file=sys.stderr)
     print(guarantee_text(fitted), file=sys.stdout if out else sys.stderr)
+    if protectors(fitted):
+        print(_NOT_COVERED, file=sys.stdout if out else sys.stderr)
     return 0
 
 
 def run_validate(model: Path, file: Path, trusted: list[str], **options: Any) -> int:
     """Score a saved model on another cohort, and write the report."""
-    print(validate(load(model, trusted=trusted), file, **options))
+    fitted = load(model, trusted=trusted)
+    print(validate(fitted, file, **options))
+    if protectors(fitted):
+        print(_NOT_COVERED)
     print(f"\nWrote {options['out'] / 'report.html'}")
     return 0

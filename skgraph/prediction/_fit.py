@@ -12,7 +12,15 @@ from ..cohort import is_censored, names_histories, require_file
 from ..dictionary import DataDictionary
 from ..files import FilePath, is_path, require_replaceable
 from ..guarantees import LEVEL_CHOSEN, Guarantee, Ledger, ledger_of, write_charged
-from ..storage import dumps, guarantee_of, guarantee_text, is_from_fit, protectors, was_saved_beside
+from ..storage import (
+    dumps,
+    guarantee_of,
+    guarantee_text,
+    is_from_fit,
+    is_protected,
+    protectors,
+    was_saved_beside,
+)
 from ..survival import is_outcome, time_list
 from ..utils import argument, check_count, check_option, worded
 from ._fit_histories import Embedder, fit_histories, takes_vectors
@@ -186,6 +194,9 @@ def fit(
         raise
     if _is_yes_or_no(y, horizon, reading, is_of_histories):
         plan = plan.for_yes_or_no()
+    if out is not None and plan.protector is None and is_protected(out):
+        # Its name would still say that it may be handed over.
+        raise ValueError(f"{out} holds a protected model, and this one is not. Name a new file.")
     remedy = worded("{privacy}, or a private {model}")
     ledger = ledger_of(ledger, cohort, plan.protector is not None, out, remedy)
 
@@ -209,6 +220,10 @@ def fit(
         if fitted.cohort.is_yes_or_no and not is_of_histories:
             measure = "validate"
         lines.append(f"Wrote {out}. Its accuracy was not measured: skgraph {measure} does that.")
+        if plan.protector is not None:
+            lines.append(
+                "The guarantee is for that file alone. These lines and notes are raw data."
+            )
     if privacy is not None and plan.protector.get_params().get("noise") != "fit":
         lines.append(
             "It protects the patients whom it scores too, so read auc_protected, not auc, in a "

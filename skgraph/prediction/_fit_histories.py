@@ -235,6 +235,11 @@ def _fit_vectors(plan: Plan, embedder: Embedder, rows: Histories, y: Any) -> Fit
     else:
         first = embedder.steps
         lines.insert(0, f"It takes histories, through {embedder.name} as fitted to these patients.")
+    if is_private:
+        lines.append(
+            "The guarantee covers each patient's events, age, sex and outcome. It is void if the "
+            "embedder learnt from any of these patients, which skgraph cannot always tell."
+        )
     model = Pipeline([("embedder", first), *head.steps])
     model.reading_ = {}
     guarantee = whole_guarantee(model, None, y, plan.level_chosen)

@@ -22,7 +22,7 @@ def risk_times(model: Any) -> list[Any]:
     if not (is_classifier(last) and hasattr(last, "predict_proba")):
         raise ValueError(
             "The model does not end in HorizonRisk, or in a classifier with predict_proba, so it "
-            "gives no risk."
+            "gives no risk. Put a survival model in HorizonRisk or RiskCurve, and fit it again."
         )
     horizon = getattr(last, "horizon", None)
     if horizon is not None:

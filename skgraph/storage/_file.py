@@ -203,9 +203,18 @@ def is_from_fit(path: Path) -> bool:
     if takes_histories(path):
         return False
     # Only such a model records how its table was read. Format 1 kept that in the header.
+    return _names(path, "reading_") or bool(_header(path.read_bytes(), path.name).get("reading"))
+
+
+def is_protected(path: Path) -> bool:
+    """Tell, without loading it, whether a file holds a model with a privacy method in it."""
+    return zipfile.is_zipfile(path) and _names(path, "guarantee_")
+
+
+def _names(path: Path, attribute: str) -> bool:
     with zipfile.ZipFile(path) as archive:
         schema = archive.read("schema.json") if "schema.json" in archive.namelist() else b""
-        return b'"reading_"' in schema or bool(json.loads(archive.read(_HEADER)).get("reading"))
+    return f'"{attribute}"'.encode() in schema
 
 
 def was_saved_beside(path: Path, model: Path) -> bool:

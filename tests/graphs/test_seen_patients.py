@@ -30,6 +30,19 @@ def test_training_patients_are_noticed_at_any_time_and_strangers_are_not():
     assert share(builder, histories[:30]) == share(builder, histories[-30:]) == 1
 
 
+def test_new_pseudonyms_hide_nobody_whose_first_events_are_their_own():
+    def renamed(histories):
+        tables = histories.patients, histories.events
+        return sg.Histories(*(own.assign(patient_id=own["patient_id"] + 999) for own in tables))
+
+    histories = stays(40, hours=6)
+    assert share(sg.EHRGraphBuilder().fit(histories), renamed(histories)) == 1
+    # Two registries' patients may well have the same one code.
+    events = pd.DataFrame({"patient_id": range(120), "time": 0, "code": list(range(40)) * 3})
+    short = sg.Histories(events[["patient_id"]], events)
+    assert share(sg.EHRGraphBuilder().fit(short), renamed(short)) == 0
+
+
 def test_the_marks_that_saved_models_hold_stay_the_same():
     events = pd.DataFrame({"patient_id": 7, "time": ["2020-01-02", "2021-03-04"], "code": "pH"})
     histories = sg.Histories(events[["patient_id"]][:1], events.assign(value=[7.2, None]))

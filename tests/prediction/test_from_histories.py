@@ -394,3 +394,27 @@ def test_under_privacy_no_patient_settles_the_decimal_mark(run, public, monkeypa
     events = pd.read_csv("events.csv")
     events.assign(value=["1,5"] + ["1.234"] * (len(events) - 1)).to_csv("events.csv", index=False)
     assert "give it in --decimal" in run(f"fit {OLD} {PRIVATE}", 2)
+
+
+def test_a_private_model_says_what_it_covers_and_no_plain_one_replaces_it(run):
+    sg.save(make_pipeline(sg.HistoryCounts()).fit(rows_of(40, 2).known()), "public.skops")
+    fit = "fit events.csv --labels labels.csv --outcome back --embedder public.skops --out m.skops"
+    said = run(f"{fit} --model private-vectors")
+    assert "events, age, sex and outcome" in said
+    assert "for that file alone" in said
+    paid = Path("m.skops").read_bytes()
+    assert "holds a protected model" in run(fit, status=2)
+    assert Path("m.skops").read_bytes() == paid
+    new = "m.skops new-events.csv --labels new-labels.csv"
+    assert "does not protect the ones in these results" in run(f"predict {new}")
+    assert "skgraph cannot notice them" in run(f"validate {new} --out v")
+
+
+def test_values_with_another_decimal_mark_than_in_training_are_refused(run):
+    events = pd.read_csv("events.csv").assign(time=1, value=lambda own: own.index % 40 / 2)
+    events.to_csv("commas.csv", sep=";", decimal=",", index=False)
+    events.to_csv("points.csv", index=False)
+    run(f"fit commas.csv --labels labels.csv --outcome back --decimal , {QUICK} --out m.skops")
+    predict = "predict m.skops points.csv --labels labels.csv"
+    assert "no numbers with the decimal mark ','" in run(predict, status=2)
+    assert "risk" in run(f"{predict} --decimal .")

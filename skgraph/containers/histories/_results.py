@@ -13,10 +13,12 @@ from ...files import (
     split_limit,
     spread,
 )
-from ...utils import Note, listing, tell
+from ...utils import Note, argument, listing, tell
 
 # The column of events with a result's limit or word.
 VALUE_TEXT = "value_text"
+# A rule of thumb: so many values that a decimal mark cannot read are no slips of the pen.
+_LEAST_MISREAD = 10
 _NUMERAL = r"[-+]?[\d., ]*\d[\d., ]*"
 # In 1,200 and 1.200, the mark may set off decimals or thousands.
 _GROUPED = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
@@ -54,6 +56,14 @@ def parse_results(
 
     is_unread = values.isna() & numerals.str.fullmatch(_NUMERAL, na=False)
     unread = cells[cells.isin(text[is_unread])]
+    if decimal is not None and len(unread) >= _LEAST_MISREAD:
+        has_mark = values.notna() & numerals.str.contains(decimal, regex=False, na=False)
+        if len(unread) > cells.isin(text[has_mark]).sum():
+            raise ValueError(
+                f"{len(unread)} values in {source} are no numbers with the decimal mark "
+                f"{decimal!r}: {listing(unread.unique(), 3)}. Give the file's own mark as "
+                f"{argument('decimal')}."
+            )
     if len(unread):
         fact = f"{len(unread)} values in {source} are no clear number, and are left empty"
         advice = "" if is_typed or has_points else "For a number such as 1,200, give {decimal}."

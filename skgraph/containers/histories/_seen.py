@@ -1,6 +1,6 @@
 """Whether a model learnt from some patients, told without keeping a list of them.
 
-Each training patient sets one bit, chosen by their identifier and their first events: a Bloom
+Each training patient sets one bit, chosen by their first events: a Bloom
 filter with one hash. About a fifth of strangers also meet a set bit. So the bits show a whole
 group clearly, but prove of no one person that they took part. They can prove that one did not.
 """
@@ -15,8 +15,11 @@ from ._histories import Histories, patient_rows
 from ._tables import in_days
 
 # These numbers are rules of thumb.
-# The first events tell apart two hospitals' patients of one number, and no index_time moves them.
+# No index_time moves the first events.
 _FIRST_EVENTS = 10
+# So many different times or values among them tell a patient under any pseudonym. With fewer, the
+# identifier counts too.
+_TELLING = 5
 _BITS_PER_PATIENT = 4
 # Strangers are taken for training patients less often than this.
 _BY_CHANCE = 1e-6
@@ -37,6 +40,8 @@ def marks_of(known: Histories) -> np.ndarray:
     }
     with np.errstate(over="ignore"):
         table = pd.DataFrame(cells).astype({"value": np.float32})
+    variety = table[["days", "value"]].assign(row=row[is_first]).drop_duplicates()["row"]
+    table.loc[np.bincount(variety)[row[is_first]] >= _TELLING, "patient"] = ""
     hashes = pd.util.hash_pandas_object(table, index=False)
     return hashes.groupby(row[is_first]).sum().unique()
 

@@ -90,7 +90,7 @@ def evaluate(
         first under the name "given", so that each lead is its own. The other models are made here
         as they would be without it; ``epochs=0`` leaves out the trained one, which takes longest.
         It is refused if it can be seen to have learnt from the scored patients, which takes about
-        ten of them, with the same identifiers and first events.
+        ten of them, with the same first events.
     n_labels : list of int, optional
         Also score each model when only so many training rows, drawn five times, have a label. The
         embedder still learns from all. By default 100, 400, 1,600 and so on.

@@ -35,7 +35,7 @@ def require_unseen(model: Pipeline, scored: Parts) -> None:
         )
     fact = (
         "The given embedder shows no sign of having learnt from the scored patients, but it would "
-        f"not recognise them under other identifiers or in another format. {_IF_SEEN}"
+        f"not recognise them with shifted dates or in another format. {_IF_SEEN}"
     )
     tell(Note("other patients", fact))
 

@@ -126,7 +126,7 @@ class EHRGraphBuilder(BaseGraphBuilder):
         For each code and unit that has values, their percentiles in training.
     seen_ : list of bytes
         For each fit, four bits a patient, by which :func:`evaluate` notices a group of training
-        patients among those to be tested. Whoever holds a person's identifier and first events
+        patients among those to be tested. Whoever holds a person's first events
         can test them too. No match shows that the person was not trained on. A match is evidence
         that they were, although one stranger in five matches. A builder from an earlier release
         has none.

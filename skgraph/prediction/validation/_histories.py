@@ -83,7 +83,12 @@ def _tell_overlap(model: Any, rows: Histories) -> bool:
     # A frozen step is not among these parts.
     is_frozen = len([*parts_of(model)]) < len([*parts_of(model, frozen=True)])
     seen = getattr(model, "reading_", {}).get("seen", [])
-    share = share_seen(seen if is_frozen else [*seen, *seen_by(model)], marks)
+    if not is_frozen:
+        seen = [*seen, *seen_by(model)]
+    if not seen:
+        fact = "This model keeps no trace of its training patients, so skgraph cannot notice them."
+        tell(Note("unknown patients", fact, "If any are among these, the figures flatter it."))
+    share = share_seen(seen, marks)
     if share:
         fact = (
             f"About {share:.0%} of these are training patients, on whom the model was fitted. So "
