@@ -4,10 +4,10 @@ import functools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
+from sklearn.base import BaseEstimator
 
 from ...containers import GraphSet
 from ..training import train
@@ -20,9 +20,6 @@ from ._net import InfomaxNet
 from ._network import Infomax
 from ._resident import ResidentEpoch
 
-if TYPE_CHECKING:
-    from ._embedder import GKIEmbedder
-
 # These numbers are rules of thumb.
 # What "auto" trains for: so many batches, without and with forecasts, but at most so many epochs.
 _AUTO_BATCHES, _FORECAST_BATCHES, _AUTO_EPOCHS = 260, 900, 50
@@ -34,7 +31,7 @@ _CPU = torch.device("cpu")
 
 
 def trained(
-    settings: "GKIEmbedder",
+    settings: BaseEstimator,
     start: Fitted,
     history: list[dict[str, float]],
     parts: Sequence[GraphSet],
@@ -108,7 +105,7 @@ def trained(
 
 
 def _epoch(
-    settings: "GKIEmbedder",
+    settings: BaseEstimator,
     start: Fitted,
     parts: Sequence[GraphSet],
     n_batches: int,
