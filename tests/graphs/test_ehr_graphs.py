@@ -173,7 +173,8 @@ def test_bad_parameters(params):
 
 def test_histories_unlike_the_training_ones_are_pointed_out():
     histories, _ = sg.make_histories(20, random_state=0)
-    builder, patients, events = sg.EHRGraphBuilder().fit(histories), *vars(histories).values()
+    builder = sg.EHRGraphBuilder().fit(histories)
+    patients, events = histories.patients, histories.events
     with pytest.warns(UserWarning, match="lack 'age', which the training"):
         builder.transform(sg.Histories(patients.drop(columns="age"), events))
     with pytest.raises(ValueError, match="knows none of these codes"):

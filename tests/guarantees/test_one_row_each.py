@@ -152,7 +152,7 @@ def test_labels_count_patients(visits, tmp_path):
     events = {"patient_id": PATIENT, "time": day, "code": np.where(PATIENT % 2, "I10", "E11")}
     pd.DataFrame(events).to_csv(tmp_path / "events.csv", index=False)
     labels = {"patient_id": PATIENT, "index_time": day, "days": y["time"], "dead": y["event"]}
-    pd.DataFrame(labels).to_csv(tmp_path / "labels.csv", index=False)
+    pd.DataFrame(labels).assign(age=60).to_csv(tmp_path / "labels.csv", index=False)
     options = {"labels": f"{tmp_path}/labels.csv", "time": "days", "event": "dead", "horizon": 1096}
     assert "to 60 patients in 180 rows" in sg.fit(tmp_path / "events.csv", **options).summary
     with pytest.raises(ValueError, match=REFUSAL):
