@@ -77,7 +77,7 @@ def test_a_saved_model_gives_the_same_without_a_card(device, tmp_path):
         (tmp_path / f"{name}.data").write_bytes(pickle.dumps((X, found)))
     hidden = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
     said = subprocess.check_output([sys.executable, "-c", SCRIPT], cwd=tmp_path, env=hidden)
-    assert len(said.splitlines()) == 7
+    assert len(said.splitlines()) == 8
 
 
 @pytest.mark.parametrize("device", [pytest.param("cuda", marks=GPU)])
