@@ -22,13 +22,12 @@ from ..readers import (
     holds_vectors,
     id_column,
     patient_ids,
-    read_labels,
     read_table,
     read_vectors,
     tell_unmatched,
 )
 from ..utils import Note, as_list, listing, tell, worded
-from ._histories import LABEL_OPTIONS, read_histories, splits_of
+from ._histories import labels_table, read_histories, splits_of
 
 
 def with_codes(
@@ -114,8 +113,7 @@ def labelled_cohort(
     """Return what the histories held at each label's time; its outcome, patient and split."""
     if "where" in options:
         raise ValueError(worded("{where} chooses rows in a table of patients, not in {labels}."))
-    how = {name: options[name] for name in LABEL_OPTIONS if name in options}
-    table = read_labels(labels, **how)
+    table = labels_table(labels, options)
     if "event" not in options or not options.keys() & {"time", "start"}:
         raise ValueError(worded("Name the outcome's columns of {labels} in {time} and {event}."))
     if column_key(options.get("start", "index_time")) not in INDEX_NAMES:

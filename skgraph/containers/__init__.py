@@ -57,6 +57,7 @@ from .histories import (
     marks_of,
     n_known,
     parse_results,
+    patient_marks,
     patient_rows,
     share_seen,
 )

@@ -30,6 +30,7 @@ from ..containers import (
     as_bits,
     gives,
     latest_rows,
+    patient_marks,
     require_one_row_each,
     share_seen,
     takes,
@@ -46,7 +47,6 @@ from ..utils import Note, argument, listing, tell, worded
 from ._fit_table import ForTable, fit_table
 from ._histories import (
     in_turn,
-    patient_marks,
     require_histories,
     require_no_table,
     seen_by,

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from ..cohort import LABEL_OPTIONS, as_remembered, read_histories, require_file
-from ..containers import HISTORIES, Histories, in_pieces, latest_rows, marks_of, takes
+from ..containers import HISTORIES, Histories, in_pieces, takes
 from ..embedding import Tally, coverage_of, require_coverage, tell_coverage
 from ..files import is_path
 from ..reporting import kept
@@ -94,11 +94,6 @@ def in_turn(
         require_coverage(coverage, steps[0])
     tell_coverage(coverage, is_reused)
     return found
-
-
-def patient_marks(rows: Histories) -> Any:
-    """Return what `share_seen` recognises these patients by."""
-    return marks_of(latest_rows(rows).known())
 
 
 def seen_by(model: Any) -> list[bytes]:

@@ -11,5 +11,5 @@ from ._histories import (
     patient_rows,
 )
 from ._results import VALUE_TEXT, limit_sides, parse_results
-from ._seen import as_bits, marks_of, share_seen
+from ._seen import as_bits, marks_of, patient_marks, share_seen
 from ._tables import INDEX_NAMES, completed_years, in_days, look_like_serials

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtrc
 
-from ._histories import Histories, patient_rows
+from ._histories import Histories, latest_rows, patient_rows
 from ._tables import in_days
 
 # These numbers are rules of thumb.
@@ -44,6 +44,11 @@ def marks_of(known: Histories) -> np.ndarray:
     table.loc[np.bincount(variety)[row[is_first]] >= _TELLING, "patient"] = ""
     hashes = pd.util.hash_pandas_object(table, index=False)
     return hashes.groupby(row[is_first]).sum().unique()
+
+
+def patient_marks(rows: Histories) -> np.ndarray:
+    """Return the marks of any rows' patients, from what was known at each one's last row."""
+    return marks_of(latest_rows(rows).known())
 
 
 def as_bits(marks: Iterable[np.ndarray]) -> bytes:

@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from ...containers import latest_rows, marks_of, share_seen
+from ...containers import patient_marks, share_seen
 from ...utils import Note, tell, worded
 from .._in_parts import embedded
 from .._parts import Parts
@@ -22,7 +22,7 @@ def require_unseen(model: Pipeline, scored: Parts) -> None:
         )
         tell(Note("unknown training", fact))
         return
-    marks = [marks_of(latest_rows(histories).known()) for histories in scored]
+    marks = [patient_marks(histories) for histories in scored]
     share = share_seen(seen, np.concatenate(marks))
     if share:
         advice = (

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
-from ...containers import Histories, latest_rows, marks_of, share_seen
+from ...containers import Histories, patient_marks, share_seen
 from ...survival import HorizonRisk, parts_of, steps_of
 
 
@@ -46,11 +46,7 @@ def require_public_steps(pipeline: Pipeline, rows: Any) -> None:
     seen = [
         bits for part in parts_of(pipeline, frozen=True) for bits in vars(part).get("seen_", ())
     ]
-    if (
-        seen
-        and isinstance(rows, Histories)
-        and share_seen(seen, marks_of(latest_rows(rows).known()))
-    ):
+    if seen and isinstance(rows, Histories) and share_seen(seen, patient_marks(rows)):
         raise ValueError(
             "A frozen step has learnt from these patients, or from many of them, which voids the "
             "guarantee. Fit a new one to public patients alone."

@@ -94,7 +94,11 @@ class SageNetwork(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         """Return logits of shape (members, classes, patients)."""
-        embedding, member = self.embed(batch), batch.member
+        return self.head(batch, self.embed(batch))
+
+    def head(self, batch: Batch, embedding: Tensor) -> Tensor:
+        """Return those logits, given the batch's `embedding`."""
+        member = batch.member
         hidden = self.dense(functional.dropout(embedding, self.dropout, self.training), member)
         if batch.codes is not None:
             # A sum, since a mean would let each further diagnosis dilute the others.

@@ -187,8 +187,9 @@ def _mean(network: SageNetwork, batch: Batch) -> torch.Tensor:
 
 
 def _vectors(network: SageNetwork, batch: Batch) -> torch.Tensor:
-    embeddings = network.embed(batch).transpose(0, 1).flatten(1)
-    return torch.hstack([_mean(network, batch).T, embeddings]).cpu()
+    embedding = network.embed(batch)
+    outputs = network.head(batch, embedding).mean(0)
+    return torch.hstack([outputs.T, embedding.transpose(0, 1).flatten(1)]).cpu()
 
 
 @_documented

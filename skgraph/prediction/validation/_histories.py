@@ -14,11 +14,11 @@ from ...cohort import (
     with_given_outcome,
     with_outcome,
 )
-from ...containers import Histories, share_seen
+from ...containers import Histories, patient_marks, share_seen
 from ...readers import HELD_OUT
 from ...survival import is_outcome, parts_of
 from ...utils import Note, tell
-from .._histories import new_histories, patient_marks, seen_by
+from .._histories import new_histories, seen_by
 from .._predict import history_risks
 from ._cohort import NewPatients, either_outcome, require_same_outcome
 
